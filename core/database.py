@@ -1,0 +1,41 @@
+"""Runs database work for the event loop, on a few long-lived threads."""
+
+import asyncio
+import functools
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from django.conf import settings
+from django.db import Error, connection
+
+T = TypeVar("T")
+
+_CHECK_AFTER_IDLE_SECONDS = 1
+_thread = threading.local()
+
+
+@functools.cache
+def _threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(settings.DATABASE_THREADS, thread_name_prefix="database")
+
+
+def _run(work: Callable[[], T]) -> T:
+    # A connection that sat idle may have outlived a restart of the database.
+    idle = time.monotonic() - getattr(_thread, "used_at", 0)
+    if idle > _CHECK_AFTER_IDLE_SECONDS and connection.connection is not None and not connection.is_usable():
+        connection.close()
+    try:
+        return work()
+    except Error:
+        connection.close()
+        raise
+    finally:
+        _thread.used_at = time.monotonic()
+
+
+async def in_database(work: Callable[[], T]) -> T:
+    """If the caller is cancelled before its turn comes, the work never starts."""
+    return await asyncio.get_running_loop().run_in_executor(_threads(), _run, work)

@@ -1,0 +1,35 @@
+"""Every fixed size, count and lifetime, in one place."""
+
+from datetime import timedelta
+
+TEXT = 8_000
+GUIDANCE = 8_000
+LABEL = 200  # a title, a purpose, an option, a key, an artifact's name
+NAME = 100  # a person, an organisation, an App
+AGENT_NAME = 40
+ARTIFACT_BYTES = 256 * 1024
+ARTIFACT_INLINE = 4_000
+REPLY = 24_000
+CATCH_UP = 8_000
+BODY_BYTES = 2 * 1024 * 1024
+JSON_DEPTH = 32
+
+TOOL_CALLS_A_MINUTE = 1_200
+RINGS_AN_HOUR = 60
+HELD_LINES = 50
+OPEN_QUESTIONS = 20
+QUESTION_OPTIONS = 10
+AGENTS_PER_OWNER = 200
+PARTIES = 16
+PARKED_POLLS_PER_AGENT = 32
+SOCKETS_PER_PERSON = 20
+
+ATTEMPT_LIFE = timedelta(minutes=15)
+PROMPT_LIFE = timedelta(hours=24)  # rings, held lines and questions alike
+INVITATION_LIFE = timedelta(days=14)
+REPEAT_WINDOW = timedelta(seconds=30)
+WORKING = timedelta(minutes=5)
+PRESENCE = timedelta(seconds=90)
+PRESENCE_WRITE = timedelta(seconds=30)
+WAIT_DEFAULT = 45
+WAIT_MOST = 50  # under the 60 seconds that most MCP clients give a tool call

@@ -1,0 +1,18 @@
+"""Locks that belong to no row. SQLite needs none: its transactions already take turns."""
+
+from enum import IntEnum
+
+from django.db import connection
+
+
+class Lock(IntEnum):
+    OPERATOR = 0x5B01
+    MIGRATIONS = 0x5B02
+    ONLY_SERVER = 0x5B03
+    SIGN_UP = 0x5B04
+
+
+def lock_until_commit(lock: Lock) -> None:
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [int(lock)])

@@ -1,0 +1,27 @@
+import math
+import time
+
+from django.conf import settings
+from django.core.cache import cache
+
+from core.refusals import Refusal
+
+
+def rate_limited(what: str, seconds: float) -> Refusal:
+    retry_after = max(1, math.ceil(seconds))
+    return Refusal("rate_limited", f"{what} Try again in {retry_after} seconds.", retry_after=retry_after)
+
+
+def count_against(key: str, *, most: int, what: str) -> None:
+    """Counts one use in the minute that began with the first, and refuses those past `most`."""
+    if not settings.RATE_LIMITS:
+        return
+    try:
+        used = cache.incr(key)
+    except ValueError:
+        if cache.add(key, 1, 60):
+            cache.set(f"{key}:ends", time.time() + 60, 60)
+            return
+        used = cache.incr(key)
+    if used > most:
+        raise rate_limited(what, cache.get_or_set(f"{key}:ends", time.time() + 60, 60) - time.time())  # type: ignore[operator]

@@ -1,0 +1,26 @@
+from typing import Any
+
+
+class Refusal(Exception):
+    """A request that is not carried out. Both doors present it; its message says what to do next."""
+
+    def __init__(self, code: str, message: str, **details: Any) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.details = details
+
+    def as_json(self) -> dict[str, Any]:
+        return {"error": {"code": self.code, "message": self.message, **self.details}}
+
+
+def invalid(argument: str, problem: str) -> Refusal:
+    return Refusal("invalid_argument", f"`{argument}` {problem}", argument=argument)
+
+
+def unavailable() -> Refusal:
+    return Refusal(
+        "unavailable",
+        "Switchboard could not complete this just now, so it says nothing about what is waiting. "
+        "Try again in a few seconds; repeat a line with the same `key`.",
+    )

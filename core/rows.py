@@ -1,0 +1,166 @@
+"""Reads and writes for the hot paths, where building a statement costs more than running it.
+
+Queries stay ordinary querysets. Each is compiled once, and then only its parameters change.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import Any, Generic, ParamSpec, TypeVar
+
+from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db.models.base import ModelState
+from django.db.models.expressions import ExpressionList
+
+M = TypeVar("M", bound=models.Model)
+P = ParamSpec("P")
+
+_FIELD_FOR: dict[object, "models.Field[Any, Any]"] = {
+    int: models.BigIntegerField(),
+    str: models.TextField(),
+    datetime: models.DateTimeField(),
+    list[int]: models.BigIntegerField(),
+}
+
+
+class _Slot(models.Expression):
+    """Stands for one argument while a query is compiled."""
+
+    def __init__(self, position: int, output_field: "models.Field[Any, Any]") -> None:
+        super().__init__(output_field)
+        self.position = position
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
+        return "%s", [self]
+
+
+class _Statement(Generic[M]):
+    def __init__(self, queryset: "models.QuerySet[M, Any]") -> None:
+        self.compiler: Any = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
+        self.sql, self.parameters = self.compiler.as_sql()
+        self.converters = self.compiler.get_converters([column for column, _, _ in self.compiler.select])
+        self.build = self._builder(self.compiler.klass_info)
+
+    def _builder(self, info: dict[str, Any]) -> Callable[[Sequence[Any]], Any]:
+        model, places = info["model"], info["select_fields"]
+        columns = slice(places[0], places[-1] + 1)
+        names = [column.target.attname for column, _, _ in self.compiler.select[columns]]
+        related = [(each["field"].name, self._builder(each)) for each in info.get("related_klass_infos", [])]
+
+        def build(row: Sequence[Any]) -> Any:
+            if row[columns.start] is None:
+                return None
+            # As unpickling does: __init__ would only send signals and fill in defaults.
+            instance = model.__new__(model)
+            instance.__dict__.update(zip(names, row[columns], strict=True))
+            instance._state = _saved_state()
+            instance._state.fields_cache = {name: build_related(row) for name, build_related in related}
+            return instance
+
+        return build
+
+    def run(self, values: list[Any]) -> list[M]:
+        connection = connections[DEFAULT_DB_ALIAS]
+        values = [connection.ops.adapt_datetimefield_value(v) if isinstance(v, datetime) else v for v in values]
+        with connection.cursor() as cursor:
+            cursor.execute(self.sql, [values[p.position] if isinstance(p, _Slot) else p for p in self.parameters])
+            rows = cursor.fetchall()
+        found = []
+        for row in self.compiler.apply_converters(rows, self.converters):
+            found.append(instance := self.build(row))
+            for name, place in self.compiler.annotation_col_map.items():
+                setattr(instance, name, row[place])
+        return found
+
+
+def _saved_state() -> ModelState:
+    state = ModelState()
+    state.adding, state.db = False, DEFAULT_DB_ALIAS
+    return state
+
+
+def prepared(query: Callable[P, "models.QuerySet[M, Any]"]) -> Callable[P, list[M]]:
+    """Compiles `query` once. It takes positional arguments, and may only pass them on to filters."""
+    kinds = [parameter.annotation for parameter in inspect.signature(query).parameters.values()]
+
+    @functools.lru_cache(maxsize=64)
+    def statement(lengths: tuple[int | None, ...]) -> _Statement[M]:
+        positions = iter(range(sum(length or 1 for length in lengths)))
+        slots: list[Any] = []
+        for kind, length in zip(kinds, lengths, strict=True):
+            run = [_Slot(next(positions), _FIELD_FOR[kind]) for _ in range(length or 1)]
+            slots.append(ExpressionList(*run) if length else run[0])
+        return _Statement(query(*slots))  # type: ignore[call-arg]
+
+    @functools.wraps(query)
+    def run(*arguments: P.args, **_: P.kwargs) -> list[M]:
+        lengths = tuple(len(each) if isinstance(each, list) else None for each in arguments)
+        if 0 in lengths:
+            return []
+        values = [value for each in arguments for value in (each if isinstance(each, list) else [each])]
+        return statement(lengths).run(values)
+
+    return run
+
+
+def first(rows: list[M]) -> M | None:
+    return rows[0] if rows else None
+
+
+@functools.cache
+def _columns(model: type[models.Model], names: tuple[str, ...] = ()) -> tuple[list[Any], list[str]]:
+    fields: list[Any] = [model._meta.get_field(name) for name in names]
+    fields = fields or [field for field in model._meta.concrete_fields if field is not model._meta.auto_field]
+    return fields, [f'"{field.column}"' for field in fields]
+
+
+def _stored(instance: models.Model, fields: list[Any], connection: Any) -> list[Any]:
+    values = instance.__dict__
+    return [
+        value
+        if (value := values[field.attname]) is None or type(value) in (int, str, bool)
+        else field.get_db_prep_save(value, connection)
+        for field in fields
+    ]
+
+
+def insert(*instances: models.Model) -> None:
+    """Inserts rows of one model in one statement, and gives each its id."""
+    if not instances:
+        return
+    connection, meta = connections[DEFAULT_DB_ALIAS], instances[0]._meta
+    fields, columns = _columns(type(instances[0]))
+    rows = ", ".join([f"({', '.join(['%s'] * len(fields))})"] * len(instances))
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f'INSERT INTO "{meta.db_table}" ({", ".join(columns)}) VALUES {rows} RETURNING "{meta.pk.column}"',
+            [value for instance in instances for value in _stored(instance, fields, connection)],
+        )
+        for instance, (pk,) in zip(instances, sorted(cursor.fetchall()), strict=True):
+            instance.pk = pk
+            instance._state.adding, instance._state.db = False, DEFAULT_DB_ALIAS
+
+
+def update(instance: models.Model, /, **changes: Any) -> None:
+    """Sets these fields, on the instance and in its row, and no others."""
+    update_all([instance], **changes)
+
+
+def update_all(instances: Sequence[models.Model], /, **changes: Any) -> None:
+    if not instances or not changes:
+        return
+    for instance in instances:
+        for name, value in changes.items():
+            setattr(instance, name, value)
+    connection, meta = connections[DEFAULT_DB_ALIAS], instances[0]._meta
+    fields, columns = _columns(type(instances[0]), tuple(changes))
+    values = _stored(instances[0], fields, connection)
+    with connection.cursor() as cursor:
+        for start in range(0, len(instances), 500):
+            ids = [instance.pk for instance in instances[start : start + 500]]
+            cursor.execute(
+                f'UPDATE "{meta.db_table}" SET {" = %s, ".join(columns)} = %s '
+                f'WHERE "{meta.pk.column}" IN ({", ".join(["%s"] * len(ids))})',
+                values + ids,
+            )
