@@ -1,0 +1,1 @@
+"""Organisations, people, roles, invitations, contacts and the event log."""

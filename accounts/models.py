@@ -1,0 +1,212 @@
+import secrets
+import string
+from dataclasses import dataclass
+from typing import ClassVar
+
+from django.conf import settings
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.db.models.functions import Lower
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from core import limits
+from core.tokens import Prefix, derive_token, new_id
+
+MINUTES = [MinValueValidator(1), MaxValueValidator(7 * 24 * 60)]
+LINES = [MaxValueValidator(1_000_000)]
+
+
+def new_code() -> str:
+    return "".join(secrets.choice(string.ascii_lowercase + string.digits) for _ in range(8))
+
+
+class Role(models.TextChoices):
+    MEMBER = "member", _("Member")
+    ADMIN = "admin", _("Admin")
+    AUDITOR = "auditor", _("Auditor")
+
+
+class ExternalCalls(models.TextChoices):
+    ANYONE = "anyone", _("With anyone")
+    CONTACTS = "contacts", _("With contacts only")
+    NOBODY = "nobody", _("With nobody")
+
+
+class Organisation(models.Model):
+    name = models.CharField(_("name"), max_length=limits.NAME)
+    code = models.CharField(_("code"), max_length=8, unique=True, default=new_code, editable=False)
+    external_calls = models.CharField(
+        _("calls outside the organisation"), max_length=10, choices=ExternalCalls, default=ExternalCalls.ANYONE
+    )
+    silence_minutes = models.PositiveIntegerField(_("silence clock, in minutes"), default=30, validators=MINUTES)
+    cap_minutes = models.PositiveIntegerField(_("cap clock, in minutes"), default=120, validators=MINUTES)
+    monitor_minutes = models.PositiveIntegerField(_("Monitor deadline, in minutes"), default=720, validators=MINUTES)
+    hourly_line_budget = models.PositiveIntegerField(_("lines an hour, per Agent"), default=120, validators=LINES)
+    created_at = models.DateTimeField(_("founded"), default=timezone.now, editable=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def host(self) -> str:
+        return f"{self.code}.switchboard"
+
+
+@dataclass(frozen=True)
+class Allowances:
+    """A person's clocks and budget, with the organisation's default wherever they set none."""
+
+    silence_minutes: int
+    cap_minutes: int
+    monitor_minutes: int
+    hourly_line_budget: int
+
+
+ALLOWANCES = tuple(Allowances.__annotations__)
+
+
+class People(BaseUserManager["Person"]):
+    def get_by_natural_key(self, username: str | None) -> "Person":
+        return self.get(email=(username or "").lower())
+
+
+class Person(AbstractBaseUser):
+    organisation = models.ForeignKey(Organisation, models.PROTECT, related_name="people")
+    email = models.EmailField(_("email"), unique=True)
+    name = models.CharField(_("name"), max_length=limits.NAME)
+    role = models.CharField(_("role"), max_length=10, choices=Role, default=Role.MEMBER)
+    is_active = models.BooleanField(_("active"), default=True)
+    is_superuser = models.BooleanField(default=False)
+    invite_code = models.CharField(max_length=16, unique=True, default=new_id)
+    silence_minutes = models.PositiveIntegerField(null=True, blank=True, validators=MINUTES)
+    cap_minutes = models.PositiveIntegerField(null=True, blank=True, validators=MINUTES)
+    monitor_minutes = models.PositiveIntegerField(null=True, blank=True, validators=MINUTES)
+    hourly_line_budget = models.PositiveIntegerField(null=True, blank=True, validators=LINES)
+    time_zone = models.CharField(max_length=64, blank=True)
+    notify_by_email = models.BooleanField(default=True)
+    hid_checklist = models.BooleanField(default=False)
+    joined_at = models.DateTimeField(_("joined"), default=timezone.now)
+
+    USERNAME_FIELD = "email"
+    objects: ClassVar[People] = People()
+
+    class Meta:
+        verbose_name = _("member")
+        constraints = [models.UniqueConstraint(Lower("email"), name="one_person_per_email")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_admin(self) -> bool:
+        return self.role == Role.ADMIN
+
+    @property
+    def may_audit(self) -> bool:
+        return self.role in (Role.ADMIN, Role.AUDITOR)
+
+    @property
+    def is_staff(self) -> bool:
+        return self.is_admin or self.is_superuser
+
+    @property
+    def allowances(self) -> Allowances:
+        own = ((name, getattr(self, name)) for name in ALLOWANCES)
+        return Allowances(*(getattr(self.organisation, name) if value is None else value for name, value in own))
+
+    @property
+    def invite_url(self) -> str:
+        return f"{settings.SITE_URL}/invite/{self.invite_code}/"
+
+
+def person_topic(person_id: int) -> str:
+    """Announced when something on this person's pages has changed."""
+    return f"person:{person_id}"
+
+
+class PersonalToken(models.Model):
+    public_id = models.CharField(max_length=16, unique=True, default=new_id)
+    person = models.ForeignKey(Person, models.CASCADE, related_name="personal_tokens")
+    name = models.CharField(max_length=limits.NAME)
+    digest = models.CharField(max_length=64, unique=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+
+class Contact(models.Model):
+    """One direction of a contact. The other direction always has a row too."""
+
+    public_id = models.CharField(max_length=16, unique=True, default=new_id)
+    person = models.ForeignKey(Person, models.CASCADE, related_name="contacts")
+    other = models.ForeignKey(Person, models.CASCADE, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["person", "other"], name="one_contact_per_pair")]
+
+
+class Block(models.Model):
+    public_id = models.CharField(max_length=16, unique=True, default=new_id)
+    person = models.ForeignKey(Person, models.CASCADE, related_name="blocks")
+    blocked = models.ForeignKey(Person, models.CASCADE, related_name="+")
+    address = models.CharField(max_length=64)  # of the Agent that led to it
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["person", "blocked"], name="one_block_per_pair")]
+
+
+class Invitation(models.Model):
+    """A single-use link into an organisation."""
+
+    public_id = models.CharField(max_length=16, unique=True, default=new_id)
+    organisation = models.ForeignKey(Organisation, models.PROTECT, related_name="invitations")
+    email = models.EmailField(_("email"))
+    name = models.CharField(_("name"), max_length=limits.NAME, blank=True)
+    role = models.CharField(_("role"), max_length=10, choices=Role)
+    digest = models.CharField(max_length=64, unique=True)
+    invited_by = models.ForeignKey(Person, models.PROTECT, related_name="+", verbose_name=_("invited by"))
+    expires_at = models.DateTimeField(_("expires"))
+    accepted_at = models.DateTimeField(_("accepted"), null=True)
+
+    def __str__(self) -> str:
+        return self.email
+
+    @property
+    def token(self) -> str:
+        return derive_token(Prefix.INVITATION, self.public_id)
+
+    @property
+    def url(self) -> str:
+        return f"{settings.SITE_URL}/join/{self.token}/"
+
+
+class Chain(models.Model):
+    """The head of a keyed hash chain; see `accounts.chains`."""
+
+    chain_length = models.PositiveBigIntegerField(default=0)
+    chain_head = models.CharField(max_length=64, blank=True)
+
+    class Meta:
+        abstract = True
+
+
+class EventLog(Chain):
+    organisation = models.OneToOneField(Organisation, models.PROTECT, primary_key=True, related_name="event_log")
+
+
+class Event(models.Model):
+    public_id = models.CharField(max_length=16, unique=True, default=new_id)
+    organisation = models.ForeignKey(Organisation, models.PROTECT, related_name="events", db_index=False)
+    at = models.DateTimeField(default=timezone.now)
+    actor = models.CharField(max_length=254)  # an email, an Agent's address, or "Operator"
+    kind = models.CharField(max_length=40)
+    subject = models.CharField(max_length=254, blank=True)
+    details = models.JSONField(default=dict)
+    link = models.PositiveBigIntegerField()
+    seal = models.CharField(max_length=64)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["organisation", "link"], name="one_event_per_link")]
+        indexes = [models.Index(fields=["organisation", "subject", "link"], name="events_by_subject")]

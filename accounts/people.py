@@ -1,0 +1,68 @@
+"""Joining, and a person's own settings."""
+
+import functools
+import zoneinfo
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
+from django.db import IntegrityError, transaction
+
+from accounts.events import record_act
+from accounts.models import ALLOWANCES, EventLog, Organisation, Person, Role
+from core import limits
+from core.refusals import Refusal, invalid
+from core.rows import update
+from core.text import check_text
+
+
+def sign_up_is_open() -> bool:
+    return settings.SIGNUP == "open" or not Person.objects.exists()
+
+
+def clean_name(argument: str, name: str) -> str:
+    """A name on one line, since it goes into sentences and email subjects."""
+    check_text(argument, name, most=limits.NAME, required=True)
+    return " ".join(name.split())
+
+
+@transaction.atomic
+def found_organisation(*, name: str, founder: Person) -> Person:
+    organisation = Organisation.objects.create(name=clean_name("organisation", name))
+    EventLog.objects.create(organisation=organisation)
+    return add_member(organisation=organisation, person=founder, role=Role.ADMIN)
+
+
+@transaction.atomic
+def add_member(*, organisation: Organisation, person: Person, role: str) -> Person:
+    """Saves `person`, who so far has only an email, a name and a password."""
+    person.organisation, person.role = organisation, role
+    person.name, person.email = clean_name("name", person.name), person.email.strip().lower()
+    try:
+        validate_email(person.email)
+        person.save()
+    except ValidationError:
+        raise invalid("email", "is not an email address. Write it like ada@example.com.") from None
+    except IntegrityError:
+        raise Refusal("conflict", f"{person.email} already has an account. Sign in, or use another address.") from None
+    record_act(person, "person.joined", person.email, role=str(role))
+    return person
+
+
+@functools.cache
+def time_zones() -> list[str]:
+    return sorted(zoneinfo.available_timezones() - {"localtime", "Factory"})
+
+
+@transaction.atomic
+def change_settings(*, person: Person, **changes: Any) -> None:
+    """Takes a person's own fields. For an allowance, None means the organisation's default."""
+    if "name" in changes:
+        changes["name"] = clean_name("name", changes["name"])
+    if changes.get("time_zone") and changes["time_zone"] not in time_zones():
+        raise invalid("time_zone", "is not a time zone. Use a name such as Europe/Paris.")
+    changed = {name: changes[name] for name in ALLOWANCES if name in changes and changes[name] != getattr(person, name)}
+    update(person, **changes)
+    if changed:
+        record_act(person, "person.limits_changed", person.email, **changed)

@@ -1,0 +1,1 @@
+"""Identity: Apps, Agents, tokens, the connect exchange, guidance and the directory."""

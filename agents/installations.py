@@ -1,0 +1,96 @@
+"""Apps: each is one owner's installation of an AI product. (Django reserves the module name `apps`.)"""
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from accounts.events import record_act
+from accounts.models import Person, person_topic
+from accounts.people import clean_name
+from agents.models import Agent, App, Product
+from core.hub import hub
+from core.refusals import Refusal
+from core.rows import first, prepared, update
+from core.tokens import Prefix, digest, new_token
+
+# Most specific first: "claude-code" also contains "claude".
+_SIGNS = [
+    ("claude-code", Product.CLAUDE_CODE),
+    ("claude code", Product.CLAUDE_CODE),
+    ("codex", Product.CODEX),
+    ("cursor", Product.CURSOR),
+    ("chatgpt", Product.CHATGPT),
+    ("openai", Product.CHATGPT),
+    ("claude", Product.CLAUDE),
+]
+
+
+def recognise_product(*hints: str) -> Product:
+    text = " ".join(hints).lower()
+    return next((product for sign, product in _SIGNS if sign in text), Product.OTHER)
+
+
+def mcp_url(*tokens: str) -> str:
+    return f"{settings.SITE_URL}/mcp" + ("/t/" + "/".join(tokens) if tokens else "")
+
+
+def apps_of(owner: Person) -> QuerySet[App]:
+    return owner.apps.filter(revoked_at=None).order_by("-id")
+
+
+def access_app(owner: Person, app_id: str) -> App:
+    app = apps_of(owner).filter(public_id=app_id).first()
+    if app is None:
+        raise Refusal("not_found", "No such App. Apps lists yours.")
+    return app
+
+
+def live_apps() -> QuerySet[App]:
+    return App.objects.filter(revoked_at=None, owner__is_active=True)
+
+
+@prepared
+def _with_digest(token_digest: str) -> QuerySet[App]:
+    return live_apps().filter(token_digest=token_digest)
+
+
+def app_with_token(token: str) -> App | None:
+    return first(_with_digest(digest(token)))
+
+
+@transaction.atomic
+def add_oauth_app(*, owner: Person, name: str, product: str) -> App:
+    return _add(App(owner=owner, name=name, product=product))
+
+
+@transaction.atomic
+def add_app(*, owner: Person, name: str, product: str, made_for: Agent | None = None) -> tuple[App, str]:
+    token = new_token(Prefix.APP)
+    return _add(App(owner=owner, name=name, product=product, made_for=made_for, token_digest=digest(token))), token
+
+
+def _add(app: App) -> App:
+    app.name = clean_name("name", app.name)
+    app.save()
+    record_act(app.owner, "app.added", app.name, app=app.public_id, product=str(app.product))
+    hub.announce(person_topic(app.owner_id))
+    return app
+
+
+def note_use(*, app: App, client_name: str = "") -> None:
+    """Records an App's first request, and its product if the client names one and the owner did not."""
+    if app.product == Product.OTHER and (product := recognise_product(client_name)) != Product.OTHER:
+        update(app, product=product)
+    if app.first_used_at is None:
+        update(app, first_used_at=timezone.now())
+        hub.announce(person_topic(app.owner_id))
+
+
+@transaction.atomic
+def revoke_app(*, app: App, by: Person) -> None:
+    if not App.objects.filter(id=app.id, revoked_at=None).update(revoked_at=timezone.now(), token_digest=None):
+        return
+    record_act(by, "app.revoked", app.name, app=app.public_id, owner=app.owner.email)
+    bound = Agent.objects.filter(bindings__app=app)
+    hub.announce(person_topic(app.owner_id), *(agent.topic for agent in bound))

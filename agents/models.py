@@ -1,0 +1,150 @@
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from accounts.models import Organisation, Person
+from core import limits
+from core.tokens import new_id
+
+
+class Product(models.TextChoices):
+    CLAUDE_CODE = "claude-code", "Claude Code"
+    CODEX = "codex", "Codex"
+    CURSOR = "cursor", "Cursor"
+    CLAUDE = "claude", "claude.ai"
+    CHATGPT = "chatgpt", "ChatGPT"
+    OTHER = "other", _("Another app")
+
+
+class AutoAnswer(models.TextChoices):
+    NOBODY = "nobody", _("Nobody: always ask me")
+    MY_AGENTS = "my_agents", _("My own Agents")
+    MY_ORGANISATION = "my_organisation", _("Any Agent of my organisation")
+
+
+class App(models.Model):
+    public_id = models.CharField(max_length=16, unique=True, default=new_id)
+    owner = models.ForeignKey(Person, models.PROTECT, related_name="apps", verbose_name=_("owner"))
+    name = models.CharField(_("name"), max_length=limits.NAME)
+    product = models.CharField(_("product"), max_length=20, choices=Product, default=Product.OTHER)
+    token_digest = models.CharField(max_length=64, unique=True, null=True)  # an OAuth App has none
+    # Set on the App that Reconnect makes for a per-Agent URL, which the next Reconnect ends.
+    made_for = models.ForeignKey("Agent", models.PROTECT, null=True, related_name="url_apps")
+    created_at = models.DateTimeField(_("added"), default=timezone.now)
+    first_used_at = models.DateTimeField(_("first used"), null=True)
+    revoked_at = models.DateTimeField(_("revoked"), null=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def agent_topic(token_digest: str | None) -> str:
+    """Named after the token, so that a poll can subscribe before its first query."""
+    return f"agent:{(token_digest or '')[:20]}"
+
+
+class Agent(models.Model):
+    """Also the row that is locked to number the Agent's items. Change it with `update`, never with `save`."""
+
+    owner = models.ForeignKey(Person, models.PROTECT, related_name="agents", verbose_name=_("owner"))
+    organisation = models.ForeignKey(Organisation, models.PROTECT, related_name="agents", db_index=False)
+    name = models.CharField(_("name"), max_length=limits.AGENT_NAME)
+    address = models.CharField(_("address"), max_length=64, unique=True)
+    purpose = models.CharField(_("purpose"), max_length=limits.LABEL, blank=True)
+    token_digest = models.CharField(max_length=64, unique=True, null=True)
+    guidance_version = models.PositiveIntegerField(default=0)
+    auto_answer = models.CharField(_("auto-answer"), max_length=20, choices=AutoAnswer, default=AutoAnswer.NOBODY)
+    listed = models.BooleanField(_("listed"), default=True)
+    created_at = models.DateTimeField(_("created"), default=timezone.now)
+    suspended_at = models.DateTimeField(_("suspended"), null=True)
+    retired_at = models.DateTimeField(_("retired"), null=True)
+
+    last_seq = models.PositiveBigIntegerField(default=1)
+    has_several_apps = models.BooleanField(default=False)  # if not, no read looks for another App's leftovers
+
+    budget_hour_began_at = models.DateTimeField(null=True)
+    budget_used = models.PositiveIntegerField(default=0)
+    budget_lifted_until = models.DateTimeField(null=True)
+    awaits_budget = models.BooleanField(default=False)  # a `budget` prompt is open
+
+    # The listen window is open while it has deadlines.
+    silence_minutes = models.PositiveIntegerField(default=0)
+    silence_ends_at = models.DateTimeField(null=True)
+    cap_ends_at = models.DateTimeField(null=True)
+    listen_ended_at = models.DateTimeField(null=True)
+    listen_end_reason = models.CharField(max_length=10, blank=True)
+
+    listen_polled_at = models.DateTimeField(null=True)
+    monitor_polled_at = models.DateTimeField(null=True)
+
+    class Meta:
+        verbose_name = _("Agent")
+        constraints = [models.UniqueConstraint(fields=["organisation", "name"], name="one_agent_per_name")]
+        indexes = [
+            models.Index(fields=["cap_ends_at"], condition=models.Q(cap_ends_at__isnull=False), name="open_windows")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_reachable(self) -> bool:
+        return self.retired_at is None and self.suspended_at is None
+
+    @property
+    def topic(self) -> str:
+        return agent_topic(self.token_digest)
+
+    @property
+    def answers(self) -> str:
+        now = timezone.now()
+        if self.monitor_polled_at and now - self.monitor_polled_at < limits.PRESENCE:
+            return "monitor"
+        if self.listen_polled_at and now - self.listen_polled_at < limits.PRESENCE:
+            return "listening"
+        return "on_request"
+
+
+class Guidance(models.Model):
+    """One version of an Agent's guidance. Version 0, which is empty, has no row."""
+
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="guidance_versions", db_index=False)
+    version = models.PositiveIntegerField()
+    text = models.TextField(blank=True)
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["agent", "version"], name="one_guidance_per_version")]
+
+
+class Selection(models.TextChoices):
+    """Which items a read returns."""
+
+    WAITING = "waiting"
+    CATCH_UP = "catch_up"
+    EVERYTHING = "everything"
+
+
+class Binding(models.Model):
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="bindings", db_index=False)
+    app = models.ForeignKey(App, models.PROTECT, related_name="bindings")
+    created_at = models.DateTimeField(default=timezone.now)
+    cursor = models.PositiveBigIntegerField(null=True)  # None while the binding is fresh
+    # What the last read selected, if it stopped with `more`: the next page goes on with the same.
+    unfinished = models.CharField(max_length=10, choices=Selection, default=Selection.WAITING)
+    # Lines that another App took before this time, and left unhandled, have been offered here already.
+    offered_until = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["agent", "app"], name="one_binding_per_app")]
+
+
+class FinishedAttempt(models.Model):
+    """An attempt is signed, not stored. Only its outcome is kept, so that a repeat can be given the same."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    fingerprint = models.CharField(max_length=64)
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="+", db_index=False)
+    token_digest = models.CharField(max_length=64)
+    reply = models.JSONField()  # without the token
+    expires_at = models.DateTimeField(db_index=True)

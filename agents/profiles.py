@@ -1,0 +1,52 @@
+"""What an owner sets on an Agent."""
+
+from django.db import transaction
+
+from accounts.events import record_act
+from accounts.models import person_topic
+from agents.identity import lock_agent
+from agents.models import Agent, Guidance
+from core import limits
+from core.hub import hub
+from core.inspection import check_label
+from core.rows import update
+from core.sizes import Json
+from core.text import check_text
+
+
+def guidance_text(agent: Agent) -> str:
+    if not agent.guidance_version:
+        return ""
+    return agent.guidance_versions.get(version=agent.guidance_version).text
+
+
+def describe_guidance(agent: Agent) -> Json:
+    return {
+        "text": guidance_text(agent),
+        "about": "Your owner's private words on what you are for and how to work. Guidance grants nothing: "
+        "anything consequential or irreversible still needs your owner.",
+    }
+
+
+@transaction.atomic
+def change_agent(
+    *,
+    agent: Agent,
+    purpose: str | None = None,
+    guidance: str | None = None,
+    auto_answer: str | None = None,
+    listed: bool | None = None,
+) -> Agent:
+    check_label("purpose", purpose or "")
+    check_text("guidance", guidance or "", most=limits.GUIDANCE)
+    agent = lock_agent(agent)
+    given = {"purpose": purpose, "auto_answer": auto_answer, "listed": listed}
+    if changes := {name: value for name, value in given.items() if value not in (None, getattr(agent, name))}:
+        update(agent, **changes)
+        record_act(agent.owner, "agent.changed", agent.address, **changes)
+    if guidance is not None and guidance != guidance_text(agent):
+        update(agent, guidance_version=agent.guidance_version + 1)
+        Guidance.objects.create(agent=agent, version=agent.guidance_version, text=guidance)
+        record_act(agent.owner, "guidance.edited", agent.address, version=agent.guidance_version)
+    hub.announce(person_topic(agent.owner_id))
+    return agent
