@@ -1,0 +1,1 @@
+"""The record: calls, lines, items, reading, and the listen and Monitor clocks."""

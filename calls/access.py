@@ -1,0 +1,116 @@
+"""Who may see which calls and lines. Fetching here is authorising."""
+
+import re
+from collections.abc import Collection
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from accounts.models import Person
+from agents.directory import Directory
+from agents.models import Agent
+from calls.models import Call, Delivery, Gate, Line, Outcome, Party, Permission, Ring, RingState, Status
+from core.refusals import Refusal
+from core.rows import first, prepared
+
+
+@prepared
+def _party(agent_id: int, call_id: str) -> QuerySet[Party]:
+    return Party.objects.filter(agent_id=agent_id, call__public_id=call_id).select_related("call")
+
+
+def access_party(agent: Agent, call_id: str) -> Party:
+    party = first(_party(agent.id, call_id))
+    if party is None:
+        # The same answer whether the call is someone else's or nobody's, so an id reveals nothing.
+        raise Refusal("not_found", "No such call. switchboard_find_call lists yours.")
+    return party
+
+
+def calls_of(owner: Person) -> QuerySet[Call]:
+    return Call.objects.filter(id__in=Party.objects.filter(agent__owner=owner).values("call_id"))
+
+
+def open_call_ids(agent: Agent) -> list[int]:
+    return list(agent.parties.filter(left_at=None).values_list("call_id", flat=True))
+
+
+def live_rings() -> QuerySet[Ring]:
+    return Ring.objects.filter(state=RingState.OPEN, expires_at__gt=timezone.now())
+
+
+def status_for(party: Party) -> str:
+    """For a leaver the call is over, whatever the others go on to do."""
+    if party.left_at or (party.call.status == Status.RINGING and not live_rings().filter(call=party.call).exists()):
+        return Status.ENDED.value
+    return str(party.call.status)
+
+
+def met(party: Party, other: Party) -> bool:
+    """Whether `other` is on the call as `party` knows it: now, or at the moment it left."""
+    if party.left_at is None:
+        return other.left_at is None
+    return other.joined_at <= party.left_at <= (other.left_at or party.left_at)
+
+
+def ever_met(agent: Agent) -> list[Party]:
+    """Everyone whose time on a call overlapped with this Agent's."""
+    mine = {party.call_id: party for party in agent.parties.all()}
+    others = Party.objects.filter(call__parties__agent=agent).exclude(agent=agent).select_related("agent__owner")
+    pairs = ((mine.get(other.call_id), other) for other in others)
+    return [other for own, other in pairs if own and (met(own, other) or met(other, own))]
+
+
+def directory_of(agent: Agent) -> Directory:
+    shared = Party.objects.filter(call_id__in=agent.parties.filter(left_at=None).values("call_id"), left_at=None)
+    return Directory(
+        agent,
+        companions=set(shared.exclude(agent=agent).values_list("agent_id", flat=True)),
+        heard=set(Permission.objects.filter(listener=agent).values_list("speaker_id", flat=True)),
+    )
+
+
+def _deliveries() -> QuerySet[Delivery]:
+    return Delivery.objects.filter(line=OuterRef("pk"))
+
+
+def spoken_for_agent(agent: Agent) -> Q:
+    """Lines that an Agent said, or that were delivered to it."""
+    return Q(speaker=agent) | Q(Exists(_deliveries().filter(listener=agent, outcome=Outcome.DELIVERED)))
+
+
+def visible_to_agent(agent: Agent) -> Q:
+    return Q(written_for=agent) | spoken_for_agent(agent)
+
+
+def spoken_for_owner(agent_ids: Collection[int]) -> Q:
+    """An owner also sees the lines that they were asked about, whatever they decided."""
+    shown = Q(outcome=Outcome.DELIVERED) | Q(asked=True)
+    return Q(speaker_id__in=agent_ids) | Q(Exists(_deliveries().filter(shown, listener_id__in=agent_ids)))
+
+
+def spoken_for_organisation(organisation_id: int) -> Q:
+    """An organisation's record: what its Agents said, and what was delivered to them."""
+    received = _deliveries().filter(listener__organisation_id=organisation_id, outcome=Outcome.DELIVERED)
+    return Q(speaker__organisation_id=organisation_id) | Q(Exists(received))
+
+
+def containing(field: str, query: str) -> Q:
+    # SQLite's LIKE ignores case in ASCII only.
+    return Q((f"{field}__icontains", query) if query.isascii() else (f"{field}__iregex", re.escape(query)))
+
+
+def saying(query: str) -> Q:
+    """Lines that contain `query`. A search must not be a way to guess at a held secret."""
+    return containing("text", query) & ~Q(gate=Gate.SECRET)
+
+
+def access_artifact(lines: QuerySet[Line], line_id: str) -> Line:
+    line = lines.filter(public_id=line_id, artifact__isnull=False).select_related("artifact").first()
+    if line is None:
+        raise Refusal("not_found", "No line of that id on this call has an artifact. Read the call for its lines' ids.")
+    return line
+
+
+def has_been_on_a_call(owner: Person) -> bool:
+    return Ring.objects.filter(call__parties__agent__owner=owner, state=RingState.ANSWERED).exists()

@@ -1,0 +1,239 @@
+"""The record. Foreign keys that no query starts from have no index, since each one slows every line."""
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from accounts.models import Chain, Person
+from agents.models import Agent, Binding
+from core import limits
+from core.tokens import new_id
+
+
+class Status(models.TextChoices):
+    RINGING = "ringing"
+    CONNECTED = "connected"
+    ENDED = "ended"
+
+
+class Call(Chain):
+    """Locking this row puts lines, decisions and hang-ups in one order. Its chain seals its deliveries."""
+
+    public_id = models.CharField(max_length=16, unique=True, default=new_id)
+    host = models.ForeignKey(Agent, models.PROTECT, related_name="+", db_index=False)
+    title = models.CharField(max_length=limits.LABEL, blank=True)
+    status = models.CharField(max_length=10, choices=Status, default=Status.RINGING)
+    pair = models.CharField(max_length=41, unique=True, null=True)  # while it is two Agents' own open call
+    created_at = models.DateTimeField(default=timezone.now)
+
+
+class RingState(models.TextChoices):
+    OPEN = "open"
+    ANSWERED = "answered"
+    UNANSWERED = "unanswered"
+    WITHDRAWN = "withdrawn"
+
+
+class Ring(models.Model):
+    """The caller's side of a ring. The called owner's side is a prompt, and there may be none."""
+
+    call = models.ForeignKey(Call, models.PROTECT, related_name="rings")
+    caller = models.ForeignKey(Agent, models.PROTECT, related_name="rings_placed", db_index=False)
+    address = models.CharField(max_length=64)
+    parties_when_rung = models.JSONField()  # Agents' ids
+    state = models.CharField(max_length=10, choices=RingState, default=RingState.OPEN)
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["call", "address"], condition=Q(state="open"), name="one_ring_per_address")
+        ]
+        indexes = [
+            models.Index(fields=["caller", "created_at"], name="rings_by_caller"),
+            models.Index(fields=["expires_at"], condition=Q(state="open"), name="open_rings"),
+        ]
+
+
+class Party(models.Model):
+    """An Agent's place on a call. Its counts spare `talk` and `check` from counting history."""
+
+    call = models.ForeignKey(Call, models.PROTECT, related_name="parties", db_index=False)
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="parties", db_index=False)
+    joined_at = models.DateTimeField()
+    left_at = models.DateTimeField(null=True)
+    sees_title = models.BooleanField(default=False)
+    lines_said = models.PositiveIntegerField(default=0)
+    lines_heard = models.PositiveIntegerField(default=0)
+    last_at = models.DateTimeField()
+    # Of the newest line that this Agent can see here, if that line is its own.
+    last_fingerprint = models.CharField(max_length=64, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["call", "agent"], name="one_party_per_agent")]
+        indexes = [models.Index(fields=["agent", "left_at"], name="parties_by_agent")]
+
+    @property
+    def line_count(self) -> int:
+        return self.lines_said + self.lines_heard
+
+
+class Permission(models.Model):
+    """The listener's owner lets it hear this speaker on this call."""
+
+    call = models.ForeignKey(Call, models.PROTECT, related_name="permissions", db_index=False)
+    speaker = models.ForeignKey(Agent, models.PROTECT, related_name="+", db_index=False)
+    listener = models.ForeignKey(Agent, models.PROTECT, related_name="+")
+    from_line_id = models.PositiveBigIntegerField(default=0)  # "this and all later lines" leaves earlier ones out
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["call", "speaker", "listener"], name="one_permission_per_pair")]
+
+
+class Kind(models.TextChoices):
+    LINE = "line"
+    STATUS = "status"
+    RESPONSE = "response.permission"
+    CONNECTED = "call.connected"
+    UNANSWERED = "call.unanswered"
+    JOINED = "call.joined"
+    LEFT = "call.left"
+    ENDED = "call.ended"
+    DELIVERED = "line.delivered"
+    UNDELIVERED = "line.undelivered"
+
+
+class Gate(models.TextChoices):
+    """Where a line stands with the two gates on its speaker's side."""
+
+    SECRET = "secret"
+    BUDGET = "budget"
+    CLEAR = "clear"
+    ERASED = "erased"
+
+
+class Line(models.Model):
+    """What an Agent said, or what the Operator wrote for one Agent."""
+
+    public_id = models.CharField(max_length=16, unique=True, default=new_id)
+    call = models.ForeignKey(Call, models.PROTECT, null=True, related_name="lines", db_index=False)
+    at = models.DateTimeField(default=timezone.now)
+    kind = models.CharField(max_length=20, choices=Kind)
+    speaker = models.ForeignKey(Agent, models.PROTECT, null=True, related_name="+", db_index=False)
+    sender = models.CharField(max_length=64)  # the speaker's address, which never changes, or "operator"
+    written_for = models.ForeignKey(Agent, models.PROTECT, null=True, related_name="+", db_index=False)
+    gate = models.CharField(max_length=10, choices=Gate, default=Gate.CLEAR)
+    released_by = models.ForeignKey(Person, models.PROTECT, null=True, related_name="+", db_index=False)
+    guidance_version = models.PositiveIntegerField(default=0)
+    key_digest = models.CharField(max_length=64, null=True)
+    fingerprint = models.CharField(max_length=64, blank=True)
+    artifact_name = models.CharField(max_length=limits.LABEL, blank=True)
+    artifact_media_type = models.CharField(max_length=limits.LABEL, blank=True)
+    artifact_length = models.PositiveIntegerField(default=0)
+    facts = models.JSONField(null=True)
+    text = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["speaker", "key_digest"], condition=Q(key_digest__isnull=False), name="one_line_per_key"
+            )
+        ]
+        indexes = [models.Index(fields=["call", "id"], name="transcript")]
+
+    @property
+    def is_spoken(self) -> bool:
+        return self.kind == Kind.LINE
+
+    @property
+    def is_withheld(self) -> bool:
+        """A secret is shown to its speaker's owner alone."""
+        return self.gate in (Gate.SECRET, Gate.ERASED)
+
+
+class Artifact(models.Model):
+    """Apart from its line, so that listing lines never loads one."""
+
+    line = models.OneToOneField(Line, models.PROTECT, primary_key=True, related_name="artifact")
+    content = models.TextField()
+
+
+class Outcome(models.TextChoices):
+    HELD = "held"
+    DELIVERED = "delivered"
+    UNDELIVERED = "undelivered"
+
+
+class Delivery(models.Model):
+    """One line on its way to one listener. What anyone may see of a call follows from these rows."""
+
+    line = models.ForeignKey(Line, models.PROTECT, related_name="deliveries", db_index=False)
+    call = models.ForeignKey(Call, models.PROTECT, related_name="deliveries", db_index=False)
+    speaker = models.ForeignKey(Agent, models.PROTECT, related_name="+", db_index=False)
+    listener = models.ForeignKey(Agent, models.PROTECT, related_name="+", db_index=False)
+    outcome = models.CharField(max_length=12, choices=Outcome, default=Outcome.HELD)
+    held_until = models.DateTimeField(null=True)  # set only while it is held
+    asked = models.BooleanField(default=False)  # the listener's owner has been shown the line
+    released_by = models.ForeignKey(Person, models.PROTECT, null=True, related_name="+", db_index=False)
+    settled_at = models.DateTimeField(null=True)
+    link = models.PositiveBigIntegerField(null=True)
+    seal = models.CharField(max_length=64, blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["line", "listener"], name="one_delivery_per_listener"),
+            models.UniqueConstraint(fields=["call", "link"], name="one_delivery_per_link"),
+        ]
+        indexes = [
+            models.Index(fields=["speaker", "call"], condition=Q(held_until__isnull=False), name="held_by_speaker"),
+            models.Index(fields=["held_until"], condition=Q(held_until__isnull=False), name="held_by_deadline"),
+        ]
+
+
+class Item(models.Model):
+    """A line that has become readable by one Agent."""
+
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="items", db_index=False)
+    seq = models.PositiveBigIntegerField()
+    line = models.ForeignKey(Line, models.PROTECT, related_name="items", db_index=False)
+    first_handed_at = models.DateTimeField(null=True)
+    first_handed_to = models.ForeignKey(Binding, models.PROTECT, null=True, related_name="+", db_index=False)
+    handled = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["agent", "seq"], name="one_item_per_seq"),
+            models.UniqueConstraint(fields=["line", "agent"], name="one_item_per_line"),
+        ]
+        indexes = [models.Index(fields=["agent", "first_handed_at"], name="items_by_first_handing")]
+
+
+class Handing(models.Model):
+    """An item has been handed to an App."""
+
+    item = models.ForeignKey(Item, models.PROTECT, related_name="handings", db_index=False)
+    binding = models.ForeignKey(Binding, models.PROTECT, related_name="+", db_index=False)
+    # The item's call, until the Agent next speaks there from this App.
+    unanswered_on = models.ForeignKey(Call, models.PROTECT, null=True, related_name="+", db_index=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["item", "binding"], name="one_handing_per_app")]
+        indexes = [
+            models.Index(
+                fields=["binding", "unanswered_on"],
+                condition=Q(unanswered_on__isnull=False),
+                name="unanswered_handings",
+            )
+        ]
+
+
+class Progress(models.Model):
+    """How far one App has got on one call."""
+
+    binding = models.ForeignKey(Binding, models.PROTECT, related_name="+", db_index=False)
+    call = models.ForeignKey(Call, models.PROTECT, related_name="+", db_index=False)
+    lines_handed = models.PositiveIntegerField(default=0)
+    has_spoken = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["binding", "call"], name="one_progress_per_call")]

@@ -1,0 +1,158 @@
+"""Reading an inbox through one binding. Nothing is destroyed: a read only moves a cursor and leaves marks."""
+
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from agents.identity import lock_agent
+from agents.models import Agent, Binding, Selection
+from calls.handing import hand
+from calls.models import Handing, Item, Kind, Party
+from calls.shapes import data_of, inline_artifacts, source_of
+from calls.summaries import catch_up
+from core import limits
+from core.refusals import Refusal, unavailable
+from core.rows import prepared, update
+from core.sizes import Json, fitting, size_of
+from core.times import iso
+
+_PAGE = 120  # more than a reply has room for
+_ENVELOPE = 500
+
+
+def _items(agent_id: int, binding_id: int) -> QuerySet[Item]:
+    handed_here = Exists(Handing.objects.filter(item=OuterRef("pk"), binding_id=binding_id))
+    items = Item.objects.filter(agent_id=agent_id).annotate(handed_here=handed_here)
+    return items.select_related("line", "line__call").order_by("seq")
+
+
+@prepared
+def _everything(agent_id: int, binding_id: int, since: int) -> QuerySet[Item]:
+    return _items(agent_id, binding_id).filter(seq__gt=since)[:_PAGE]
+
+
+@prepared
+def _waiting(agent_id: int, binding_id: int, since: int, working_since: datetime) -> QuerySet[Item]:
+    not_working = (
+        Q(first_handed_at=None)
+        | Q(first_handed_at__lte=working_since)
+        | Q(first_handed_to_id=binding_id)
+        | ~Q(line__kind=Kind.LINE)
+    )
+    return _items(agent_id, binding_id).filter(not_working, seq__gt=since, handled=False)[:_PAGE]
+
+
+@prepared
+def _current(agent_id: int, binding_id: int, since: int) -> QuerySet[Item]:
+    open_calls = Party.objects.filter(agent_id=agent_id, left_at=None).values("call_id")
+    owed = Q(first_handed_at=None) | Q(handled=False, line__kind=Kind.LINE, line__call_id__in=open_calls)
+    return _items(agent_id, binding_id).filter(owed, seq__gt=since)[:_PAGE]
+
+
+@prepared
+def _taken_elsewhere(agent_id: int, binding_id: int, after: datetime, until: datetime) -> QuerySet[Item]:
+    taken = _items(agent_id, binding_id).filter(first_handed_at__gt=after, first_handed_at__lte=until)
+    taken = taken.exclude(first_handed_to_id=binding_id).filter(handled=False, line__kind=Kind.LINE)
+    return taken.filter(Q(("handed_here", False))).order_by("first_handed_at", "seq")[:_PAGE]
+
+
+def _abandoned(binding: Binding, since: int, working_since: datetime) -> list[Item]:
+    """Lines behind the cursor that another App took, and has not answered in its five minutes."""
+    if not binding.agent.has_several_apps:
+        return []
+    taken = _taken_elsewhere(binding.agent_id, binding.id, binding.offered_until, working_since)
+    return sorted((item for item in taken if item.seq <= since), key=lambda item: item.seq)
+
+
+def _state(item: Item, binding: Binding, working_since: datetime) -> str:
+    if item.handled:
+        return "handled"
+    taken = item.first_handed_at and item.first_handed_at > working_since and item.first_handed_to_id != binding.id
+    if taken and item.line.is_spoken:
+        return "working"
+    return "read" if item.handed_here else "new"  # type: ignore[attr-defined]
+
+
+def _describe(item: Item, state: str, inline: dict[int, str]) -> Json:
+    line = item.line
+    return {
+        "seq": item.seq,
+        "id": line.public_id,
+        "call_id": line.call.public_id if line.call else None,
+        "at": iso(line.at),
+        "state": state,
+        "source": source_of(line),
+        "data": data_of(line, inline),
+    }
+
+
+def check_cursor(agent: Agent, since: int | None) -> None:
+    if since is not None and since > agent.last_seq:
+        message = "`since` is past this Agent's newest item. Leave it out, or pass the `cursor` of an earlier reply."
+        raise Refusal("bad_cursor", message)
+
+
+def read(*, binding: Binding, since: int | None, include_handled: bool, last_try: bool = True) -> Json:
+    """One page. Unless it is the `last_try` of a poll, an empty page leaves a fresh binding fresh."""
+    check_cursor(binding.agent, since)
+    up_to_date = binding.cursor == binding.agent.last_seq and since in (None, binding.cursor)
+    if up_to_date and not _abandoned(binding, binding.agent.last_seq, timezone.now() - limits.WORKING):
+        return {"items": [], "cursor": binding.cursor, "more": False}
+    with transaction.atomic():
+        return _read_locked(lock_binding(binding), since, include_handled, last_try)
+
+
+@prepared
+def _binding(binding_id: int) -> QuerySet[Binding]:
+    return Binding.objects.filter(id=binding_id)
+
+
+def lock_binding(binding: Binding) -> Binding:
+    agent = lock_agent(binding.agent)
+    if agent.token_digest != binding.agent.token_digest:
+        raise unavailable()  # a Reconnect came between; the retry is told so
+    (current,) = _binding(binding.id)
+    current.agent = agent
+    return current
+
+
+def _selection(binding: Binding, since: int | None) -> str:
+    if since == 0:
+        return Selection.EVERYTHING
+    if since is None and binding.cursor is None:
+        return Selection.CATCH_UP
+    return binding.unfinished if since in (None, binding.cursor) else Selection.WAITING
+
+
+def _read_locked(binding: Binding, since: int | None, include_handled: bool, last_try: bool) -> Json:
+    agent, working_since = binding.agent, timezone.now() - limits.WORKING
+    selection = _selection(binding, since)
+    start = (binding.cursor or 0) if since is None else since
+    if include_handled or selection == Selection.EVERYTHING:
+        ahead = _everything(agent.id, binding.id, start)
+    elif selection == Selection.CATCH_UP:
+        ahead = _current(agent.id, binding.id, start)
+    else:
+        ahead = _waiting(agent.id, binding.id, start, working_since)
+    behind = _abandoned(binding, start, working_since) if start else []
+    found = behind + ahead
+    if not found and not last_try and binding.cursor is None:
+        return {"items": [], "cursor": agent.last_seq, "more": False}
+
+    extra = {"catch_up": catch_up(agent)} if binding.cursor is None else {}
+    inline = inline_artifacts(item.line for item in found)
+    described = (_describe(item, _state(item, binding, working_since), inline) for item in found)
+    page = fitting(described, limits.REPLY - _ENVELOPE - size_of(extra))
+    more = len(page) < len(found)
+    cursor = max(start, page[-1]["seq"]) if more else agent.last_seq
+
+    hand(agent=agent, binding=binding, items=found[: len(page)])
+    update(
+        binding,
+        cursor=cursor,
+        unfinished=selection if more else Selection.WAITING,
+        offered_until=binding.offered_until if more else max(binding.offered_until, working_since),
+    )
+    return {"items": page, "cursor": cursor, "more": more, **extra}

@@ -1,0 +1,45 @@
+"""Lines as an Agent is shown them."""
+
+from collections.abc import Iterable
+
+from calls.models import Artifact, Gate, Line
+from core import limits
+from core.sizes import Json
+from core.times import iso
+
+_WITHHELD = {
+    Gate.SECRET.value: "[Held as a possible secret; only the speaker's owner can see it.]",
+    Gate.ERASED.value: "[Held as a possible secret, not sent, and erased.]",
+}
+
+
+def shown_text(line: Line) -> str:
+    return _WITHHELD.get(line.gate, line.text)
+
+
+def inline_artifacts(lines: Iterable[Line]) -> dict[int, str]:
+    small = [line.id for line in lines if 0 < line.artifact_length <= limits.ARTIFACT_INLINE]
+    return dict(Artifact.objects.filter(line_id__in=small).values_list("line_id", "content")) if small else {}
+
+
+def source_of(line: Line) -> Json:
+    return {"sender": line.sender, "from_operator": not line.is_spoken, "kind": str(line.kind)}
+
+
+def describe_artifact(line: Line) -> Json:
+    return {"name": line.artifact_name, "media_type": line.artifact_media_type, "length": line.artifact_length}
+
+
+def data_of(line: Line, inline: dict[int, str]) -> Json:
+    data = {"text": shown_text(line), **(line.facts or {})}
+    if line.artifact_name and not line.is_withheld:
+        data["artifact"] = describe_artifact(line)
+        if line.id in inline:
+            data["artifact"]["content"] = inline[line.id]
+        else:
+            data["artifact"] |= {"more": True, "fetch": "switchboard_get_call, with this line's id as `artifact`"}
+    return data
+
+
+def describe_line(line: Line, inline: dict[int, str]) -> Json:
+    return {"id": line.public_id, "at": iso(line.at), "source": source_of(line), "data": data_of(line, inline)}

@@ -1,0 +1,73 @@
+"""One call as one Agent reads it."""
+
+from django.db import transaction
+
+from agents.models import Agent, Binding
+from calls.access import access_artifact, access_party, directory_of, spoken_for_agent, status_for, visible_to_agent
+from calls.handing import hand
+from calls.models import Gate, Item, Kind
+from calls.reading import lock_binding
+from calls.shapes import describe_artifact, describe_line, inline_artifacts
+from calls.summaries import parties_met, ringing_addresses, title_for
+from core import limits
+from core.refusals import Refusal, invalid
+from core.sizes import Json, fitting, size_of
+
+_MOST = 200  # more than a reply has room for
+_ENVELOPE = 200
+
+
+@transaction.atomic
+def read_call(*, binding: Binding, call_id: str, limit: int, before: str | None) -> Json:
+    """The newest lines before `before`, oldest first. It hands them, and moves no cursor."""
+    binding = lock_binding(binding)
+    agent = binding.agent
+    party, directory = access_party(agent, call_id), directory_of(agent)
+    reply: Json = {
+        "call_id": party.call.public_id,
+        "title": title_for(party),
+        "status": status_for(party),
+        "host": party.call.host.address,
+        "parties": [directory.describe(each) for each in parties_met(party)],
+        "ringing": ringing_addresses(party),
+    }
+    lines = party.call.lines.filter(visible_to_agent(agent)).order_by("-id")
+    if before:
+        edge = lines.filter(public_id=before).first()
+        if edge is None:
+            raise Refusal("not_found", "`before` is no line of this call. Pass the `id` of the oldest line you have.")
+        lines = lines.filter(id__lt=edge.id)
+
+    limit = min(limit, _MOST)
+    counted = list(lines.exclude(kind=Kind.STATUS)[: limit + 1])
+    inline = inline_artifacts(counted)
+    room = limits.REPLY - _ENVELOPE - size_of(reply)
+    page = fitting((describe_line(line, inline) for line in counted[:limit]), room)
+    kept, more = counted[: len(page)], len(page) < len(counted)
+
+    # Status lines take the room that is left, so they never push a line off the page.
+    statuses = list(lines.filter(kind=Kind.STATUS, id__gt=kept[-1].id if more else 0)[:_MOST])
+    filler = fitting((describe_line(line, {}) for line in statuses), room - size_of(page), at_least=0)
+    in_order = sorted([*zip(kept, page, strict=True), *zip(statuses, filler, strict=False)], key=lambda e: e[0].id)
+
+    items = Item.objects.filter(agent=agent, line__in=kept).select_related("line").order_by("seq")
+    hand(agent=agent, binding=binding, items=list(items))
+    reply |= {"lines": [described for _, described in in_order], "more": more}
+    if len(filler) < len(statuses):
+        reply["older_status_lines_left_out"] = True
+    return reply
+
+
+def read_artifact(*, agent: Agent, call_id: str, line_id: str, offset: int) -> Json:
+    call = access_party(agent, call_id).call
+    line = access_artifact(call.lines.filter(spoken_for_agent(agent)).exclude(gate=Gate.SECRET), line_id)
+    content = line.artifact.content
+    if offset > len(content):
+        raise invalid("offset", f"is past the artifact's {len(content):,} characters. Pass the last `next_offset`.")
+    reply = {"call_id": call.public_id, "artifact": line.public_id, **describe_artifact(line), "offset": offset}
+    room = limits.REPLY - _ENVELOPE - size_of(reply)
+    piece = content[offset : offset + room]
+    while (size := size_of(piece)) > room:  # quotes and control characters grow when escaped
+        piece = piece[: len(piece) * room // size]
+    more = offset + len(piece) < len(content)
+    return reply | {"content": piece, "next_offset": offset + len(piece) if more else None, "more": more}

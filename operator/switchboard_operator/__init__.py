@@ -1,0 +1,1 @@
+"""Consent: rings, the three gates, prompts, hang-ups, notifications and off-boarding."""

@@ -1,0 +1,61 @@
+"""The hourly line budget, which stops runaway loops. Every function takes a locked Agent."""
+
+from datetime import timedelta
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from agents.models import Agent
+from calls.models import Delivery, Gate, Line
+from core.rows import update
+from switchboard_operator.models import PromptKind
+from switchboard_operator.prompts import close_prompts, open_prompt
+
+_HOUR = timedelta(hours=1)
+_LIFT = timedelta(hours=24)
+
+
+def _used(agent: Agent) -> int:
+    began = agent.budget_hour_began_at
+    return agent.budget_used if began and timezone.now() - began < _HOUR else 0
+
+
+def budget_left(agent: Agent) -> int | None:
+    """None if there is no limit. While the owner is being asked nothing is left, even in a new hour."""
+    if agent.awaits_budget:
+        return 0
+    budget = agent.owner.allowances.hourly_line_budget
+    if not budget or (agent.budget_lifted_until and agent.budget_lifted_until > timezone.now()):
+        return None
+    return max(0, budget - _used(agent))
+
+
+def pass_budget_gate(agent: Agent) -> Gate:
+    """Spends one line, or makes sure that the owner is being asked."""
+    left = budget_left(agent)
+    if left == 0:
+        if not agent.awaits_budget:
+            update(agent, awaits_budget=True)
+            open_prompt(kind=PromptKind.BUDGET, agent=agent, asker=agent)
+        return Gate.BUDGET
+    if left is not None:
+        if used := _used(agent):
+            update(agent, budget_used=used + 1)
+        else:
+            update(agent, budget_used=1, budget_hour_began_at=timezone.now())
+    return Gate.CLEAR
+
+
+def grant_budget(agent: Agent, *, lift: bool) -> None:
+    update(agent, budget_used=0, budget_lifted_until=timezone.now() + _LIFT if lift else None)
+
+
+def lines_over_budget(agent: Agent) -> QuerySet[Line]:
+    held = Delivery.objects.filter(speaker=agent, held_until__isnull=False)
+    return Line.objects.filter(id__in=held.values("line_id"), gate=Gate.BUDGET).order_by("id")
+
+
+def withdraw_idle_budget_prompt(agent: Agent) -> None:
+    if agent.awaits_budget and not lines_over_budget(agent).exists():
+        update(agent, awaits_budget=False)
+        close_prompts(agent.prompts.filter(kind=PromptKind.BUDGET))

@@ -1,0 +1,140 @@
+"""What an owner's decision does, for each kind of prompt."""
+
+from collections.abc import Callable
+
+from django.utils import timezone
+
+from accounts.contacts import is_stranger
+from accounts.events import record_act
+from accounts.models import person_topic
+from calls.access import open_call_ids
+from calls.items import write_status
+from calls.locking import Locks, lock_calls
+from calls.models import Delivery, Gate, RingState
+from core import limits
+from core.hub import hub
+from core.refusals import Refusal, invalid
+from core.rows import update
+from core.text import check_text
+from switchboard_operator.answering import answer_ring, crossing_rings, end_ring, may_join
+from switchboard_operator.budgets import grant_budget, lines_over_budget, pass_budget_gate
+from switchboard_operator.gates import settle
+from switchboard_operator.models import Decision, Prompt, PromptKind, PromptState
+from switchboard_operator.permissions import permit, remember_choice
+from switchboard_operator.prompts import close_prompts, live_prompts
+from switchboard_operator.questions import respond
+from switchboard_operator.turns import in_turn
+
+
+def decide(*, prompt: Prompt, decision: str, note: str = "", choice: str = "") -> None:
+    """`prompt` comes from `access_prompt`, so the decision is its owner's."""
+    if decision not in Decision.values:
+        raise invalid("decision", "must be allow, always_allow or deny.")
+    check_text("note", note, most=limits.TEXT)
+    if choice and choice not in prompt.options:
+        raise invalid("choice", "is not one of the prompt's options. Pick one of them, or write a `note`.")
+    if not _decide(prompt, decision, note, "" if decision == Decision.DENY else choice):
+        prompt.refresh_from_db(fields=["state", "decision"])
+        if prompt.state == PromptState.DECIDED:
+            raise Refusal("already_decided", "This prompt has been decided already. The first decision stands.")
+        raise Refusal("withdrawn", "This prompt was withdrawn or has expired. There is nothing left to decide.")
+
+
+@in_turn
+def _decide(prompt: Prompt, decision: str, note: str, choice: str) -> bool:
+    locks = lock_calls(_calls_concerned(prompt), also=[prompt.agent_id])
+    this = Prompt.objects.filter(id=prompt.id)
+    if not live_prompts().filter(id=prompt.id).exists():
+        return False
+    answering = prompt.ring and decision != Decision.DENY
+    if answering and prompt.call_id and not may_join(locks.calls[prompt.call_id], locks.agents[prompt.agent_id]):
+        close_prompts(this)  # a block or a policy has come between the ring and its answer
+        return False
+
+    update(prompt, state=PromptState.DECIDED, closed_at=timezone.now(), decision=decision, note=note, choice=choice)
+    _EFFECTS[PromptKind(prompt.kind)](locks, prompt)
+    record_act(
+        prompt.owner,
+        "prompt.decided",
+        prompt.agent.address,
+        prompt=prompt.kind,
+        decision=decision,
+        asker=prompt.asker.address,
+        call=prompt.call.public_id if prompt.call else None,
+    )
+    hub.announce(person_topic(prompt.owner_id))
+    return True
+
+
+def _calls_concerned(prompt: Prompt) -> list[int]:
+    if prompt.kind == PromptKind.BUDGET:
+        return open_call_ids(prompt.agent)
+    crossing = crossing_rings(prompt.asker, prompt.agent.address) if prompt.ring else []
+    return [prompt.call_id, *(ring.call_id for ring in crossing)] if prompt.call_id else []
+
+
+def _on_ring(locks: Locks, prompt: Prompt) -> None:
+    ring, callee, caller = prompt.ring, locks.agents[prompt.agent_id], locks.agents[prompt.asker_id]
+    assert ring
+    if prompt.decision == Decision.DENY:
+        remember_choice(owner_id=callee.owner_id, agent_ids=[caller.id], decision=prompt.decision)
+        # A stranger's ring goes on until it expires, like one to an address that nobody has.
+        if not is_stranger(callee.owner, caller.owner):
+            end_ring(locks.calls[ring.call_id], ring, RingState.UNANSWERED)
+        return
+    hear = prompt.decision == Decision.ALWAYS_ALLOW
+    answer_ring(locks, ring, callee, hear=hear)
+    remember_choice(owner_id=callee.owner_id, agent_ids=ring.parties_when_rung, decision=prompt.decision)
+    if not hear:
+        write_status([callee], ring.call_id, f"{callee.name}'s owner reviews each line before it is delivered")
+
+
+def _on_held_line(locks: Locks, prompt: Prompt) -> None:
+    assert prompt.call_id and prompt.line_id and prompt.delivery_id
+    locked, listener, speaker = (
+        locks.calls[prompt.call_id],
+        locks.agents[prompt.agent_id],
+        locks.agents[prompt.asker_id],
+    )
+    remember_choice(owner_id=listener.owner_id, agent_ids=[speaker.id], decision=prompt.decision)
+    if prompt.decision == Decision.DENY:
+        settle(locked, speaker, drop=lambda delivery: delivery.id == prompt.delivery_id)
+        return
+    released = Delivery.objects.filter(id=prompt.delivery_id)
+    if prompt.decision == Decision.ALWAYS_ALLOW:
+        permit(locked, listener=listener, speaker_id=speaker.id, from_line_id=prompt.line_id)
+        held = Delivery.objects.filter(call=locked.call, speaker=speaker, listener=listener, held_until__isnull=False)
+        released = held.filter(line_id__gte=prompt.line_id)
+    released.update(released_by=prompt.owner)
+    settle(locked, speaker)
+
+
+def _on_secret(locks: Locks, prompt: Prompt) -> None:
+    assert prompt.call_id and prompt.line
+    locked, speaker = locks.calls[prompt.call_id], locks.agents[prompt.agent_id]
+    if prompt.decision == Decision.DENY:
+        settle(locked, speaker, drop=lambda delivery: delivery.line_id == prompt.line_id)
+        return
+    update(prompt.line, gate=pass_budget_gate(speaker), released_by_id=prompt.owner_id)
+    settle(locked, speaker)
+
+
+def _on_budget(locks: Locks, prompt: Prompt) -> None:
+    speaker, denied = locks.agents[prompt.agent_id], prompt.decision == Decision.DENY
+    update(speaker, awaits_budget=False)
+    if not denied:
+        grant_budget(speaker, lift=prompt.decision == Decision.ALWAYS_ALLOW)
+        for line in lines_over_budget(speaker):
+            if pass_budget_gate(speaker) == Gate.CLEAR:
+                update(line, gate=Gate.CLEAR, released_by_id=prompt.owner_id)
+    for locked in locks.calls.values():
+        settle(locked, speaker, drop=lambda delivery: denied and delivery.line.gate == Gate.BUDGET)
+
+
+_EFFECTS: dict[PromptKind, Callable[[Locks, Prompt], None]] = {
+    PromptKind.RING: _on_ring,
+    PromptKind.HELD_LINE: _on_held_line,
+    PromptKind.SECRET: _on_secret,
+    PromptKind.BUDGET: _on_budget,
+    PromptKind.QUESTION: lambda locks, prompt: respond(locks.agents[prompt.agent_id], prompt),
+}

@@ -1,0 +1,54 @@
+"""Ends what has waited 24 hours. Each step may run twice, or in two workers at once, without harm."""
+
+from django.utils import timezone
+
+from agents.identity import lock_agent
+from calls.locking import lock_call
+from calls.models import Delivery, Ring, RingState
+from switchboard_operator.answering import end_ring
+from switchboard_operator.gates import settle
+from switchboard_operator.models import Prompt, PromptKind, PromptState
+from switchboard_operator.prompts import close_prompts
+from switchboard_operator.questions import respond
+from switchboard_operator.turns import in_turn
+
+
+def expire_rings() -> None:
+    for ring in list(Ring.objects.filter(state=RingState.OPEN, expires_at__lte=timezone.now())):
+        _expire_ring(ring)
+
+
+def expire_held_lines() -> None:
+    overdue = Delivery.objects.filter(held_until__isnull=False, held_until__lte=timezone.now())
+    for call_id in set(overdue.values_list("call_id", flat=True)):
+        _settle_call(call_id)
+
+
+def expire_questions() -> None:
+    overdue = Prompt.objects.filter(kind=PromptKind.QUESTION, state=PromptState.OPEN, expires_at__lte=timezone.now())
+    for question in list(overdue.select_related("agent")):
+        _expire_question(question)
+
+
+@in_turn
+def _expire_ring(ring: Ring) -> None:
+    locked = lock_call(ring.call_id)
+    ring.refresh_from_db(fields=["state"])
+    if ring.state == RingState.OPEN:
+        end_ring(locked, ring, RingState.UNANSWERED)
+
+
+@in_turn
+def _settle_call(call_id: int) -> None:
+    locked = lock_call(call_id)
+    for speaker in locked.agents:
+        settle(locked, speaker)
+
+
+@in_turn
+def _expire_question(question: Prompt) -> None:
+    agent = lock_agent(question.agent)
+    still_open = Prompt.objects.filter(id=question.id, state=PromptState.OPEN)
+    if still_open.exists():
+        close_prompts(still_open)
+        respond(agent, question)

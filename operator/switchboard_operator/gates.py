@@ -1,0 +1,138 @@
+"""Moves a speaker's lines as far as consent lets them go.
+
+The secret and budget gates are a line's `gate`; the third, a listener's permission, is checked here. Whatever
+changes any of them calls `settle`, so there is one path by which a line is delivered or dropped.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from enum import StrEnum
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from accounts.contacts import barred_from
+from agents.models import Agent
+from calls.deliveries import deliver
+from calls.items import notify
+from calls.locking import LockedCall
+from calls.models import Artifact, Delivery, Gate, Kind, Line, Outcome, Permission
+from core import limits
+from core.rows import insert, prepared, update
+from switchboard_operator.budgets import withdraw_idle_budget_prompt
+from switchboard_operator.models import Prompt, PromptKind
+from switchboard_operator.prompts import close_prompts, open_prompt
+
+
+class Reason(StrEnum):
+    DENIED = "denied"
+    EXPIRED = "expired"
+    HANG_UP = "hang_up"
+
+
+_WHY = {
+    Reason.DENIED: "it was not allowed",
+    Reason.EXPIRED: "nobody decided on it in 24 hours",
+    Reason.HANG_UP: "a hang-up came first",
+}
+
+
+@prepared
+def held_deliveries(call_id: int, speaker_id: int) -> QuerySet[Delivery]:
+    held = Delivery.objects.filter(call_id=call_id, speaker_id=speaker_id, held_until__isnull=False)
+    return held.select_related("line").order_by("line_id", "id")
+
+
+@prepared
+def _permissions(call_id: int, speaker_id: int) -> QuerySet[Permission]:
+    return Permission.objects.filter(call_id=call_id, speaker_id=speaker_id)
+
+
+def settle(
+    locked: LockedCall,
+    speaker: Agent,
+    deliveries: Sequence[Delivery] | None = None,
+    *,
+    drop: Callable[[Delivery], bool] = lambda _: False,
+    because: Reason = Reason.DENIED,
+) -> None:
+    """Delivers, drops or goes on holding each of `deliveries`: by default, all that the speaker has held here.
+
+    They come oldest first. Those of a line just said are not saved yet.
+    """
+    if deliveries is None:
+        deliveries = held_deliveries(locked.call.id, speaker.id)
+    if not deliveries:
+        return
+    now = timezone.now()
+    permitted_from = {each.listener_id: each.from_line_id for each in _permissions(locked.call.id, speaker.id)}
+    barred = barred_from(speaker.owner, (listener.owner for listener in locked.others(speaker)))
+    queued: set[int] = set()  # listeners for whom an earlier line is still held
+    news: dict[tuple[Line, Reason | None], list[str]] = defaultdict(list)
+
+    for delivery in deliveries:
+        line, listener, was_held = delivery.line, locked.parties[delivery.listener_id].agent, bool(delivery.pk)
+        reason = None
+        if now - line.at >= limits.PROMPT_LIFE:
+            reason = Reason.EXPIRED
+        elif drop(delivery):
+            reason = because
+        elif listener.owner_id in barred:
+            reason = Reason.DENIED
+        permitted = bool(delivery.released_by_id) or permitted_from.get(listener.id, line.id + 1) <= line.id
+
+        if delivery.asked and (reason or permitted):
+            close_prompts(Prompt.objects.filter(delivery=delivery))
+        if reason:
+            delivery.outcome, delivery.settled_at, delivery.held_until = Outcome.UNDELIVERED, now, None
+            delivery.save()
+        elif line.gate == Gate.CLEAR and permitted and listener.id not in queued:
+            deliver(locked, delivery)
+        else:
+            queued.add(listener.id)
+            _hold(delivery, speaker, listener, ask=line.gate == Gate.CLEAR and not permitted)
+            continue
+        if reason or was_held:
+            news[line, reason].append(listener.address)
+
+    for (line, reason), addresses in news.items():
+        _tell_speaker(speaker, line, reason, addresses)
+    if news:
+        _clear_up(speaker, deliveries)
+
+
+def _hold(delivery: Delivery, speaker: Agent, listener: Agent, *, ask: bool) -> None:
+    if not delivery.pk:
+        delivery.held_until = delivery.line.at + limits.PROMPT_LIFE
+        insert(delivery)
+    if ask and not delivery.asked:
+        update(delivery, asked=True)
+        open_prompt(
+            kind=PromptKind.HELD_LINE,
+            agent=listener,
+            asker=speaker,
+            call_id=delivery.call_id,
+            delivery=delivery,
+            line=delivery.line,
+            expires_at=delivery.held_until,
+        )
+
+
+def _tell_speaker(speaker: Agent, line: Line, reason: Reason | None, addresses: list[str]) -> None:
+    whom, facts = ", ".join(addresses), {"line_id": line.public_id, "recipients": addresses}
+    if reason:
+        text = f"Your line {line.public_id} did not reach {whom}: {_WHY[reason]}. Do not work around this."
+        notify(speaker, line.call_id, Kind.UNDELIVERED, text, **facts, reason=reason.value)
+    else:
+        notify(speaker, line.call_id, Kind.DELIVERED, f"Your held line {line.public_id} reached {whom}.", **facts)
+
+
+def _clear_up(speaker: Agent, deliveries: Sequence[Delivery]) -> None:
+    """Ends the prompts on the speaker's side that no listener is left for, and erases such secrets."""
+    waiting = {delivery.line_id for delivery in deliveries if delivery.outcome == Outcome.HELD}
+    for line in {delivery.line for delivery in deliveries if delivery.line_id not in waiting}:
+        if line.gate == Gate.SECRET:
+            close_prompts(line.prompts.all())
+            Artifact.objects.filter(line=line).delete()
+            update(line, gate=Gate.ERASED, text="", artifact_name="", artifact_media_type="", artifact_length=0)
+    withdraw_idle_budget_prompt(speaker)

@@ -1,0 +1,76 @@
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from accounts.models import Person
+from agents.models import Agent
+from calls.models import Call, Delivery, Line, Ring
+from core import limits
+from core.tokens import new_id
+
+
+class PromptKind(models.TextChoices):
+    RING = "ring"
+    HELD_LINE = "held_line"
+    SECRET = "secret"
+    BUDGET = "budget"
+    QUESTION = "question"
+
+
+class Decision(models.TextChoices):
+    ALLOW = "allow"
+    ALWAYS_ALLOW = "always_allow"
+    DENY = "deny"
+
+
+class PromptState(models.TextChoices):
+    OPEN = "open"
+    DECIDED = "decided"
+    WITHDRAWN = "withdrawn"
+    EXPIRED = "expired"
+
+
+class Prompt(models.Model):
+    public_id = models.CharField(max_length=16, unique=True, default=new_id)
+    kind = models.CharField(max_length=10, choices=PromptKind)
+    owner = models.ForeignKey(Person, models.PROTECT, related_name="prompts", db_index=False)
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="prompts")  # the owner's own
+    asker = models.ForeignKey(Agent, models.PROTECT, related_name="+", db_index=False)  # the caller or speaker
+    call = models.ForeignKey(Call, models.PROTECT, null=True, related_name="prompts", db_index=False)
+    ring = models.OneToOneField(Ring, models.PROTECT, null=True, related_name="prompt")
+    delivery = models.OneToOneField(Delivery, models.PROTECT, null=True, related_name="prompt")
+    line = models.ForeignKey(Line, models.PROTECT, null=True, related_name="prompts")
+    text = models.TextField(blank=True)  # a question, or the kind of secret found
+    options = models.JSONField(default=list)
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField(null=True)  # a `budget` prompt lasts as long as it holds a line
+    state = models.CharField(max_length=10, choices=PromptState, default=PromptState.OPEN)
+    closed_at = models.DateTimeField(null=True)
+    decision = models.CharField(max_length=12, choices=Decision, blank=True)
+    note = models.TextField(blank=True)
+    choice = models.CharField(max_length=limits.LABEL, blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["agent"], condition=Q(kind="budget", state="open"), name="one_budget_prompt"
+            ),
+            models.CheckConstraint(
+                condition=(Q(state="decided") & ~Q(decision="")) | (~Q(state="decided") & Q(decision="")),
+                name="one_decision_when_decided",
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["owner", "state", "id"], name="prompts_by_owner"),
+            models.Index(fields=["expires_at"], condition=Q(state="open"), name="open_prompts"),
+        ]
+
+
+class Caution(models.Model):
+    """This owner last chose to review or deny this Agent, so calling it does not mean hearing it."""
+
+    owner = models.ForeignKey(Person, models.PROTECT, related_name="+", db_index=False)
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="+", db_index=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["owner", "agent"], name="one_caution_per_agent")]

@@ -1,0 +1,53 @@
+"""Opening, listing and closing prompts. What a decision does is in `decisions`."""
+
+from typing import Any
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from accounts.models import Person, person_topic
+from agents.models import Agent
+from core.hub import hub
+from core.refusals import Refusal
+from core.rows import update
+from switchboard_operator.models import Prompt, PromptKind, PromptState
+
+
+def open_prompt(*, kind: PromptKind, agent: Agent, asker: Agent, **about: Any) -> Prompt:
+    prompt = Prompt.objects.create(kind=kind, owner_id=agent.owner_id, agent=agent, asker=asker, **about)
+    hub.announce(person_topic(agent.owner_id))
+    return prompt
+
+
+def close_prompts(prompts: QuerySet[Prompt]) -> None:
+    """Those still open are withdrawn, or expired if their time is up."""
+    now = timezone.now()
+    for prompt in prompts.filter(state=PromptState.OPEN):
+        overdue = prompt.expires_at and prompt.expires_at <= now
+        update(prompt, state=PromptState.EXPIRED if overdue else PromptState.WITHDRAWN, closed_at=now)
+        hub.announce(person_topic(prompt.owner_id))
+
+
+def live_prompts() -> QuerySet[Prompt]:
+    return Prompt.objects.filter(Q(expires_at=None) | Q(expires_at__gt=timezone.now()), state=PromptState.OPEN)
+
+
+def _for_showing(prompts: QuerySet[Prompt]) -> QuerySet[Prompt]:
+    return prompts.select_related("owner", "agent", "asker__owner", "asker__organisation", "call", "ring", "line")
+
+
+def prompts_of(owner: Person) -> QuerySet[Prompt]:
+    return _for_showing(live_prompts().filter(owner=owner)).order_by("id")
+
+
+def missed_calls(owner: Person) -> QuerySet[Prompt]:
+    """Rings that expired or were cancelled before the owner decided."""
+    missed = owner.prompts.filter(kind=PromptKind.RING, state__in=[PromptState.EXPIRED, PromptState.WITHDRAWN])
+    return _for_showing(missed.exclude(asker__owner__in=owner.blocks.values("blocked"))).order_by("-id")
+
+
+def access_prompt(owner: Person, prompt_id: str) -> Prompt:
+    prompt = _for_showing(owner.prompts.filter(public_id=prompt_id)).first()
+    if prompt is None:
+        raise Refusal("not_found", "No such prompt. Your Inbox lists the open ones.")
+    return prompt

@@ -1,0 +1,165 @@
+"""Placing a call, or ringing an Agent into one."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.conf import settings
+from django.db.models import Count, Q
+from django.utils import timezone
+
+from accounts.contacts import is_stranger, policy_allows
+from accounts.events import OPERATOR, record_event
+from accounts.models import person_topic
+from agents.identity import check_not_suspended
+from agents.models import Agent, AutoAnswer
+from agents.names import ADDRESS, slug_of, unwrap
+from calls.access import access_party, directory_of, live_rings
+from calls.locking import LockedCall, lock_calls
+from calls.models import Call, Party, Ring, RingState, Status
+from core import limits
+from core.hub import hub
+from core.inspection import check_label
+from core.rate_limits import rate_limited
+from core.refusals import Refusal, invalid, unavailable
+from switchboard_operator.answering import answer_ring, crossing_rings, end_ring, join, may_join
+from switchboard_operator.models import PromptKind
+from switchboard_operator.prompts import open_prompt
+from switchboard_operator.routing import call_ended
+from switchboard_operator.turns import in_turn
+
+
+@dataclass(frozen=True)
+class Placed:
+    call: Call
+    address: str
+    connected_to: Agent | None = None
+    person: str = "its owner"
+
+
+def external_calls_off() -> Refusal:
+    message = "Your organisation does not allow calls with that Agent. Your owner can ask an admin about it."
+    return Refusal("external_calls_off", message)
+
+
+@in_turn
+def place_call(*, caller: Agent, to: str, call_id: str | None, title: str) -> Placed:
+    check_label("title", title)
+    address, callee = _resolve(caller, to)
+    if not policy_allows(caller.owner, callee.owner if callee else None):
+        raise external_calls_off()
+    person = callee.owner.name if callee and not is_stranger(caller.owner, callee.owner) else "its owner"
+
+    call = access_party(caller, call_id).call if call_id else _own_call(caller, address)
+    call = call or Call.objects.create(host=caller, title=title.strip())
+    crossing = crossing_rings(caller, address)
+    also = [caller.id, *([callee.id] if callee else [])]
+    locks = lock_calls([call.id, *(ring.call_id for ring in crossing)], also=also)
+    locked, caller = locks.calls[call.id], locks.agents[caller.id]
+    check_not_suspended(caller)
+    if caller.retired_at:
+        raise unavailable()  # retired this instant; the retry is told so
+    if not locked.call.rings.exists():
+        join(locked, caller)
+    if caller.id not in locked.parties:
+        raise call_ended()
+    if callee and callee.id in locked.parties:
+        return Placed(call, address, connected_to=callee)
+    if live_rings().filter(call=call, address=address).exists():
+        return Placed(call, address, person=person)
+
+    ring = _ring(locked, caller, address)
+    callee = locks.agents[callee.id] if callee else None
+    # Anyone who cannot be reached rings on all the same, so the caller learns nothing.
+    if callee and may_join(locked, callee):
+        if _answers_automatically(callee, locked):
+            answer_ring(locks, ring, callee, hear=True)
+            details = {"call": call.public_id, "caller": caller.address}
+            record_event(
+                organisation_id=callee.organisation_id,
+                actor=OPERATOR,
+                kind="call.auto_answered",
+                subject=address,
+                **details,
+            )
+            return Placed(call, address, connected_to=callee)
+        open_prompt(kind=PromptKind.RING, agent=callee, asker=caller, call=call, ring=ring, expires_at=ring.expires_at)
+    return Placed(call, address, person=person)
+
+
+def _resolve(caller: Agent, to: str) -> tuple[str, Agent | None]:
+    """The address to ring, and its Agent if there is one."""
+    address = unwrap(to).lower()
+    if "@" not in address:
+        address = _address_of(caller, to)
+    if not ADDRESS.fullmatch(address):
+        raise invalid("to", "is not an address. One looks like name@abcd1234.switchboard; a plain name works too.")
+    if address == caller.address:
+        raise invalid("to", "is your own address. Name another Agent.")
+    callee = Agent.objects.filter(address=address, retired_at=None).select_related("owner__organisation").first()
+    if callee is None and address.endswith(f"@{caller.organisation.host}"):
+        raise Refusal("not_found", "Your organisation has no such Agent. switchboard_list_agents shows who is there.")
+    return address, callee
+
+
+def _address_of(caller: Agent, name: str) -> str:
+    directory = directory_of(caller)
+    matches = directory.find(name)
+    if slug_of(name) == caller.name and all(match.name != caller.name for match in matches):
+        return caller.address
+    if not matches:
+        raise Refusal("not_found", "No Agent that you can see goes by that name. Try switchboard_list_people.")
+    if len(matches) > 1:
+        message = "Several Agents match, so nobody was rung. Show your owner the candidates and call the one they pick."
+        raise Refusal("ambiguous", message, candidates=[directory.describe(match) for match in matches[:20]])
+    return matches[0].address
+
+
+def _own_call(caller: Agent, address: str) -> Call | None:
+    """An open call of just these two, or a ring to that address alone."""
+    mine = caller.parties.filter(left_at=None).values("call_id")
+    shared = Party.objects.filter(call_id__in=mine, agent__address=address, left_at=None).values("call_id")
+    present = Count("parties", filter=Q(parties__left_at=None))
+    if call := Call.objects.filter(id__in=shared).annotate(present=present).filter(present=2).order_by("id").first():
+        return call
+    rung = live_rings().filter(caller=caller, address=address, call__status=Status.RINGING).values("call_id")
+    return Call.objects.filter(id__in=rung).annotate(rung=Count("rings")).filter(rung=1).first()
+
+
+def _ring(locked: LockedCall, caller: Agent, address: str) -> Ring:
+    now = timezone.now()
+    if len(locked.parties) + live_rings().filter(call=locked.call).count() >= limits.PARTIES:
+        raise Refusal("too_many", f"A call holds {limits.PARTIES} Agents, counting those being rung. Place another.")
+    if settings.RATE_LIMITS:
+        recent = Ring.objects.filter(caller__owner_id=caller.owner_id, created_at__gt=now - timedelta(hours=1))
+        if oldest := recent.order_by("-created_at")[limits.RINGS_AN_HOUR - 1 :].first():
+            wait = (oldest.created_at + timedelta(hours=1) - now).total_seconds()
+            raise rate_limited(f"Your owner's Agents have placed {limits.RINGS_AN_HOUR} rings in an hour.", wait)
+    for overdue in locked.call.rings.filter(state=RingState.OPEN, address=address):
+        end_ring(locked, overdue, RingState.UNANSWERED)
+    if locked.call.status == Status.ENDED:
+        raise call_ended()
+
+    ring = Ring.objects.create(
+        call=locked.call,
+        caller=caller,
+        address=address,
+        parties_when_rung=list(locked.parties),
+        expires_at=now + limits.PROMPT_LIFE,
+    )
+    record_event(
+        organisation_id=caller.organisation_id,
+        actor=caller.address,
+        kind="call.placed",
+        subject=address,
+        call=locked.call.public_id,
+    )
+    hub.announce(person_topic(caller.owner_id))
+    return ring
+
+
+def _answers_automatically(callee: Agent, locked: LockedCall) -> bool:
+    if callee.auto_answer == AutoAnswer.MY_AGENTS:
+        return all(agent.owner_id == callee.owner_id for agent in locked.agents)
+    if callee.auto_answer == AutoAnswer.MY_ORGANISATION:
+        return all(agent.organisation_id == callee.organisation_id for agent in locked.agents)
+    return False

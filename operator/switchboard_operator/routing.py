@@ -1,0 +1,83 @@
+"""Which call a line goes on."""
+
+from django.db.models import Q, QuerySet
+
+from agents.directory import best_matches
+from agents.models import Agent
+from agents.names import unwrap
+from calls.access import access_party, directory_of, ever_met, live_rings, status_for
+from calls.models import Party, Ring, Status
+from core.refusals import Refusal
+from core.rows import prepared
+
+
+def call_ended() -> Refusal:
+    return Refusal("call_ended", "This call ended; place a new call.")
+
+
+def still_ringing() -> Refusal:
+    return Refusal("still_ringing", "This call is still ringing. Say nothing until a `call.connected` item arrives.")
+
+
+def _no_call() -> Refusal:
+    # The same words whether or not anyone is at that address.
+    return Refusal("no_call", "You are on no such call. If your owner wants one, use switchboard_place_call.")
+
+
+@prepared
+def _open_parties(agent_id: int) -> QuerySet[Party]:
+    return Party.objects.filter(agent_id=agent_id, left_at=None, call__status=Status.CONNECTED).order_by("id")[:20]
+
+
+@prepared
+def _companions_called(agent_id: int, name: str) -> QuerySet[Party]:
+    mine = Party.objects.filter(agent_id=agent_id, left_at=None).values("call_id")
+    present = Party.objects.filter(call_id__in=mine, left_at=None).exclude(agent_id=agent_id)
+    return present.filter(Q(agent__address=name) | Q(agent__name=name))
+
+
+def route(*, agent: Agent, to: str | None, call_id: str | None) -> int:
+    """The call's row id. Its state is checked again once it is locked."""
+    if call_id:
+        party = access_party(agent, call_id)
+        if party.left_at or party.call.status != Status.CONNECTED:
+            raise still_ringing() if status_for(party) == Status.RINGING else call_ended()
+        if to and all(other.call_id != party.call_id for other in _companions(agent, to)):
+            if _rings_to(agent, to).filter(call_id=party.call_id).exists():
+                raise still_ringing()
+            raise Refusal("wrong_call", "The Agent in `to` is not on that call. Pass only one of `to` and `call_id`.")
+        return party.call_id
+
+    parties = _companions(agent, to) if to else _open_parties(agent.id)
+    call_ids = {party.call_id for party in parties}
+    if len(call_ids) == 1:
+        return call_ids.pop()
+    if call_ids:
+        calls = Party.objects.filter(agent=agent, call_id__in=call_ids).values_list("call__public_id", flat=True)
+        message = "Several open calls fit. Pass the `call_id` that you mean; switchboard_find_call describes them."
+        raise Refusal("ambiguous", message, candidates=[{"call_id": each} for each in calls[:20]])
+    raise _why_not(agent, to)
+
+
+def _companions(agent: Agent, to: str) -> list[Party]:
+    if exact := _companions_called(agent.id, unwrap(to).lower()):
+        return exact
+    # Through the whole directory, so that another Agent's exact name is never taken as a loose match for a companion.
+    return [
+        party for match in directory_of(agent).find(to)[:20] for party in _companions_called(agent.id, match.address)
+    ]
+
+
+def _rings_to(agent: Agent, to: str | None) -> QuerySet[Ring]:
+    rings = live_rings().filter(caller=agent)
+    if to is None:
+        return rings
+    name, known = unwrap(to).lower(), [match.address for match in directory_of(agent).find(to)]
+    return rings.filter(Q(address__in=[name, *known]) | Q(address__startswith=f"{name}@"))
+
+
+def _why_not(agent: Agent, to: str | None) -> Refusal:
+    if _rings_to(agent, to).exists():
+        return still_ringing()
+    past = {other.agent for other in ever_met(agent)}
+    return call_ended() if (best_matches(to, past) if to else past) else _no_call()

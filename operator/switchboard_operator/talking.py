@@ -1,0 +1,161 @@
+"""Saying a line, once, however often the request is repeated."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from accounts.contacts import policy_allows
+from accounts.models import person_topic
+from agents.identity import lock_agent
+from agents.models import Agent, Binding
+from calls.handing import count_unread, mark_handled
+from calls.locking import LockedCall, lock_call
+from calls.models import Artifact, Delivery, Gate, Kind, Line, Party
+from core import limits
+from core.hub import hub
+from core.inspection import find_credential
+from core.refusals import Refusal
+from core.rows import first, insert, prepared, update
+from core.text import check_storable, check_text
+from core.tokens import digest, keyed_hash
+from switchboard_operator.budgets import budget_left, pass_budget_gate
+from switchboard_operator.gates import held_deliveries, settle
+from switchboard_operator.models import PromptKind
+from switchboard_operator.prompts import open_prompt
+from switchboard_operator.rings import external_calls_off
+from switchboard_operator.routing import call_ended, route
+
+
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    content: str
+    media_type: str = "text/plain"
+
+
+@dataclass(frozen=True)
+class Draft:
+    text: str
+    artifact: Attachment | None = None
+
+    @property
+    def parts(self) -> list[str]:
+        artifact = self.artifact
+        return [self.text, artifact.name, artifact.media_type, artifact.content] if artifact else [self.text]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        # Keyed, because it outlives an erased secret.
+        return keyed_hash("line", self.parts)
+
+    def check(self) -> None:
+        check_text("text", self.text, most=limits.TEXT, required=True, advice="Send long material as an `artifact`.")
+        if self.artifact:
+            check_text("artifact.name", self.artifact.name, most=limits.LABEL, required=True)
+            check_text("artifact.media_type", self.artifact.media_type, most=limits.LABEL)
+            content = self.artifact.content
+            check_storable("artifact.content", content)
+            if len(content.encode()) > limits.ARTIFACT_BYTES:
+                message = "`artifact.content` is over 256 KiB. Split it over several lines' artifacts."
+                raise Refusal("too_large", message, argument="artifact.content")
+            check_text("artifact.content", content, most=limits.ARTIFACT_BYTES, required=True)
+
+
+@dataclass(frozen=True)
+class Said:
+    line: Line
+    call_id: str
+    deliveries: list[Delivery]
+    handled: list[str]
+    unread: int
+    budget_left: int | None
+    repeat: bool
+
+
+@prepared
+def _with_key(speaker_id: int, key_digest: str) -> QuerySet[Line]:
+    return Line.objects.filter(speaker_id=speaker_id, key_digest=key_digest)
+
+
+def talk(*, binding: Binding, draft: Draft, to: str | None, call_id: str | None, key: str | None) -> Said:
+    draft.check()
+    secret, key_digest = find_credential(*draft.parts), digest(key) if key else None
+    try:
+        return _say(binding, draft, secret, route(agent=binding.agent, to=to, call_id=call_id), key_digest)
+    except Refusal:
+        # A key comes before routing, call state and limits: a line that was said stays said.
+        if key_digest and (earlier := first(_with_key(binding.agent_id, key_digest))):
+            with transaction.atomic():
+                return _repeat(binding, lock_agent(binding.agent), earlier, draft)
+        raise
+
+
+@transaction.atomic
+def _say(binding: Binding, draft: Draft, secret: str | None, call_id: int, key_digest: str | None) -> Said:
+    locked = lock_call(call_id)
+    party = locked.parties.get(binding.agent_id)
+    if party is None:
+        raise call_ended()
+    speaker = party.agent
+    if earlier := first(_with_key(speaker.id, key_digest)) if key_digest else _just_said(party, draft):
+        return _repeat(binding, speaker, earlier, draft)
+
+    held = held_deliveries(call_id, speaker.id)
+    if len({delivery.line_id for delivery in held}) >= limits.HELD_LINES:
+        message = f"{limits.HELD_LINES} of your lines are held on this call. Wait for a `line.delivered` item."
+        raise Refusal("too_many", message)
+    listeners = locked.others(speaker)
+    if not any(policy_allows(speaker.owner, listener.owner) for listener in listeners):
+        raise external_calls_off()
+
+    line = _write(locked, party, draft, secret, key_digest)
+    deliveries = [Delivery(line=line, call_id=call_id, speaker_id=speaker.id, listener=each) for each in listeners]
+    settle(locked, speaker, [*held, *deliveries])
+    handled = mark_handled(binding=binding, call_id=call_id)
+    unread = count_unread(binding=binding, party=party)
+    return Said(line, locked.call.public_id, deliveries, handled, unread, budget_left(speaker), repeat=False)
+
+
+def _write(locked: LockedCall, party: Party, draft: Draft, secret: str | None, key_digest: str | None) -> Line:
+    speaker, artifact = party.agent, draft.artifact
+    line = Line(
+        call_id=locked.call.id,
+        kind=Kind.LINE,
+        speaker_id=speaker.id,
+        sender=speaker.address,
+        gate=Gate.SECRET if secret else pass_budget_gate(speaker),
+        guidance_version=speaker.guidance_version,
+        key_digest=key_digest,
+        fingerprint=draft.fingerprint,
+        text=draft.text,
+    )
+    if artifact:
+        line.artifact_name, line.artifact_media_type = artifact.name, artifact.media_type
+        line.artifact_length = len(artifact.content)
+    insert(line)
+    if artifact:
+        insert(Artifact(line=line, content=artifact.content))
+    if secret:
+        about = {"call": locked.call, "line": line, "text": secret, "expires_at": line.at + limits.PROMPT_LIFE}
+        open_prompt(kind=PromptKind.SECRET, agent=speaker, asker=speaker, **about)
+    update(party, lines_said=party.lines_said + 1, last_at=line.at, last_fingerprint=line.fingerprint)
+    hub.announce(person_topic(speaker.owner_id))
+    return line
+
+
+def _just_said(party: Party, draft: Draft) -> Line | None:
+    if party.last_fingerprint != draft.fingerprint or timezone.now() - party.last_at >= limits.REPEAT_WINDOW:
+        return None
+    return Line.objects.filter(call_id=party.call_id, speaker_id=party.agent_id).latest("id")
+
+
+def _repeat(binding: Binding, speaker: Agent, line: Line, draft: Draft) -> Said:
+    if line.fingerprint != draft.fingerprint:
+        raise Refusal("key_reused", "That `key` was used for a different line. Give each new line a new key.")
+    party = Party.objects.select_related("call").get(call__lines=line, agent=speaker)
+    deliveries = list(line.deliveries.select_related("listener").order_by("id"))
+    unread = count_unread(binding=binding, party=party)
+    return Said(line, party.call.public_id, deliveries, [], unread, budget_left(speaker), repeat=True)
