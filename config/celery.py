@@ -1,0 +1,48 @@
+"""Celery's assembly. The same worker and beat run on threads of `serve` or of `worker`."""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+
+from celery import Celery, beat
+from celery.worker import WorkController, state
+from django.conf import settings
+
+from switchboard_operator import tasks
+
+app = Celery("switchboard", broker=settings.REDIS_URL or "memory://localhost/", fixups=[])
+app.conf.update(
+    task_ignore_result=True,
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    broker_transport_options={"polling_interval": 0.25},
+    task_publish_retry=False,  # the next beat is the retry
+    worker_prefetch_multiplier=0,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    beat_schedule={
+        task.name: {"task": task.name, "schedule": seconds, "options": {"expires": max(10, seconds)}}
+        for task, seconds in tasks.SCHEDULE
+    },
+)
+
+
+@contextlib.contextmanager
+def running_tasks() -> Iterator[None]:
+    worker = WorkController(
+        app=app,
+        pool="threads",
+        concurrency=len(tasks.SCHEDULE) + 1,
+        without_heartbeat=True,
+        without_mingle=True,
+        without_gossip=True,
+        use_eventloop=False,  # which would need the main thread's signals
+    )
+    clock = beat.Service(app, max_interval=1, scheduler_cls=beat.Scheduler)
+    for target in (worker.start, clock.start):
+        threading.Thread(target=target, name="celery", daemon=True).start()
+    try:
+        yield
+    finally:
+        clock.stop()
+        state.should_stop = 0  # the exit code; any value asks the worker to stop

@@ -1,0 +1,25 @@
+"""The `switchboard` command."""
+
+import os
+import sys
+
+import django
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line
+from django.db import OperationalError
+
+from core.tokens import redact
+
+
+def main() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
+    try:
+        django.setup()
+        execute_from_command_line(["switchboard", *sys.argv[1:]])
+    except ImproperlyConfigured as error:
+        sys.exit(f"switchboard: {error}")
+    except OperationalError as error:
+        cause = redact(str(error).partition("\n")[0])
+        sys.exit(f"switchboard: The database cannot be used ({cause}). Check DATABASE_URL or SWITCHBOARD_DATA_DIR.")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,107 @@
+"""Reads the environment, and refuses a set-up that would go wrong later."""
+
+import os
+import secrets
+import tempfile
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import environ
+import platformdirs
+from django.core.exceptions import ImproperlyConfigured
+
+
+def text(name: str, default: str = "") -> str:
+    return os.environ.get(name, "").strip() or default
+
+
+def choice(name: str, *choices: str) -> str:
+    """The first choice is the default."""
+    value = text(name, choices[0]).lower()
+    if value not in choices:
+        raise ImproperlyConfigured(f"{name} is {value!r}. Set it to {' or '.join(choices)}.")
+    return value
+
+
+def number(name: str, default: int, *, least: int = 0) -> int:
+    value = text(name, str(default))
+    if not value.isdecimal() or int(value) < least:
+        raise ImproperlyConfigured(f"{name} is {value!r}. Set it to a whole number, {least} or more.")
+    return int(value)
+
+
+def names(name: str, default: str = "") -> list[str]:
+    return os.environ.get(name, default).lower().replace(",", " ").split()
+
+
+def data_dir() -> Path:
+    folder = Path(text("SWITCHBOARD_DATA_DIR") or platformdirs.user_data_dir("switchboard")).expanduser().absolute()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise ImproperlyConfigured(
+            f"The data folder {folder} cannot be written ({error.strerror}). Set SWITCHBOARD_DATA_DIR to one that can."
+        ) from None
+    return folder
+
+
+def secret_key() -> str:
+    if key := text("SWITCHBOARD_SECRET_KEY"):
+        return key
+    if text("REDIS_URL"):
+        raise ImproperlyConfigured(
+            "REDIS_URL is set, so several processes must share one key. Set SWITCHBOARD_SECRET_KEY on all of them."
+        )
+    path = data_dir() / "secret_key"
+    if not path.exists():
+        # Linked into place whole, so two first starts agree on one key and a crash leaves no half of one.
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+            draft.write(secrets.token_urlsafe(48))
+            draft.flush()
+            os.fsync(draft.fileno())
+            try:
+                os.link(draft.name, path)
+            except FileExistsError:
+                return secret_key()
+    if not os.access(path, os.R_OK) or not (key := path.read_text().strip()):
+        raise ImproperlyConfigured(f"The secret key in {path} is empty or unreadable. Restore it from a backup.")
+    return key
+
+
+def site_url() -> str:
+    url = text("SWITCHBOARD_SITE_URL").rstrip("/")
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if url and not (usable and url.lower() == f"{parts.scheme}://{parts.netloc}".lower()):
+        raise ImproperlyConfigured("SWITCHBOARD_SITE_URL must be a bare origin, such as https://calls.example.com.")
+    return url.lower()
+
+
+def redis_url() -> str:
+    url = text("REDIS_URL")
+    if url and urlsplit(url).scheme not in ("redis", "rediss"):
+        raise ImproperlyConfigured("REDIS_URL must begin with redis:// or rediss://.")
+    return url
+
+
+def database(threads: int) -> dict[str, Any]:
+    url = text("DATABASE_URL")
+    if not url:
+        # secure_delete overwrites an erased secret, where SQLite would only unlink it.
+        pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON"
+        return {
+            "ENGINE": "django.db.backends.sqlite3",
+            "NAME": str(data_dir() / "switchboard.sqlite3"),
+            "OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 15, "init_command": pragmas},
+        }
+    if urlsplit(url).scheme not in ("postgres", "postgresql"):
+        raise ImproperlyConfigured("DATABASE_URL must begin with postgres://. For SQLite, leave it unset.")
+    config: dict[str, Any] = environ.Env.db_url_config(url)
+    pool = {"min_size": 1, "max_size": threads + 14, "timeout": 4, "reconnect_timeout": 2}
+    options = {"connect_timeout": 3, "pool": pool, **config.get("OPTIONS", {})}
+    return config | {"OPTIONS": options, "CONN_HEALTH_CHECKS": True}

@@ -1,0 +1,74 @@
+import contextlib
+import os
+import resource
+import socket
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import BaseCommand, CommandError
+from django.db import connection
+from django.urls import reverse
+
+from core.migrating import migrate
+
+
+class Command(BaseCommand):
+    help = "Migrates the database, then serves the web app, the API and MCP."
+    requires_system_checks: list[str] = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1")
+        parser.add_argument("--port", type=int, default=8000)
+
+    def handle(self, host: str, port: int, **options: Any) -> None:
+        listener = _listen_on(host, port)
+        _adopt_address(host, listener.getsockname()[1])
+        _allow_many_connections()
+        migrate()
+        connection.close()
+
+        # Imported late: only this command wants Twisted's reactor.
+        from config.serving import serve
+
+        # isort: split
+        from config.asgi import application
+        from config.celery import running_tasks
+
+        sign_up = settings.SITE_URL + reverse("account_signup")
+        with contextlib.nullcontext() if settings.REDIS_URL else running_tasks():
+            serve(application, listener, lambda: self._say(f"Switchboard is ready. Sign up at {sign_up}"))
+        self._say("Switchboard has stopped.")
+
+    def _say(self, line: str) -> None:
+        self.stdout.write(line)
+        self.stdout.flush()
+
+
+def _listen_on(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=4096
+        )
+    except (OSError, OverflowError) as error:
+        number = getattr(error, "errno", 0)  # negative for a name that does not resolve
+        cause = os.strerror(number) if number > 0 else error
+        raise CommandError(
+            f"Cannot listen on {host}, port {port}: {cause}. Choose another with --port or --host."
+        ) from None
+
+
+def _adopt_address(host: str, port: int) -> None:
+    """Without SWITCHBOARD_SITE_URL, links lead to where this process listens."""
+    if not settings.SITE_URL_IS_SET:
+        name = "127.0.0.1" if host in ("0.0.0.0", "::", "") else f"[{host}]" if ":" in host else host
+        settings.SITE_URL = f"http://{name}:{port}"
+        settings.ALLOWED_HOSTS.append(name)
+
+
+def _allow_many_connections() -> None:
+    """Each parked listen is an open socket, and the usual soft limit is 256 or 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 65_536 if hard == resource.RLIM_INFINITY else hard
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

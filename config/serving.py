@@ -1,0 +1,105 @@
+"""daphne, started from our own command so that it can refuse large bodies early and stop gracefully."""
+
+import asyncio
+import gc
+import json
+import socket
+from collections.abc import Callable
+from typing import Any
+
+from daphne.server import Server  # first: importing it installs Twisted's asyncio reactor
+
+# isort: split
+from daphne.http_protocol import WebRequest
+from twisted.internet import defer, reactor
+
+from core import limits
+from core.hub import hub
+
+_reactor: Any = reactor
+_GRACE_SECONDS = 5
+_LINGER_SECONDS = 2
+_TOO_LARGE = json.dumps(
+    {"error": {"code": "too_large", "message": "A request may be 2 MiB at most. Send less at once."}}
+).encode()
+
+
+class _LimitedRequest(WebRequest):  # type: ignore[misc]
+    """daphne would buffer a body of any size before the application saw it."""
+
+    received = 0
+    refused = False
+
+    def gotLength(self, length: int | None) -> None:
+        super().gotLength(0)  # keep it in memory: a temporary file could hold a token
+        if length is not None and length > limits.BODY_BYTES:
+            self._refuse()
+
+    def handleContentChunk(self, data: bytes) -> None:
+        self.received += len(data)
+        if self.received > limits.BODY_BYTES:
+            self._refuse()
+        if not self.refused:
+            super().handleContentChunk(data)
+
+    def requestReceived(self, *request_line: bytes) -> None:
+        if self.refused:
+            self.channel.loseConnection()
+        else:
+            super().requestReceived(*request_line)
+
+    def _refuse(self) -> None:
+        if self.refused:
+            return
+        self.refused = True
+        self.requestHeaders.removeHeader(b"expect")
+        head = b"HTTP/1.1 413 Content Too Large\r\nContent-Type: application/json\r\nConnection: close\r\n"
+        transport = self.channel.transport
+        transport.write(head + b"Content-Length: %d\r\n\r\n" % len(_TOO_LARGE) + _TOO_LARGE)
+        # Closing at once would reset the connection of a client that is still sending, and lose it the answer.
+        _reactor.callLater(_LINGER_SECONDS, transport.loseConnection)
+
+
+class _Server(Server):  # type: ignore[misc]
+    def __init__(self, application: Any, listener: socket.socket, on_ready: Callable[[], None]) -> None:
+        super().__init__(application, endpoints=["adopted"], request_buffer_size=256 * 1024, server_name="Switchboard")
+        self.endpoints: list[str] = []
+        self.listener, self.on_ready = listener, on_ready
+        self.ready_callable = self._listen
+
+    def _listen(self) -> None:
+        build = self.http_factory.buildProtocol
+
+        def build_limited(address: Any) -> Any:
+            protocol = build(address)
+            protocol.requestFactory = _LimitedRequest
+            return protocol
+
+        self.http_factory.buildProtocol = build_limited
+        self.listener.setblocking(False)
+        self.port = _reactor.adoptStreamPort(self.listener.fileno(), self.listener.family, self.http_factory)
+        self.listener.close()
+        _reactor.callLater(0, hub.start)
+        _reactor.callLater(0, self.on_ready)
+
+    def kill_all_applications(self) -> Any:
+        return defer.Deferred.fromFuture(asyncio.ensure_future(self._drain()))
+
+    async def _drain(self) -> None:
+        """Parked listens answer now, and requests under way get a moment to finish."""
+        hub.stop()
+        self.port.stopReading()
+        if running := [task for each in self.connections.values() if (task := each.get("application_instance"))]:
+            _, late = await asyncio.wait(running, timeout=_GRACE_SECONDS)
+            for task in late:
+                task.cancel()
+        await asyncio.sleep(0.1)  # for the last replies to leave their buffers
+
+
+def serve(application: Any, listener: socket.socket, on_ready: Callable[[], None]) -> None:
+    """Returns on SIGINT or SIGTERM."""
+    # What is loaded by now lives for good. Sparing the collector from it keeps its pauses short.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 50)
+    _Server(application, listener, on_ready).run()

@@ -1,0 +1,1 @@
+"""The Agents' door: MCP transport, OAuth, tools, the Monitor's route and the guide."""

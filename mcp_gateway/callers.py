@@ -1,0 +1,48 @@
+"""Who is speaking: the App from the request, and the Agent from the URL or `as`."""
+
+from dataclasses import dataclass
+
+from agents.identity import check_not_suspended, find_binding
+from agents.installations import app_with_token, note_use
+from agents.models import App, Binding
+from core.refusals import Refusal
+from core.tokens import Prefix
+
+
+class NoApp(Exception):
+    """Answered with HTTP 401, which starts a client's sign-in."""
+
+
+@dataclass(frozen=True, repr=False, slots=True)
+class Caller:
+    app_token: str
+    url_agent_token: str = ""
+    client_name: str = ""
+
+    def app(self) -> App:
+        app = app_with_token(self.app_token) if self.app_token.startswith(Prefix.APP) else None
+        if app is None:
+            raise NoApp
+        note_use(app=app, client_name=self.client_name)
+        return app
+
+    def bound(self, app: App, also_named: str | None) -> Binding | None:
+        """The Agent of a per-Agent URL. With a dead Agent token, that URL acts as the App URL."""
+        binding = find_binding(app, self.url_agent_token) if self.url_agent_token else None
+        if binding and also_named not in (None, self.url_agent_token, binding.agent.name, binding.agent.address):
+            raise already_bound(binding)
+        return binding
+
+    def binding(self, app: App, token: str | None) -> Binding | None:
+        binding = self.bound(app, token) or (find_binding(app, token) if token else None)
+        if binding:
+            check_not_suspended(binding.agent)
+        return binding
+
+
+def already_bound(binding: Binding) -> Refusal:
+    return Refusal(
+        "already_bound",
+        f"This connection's URL makes it {binding.agent.name}, and it cannot be another Agent. "
+        "Leave out the token, or ask your owner to use the App's own URL.",
+    )

@@ -1,0 +1,128 @@
+"""Carries out one tool call, from its raw arguments to its result."""
+
+import asyncio
+import json
+import logging
+from dataclasses import dataclass
+from functools import partial
+
+from django.db import Error as DatabaseError
+from django.utils import timezone
+
+from agents.models import agent_topic
+from calls.listening import Window
+from core import limits
+from core.database import in_database
+from core.hub import Waiter, hub
+from core.rate_limits import count_against
+from core.refusals import Refusal, unavailable
+from core.sizes import Json
+from core.text import quotable
+from core.tokens import digest
+from mcp_gateway.callers import Caller, NoApp
+from mcp_gateway.tools import TOOLS
+from mcp_gateway.tools.identity import Visit, connect_question
+from mcp_gateway.tools.inbox import Poll, listen
+from mcp_gateway.tools.registry import AS
+
+logger = logging.getLogger(__name__)
+
+
+def cancellation_topic(caller: Caller, request_id: object) -> str:
+    return f"cancel:{digest(f'{caller.app_token} {request_id}')[:20]}"
+
+
+def tool_result(reply: Json) -> Json:
+    text = json.dumps(reply, ensure_ascii=False, separators=(",", ":"))
+    return {"content": [{"type": "text", "text": text}], "structuredContent": reply, "isError": "error" in reply}
+
+
+async def call_tool(caller: Caller, name: str, arguments: object, request_id: object) -> Json:
+    """Raises only NoApp. Any other failure is a refusal, so that it can never look like an empty inbox."""
+    try:
+        if name == listen.name:
+            return tool_result(await _Listen(caller, arguments).run(request_id))
+        return tool_result(await in_database(partial(_run, caller, name, arguments)))
+    except Refusal as refusal:
+        return tool_result(refusal.as_json())
+    except NoApp:
+        raise
+    except DatabaseError as error:
+        logger.error("The database failed during %s: %s", quotable(name), type(error).__name__)
+    except Exception:
+        logger.exception("%s failed", quotable(name))
+    return tool_result(unavailable().as_json())
+
+
+def _admit(caller: Caller, name: str, arguments: object) -> tuple[Visit, Json]:
+    app = caller.app()
+    count_against(f"tools:{app.id}", most=limits.TOOL_CALLS_A_MINUTE, what="This App is calling tools too fast.")
+    if name not in TOOLS:
+        raise Refusal("not_found", f"There is no tool named {quotable(name)}. switchboard_rules lists them.")
+    values = TOOLS[name].arguments.read("", arguments or {})
+    return Visit(caller, app, values.pop("as", None)), values
+
+
+def _run(caller: Caller, name: str, arguments: object) -> Json:
+    visit, values = _admit(caller, name, arguments)
+    subject = caller.binding(visit.app, visit.token) if TOOLS[name].needs_agent else visit
+    reply: Json = TOOLS[name].handler(subject, **values) if subject else connect_question(visit.app)
+    return reply
+
+
+@dataclass(slots=True)
+class _Listen:
+    """A long poll. While it is parked it holds no thread, no connection and no rows."""
+
+    caller: Caller
+    arguments: object
+    token: str | None = None
+    poll: Poll | None = None
+    cancelled: bool = False
+
+    async def run(self, request_id: object) -> Json:
+        loop = asyncio.get_running_loop()
+        began = loop.time()
+        with hub.subscribe(*self._topics()) as waiter:
+            reply, window = await in_database(self._first_look)
+            with hub.on(cancellation_topic(self.caller, request_id), partial(self._cancel, waiter)):
+                last = False
+                while self.poll and window and window.ends_at and not reply["items"] and not last:
+                    left = began + self.poll.wait_seconds - loop.time()
+                    if not hub.stopping:
+                        await waiter.wait(min(left, (window.ends_at - timezone.now()).total_seconds()))
+                    if self.cancelled:
+                        break
+                    last = hub.stopping or loop.time() >= began + self.poll.wait_seconds
+                    reply, window = await in_database(partial(self._look_again, last))
+        return reply | {"listen": window.as_json()} if window else reply
+
+    def _topics(self) -> list[str]:
+        given = self.arguments.get("as") if isinstance(self.arguments, dict) else None
+        tokens = [self.caller.url_agent_token, isinstance(given, str) and AS.read("as", given)]
+        return [agent_topic(digest(token)) for token in tokens if token]
+
+    def _cancel(self, waiter: Waiter) -> None:
+        """Older clients cancel with a notification and keep the connection. They must be handed nothing."""
+        self.cancelled = True
+        waiter.wake()
+
+    def _first_look(self) -> tuple[Json, Window | None]:
+        visit, values = _admit(self.caller, listen.name, self.arguments)
+        self.token = visit.token
+        binding = self.caller.binding(visit.app, self.token)
+        if binding is None:
+            return connect_question(visit.app), None
+        if hub.waiting_on(binding.agent.topic) > limits.PARKED_POLLS_PER_AGENT:
+            raise Refusal("too_many", "This Agent has too many listens waiting at once. One at a time is enough.")
+        poll: Poll = listen.handler(binding, **values)
+        self.poll = poll if poll.wait_seconds else None
+        return poll.look(binding, first=True, last=not poll.wait_seconds)
+
+    def _look_again(self, last: bool) -> tuple[Json, Window | None]:
+        # Known afresh each time, so that Reconnect, revocation and suspension end a parked listen.
+        app = self.caller.app()
+        binding = self.caller.binding(app, self.token)
+        if binding is None or self.poll is None:
+            return connect_question(app), None
+        return self.poll.look(binding, first=False, last=last)

@@ -1,0 +1,73 @@
+from collections.abc import Iterator
+
+from accounts.models import Person
+from agents.directory import Directory, mentions
+from agents.models import Binding
+from calls.access import directory_of
+from core import limits
+from core.refusals import Refusal, invalid
+from core.sizes import Json, fitting
+from core.text import fold
+from core.tokens import keyed_hash
+from mcp_gateway.arguments import Label, Reference
+from mcp_gateway.tools.registry import Effect, paged, tool
+
+AFTER = Reference("The last page's `next`.")
+
+
+@tool("The Agents that you can see.", Effect.LOOKS, {"query": Label("Words of a name or purpose."), "after": AFTER})
+def list_agents(binding: Binding, query: str = "", after: str = "") -> Json:
+    directory = directory_of(binding.agent)
+    agents = (directory.describe(each) for each in directory.agents().filter(address__gt=after.lower()).iterator())
+    matching = (each for each in agents if mentions(query, each["address"], each["owner"], each["purpose"]))
+    return paged("agents", matching, by="address")
+
+
+@tool(
+    "The people you can call, with their Agents. Show them as numbered options and let your owner choose.",
+    Effect.LOOKS,
+    {"query": Label("Words of a name."), "after": AFTER},
+)
+def list_people(binding: Binding, query: str = "", after: str | None = None) -> Json:
+    directory = directory_of(binding.agent)
+    people = sorted(directory.people(), key=lambda person: (fold(person.name), person.id))
+    if after:
+        ids = [_opaque_id(person) for person in people]
+        if after not in ids:
+            raise invalid("after", "is not the `next` of a page. Start again without it.")
+        people = people[ids.index(after) + 1 :]
+    return paged("people", _describe_people(directory, people, query), by="id") | {
+        "invite_url": binding.agent.owner.invite_url
+    }
+
+
+def _opaque_id(person: Person) -> str:
+    return keyed_hash("person", person.id)[:16]
+
+
+def _describe_people(directory: Directory, people: list[Person], query: str) -> Iterator[Json]:
+    owned: dict[int, list[Json]] = {}
+    for agent in directory.agents():
+        owned.setdefault(agent.owner_id, []).append(directory.describe(agent))
+    for person in people:
+        agents = owned.get(person.id, [])
+        if mentions(query, person.name, person.organisation.name, *(agent["name"] for agent in agents)):
+            shown = fitting(agents, limits.REPLY // 2)
+            entry = {"id": _opaque_id(person), "name": person.name, "organisation": person.organisation.name}
+            yield entry | {"agents": shown} | ({"more": True} if len(shown) < len(agents) else {})
+
+
+@tool(
+    "Turn a name into an address. With several `candidates`, ask your owner which one; never call them all.",
+    Effect.LOOKS,
+    {"name": Reference("An address, an Agent's name or its owner's.", required=True)},
+)
+def find_agent(binding: Binding, name: str) -> Json:
+    directory = directory_of(binding.agent)
+    matches = directory.find(name)
+    if not matches:
+        raise Refusal("not_found", "No Agent that you can see goes by that name. Try switchboard_list_people.")
+    if len(matches) == 1:
+        return {"agent": directory.describe(matches[0])}
+    candidates = fitting(map(directory.describe, matches), limits.REPLY - 100)
+    return {"candidates": candidates, "more": len(candidates) < len(matches)}

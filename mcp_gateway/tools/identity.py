@@ -1,0 +1,107 @@
+from dataclasses import dataclass
+from functools import partial
+
+from django.conf import settings
+
+from agents.attempts import connect_existing, connect_new, new_attempt
+from agents.models import App, Binding
+from agents.profiles import describe_guidance
+from calls.summaries import catch_up
+from core import limits
+from core.refusals import Refusal, invalid
+from core.sizes import Json, size_of
+from core.text import shorten
+from core.times import iso
+from core.tokens import Prefix
+from mcp_gateway import welcome
+from mcp_gateway.arguments import Choice, Label, Object, Secret
+from mcp_gateway.callers import Caller, already_bound
+from mcp_gateway.tools.registry import Effect, tool
+from switchboard_operator.questions import open_questions
+
+
+@dataclass(frozen=True, repr=False)
+class Visit:
+    """A request that need not come from an Agent."""
+
+    caller: Caller
+    app: App
+    token: str | None
+
+
+def connect_question(app: App, bound: Binding | None = None) -> Json:
+    message = welcome.question_for(bound.agent) if bound else welcome.QUESTION
+    return {"status": "question", "attempt": new_attempt(app), "message": message}
+
+
+@tool(
+    "Connect this chat as an Agent. First call it with no `attempt`, relay its `message` word for word and wait for "
+    "your owner's answer; then call it again with that `attempt` and their `intent`.",
+    Effect.ADDS,
+    {
+        "attempt": Secret("From the question.", prefix=Prefix.ATTEMPT),
+        "intent": Choice("Your owner's answer.", choices=("new", "existing")),
+        "token": Secret("For existing: the token or Reconnect sentence.", prefix=Prefix.AGENT),
+        "name": Label("For new: a short name."),
+        "purpose": Label("For new: what it is for. Public."),
+        "context": Object(
+            "What your host says of this turn.",
+            fields={"origin": Label("human, automated or unknown")},
+            ignores_others=True,
+        ),
+    },
+    needs_agent=False,
+)
+def connect(
+    visit: Visit,
+    attempt: str | None = None,
+    intent: str | None = None,
+    token: str | None = None,
+    name: str = "",
+    purpose: str = "",
+    context: Json | None = None,
+) -> Json:
+    app = visit.app
+    if attempt is None:
+        return connect_question(app, visit.caller.bound(app, None))
+    if intent is None and token is None:
+        raise invalid("intent", "is needed with `attempt`. Ask your owner: new or existing?")
+    token = token or visit.token
+    bound, greet = visit.caller.bound(app, token), partial(welcome.welcome, app)
+    if intent == "new":
+        if bound:
+            raise already_bound(bound)
+        if (context or {}).get("origin", "").strip().lower() == "automated":
+            raise Refusal("automated_request", "Only a person may make an Agent. Wait until your owner asks for one.")
+        return connect_new(app=app, attempt=attempt, name=name, purpose=purpose, welcome=greet)
+    token = visit.caller.url_agent_token if bound else token
+    reply = connect_existing(app=app, attempt=attempt, token=token or "", welcome=greet)
+    return reply or {"status": "needs_token", "attempt": attempt, "message": welcome.NEEDS_TOKEN}
+
+
+@tool("Who you are: your address, owner, guidance, listen clocks, Monitor, open calls and questions.", Effect.LOOKS)
+def whoami(binding: Binding) -> Json:
+    agent, app = binding.agent, binding.app
+    allowances = agent.owner.allowances
+    reply = {
+        "name": agent.name,
+        "address": agent.address,
+        "host": agent.organisation.host,
+        "site": settings.SITE_URL,
+        "owner": agent.owner.name,
+        "organisation": agent.organisation.name,
+        "app": {"name": app.name, "product": app.product},
+        "purpose": agent.purpose,
+        "guidance": describe_guidance(agent),
+        "listen": {
+            "silenceMinutes": allowances.silence_minutes,
+            "capMinutes": allowances.cap_minutes,
+            "monitorMinutes": allowances.monitor_minutes,
+        },
+        "monitor": {"state": "none", "deadline": None, "wake": "UNMEASURED"},
+        "open_questions": [
+            {"request_id": each.public_id, "question": shorten(each.text, 120), "asked_at": iso(each.created_at)}
+            for each in open_questions(agent)
+        ],
+    }
+    return reply | {"open_calls": catch_up(agent, limits.REPLY - size_of(reply) - 50)}

@@ -1,0 +1,68 @@
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import Enum
+from itertools import islice
+from typing import Any
+
+from core import limits
+from core.sizes import Json, fitting
+from core.tokens import Prefix
+from mcp_gateway.arguments import Argument, Object, Secret
+
+AS = Secret("This chat's Agent token.", prefix=Prefix.AGENT)
+_PAGE = 200  # more than a reply has room for
+
+
+class Effect(Enum):
+    """The four MCP annotations: read-only, destructive, idempotent, open-world."""
+
+    LOOKS = (True, False, True, False)
+    # Reading leaves a cursor and receipts, but clients should not ask the owner before each poll.
+    READS_OTHERS = (True, False, False, True)
+    ADDS = (False, False, False, False)
+    SETS = (False, False, True, False)
+    REACHES_OUT = (False, False, False, True)
+    ENDS = (False, True, True, True)
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    effect: Effect
+    arguments: Object
+    needs_agent: bool
+    # Given a Binding if it needs an Agent, else a Visit; then the arguments by name.
+    handler: Callable[..., Any]
+
+    def definition(self) -> Json:
+        hints = ("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
+        return {
+            "name": self.name,
+            "description": self.description,
+            "inputSchema": self.arguments.schema(),
+            "annotations": dict(zip(hints, self.effect.value, strict=True)),
+        }
+
+
+TOOLS: dict[str, Tool] = {}
+
+
+def tool(
+    description: str, effect: Effect, arguments: dict[str, Argument] | None = None, *, needs_agent: bool = True
+) -> Callable[[Callable[..., Any]], Tool]:
+    def declare(handler: Callable[..., Any]) -> Tool:
+        fields = Object(fields={**(arguments or {}), "as": AS})
+        name = f"switchboard_{handler.__name__}"
+        TOOLS[name] = Tool(name, description, effect, fields, needs_agent, handler)
+        return TOOLS[name]
+
+    return declare
+
+
+def paged(name: str, entries: Iterable[Json], *, by: str) -> Json:
+    """As many entries as fit, and the `next` to pass as `after`."""
+    found = list(islice(entries, _PAGE))
+    page = fitting(found, limits.REPLY - 500)
+    more = len(page) < len(found)
+    return {name: page, "more": more, "next": page[-1][by] if more else None}

@@ -1,0 +1,144 @@
+"""MCP over Streamable HTTP, at `/mcp`, `/mcp/t/<App token>` and `/mcp/t/<App token>/<Agent token>`.
+
+The SDK handles the protocol, with two exceptions. Its parser rejects a whole message for one unpaired surrogate,
+so tool arguments go around it. And for a pre-2026 tool call it would start a session's worth of tasks that outlive
+a disconnect, so such a call, when well formed, is answered here.
+"""
+
+import json
+import re
+from dataclasses import replace
+from typing import Any, NoReturn
+
+from django.conf import settings
+from django.db import Error as DatabaseError
+from mcp_types import CLIENT_INFO_META_KEY, INVALID_REQUEST, PARSE_ERROR
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from starlette.types import Message, Receive, Scope, Send
+
+from core import limits
+from core.database import in_database
+from core.hub import hub
+from core.refusals import unavailable
+from mcp_gateway import asgi
+from mcp_gateway.callers import Caller, NoApp
+from mcp_gateway.dispatch import call_tool, cancellation_topic
+from mcp_gateway.server import SdkApplication
+from mcp_gateway.tools.inbox import listen
+
+_PATH = re.compile(r"/mcp(?:/t/([^/]+)(?:/([^/]+))?)?/?")
+
+
+class McpApplication:
+    def __init__(self) -> None:
+        self._sdk = SdkApplication()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await self._serve(scope, receive, send)
+        except NoApp:
+            await _challenge(send)
+        except DatabaseError:
+            await asgi.send_json(send, 503, unavailable().as_json(), {"retry-after": "5"})
+        except asgi.HttpError as error:
+            await asgi.send_json(send, error.status, error.body, error.headers)
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers, path = asgi.headers_of(scope), _PATH.fullmatch(scope["path"])
+        asgi.check_host_and_origin(headers)
+        if path is None:
+            raise asgi.error(404, "not_found", "No such address. MCP is at /mcp.")
+        caller = Caller(path[1] or asgi.bearer(headers), path[2] or "")
+        body = await asgi.read_body(receive)
+        try:
+            message = _parse(body) if scope["method"] == "POST" else {}
+        except asgi.HttpError:
+            await in_database(caller.app)
+            raise
+        method, params = message.get("method"), _object(message.get("params"))
+        is_tool_call = method == "tools/call" and isinstance(params.get("name"), str)
+
+        if is_tool_call and _is_plain(message, headers):
+            reply = call_tool(caller, params["name"], params.get("arguments"), message["id"])
+            result = await (asgi.unless_disconnected(receive, reply) if params["name"] == listen.name else reply)
+            await asgi.send_json(send, 200, {"jsonrpc": "2.0", "id": message["id"], "result": result})
+            return
+
+        client = _object(params.get("clientInfo") or _object(params.get("_meta")).get(CLIENT_INFO_META_KEY))
+        try:
+            await in_database(replace(caller, client_name=str(client.get("name", ""))).app)
+        except DatabaseError:
+            if not is_tool_call:  # which goes on to fail as a tool does, in words for the model
+                raise
+        if method == "notifications/cancelled":
+            await in_database(lambda: hub.announce(cancellation_topic(caller, params.get("requestId"))))
+        scope = {**scope, "caller": caller}
+        if is_tool_call:
+            scope["arguments"] = params.pop("arguments", None)
+            body = json.dumps(message).encode()
+        await self._sdk(scope, _replaying(body, receive), send)
+
+
+def _object(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _is_plain(message: dict[str, Any], headers: dict[str, str]) -> bool:
+    return (
+        message.get("jsonrpc") == "2.0"
+        and type(message.get("id")) in (int, str)
+        and headers.get("mcp-protocol-version", "2025-03-26") in HANDSHAKE_PROTOCOL_VERSIONS
+        and headers.get("content-type", "").lower().startswith("application/json")
+    )
+
+
+def _not_json(constant: str) -> NoReturn:
+    raise ValueError(constant)
+
+
+def _parse(body: bytes) -> dict[str, Any]:
+    try:
+        message = json.loads(body.decode(), parse_constant=_not_json)
+    except ValueError:
+        raise _rpc_error(None, PARSE_ERROR, "The body is not JSON in UTF-8. Send one JSON-RPC message.") from None
+    except RecursionError:
+        raise _too_deep(None) from None
+    level = [message]
+    for _ in range(limits.JSON_DEPTH):
+        children = (child for each in level if isinstance(each, dict | list) for child in _children(each))
+        if not (level := [child for child in children if isinstance(child, dict | list)]):
+            return _object(message)
+    raise _too_deep(_object(message).get("id"))
+
+
+def _children(value: dict[str, Any] | list[Any]) -> Any:
+    return value.values() if isinstance(value, dict) else value
+
+
+def _too_deep(request_id: object) -> asgi.HttpError:
+    return _rpc_error(request_id, INVALID_REQUEST, f"JSON may nest {limits.JSON_DEPTH} deep at most. Flatten it.")
+
+
+def _rpc_error(request_id: object, code: int, message: str) -> asgi.HttpError:
+    request_id = request_id if type(request_id) in (int, str) else None
+    return asgi.HttpError(400, {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": message}})
+
+
+def _replaying(body: bytes, receive: Receive) -> Receive:
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay
+
+
+async def _challenge(send: Send) -> None:
+    metadata = f"{settings.SITE_URL}/.well-known/oauth-protected-resource/mcp"
+    message = "No valid App. Sign in from your AI app, or add an App in Switchboard and use its URL."
+    await asgi.send_json(
+        send,
+        401,
+        {"error": {"code": "unauthorized", "message": message}},
+        {"www-authenticate": f'Bearer resource_metadata="{metadata}", scope="mcp"'},
+    )

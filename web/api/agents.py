@@ -1,0 +1,95 @@
+"""Apps and Agents."""
+
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from agents import models
+from agents.identity import access_agent, agents_of, reconnect
+from agents.installations import access_app, add_app, apps_of, mcp_url, revoke_app
+from agents.profiles import change_agent, guidance_text
+from switchboard_operator.retiring import retire_agents
+from web.api.base import Route, Shape, documented, listing, page, read
+
+
+class App(Shape):
+    id = serializers.CharField(source="public_id", read_only=True)
+    name = serializers.CharField()
+    product = serializers.ChoiceField(models.Product.choices, default=models.Product.OTHER)
+    created_at = serializers.DateTimeField(read_only=True)
+    first_used_at = serializers.DateTimeField(read_only=True, allow_null=True)
+
+
+class NewApp(App):
+    token = serializers.CharField(help_text="Shown only now.")
+    url = serializers.CharField()
+
+
+class Apps(Route):
+    @listing("List Apps", App)
+    def get(self, request: Request) -> Response:
+        return page(request, apps_of(self.person), App)
+
+    @documented("Add an App", takes=App, gives=NewApp, status=201)
+    def post(self, request: Request) -> Response:
+        app, token = add_app(owner=self.person, **read(App, request.data))
+        return Response({**App(app).data, "token": token, "url": mcp_url(token)}, 201)
+
+
+class OneApp(Route):
+    @documented("Revoke an App")
+    def delete(self, request: Request, id: str) -> Response:
+        revoke_app(app=access_app(self.person, id), by=self.person)
+        return Response(status=204)
+
+
+class GuidanceText(serializers.CharField):
+    def get_attribute(self, instance: models.Agent) -> str:
+        return guidance_text(instance)
+
+
+class Agent(Shape):
+    name = serializers.CharField(read_only=True)
+    address = serializers.CharField(read_only=True)
+    purpose = serializers.CharField(allow_blank=True)
+    guidance = GuidanceText(allow_blank=True, trim_whitespace=False)
+    guidance_version = serializers.IntegerField(read_only=True)
+    auto_answer = serializers.ChoiceField(models.AutoAnswer.choices)
+    listed = serializers.BooleanField()
+    answers = serializers.CharField(read_only=True)
+    suspended_at = serializers.DateTimeField(read_only=True, allow_null=True)
+    created_at = serializers.DateTimeField(read_only=True)
+
+
+class Agents(Route):
+    @listing("List Agents", Agent)
+    def get(self, request: Request) -> Response:
+        return page(request, agents_of(self.person), Agent, order="name")
+
+
+class OneAgent(Route):
+    @documented("Read an Agent", gives=Agent)
+    def get(self, request: Request, name: str) -> Response:
+        return Response(Agent(access_agent(self.person, name)).data)
+
+    @documented("Change an Agent", takes=Agent, gives=Agent)
+    def patch(self, request: Request, name: str) -> Response:
+        agent = access_agent(self.person, name)
+        return Response(Agent(change_agent(agent=agent, **read(Agent, request.data, partial=True))).data)
+
+    @documented("Retire an Agent")
+    def delete(self, request: Request, name: str) -> Response:
+        retire_agents(agents=[access_agent(self.person, name)], by=self.person)
+        return Response(status=204)
+
+
+class Reconnection(Shape):
+    token = serializers.CharField()
+    sentence = serializers.CharField()
+    url = serializers.CharField()
+
+
+class Reconnect(Route):
+    @documented("Reconnect an Agent", gives=Reconnection)
+    def post(self, request: Request, name: str) -> Response:
+        return Response(Reconnection(reconnect(agent=access_agent(self.person, name))).data)

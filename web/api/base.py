@@ -1,0 +1,93 @@
+"""What every route of the owner API shares: reading input, paging lists, and the schema."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from django.core import signing
+from django.db import models
+from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serializer
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
+from rest_framework.views import APIView
+
+from accounts.models import Person
+from core.refusals import invalid
+from core.text import quotable
+
+M = TypeVar("M", bound=models.Model)
+F = TypeVar("F", bound=Callable[..., Any])
+Shape = serializers.Serializer[Any]
+
+PAGE = 100
+
+
+class Route(APIView):
+    @property
+    def person(self) -> Person:
+        assert isinstance(self.request.user, Person)
+        return self.request.user
+
+
+def read(shape: type[Shape], given: Any, *, partial: bool = False) -> dict[str, Any]:
+    """The given fields, checked. A misspelt one is refused rather than ignored."""
+    serializer = shape(data=given, partial=partial)
+    for name in given:
+        if name not in serializer.fields:
+            writable = ", ".join(name for name, field in serializer.fields.items() if not field.read_only)
+            raise invalid(quotable(name), f"is not a field here. There are: {writable}.")
+    if not serializer.is_valid():
+        name, problem = next(iter(serializer.errors.items()))
+        while not isinstance(problem, str):
+            problem = next(filter(None, problem.values() if isinstance(problem, dict) else problem))
+        raise invalid(name, f"cannot be used: {quotable(problem, 200)}")
+    return dict(serializer.validated_data)
+
+
+def page(
+    request: Request,
+    rows: "models.QuerySet[M]",
+    shape: type[Shape],
+    *,
+    order: str = "-id",
+    present: Callable[[list[M]], Sequence[object]] = list,
+) -> Response:
+    field = order.lstrip("-")
+    signer = signing.Signer(salt=f"page of {rows.model.__name__} by {order}")
+    if cursor := request.query_params.get("cursor"):
+        try:
+            rows = rows.filter((f"{field}__{'gt' if field == order else 'lt'}", signer.unsign_object(cursor)))
+        except signing.BadSignature:
+            raise invalid("cursor", "is not from this list. Follow a reply's `next`, or leave it out.") from None
+    found = list(rows.order_by(order)[: PAGE + 1])
+    following = None
+    if len(found) > PAGE:
+        edge = signer.sign_object(getattr(found[PAGE - 1], field))
+        following = replace_query_param(request.build_absolute_uri(), "cursor", edge)
+    return Response({"results": shape(present(found[:PAGE]), many=True).data, "next": following})
+
+
+_REFUSAL = inline_serializer(
+    "Refusal",
+    {"error": inline_serializer("Error", {"code": serializers.CharField(), "message": serializers.CharField()})},
+)
+
+
+def documented(
+    summary: str, *, takes: type[Shape] | None = None, gives: Any = None, status: int = 200, query: Sequence[Any] = ()
+) -> Callable[[F], F]:
+    """A route's entry in the OpenAPI schema."""
+    return extend_schema(
+        operation_id=summary.lower().replace(" ", "_"),
+        summary=summary,
+        request=takes,
+        parameters=list(query),
+        responses={status if gives else 204: gives, "4XX": _REFUSAL},
+    )
+
+
+def listing(summary: str, shape: type[Shape], *query: Any) -> Callable[[F], F]:
+    fields = {"results": shape(many=True), "next": serializers.URLField(allow_null=True)}
+    cursor = OpenApiParameter("cursor", description="Set in a reply's `next`.")
+    return documented(summary, gives=inline_serializer(f"{shape.__name__}Page", fields), query=[cursor, *query])

@@ -1,0 +1,111 @@
+from typing import Any
+
+from drf_spectacular.utils import OpenApiParameter
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from calls import models
+from calls.access import access_artifact
+from calls.shapes import describe_artifact, source_of
+from switchboard_operator.hang_ups import hang_up_as_owner
+from web.api.base import Route, Shape, documented, listing, page, read
+from web.transcript import Entry, access_view, entries, search_calls, view_of, with_parties
+
+
+class Party(Shape):
+    name = serializers.CharField(source="agent.name")
+    address = serializers.CharField(source="agent.address")
+    owner = serializers.CharField(source="agent.owner.name")
+    organisation = serializers.CharField(source="agent.organisation.name")
+
+
+class Call(Shape):
+    id = serializers.CharField(source="call.public_id")
+    call_id = serializers.CharField(source="call.public_id", help_text="The same, under the name that tools use.")
+    title = serializers.CharField(source="call.title")
+    status = serializers.ChoiceField(models.Status.choices)
+    host = serializers.CharField(source="call.host.address")
+    parties = Party(many=True)
+    ringing = serializers.ListField(child=serializers.CharField())
+    line_count = serializers.IntegerField(source="latest.line_count")
+    created_at = serializers.DateTimeField(source="call.created_at")
+    last_at = serializers.DateTimeField(source="latest.last_at")
+
+
+class Calls(Route):
+    @listing("List calls", Call, OpenApiParameter("q", description="Text in a title, a name or a line."))
+    def get(self, request: Request) -> Response:
+        calls = with_parties(search_calls(self.person, request.query_params.get("q", "").strip()))
+        return page(request, calls, Call, present=lambda rows: [view_of(call, owner=self.person) for call in rows])
+
+
+class OneCall(Route):
+    @documented("Read a call", gives=Call)
+    def get(self, request: Request, id: str) -> Response:
+        return Response(Call(access_view(self.person, id)).data)
+
+
+class Recipient(Shape):
+    address = serializers.CharField()
+    status = serializers.ChoiceField(models.Outcome.choices)
+    read = serializers.BooleanField()
+
+
+class Line(Shape):
+    id = serializers.CharField(source="line.public_id")
+    at = serializers.DateTimeField(source="line.at")
+    sender = serializers.CharField(source="line.sender")
+    text = serializers.CharField()
+    recipients = Recipient(many=True)
+
+    def get_fields(self) -> dict[str, Any]:
+        # As in `get_call`. Both names mean something else to a serializer, so they cannot be declared above.
+        methods = {name: serializers.SerializerMethodField(f"_{name}_of") for name in ("source", "data")}
+        return {**super().get_fields(), **methods}
+
+    def _source_of(self, entry: Entry) -> dict[str, Any]:
+        return source_of(entry.line)
+
+    def _data_of(self, entry: Entry) -> dict[str, Any]:
+        artifact = {"artifact": describe_artifact(entry.line)} if entry.has_artifact else {}
+        return {"text": entry.text, **(entry.line.facts or {}), **artifact}
+
+
+class Lines(Route):
+    @listing("List the lines of a call", Line)
+    def get(self, request: Request, id: str) -> Response:
+        view = access_view(self.person, id)
+        return page(
+            request, view.lines(), Line, order="id", present=lambda rows: entries(rows, view.own_ids, show_secrets=True)
+        )
+
+
+class Artifact(Shape):
+    name = serializers.CharField(source="artifact_name")
+    media_type = serializers.CharField(source="artifact_media_type")
+    content = serializers.CharField(source="artifact.content")
+
+
+class OneArtifact(Route):
+    @documented("Read an artifact", gives=Artifact)
+    def get(self, request: Request, id: str, line_id: str) -> Response:
+        return Response(Artifact(access_artifact(access_view(self.person, id).lines(), line_id)).data)
+
+
+class HangUp(Shape):
+    agent = serializers.CharField(
+        required=False, allow_blank=True, allow_null=True, help_text="A name or address. Without it, all yours leave."
+    )
+
+
+class HungUp(Shape):
+    status = serializers.ChoiceField(["left", "removed", "ended"])
+
+
+class HangUpRoute(Route):
+    @documented("Hang up", takes=HangUp, gives=HungUp)
+    def post(self, request: Request, id: str) -> Response:
+        call = access_view(self.person, id).call
+        whom = read(HangUp, request.data).get("agent")
+        return Response({"status": hang_up_as_owner(owner=self.person, call=call, whom=whom)})

@@ -1,0 +1,99 @@
+"""`me`, contacts and blocks."""
+
+from typing import Any
+
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from accounts.contacts import access_contact, remove_contact
+from accounts.models import LINES, MINUTES, Role
+from accounts.people import change_settings
+from switchboard_operator.blocks import access_block, block_owner_of, unblock
+from web.api.base import Route, Shape, documented, listing, page, read
+
+
+class Organisation(Shape):
+    name = serializers.CharField()
+    code = serializers.CharField()
+
+
+def _allowance(name: str, validators: list[Any], least: int) -> serializers.IntegerField:
+    return serializers.IntegerField(
+        source=f"allowances.{name}",
+        allow_null=True,
+        min_value=least,
+        max_value=validators[-1].limit_value,
+        help_text="Set null to follow the organisation's default.",
+    )
+
+
+class Me(Shape):
+    name = serializers.CharField()
+    email = serializers.CharField(read_only=True)
+    role = serializers.ChoiceField(Role.choices, read_only=True)
+    organisation = Organisation(read_only=True)
+    invite_url = serializers.CharField(read_only=True)
+    silence_minutes = _allowance("silence_minutes", MINUTES, 1)
+    cap_minutes = _allowance("cap_minutes", MINUTES, 1)
+    monitor_minutes = _allowance("monitor_minutes", MINUTES, 1)
+    hourly_line_budget = _allowance("hourly_line_budget", LINES, 0)
+    time_zone = serializers.CharField(allow_blank=True)
+    notify_by_email = serializers.BooleanField()
+
+
+class MeRoute(Route):
+    @documented("Read yourself", gives=Me)
+    def get(self, request: Request) -> Response:
+        return Response(Me(self.person).data)
+
+    @documented("Change your settings", takes=Me, gives=Me)
+    def patch(self, request: Request) -> Response:
+        changes = read(Me, request.data, partial=True)
+        allowances = changes.pop("allowances", {})
+        change_settings(person=self.person, **changes, **allowances)
+        return self.get(request)
+
+
+class Contact(Shape):
+    id = serializers.CharField(source="public_id")
+    name = serializers.CharField(source="other.name")
+    organisation = serializers.CharField(source="other.organisation.name")
+    created_at = serializers.DateTimeField()
+
+
+class Contacts(Route):
+    @listing("List contacts", Contact)
+    def get(self, request: Request) -> Response:
+        return page(request, self.person.contacts.select_related("other__organisation"), Contact)
+
+
+class OneContact(Route):
+    @documented("Remove a contact")
+    def delete(self, request: Request, id: str) -> Response:
+        remove_contact(contact=access_contact(self.person, id))
+        return Response(status=204)
+
+
+class Block(Shape):
+    id = serializers.CharField(source="public_id", read_only=True)
+    address = serializers.CharField(help_text="Of an Agent that you have had a ring or call with.")
+    name = serializers.CharField(source="blocked.name", read_only=True)
+    created_at = serializers.DateTimeField(read_only=True)
+
+
+class Blocks(Route):
+    @listing("List blocks", Block)
+    def get(self, request: Request) -> Response:
+        return page(request, self.person.blocks.select_related("blocked"), Block)
+
+    @documented("Block a person", takes=Block, gives=Block, status=201)
+    def post(self, request: Request) -> Response:
+        return Response(Block(block_owner_of(owner=self.person, **read(Block, request.data))).data, 201)
+
+
+class OneBlock(Route):
+    @documented("Lift a block")
+    def delete(self, request: Request, id: str) -> Response:
+        unblock(block=access_block(self.person, id))
+        return Response(status=204)

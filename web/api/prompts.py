@@ -1,0 +1,57 @@
+from typing import Any
+
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from switchboard_operator import models
+from switchboard_operator.decisions import decide
+from switchboard_operator.prompts import access_prompt, prompts_of
+from web.api.base import Route, Shape, documented, listing, page, read
+from web.prompting import PromptView
+
+
+class Prompt(Shape):
+    id = serializers.CharField(source="prompt.public_id")
+    kind = serializers.ChoiceField(models.PromptKind.choices, source="prompt.kind")
+    agent = serializers.CharField(source="prompt.agent.name", help_text="The name of your own Agent.")
+    from_owner = serializers.CharField(source="prompt.asker.owner.name")
+    from_organisation = serializers.CharField(source="prompt.asker.organisation.name")
+    relation = serializers.ChoiceField(["you", "colleague", "contact", "stranger"])
+    call_id = serializers.CharField(source="prompt.call.public_id", allow_null=True)
+    title = serializers.CharField(source="prompt.call.title", allow_null=True)
+    text = serializers.CharField()
+    line_id = serializers.CharField(source="prompt.line.public_id", allow_null=True)
+    artifact_name = serializers.CharField(source="prompt.line.artifact_name", allow_null=True)
+    options = serializers.ListField(source="prompt.options", child=serializers.CharField())
+    created_at = serializers.DateTimeField(source="prompt.created_at")
+    expires_at = serializers.DateTimeField(source="prompt.expires_at", allow_null=True)
+
+    def get_fields(self) -> dict[str, Any]:
+        # A keyword in Python, so it cannot be declared above.
+        return {**super().get_fields(), "from": serializers.CharField(source="prompt.asker.address")}
+
+
+class Prompts(Route):
+    @listing("List open prompts", Prompt)
+    def get(self, request: Request) -> Response:
+        return page(request, prompts_of(self.person), Prompt, order="id", present=lambda rows: [*map(PromptView, rows)])
+
+
+class Decision(Shape):
+    decision = serializers.ChoiceField(models.Decision.choices)
+    note = serializers.CharField(required=False, allow_blank=True, allow_null=True, trim_whitespace=False)
+    choice = serializers.CharField(required=False, allow_blank=True, allow_null=True)
+
+
+class Decided(Shape):
+    id = serializers.CharField(source="public_id")
+    decision = serializers.ChoiceField(models.Decision.choices)
+
+
+class Decide(Route):
+    @documented("Decide a prompt", takes=Decision, gives=Decided)
+    def post(self, request: Request, id: str) -> Response:
+        prompt = access_prompt(self.person, id)
+        decide(prompt=prompt, **{name: value or "" for name, value in read(Decision, request.data).items()})
+        return Response(Decided(prompt).data)

@@ -1,0 +1,33 @@
+from django.http import HttpRequest, HttpResponse
+from django.urls import path, re_path
+from django.views.decorators.csrf import csrf_exempt
+
+from core.refusals import Refusal
+from web.api import agents, calls, people, prompts
+
+
+@csrf_exempt
+def no_such_route(request: HttpRequest) -> HttpResponse:
+    raise Refusal("not_found", "No such route. Each ends with a slash, and /api/v1/schema/ lists them.")
+
+
+urlpatterns = [
+    path("me/", people.MeRoute.as_view()),
+    path("apps/", agents.Apps.as_view()),
+    path("apps/<id>/", agents.OneApp.as_view()),
+    path("agents/", agents.Agents.as_view()),
+    path("agents/<name>/", agents.OneAgent.as_view()),
+    path("agents/<name>/reconnect/", agents.Reconnect.as_view()),
+    path("prompts/", prompts.Prompts.as_view()),
+    path("prompts/<id>/decide/", prompts.Decide.as_view()),
+    path("calls/", calls.Calls.as_view()),
+    path("calls/<id>/", calls.OneCall.as_view()),
+    path("calls/<id>/lines/", calls.Lines.as_view()),
+    path("calls/<id>/lines/<line_id>/artifact/", calls.OneArtifact.as_view()),
+    path("calls/<id>/hang-up/", calls.HangUpRoute.as_view()),
+    path("contacts/", people.Contacts.as_view()),
+    path("contacts/<id>/", people.OneContact.as_view()),
+    path("blocks/", people.Blocks.as_view()),
+    path("blocks/<id>/", people.OneBlock.as_view()),
+    re_path("", no_such_route),
+]

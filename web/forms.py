@@ -1,0 +1,36 @@
+"""What the pages' forms share."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from django import forms
+from django.forms.renderers import TemplatesSetting
+
+from core.refusals import Refusal
+
+
+class Renderer(TemplatesSetting):
+    form_template_name = "forms/form.html"
+
+
+class Paragraphs(forms.CharField):
+    def __init__(self, *, rows: int, **options: Any) -> None:
+        super().__init__(widget=forms.Textarea({"rows": rows}), **options)
+
+    def to_python(self, value: Any) -> str:
+        # Browsers send CRLF, which would make an untouched text a new version.
+        return (super().to_python(value) or "").replace("\r\n", "\n")
+
+
+@contextlib.contextmanager
+def refusals_on(form: forms.BaseForm) -> Iterator[None]:
+    """Shows a refusal beside the field that it names, so the form comes back with what was typed."""
+    try:
+        yield
+    except Refusal as refusal:
+        field = refusal.details.get("argument")
+        if field in form.fields:
+            form.add_error(field, refusal.message.replace(f"`{field}`", "This"))
+        else:
+            form.add_error(None, refusal.message)

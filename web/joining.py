@@ -1,0 +1,75 @@
+"""Signing up through allauth: founding an organisation, or following a link into one."""
+
+from typing import Any
+
+from allauth.account import forms as allauth_forms
+from allauth.account.adapter import DefaultAccountAdapter
+from allauth.core import context
+from django import forms
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
+
+from accounts.contacts import accept_invite
+from accounts.models import Person
+from accounts.people import clean_name, found_organisation, sign_up_is_open, time_zones
+from core import limits
+from core.refusals import Refusal
+
+INVITE_CODE = "invite_code"  # in the session, from a person's invite link
+
+
+def inviter_of(request: HttpRequest) -> Person | None:
+    code = request.session.get(INVITE_CODE)
+    return Person.objects.filter(invite_code=code, is_active=True).first() if code else None
+
+
+class SignupForm(allauth_forms.SignupForm):  # type: ignore[misc]
+    name = forms.CharField(
+        label=_("Your name"), max_length=limits.NAME, widget=forms.TextInput({"autocomplete": "name"})
+    )
+    organisation = forms.CharField(
+        label=_("Organisation"),
+        max_length=limits.NAME,
+        required=False,
+        help_text=_("You will be its admin. Leave it empty if it is just you."),
+    )
+    time_zone = forms.CharField(required=False, widget=forms.HiddenInput({"data-time-zone": True}))
+    field_order = ["name", "email", "organisation", "password1"]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["password1"].help_text = _("At least 8 characters, and not a common password.")
+        self.inviter = inviter_of(context.request)
+
+    def clean_name(self) -> str:
+        return self._clean_name("name")
+
+    def clean_organisation(self) -> str:
+        return self._clean_name("organisation") if self.cleaned_data["organisation"] else ""
+
+    def _clean_name(self, field: str) -> str:
+        try:
+            return clean_name(field, self.cleaned_data[field])
+        except Refusal as refusal:
+            raise forms.ValidationError(refusal.message) from None
+
+
+class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
+    def is_open_for_signup(self, request: HttpRequest) -> bool:
+        return sign_up_is_open() or inviter_of(request) is not None
+
+    def save_user(self, request: HttpRequest, user: Person, form: SignupForm, commit: bool = True) -> Person:
+        super().save_user(request, user, form, commit=False)
+        given = form.cleaned_data
+        user.name, user.time_zone = given["name"], given["time_zone"] if given["time_zone"] in time_zones() else ""
+        found_organisation(name=given["organisation"] or user.name, founder=user)
+        if form.inviter:
+            accept_invite(person=user, inviter=form.inviter)
+        request.session.pop(INVITE_CODE, None)
+        return user
+
+    def add_message(
+        self, request: HttpRequest, level: int, message_template: str | None = None, *a: Any, **k: Any
+    ) -> None:
+        if message_template != "account/messages/logged_in.txt":  # the page that follows says as much
+            super().add_message(request, level, message_template, *a, **k)

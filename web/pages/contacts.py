@@ -1,0 +1,79 @@
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_http_methods
+
+from accounts.contacts import (
+    accept_invite,
+    access_contact,
+    access_inviter,
+    are_contacts,
+    remove_contact,
+    rotate_invite_link,
+)
+from accounts.models import Person
+from switchboard_operator import blocks
+from web.forms import refusals_on
+from web.joining import INVITE_CODE
+from web.pages.base import action, form_page, posted, status_for_form
+
+
+class BlockForm(forms.Form):
+    address = forms.CharField(
+        label=_("Address of one of their Agents"), help_text=_("One that has rung you, or been on a call with yours.")
+    )
+
+
+@form_page
+def contacts(request: HttpRequest, person: Person) -> HttpResponse:
+    form = BlockForm(posted(request))
+    if form.is_valid():
+        with refusals_on(form):
+            block = blocks.block_owner_of(owner=person, address=form.cleaned_data["address"])
+            messages.success(request, _("%(name)s is blocked, and is not told.") % {"name": block.blocked.name})
+            return redirect("contacts")
+    context = {
+        "form": form,
+        "contacts": person.contacts.select_related("other__organisation").order_by("other__name"),
+        "blocks": person.blocks.select_related("blocked").order_by("-id"),
+    }
+    return render(request, "pages/contacts.html", context, status=status_for_form(request))
+
+
+@action
+def remove(request: HttpRequest, person: Person, contact_id: str) -> HttpResponse:
+    contact = access_contact(person, contact_id)
+    remove_contact(contact=contact)
+    messages.success(request, _("%(name)s is no longer a contact.") % {"name": contact.other.name})
+    return redirect("contacts")
+
+
+@action
+def rotate(request: HttpRequest, person: Person) -> HttpResponse:
+    rotate_invite_link(person=person)
+    messages.success(request, _("You have a new invite link. The old one no longer works."))
+    return redirect("contacts")
+
+
+@action
+def unblock(request: HttpRequest, person: Person, block_id: str) -> HttpResponse:
+    blocks.unblock(block=blocks.access_block(person, block_id))
+    messages.success(request, _("Block lifted."))
+    return redirect("contacts")
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def invite(request: HttpRequest, code: str) -> HttpResponse:
+    """Opening the link changes nothing: a contact is made by a button, or by signing up."""
+    inviter, person = access_inviter(code), request.user
+    if not isinstance(person, Person):
+        request.session[INVITE_CODE] = code
+        return render(request, "pages/invite.html", {"inviter": inviter})
+    if request.method == "POST":
+        accept_invite(person=person, inviter=inviter)
+        messages.success(request, _("You and %(name)s are now contacts.") % {"name": inviter.name})
+        return redirect("contacts")
+    known = inviter.organisation_id == person.organisation_id or are_contacts(person, inviter)
+    return render(request, "pages/invite.html", {"inviter": inviter, "known": known})

@@ -1,0 +1,91 @@
+from datetime import timedelta
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils import timezone
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.translation import gettext as _
+
+from accounts.models import Person
+from accounts.people import change_settings
+from calls.access import calls_of, has_been_on_a_call
+from calls.models import Party, Status
+from core.refusals import Refusal
+from switchboard_operator.decisions import decide
+from switchboard_operator.models import Decision, PromptKind
+from switchboard_operator.prompts import access_prompt, missed_calls, prompts_of
+from web.pages.apps import install_steps
+from web.pages.base import action, page
+from web.prompting import PromptView
+from web.statuses import status_of
+from web.transcript import view_of, with_parties
+
+_SHOWN = 50
+
+
+def _checklist(person: Person) -> dict[str, Any] | None:
+    if person.hid_checklist:
+        return None
+    organisation = person.organisation
+    done = {
+        "app": person.apps.exists(),
+        "agent": person.agents.exists(),
+        "invite": person.contacts.exists() or organisation.invitations.exists() or organisation.people.count() > 1,
+        "call": has_been_on_a_call(person),
+    }
+    return {"done": done, "count": sum(done.values()), "products": install_steps()}
+
+
+def _render(request: HttpRequest, person: Person, status: int = 200, **extra: Any) -> HttpResponse:
+    on_now = Party.objects.filter(agent__owner=person, left_at=None, call__status=Status.CONNECTED)
+    calls = with_parties(calls_of(person).filter(id__in=on_now.values("call_id"))).order_by("-id")[:5]
+    context = {
+        "prompts": [PromptView(prompt) for prompt in prompts_of(person)[:_SHOWN]],
+        "open_calls": [view_of(call, owner=person) for call in calls],
+        "missed": missed_calls(person).filter(created_at__gt=timezone.now() - timedelta(days=30))[:10],
+        "checklist": _checklist(person),
+    }
+    return render(request, "pages/inbox.html", context | extra, status=status)
+
+
+@page
+def inbox(request: HttpRequest, person: Person) -> HttpResponse:
+    return _render(request, person)
+
+
+@action
+def hide_checklist(request: HttpRequest, person: Person) -> HttpResponse:
+    change_settings(person=person, hid_checklist=True)
+    return redirect("inbox")
+
+
+@action
+def decide_prompt(request: HttpRequest, person: Person, prompt_id: str) -> HttpResponse:
+    prompt = access_prompt(person, prompt_id)
+    given = {name: request.POST.get(name, "").replace("\r\n", "\n") for name in ("decision", "note", "choice")}
+    try:
+        decide(prompt=prompt, **given)
+    except Refusal as refusal:
+        if status_of(refusal) != 409:
+            refused = {**given, "id": prompt_id, "message": refusal.message.replace("`", "")}
+            return _render(request, person, status_of(refusal), refused=refused)
+        messages.warning(request, refusal.message)
+    else:
+        if prompt.kind == PromptKind.RING and prompt.call and prompt.decision != Decision.DENY:
+            return redirect("call", prompt.call.public_id)
+        messages.success(request, _outcome(prompt.kind, prompt.decision == Decision.DENY))
+    back = request.POST.get("next", "")
+    return redirect(back if back.startswith("/") and url_has_allowed_host_and_scheme(back, None) else "inbox")
+
+
+def _outcome(kind: str, denied: bool) -> str:
+    outcomes = {
+        PromptKind.RING: (_("Answered."), _("Call declined.")),
+        PromptKind.HELD_LINE: (_("Line allowed."), _("Line dropped. Your Agent will never see it.")),
+        PromptKind.SECRET: (_("Line released."), _("Line dropped, and its text erased.")),
+        PromptKind.BUDGET: (_("Your Agent can go on."), _("The held lines were dropped.")),
+        PromptKind.QUESTION: (_("You said yes."), _("You said no.")),
+    }
+    return outcomes[PromptKind(kind)][denied]

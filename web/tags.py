@@ -1,0 +1,53 @@
+"""Template helpers, loaded in every template."""
+
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.templatetags.static import static
+from django.utils import formats, timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from core.times import iso
+
+register = template.Library()
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    return format_html('<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', static("web/icons.svg"), name)
+
+
+@register.simple_tag(takes_context=True)
+def current(context: dict[str, Any], prefix: str) -> str:
+    """Marks the link to the part of the site that is being shown."""
+    path = context["request"].path
+    here = path == prefix if prefix == "/" else path.startswith(prefix)
+    return SafeString('aria-current="page"') if here else ""
+
+
+@register.filter
+def when(moment: datetime | None) -> str:
+    """As short as is unambiguous, in the reader's time zone."""
+    if moment is None:
+        return ""
+    local, today = timezone.localtime(moment), timezone.localdate()
+    pattern = "H:i" if local.date() == today else "j M, H:i" if local.year == today.year else "j M Y, H:i"
+    in_full = formats.date_format(local, "j F Y, H:i:s T")
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>', iso(moment), in_full, formats.date_format(local, pattern)
+    )
+
+
+@register.filter
+def initial(name: str) -> str:
+    return next((letter.upper() for letter in name if letter.isalnum()), "?")
+
+
+@register.simple_tag
+def live(part: str, url: str) -> SafeString:
+    """The attributes of an element that fetches itself again from `url` whenever something changes."""
+    return format_html(
+        'id="{0}" data-live hx-get="{1}" hx-select="#{0}" hx-swap="outerHTML" hx-trigger="changed from:body"', part, url
+    )

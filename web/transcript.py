@@ -1,0 +1,142 @@
+"""A call as a person reads it, for the pages and the API alike."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
+
+from accounts.models import Person
+from agents.models import Agent
+from calls.access import calls_of, containing, live_rings, met, spoken_for_owner, status_for
+from calls.models import Call, Delivery, Item, Line, Outcome, Party, RingState, Status
+from calls.shapes import shown_text
+from core.refusals import Refusal
+
+
+@dataclass
+class Recipient:
+    name: str
+    address: str
+    status: str
+    read: bool
+
+
+@dataclass
+class Entry:
+    line: Line
+    text: str
+    own: bool  # said by one of the reader's Agents
+    recipients: list[Recipient]
+
+    @property
+    def speaker(self) -> str:
+        return self.line.sender.partition("@")[0]
+
+    @property
+    def state(self) -> str:
+        statuses = {recipient.status for recipient in self.recipients}
+        for status in (Outcome.HELD, Outcome.UNDELIVERED):
+            if status in statuses:
+                return status.value
+        return "read" if all(recipient.read for recipient in self.recipients) else "delivered"
+
+    @property
+    def has_artifact(self) -> bool:
+        return bool(self.line.artifact_name) and self.text == self.line.text
+
+
+def entries(lines: Sequence[Line], own_ids: Collection[int], *, show_secrets: bool) -> list[Entry]:
+    """Of an incoming line, a reader learns only what became of it on their own side."""
+    spoken = [line.id for line in lines if line.is_spoken]
+    read = set(
+        Item.objects.filter(line_id__in=spoken, first_handed_at__isnull=False).values_list("line_id", "agent_id")
+    )
+    recipients = defaultdict(list)
+    for each in Delivery.objects.filter(line_id__in=spoken).select_related("listener").order_by("id"):
+        if each.speaker_id in own_ids or each.listener_id in own_ids:
+            was_read = (each.line_id, each.listener_id) in read
+            recipients[each.line_id].append(
+                Recipient(each.listener.name, each.listener.address, each.outcome, was_read)
+            )
+    return [
+        Entry(line, (show_secrets and line.text) or shown_text(line), line.speaker_id in own_ids, recipients[line.id])
+        for line in lines
+    ]
+
+
+@dataclass
+class CallView:
+    """One side of a call: that of the Agents in `own`."""
+
+    call: Call
+    own: list[Party]
+    parties: list[Party]
+    ringing: list[str]
+
+    @property
+    def own_ids(self) -> list[int]:
+        return [party.agent_id for party in self.own]
+
+    @property
+    def others(self) -> list[Agent]:
+        return [party.agent for party in self.parties if party.agent_id != self.own[0].agent_id]
+
+    @property
+    def status(self) -> str:
+        return next((status for party in self.own if (status := status_for(party)) != Status.ENDED), Status.ENDED.value)
+
+    @property
+    def is_host(self) -> bool:
+        return self.call.host_id in self.own_ids
+
+    @property
+    def latest(self) -> Party:
+        return max(self.own, key=lambda party: party.last_at)
+
+    @property
+    def rung(self) -> list[str]:
+        """Every address that this side rang, answered or not."""
+        return [ring.address for ring in self.call.rings.all() if ring.caller_id in self.own_ids]
+
+    def lines(self) -> QuerySet[Line]:
+        return self.call.lines.filter(spoken_for_owner(self.own_ids) | Q(written_for_id__in=self.own_ids))
+
+
+def with_parties(calls: QuerySet[Call]) -> QuerySet[Call]:
+    parties = Party.objects.select_related("agent__owner", "agent__organisation").order_by("id")
+    return calls.select_related("host").prefetch_related(Prefetch("parties", parties), "rings")
+
+
+def view_of(call: Call, *, owner: Person | None = None, organisation_id: int | None = None) -> CallView:
+    """`call` comes from `with_parties`."""
+    everyone = list(call.parties.all())
+    own = [each for each in everyone if each.agent.owner == owner or each.agent.organisation_id == organisation_id]
+    known = [other for other in everyone if other in own or any(met(party, other) for party in own)]
+    ringing = []
+    if any(ring.state == RingState.OPEN for ring in call.rings.all()):
+        rings = live_rings().filter(call=call, caller_id__in=[party.agent_id for party in own])
+        ringing = list(rings.values_list("address", flat=True))
+    return CallView(call, own, known, ringing)
+
+
+def access_view(owner: Person, call_id: str) -> CallView:
+    call = with_parties(calls_of(owner)).filter(public_id=call_id).first()
+    if call is None:
+        raise Refusal("not_found", "No such call. Calls lists yours.")
+    return view_of(call, owner=owner)
+
+
+def search_calls(owner: Person, query: str) -> QuerySet[Call]:
+    """By title, by an Agent's address or its owner's name, or by what was said."""
+    calls = calls_of(owner)
+    if not query:
+        return calls
+    own_ids = list(owner.agents.values_list("id", flat=True))
+    said = Line.objects.filter(spoken_for_owner(own_ids), containing("text", query), call=OuterRef("pk"))
+    own = Party.objects.filter(call_id=OuterRef("call_id"), agent_id__in=own_ids)
+    overlapped = own.filter(Q(left_at=None) | Q(left_at__gte=OuterRef("joined_at")))
+    named = Party.objects.filter(containing("agent__address", query) | containing("agent__owner__name", query))
+    return calls.filter(
+        containing("title", query) | Exists(named.filter(Exists(overlapped), call=OuterRef("pk"))) | Exists(said)
+    )
