@@ -1,0 +1,142 @@
+import shutil
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+import time_machine
+from django.core.cache import cache
+from django.db import connection
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.browsing import Tabs
+from tests.support.in_process import InProcess
+from tests.support.processes import Server, missing
+
+
+@pytest.fixture(scope="session")
+def _database(django_db_setup, django_db_blocker):
+    yield
+    if connection.vendor == "postgresql":  # the application's threads keep connections, which would block the drop
+        with django_db_blocker.unblock(), connection.cursor() as cursor:
+            cursor.execute(
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+                "WHERE datname = current_database() AND pid <> pg_backend_pid()"
+            )
+
+
+@pytest.fixture
+def site(_database, transactional_db):
+    cache.clear()
+    return InProcess()
+
+
+class Clock:
+    def __init__(self, traveller):
+        self.traveller = traveller
+
+    def skip(self, **time):
+        """Time passes, and no worker runs."""
+        self.traveller.shift(timedelta(**time))
+
+    def pass_(self, **time):
+        from switchboard_operator.tasks import sweep
+
+        self.skip(**time)
+        sweep()
+
+
+@pytest.fixture
+def clock(site):
+    with time_machine.travel(datetime.now(UTC)) as traveller:
+        yield Clock(traveller)
+
+
+# Maya and Noor work at Acme. Omar and Priya are strangers to them and to each other.
+
+
+@pytest.fixture
+def maya(site):
+    return site.person("Maya Lindqvist", organisation="Acme")
+
+
+@pytest.fixture
+def noor(maya):
+    return maya.colleague("Noor Haddad")
+
+
+@pytest.fixture
+def omar(site):
+    return site.person("Omar Diallo", organisation="Borealis")
+
+
+@pytest.fixture
+def priya(site):
+    return site.person("Priya Raman", organisation="Cobalt")
+
+
+@pytest.fixture
+def caller(maya):
+    return maya.agent("planner", purpose="Plans releases")
+
+
+@pytest.fixture
+def peer(noor):
+    return noor.agent("tester", purpose="Tests releases")
+
+
+@pytest.fixture
+def callee(omar):
+    return omar.agent("builder", purpose="Builds the API")
+
+
+@pytest.fixture
+def third(priya):
+    return priya.agent("designer", purpose="Draws screens")
+
+
+@pytest.fixture
+def call(caller, callee):
+    """Open, and each hears the other."""
+    return caller.calls(callee)
+
+
+@pytest.fixture
+def reviewed(caller, callee):
+    """Open, and the callee's owner reviews each line."""
+    return caller.calls(callee, "allow")
+
+
+@pytest.fixture
+def group(caller, callee, third, call):
+    """The designer hears both and is heard by the planner. The builder's owner has not been asked about it."""
+    caller.calls(third, call_id=call)
+    callee.check()
+    return call
+
+
+@pytest.fixture
+def server(tmp_path):
+    server = Server(tmp_path)
+    try:
+        yield server.up()
+    finally:
+        server.kill()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """By module: while Playwright runs, its event loop bars this thread from Django's ORM."""
+    with sync_playwright() as playwright:
+        program = shutil.which("chromium") or shutil.which("chromium-browser")
+        if not program and not any(Path(playwright.chromium.executable_path).parents[2].glob("chromium*")):
+            missing("Chromium")
+        expect.set_options(timeout=20_000)
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def tabs(browser):
+    tabs = Tabs(browser)
+    yield tabs
+    tabs.close()
+    assert tabs.errors == []

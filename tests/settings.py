@@ -1,0 +1,28 @@
+"""The real settings, pointed at scratch storage whatever the developer's environment says."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+_postgres, _redis = os.environ.get("TEST_DATABASE_URL"), os.environ.get("TEST_REDIS_URL")
+_worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+for _name in [name for name in os.environ if name.startswith("SWITCHBOARD_") or name in ("DATABASE_URL", "REDIS_URL")]:
+    del os.environ[_name]
+
+_scratch = tempfile.mkdtemp(prefix="switchboard-tests-")
+atexit.register(shutil.rmtree, _scratch, ignore_errors=True)
+os.environ["SWITCHBOARD_DATA_DIR"] = _scratch
+if _postgres and _redis:
+    os.environ |= {
+        "DATABASE_URL": _postgres,
+        "REDIS_URL": f"{_redis}/{_worker}",
+        "SWITCHBOARD_SECRET_KEY": "tests" * 10,
+    }
+
+from config.settings import *  # noqa: E402, F403
+from config.settings import DATABASES  # noqa: E402
+
+if not _postgres:
+    DATABASES["default"]["TEST"] = {"NAME": f"{_scratch}/tests.sqlite3"}  # a file, so that threads share it
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

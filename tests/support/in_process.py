@@ -1,0 +1,67 @@
+"""The real ASGI application on a loop of its own, in the tests' process, where the clock can be moved."""
+
+import asyncio
+import io
+import threading
+import time
+from unittest import mock
+
+import httpx2
+from django.conf import settings
+from django.core.management import call_command
+
+from tests.support.doors import Site
+
+_loop = asyncio.new_event_loop()
+threading.Thread(target=_loop.run_forever, daemon=True).start()
+
+
+class _Transport(httpx2.BaseTransport):
+    def handle_request(self, request):
+        from config.asgi import application
+
+        async def exchange():
+            response = await httpx2.ASGITransport(application).handle_async_request(request)
+            return httpx2.Response(response.status_code, headers=response.headers, content=await response.aread())
+
+        request.read()
+        return asyncio.run_coroutine_threadsafe(exchange(), _loop).result(90)
+
+
+class InProcess(Site):
+    def __init__(self):
+        self.url = settings.SITE_URL
+        self.http = self.new_client()
+
+    def new_client(self, **options):
+        return httpx2.Client(transport=_Transport(), base_url=self.url, **options)
+
+    def command(self, *arguments, stdin=""):
+        output = io.StringIO()
+        with mock.patch("sys.stdin", io.StringIO(stdin)), mock.patch("core.migrating._migrate_if_behind"):
+            call_command(*arguments, stdout=output)
+        return output.getvalue()
+
+
+def eventually(condition, seconds=15):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.03)
+    return result
+
+
+def parked(chat, **arguments):
+    """Starts a listen and returns once it is waiting."""
+    from agents.models import agent_topic
+    from core.hub import hub
+    from core.tokens import digest
+    from tests.support.doors import in_background
+
+    topic = agent_topic(digest(chat.token))
+    before = hub.waiting_on(topic)
+    reply = in_background(chat.call, "listen", **arguments)
+    eventually(lambda: hub.waiting_on(topic) > before)
+    time.sleep(0.1)
+    assert not reply.done(), reply.result()
+    return reply

@@ -1,0 +1,95 @@
+"""Switchboard as a real process, on loopback."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx2
+import pytest
+
+from tests.support.doors import Site
+from tests.support.in_process import eventually
+
+SWITCHBOARD = str(Path(sys.executable).with_name("switchboard"))
+
+
+def missing(what):
+    """A developer may lack a program. CI may not."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+
+
+def require(*names, also_in=()):
+    path = os.pathsep.join([os.environ["PATH"], *map(str, also_in)])
+    return next(filter(None, (shutil.which(name, path=path) for name in names)), None) or missing(names[0])
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def clean_environment():
+    ours = ("SWITCHBOARD_", "DATABASE_URL", "REDIS_URL", "DJANGO_")
+    return {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+
+
+class Process:
+    def __init__(self, command, log, **options):
+        self.arguments, self.log, self.options, self.process = command, Path(log), options, None
+
+    def start(self):
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(self.arguments, stdout=log, stderr=log, **self.options)
+        return self
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.process.wait(30)
+
+    def kill(self):
+        if self.process:
+            self.stop(signal.SIGKILL)
+
+    @property
+    def output(self):
+        return self.log.read_text()
+
+
+class Server(Process, Site):
+    def __init__(self, folder, *arguments, program=SWITCHBOARD, **environment):
+        self.port, self.data, self.program = free_port(), Path(folder) / "data", program
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.environment = clean_environment() | {"SWITCHBOARD_DATA_DIR": str(self.data), **environment}
+        command = [program, "serve", "--port", str(self.port), *arguments]
+        super().__init__(command, Path(folder) / f"serve-{self.port}.log", env=self.environment, cwd=folder)
+        self.http = self.new_client()
+
+    def new_client(self, **options):
+        limits = httpx2.Limits(max_connections=None)
+        return httpx2.Client(base_url=self.url, timeout=70, trust_env=False, limits=limits, **options)
+
+    def run(self, *arguments, stdin=""):
+        return subprocess.run(
+            [self.program, *arguments], **self.options, input=stdin, capture_output=True, text=True, timeout=90
+        )
+
+    def command(self, *arguments, stdin=""):
+        done = self.run(*arguments, stdin=stdin)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def is_ready(self):
+        assert self.process.poll() is None, self.output
+        try:
+            return self.http.get("/healthz").status_code == 200
+        except httpx2.TransportError:
+            return False
+
+    def up(self):
+        self.start()
+        eventually(self.is_ready, 90)
+        return self

@@ -1,0 +1,127 @@
+"""`switchboard serve` and `add_person`, as real processes."""
+
+import signal
+import socket
+import sqlite3
+import time
+
+import pytest
+
+from tests.support.doors import App, in_background
+from tests.support.in_process import eventually
+from tests.support.processes import Server
+
+
+def open_call(server):
+    caller, callee = server.person("Maya").agent("planner"), server.person("Omar").agent("builder")
+    caller.calls(callee)
+    return caller, callee
+
+
+def test_after_a_kill_tokens_work_and_unread_lines_wait(server):
+    caller, callee = open_call(server)
+    caller.say("Before the crash")
+
+    server.kill()
+    server.up()
+
+    assert callee.whoami()["address"] == callee.address
+    assert [(item["state"], item["data"]["text"]) for item in callee.items()] == [("new", "Before the crash")]
+    assert caller.owner.get("me/")["name"] == "Maya"
+
+
+def test_ctrl_c_answers_parked_listens_and_stops_cleanly(server):
+    chat = server.person("Maya").agent("planner")
+    listening = in_background(chat.listen)
+    eventually(lambda: chat.owner.get("agents/planner/")["answers"] == "listening")
+
+    assert server.stop(signal.SIGINT) == 0
+
+    assert listening.result(5)["listen"]["state"] == "listening"
+    assert server.output.splitlines() == [
+        f"Switchboard is ready. Sign up at {server.url}/accounts/signup/",
+        "Switchboard has stopped.",
+    ]
+
+
+def test_a_client_that_went_away_is_handed_nothing(server):
+    caller, callee = open_call(server)
+    impatient = App(Server(server.data.parent), callee.app.token)
+    impatient.site.http = server.new_client()
+    impatient.site.http.timeout = 1
+    with pytest.raises(Exception, match="timed out"):
+        callee.through(impatient).listen()
+    time.sleep(0.3)
+
+    caller.say("Anyone there?")
+    time.sleep(0.3)
+
+    assert [item["state"] for item in callee.items()] == ["new"]
+
+
+def test_no_token_reaches_the_output_or_the_data_folder(server):
+    owner = server.person("Maya")
+    app = owner.add_app()
+    attempt = app.attempt()
+    first = app.call("connect", attempt=attempt, intent="new", name="planner")["token"]
+    new = owner.api("POST", "agents/planner/reconnect/")
+    tokens = [owner.api_token, app.token, attempt, first, new["token"], new["url"].split("/")[-2]]
+
+    assert server.http.get(f"/mcp/t/{app.token}/{first}/nowhere").status_code == 404
+    assert server.http.get(f"/elsewhere/{app.token}?as={first}").status_code == 404
+    assert server.http.post(new["url"], content="{").status_code == 400
+    assert server.http.get(f"/{first}", headers={"host": "elsewhere.invalid"}).status_code == 400
+    assert app.call("connect", attempt=app.attempt(), intent="new", name=new["token"])["error"]
+    with sqlite3.connect(server.data / "switchboard.sqlite3") as database:
+        database.execute("ALTER TABLE agents_app RENAME TO broken")
+        database.execute("ALTER TABLE accounts_person RENAME TO broken_too")
+    assert App(server, None, path=new["url"]).call("check")["error"]["code"] == "unavailable"
+    assert server.http.get(f"/invite/{first}/").status_code == 500
+    server.stop()
+
+    assert "Traceback" in server.output
+    stored = server.output.encode() + b"".join(path.read_bytes() for path in server.data.iterdir())
+    assert [token for token in tokens if token[4:].encode() in stored] == []
+
+
+def only_line(done):
+    assert done.returncode != 0
+    (line,) = done.stderr.splitlines()
+    return line
+
+
+def test_a_taken_port_gets_one_clear_line(tmp_path):
+    server = Server(tmp_path)
+    with socket.create_server(("127.0.0.1", server.port)):
+        line = only_line(server.run("serve", "--port", str(server.port)))
+    assert f"port {server.port}: Address already in use" in line and "--port" in line
+
+
+@pytest.mark.parametrize(
+    "name, value",
+    [
+        ("SWITCHBOARD_DATA_DIR", "/dev/null/data"),
+        ("SWITCHBOARD_SITE_URL", "calls.example.com"),
+        ("SWITCHBOARD_SIGNUP", "closed"),
+        ("DATABASE_URL", "mysql://localhost/switchboard"),
+        ("REDIS_URL", "redis://127.0.0.1:1"),
+    ],
+)
+def test_a_bad_setting_gets_one_line_that_names_it(tmp_path, name, value):
+    assert name in only_line(Server(tmp_path, **{name: value}).run("serve", "--port", "0"))
+
+
+def test_add_person_works_before_the_first_serve_and_refuses_clearly(tmp_path):
+    server = Server(tmp_path)
+    maya = server.person("Maya")
+
+    def refusal(*arguments, stdin=""):
+        return only_line(server.run("add_person", "--name", "Noor", *arguments, stdin=stdin))
+
+    assert "already has an account" in refusal("--email", maya.email.upper(), "--organisation", "Other")
+    assert "No organisation has that code" in refusal("--email", "noor@example.com", "--join", "zzzzzzzz")
+    assert "not an email address" in refusal("--email", "noor", "--join", maya.code)
+    assert "too short" in refusal("--email", "noor@example.com", "--join", maya.code, "--password-stdin", stdin="abc")
+    with sqlite3.connect(server.data / "switchboard.sqlite3") as database:
+        assert database.execute("SELECT count(*) FROM accounts_organisation").fetchone() == (1,)
+    assert (server.data / "secret_key").stat().st_mode & 0o777 == 0o600
