@@ -65,7 +65,9 @@ class Directory:
 
     def find(self, query: str) -> list[Agent]:
         """The best matches, those already on a call with the viewer first."""
-        return sorted(best_matches(query, self.agents()), key=lambda agent: agent.id not in self.companions)
+        return sorted(
+            best_matches(query, self.agents()), key=lambda agent: (agent.id not in self.companions, agent.name)
+        )
 
     def is_stranger(self, agent: Agent) -> bool:
         return agent.organisation_id != self.viewer.organisation_id and agent.owner_id not in self._contacts

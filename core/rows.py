@@ -130,7 +130,7 @@ def insert(*instances: models.Model) -> None:
     if not instances:
         return
     connection, meta = connections[DEFAULT_DB_ALIAS], instances[0]._meta
-    fields, columns = _columns(type(instances[0]))
+    fields, columns = _columns(meta.model)
     rows = ", ".join([f"({', '.join(['%s'] * len(fields))})"] * len(instances))
     with connection.cursor() as cursor:
         cursor.execute(
@@ -154,7 +154,7 @@ def update_all(instances: Sequence[models.Model], /, **changes: Any) -> None:
         for name, value in changes.items():
             setattr(instance, name, value)
     connection, meta = connections[DEFAULT_DB_ALIAS], instances[0]._meta
-    fields, columns = _columns(type(instances[0]), tuple(changes))
+    fields, columns = _columns(meta.model, tuple(changes))
     values = _stored(instances[0], fields, connection)
     with connection.cursor() as cursor:
         for start in range(0, len(instances), 500):

@@ -79,5 +79,6 @@ def _rings_to(agent: Agent, to: str | None) -> QuerySet[Ring]:
 def _why_not(agent: Agent, to: str | None) -> Refusal:
     if _rings_to(agent, to).exists():
         return still_ringing()
-    past = {other.agent for other in ever_met(agent)}
+    companions = directory_of(agent).companions
+    past = {other.agent for other in ever_met(agent) if other.agent_id not in companions}
     return call_ended() if (best_matches(to, past) if to else past) else _no_call()

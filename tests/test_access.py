@@ -1,0 +1,120 @@
+"""Every tool and API route, tried on one owner's things by five people."""
+
+import re
+from types import SimpleNamespace
+
+import pytest
+
+from mcp_gateway.tools import TOOLS
+from web.api.urls import no_such_route, urlpatterns
+
+PEOPLE = ["owner", "colleague", "admin", "auditor", "outsider"]
+PRIVATE = "Zebra"  # in the owner's guidance, line, artifact, title, question and App's name
+
+# Who gets a success, and whose replies may then hold the private word.
+OWNER = ({"owner"}, {"owner"})
+ANYONE = (set(PEOPLE), {"owner"})
+ORGANISATION = (set(PEOPLE) - {"outsider"}, {"owner"})
+
+TOOL_TABLE = {
+    "connect": (ANYONE, {"attempt": "{attempt}", "intent": "existing", "token": "{token}"}),
+    "whoami": (ANYONE, {}),
+    "rules": (ANYONE, {}),
+    "list_agents": (ANYONE, {}),
+    "list_people": (ANYONE, {}),
+    "find_agent": (ORGANISATION, {"name": "bystander"}),
+    "place_call": (OWNER, {"to": "someone@zzzzzzzz.switchboard", "call_id": "{call}"}),
+    "talk": (OWNER, {"text": "Hello", "call_id": "{call}"}),
+    "check": (ANYONE, {"since": "0"}),
+    "listen": (ANYONE, {"since": "0", "wait_seconds": "0"}),
+    "pause": (ANYONE, {}),
+    "get_call": (OWNER, {"call_id": "{call}", "artifact": "{line}"}),
+    "find_call": (ANYONE, {"query": PRIVATE}),
+    "ask_user": (OWNER, {"question": "May I?", "call_id": "{call}"}),
+    "hang_up": (OWNER, {"call_id": "{call}"}),
+}
+
+ROUTE_TABLE = {
+    "GET me/": (ANYONE, None),
+    "PATCH me/": (ANYONE, {"cap_minutes": 5}),
+    "GET apps/": (ANYONE, None),
+    "POST apps/": (ANYONE, {"name": "Another"}),
+    "GET agents/": (ANYONE, None),
+    "GET agents/{agent}/": (OWNER, None),
+    "PATCH agents/{agent}/": (OWNER, {"listed": True}),
+    "GET prompts/": (ANYONE, None),
+    "POST prompts/{prompt}/decide/": (OWNER, {"decision": "allow"}),
+    "GET calls/": (ANYONE, None),
+    "GET calls/{call}/": (OWNER, None),
+    "GET calls/{call}/lines/": (OWNER, None),
+    "GET calls/{call}/lines/{line}/artifact/": (OWNER, None),
+    "GET contacts/": (ANYONE, None),
+    "GET blocks/": (ANYONE, None),
+    "POST blocks/": (OWNER, {"address": "{partner}"}),
+    # Last, since they end what the others look at.
+    "DELETE blocks/{block}/": (OWNER, None),
+    "DELETE contacts/{contact}/": (OWNER, None),
+    "POST calls/{call}/hang-up/": (OWNER, {}),
+    "POST agents/{agent}/reconnect/": (OWNER, None),
+    "DELETE apps/{app}/": (OWNER, None),
+    "DELETE agents/{agent}/": (OWNER, None),
+}
+
+
+@pytest.fixture
+def scene(maya, priya, callee):
+    people = {role: maya.colleague(role.title(), role) for role in ("admin", "auditor")}
+    people |= {"colleague": maya.colleague("Colleague"), "outsider": priya, "owner": maya.colleague("Owner")}
+    chats = {who: person.agent(f"agent-of-{who}") for who, person in people.items()}
+    owner, chat = people["owner"], chats["owner"]
+    maya.agent("bystander")
+    owner.set(chat, guidance=PRIVATE)
+    owner.befriend(callee.owner)
+    call = chat.calls(callee, title=PRIVATE)
+    things = {
+        "agent": chat.name,
+        "token": chat.token,
+        "partner": callee.address,
+        "call": call,
+        "line": callee.say(PRIVATE, artifact={"name": "a", "content": PRIVATE})["id"],
+        "prompt": chat.ask_user(question=PRIVATE)["request_id"],
+        "app": owner.add_app(PRIVATE).id,
+        "contact": owner.all("contacts/")[0]["id"],
+    }
+    return SimpleNamespace(people=people, chats=chats, things=things, partner=callee)
+
+
+def filled(arguments, things):
+    return arguments and {k: v.format(**things) if isinstance(v, str) else v for k, v in arguments.items()}
+
+
+def test_every_tool_as_everyone(scene):
+    assert {f"switchboard_{tool}" for tool in TOOL_TABLE} == set(TOOLS)
+
+    for tool, ((allowed, may_read), arguments) in TOOL_TABLE.items():
+        for who in reversed(PEOPLE):
+            chat = scene.chats[who]
+            reply = chat.call(tool, **filled(arguments, scene.things | {"attempt": chat.app.attempt()}))
+            assert reply.get("error", {}).get("code") == (None if who in allowed else "not_found"), (tool, who)
+            assert who in may_read or PRIVATE not in str(reply), (tool, who)
+
+
+def test_every_route_as_everyone(site, scene):
+    served = {
+        f"{method.upper()} {re.sub('<.*?>', '{}', str(route.pattern))}"
+        for route in urlpatterns
+        if route.callback is not no_such_route
+        for method in ("get", "post", "put", "patch", "delete")
+        if hasattr(route.callback.cls, method)
+    }
+    assert {re.sub("{.*?}", "{}", row) for row in ROUTE_TABLE} == served
+
+    for row, ((allowed, may_read), body) in ROUTE_TABLE.items():
+        if "{block}" in row:
+            scene.things["block"] = scene.people["owner"].all("blocks/")[0]["id"]
+        method, route = row.format(**scene.things).split()
+        assert site.http.request(method, f"/api/v1/{route}").status_code == 401, row
+        for who in reversed(PEOPLE):
+            response = scene.people[who].request(method, route, filled(body, scene.things))
+            assert response.is_success if who in allowed else response.status_code in (403, 404), (row, who)
+            assert who in may_read or PRIVATE not in response.text, (row, who)

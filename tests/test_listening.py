@@ -1,0 +1,73 @@
+"""The long poll, its window and its two clocks."""
+
+from core import limits
+from tests.support.doors import in_background, statuses, texts, together, tool_call
+from tests.support.in_process import eventually, parked
+
+
+def test_a_parked_listen_returns_as_soon_as_there_is_a_line(caller, callee, call):
+    listening = parked(callee)
+
+    said = caller.say("Hello")
+
+    assert said["recipients"][0]["answers"] == "listening"
+    assert texts(listening.result(5)["items"]) == ["Hello"]
+
+
+def test_neither_a_receipt_nor_a_held_line_ends_a_listen(caller, callee, reviewed):
+    callee.say("Read me")
+    listening = parked(callee, wait_seconds=1.5)
+
+    caller.check(), caller.say("Held")
+
+    reply = listening.result(5)
+    assert (reply["items"], reply["listen"]["state"], reply["listen"]["reason"]) == ([], "listening", None)
+
+
+def test_a_wait_is_cut_to_the_limit_and_a_fresh_binding_catches_up(callee, call, monkeypatch):
+    monkeypatch.setattr(limits, "WAIT_MOST", 0.2)
+
+    assert callee.in_new_chat().listen(wait_seconds=3600)["catch_up"][0]["call_id"] == call
+
+
+def test_a_listen_reads_again_before_it_times_out(caller, callee, call, monkeypatch):
+    listening = parked(callee, wait_seconds=1.5)
+    monkeypatch.setattr("core.hub.hub._publish", lambda topics: 1 / 0)
+
+    assert caller.say("The wake-up is lost")["status"] == "delivered"
+    assert texts(listening.result(5)["items"]) == ["The wake-up is lost"]
+
+
+def test_a_listen_cancelled_by_notification_is_handed_nothing(caller, callee, call):
+    listening = in_background(callee.app.post, tool_call("listen", {"as": callee.token}, "r1"))
+    eventually(lambda: "builder is listening" in statuses(caller.transcript(call)))
+
+    callee.app.post({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": "r1"}})
+    listening.result(5)
+    caller.say("Hello")
+
+    assert [item["state"] for item in callee.items()] == ["new"]
+
+
+def test_parked_listens_are_capped_per_agent(callee, monkeypatch):
+    monkeypatch.setattr(limits, "PARKED_POLLS_PER_AGENT", 2)
+    listens = [parked(callee), parked(callee)]
+
+    assert callee.refused("listen")["code"] == "too_many"
+    callee.pause()
+    assert [each.result(5)["listen"]["reason"] for each in listens] == ["paused"] * 2
+
+
+def test_many_connect_and_talk_beside_parked_listeners(caller, maya):
+    maya.set(hourly_line_budget=0)
+    chats = together(*[lambda: caller.app.new_chat("worker", maya)] * 50)
+    assert len({chat.address for chat in chats}) == 50
+    pairs = list(zip(chats[:25], chats[25:], strict=True))
+    for one, other in pairs:
+        maya.set(other, auto_answer="my_agents")
+        one.ring(other), one.check(), other.check()
+    listens = [in_background(chat.listen) for chat in chats]
+
+    together(*[lambda c=c: c.say(c.name) for c in chats])
+
+    assert [texts(each.result(30)["items"]) for each in listens] == [[c.name] for c in chats[25:] + chats[:25]]

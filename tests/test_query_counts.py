@@ -1,0 +1,58 @@
+"""The hot paths' statements are pinned, and do not grow with history."""
+
+import contextlib
+from unittest import mock
+
+from django.db.backends.utils import CursorWrapper
+
+
+@contextlib.contextmanager
+def counting():
+    statements, execute = [], CursorWrapper.execute
+
+    def record(cursor, sql, params=None):
+        if sql.split()[0] in ("SELECT", "INSERT", "UPDATE", "DELETE"):
+            statements.append(sql)
+        return execute(cursor, sql, params)
+
+    with mock.patch.object(CursorWrapper, "execute", record):
+        yield statements
+
+
+def measure(caller, callee, number):
+    steps = {
+        "talk": lambda: caller.say("A line", key=f"measured {number}"),
+        "check": callee.check,
+        "empty check": callee.check,
+        "empty listen": lambda: callee.listen(wait_seconds=0.05),
+        "reply": lambda: callee.say("A reply"),
+    }
+    counts = {}
+    for name, step in steps.items():
+        with counting() as statements:
+            step()
+        counts[name] = len(statements)
+    caller.check(), caller.say("Done"), callee.check(), callee.say("Done")
+    return counts
+
+
+def test_query_counts(caller, callee, call, maya, omar):
+    measure(caller, callee, 0)  # opens the window, and makes the rows that a first use makes
+    young = measure(caller, callee, 1)
+    for n in range(50):
+        caller.say(str(n)), callee.check(), callee.say(str(n))
+
+    assert measure(caller, callee, 2) == young
+    assert young == {"talk": 21, "check": 12, "empty check": 2, "empty listen": 4, "reply": 22}
+
+
+def test_an_empty_poll_writes_only_presence_and_at_most_every_30_seconds(callee, call, clock):
+    callee.listen(wait_seconds=0)
+
+    with counting() as statements:
+        for _ in range(4):
+            clock.skip(seconds=10)
+            callee.listen(wait_seconds=0), callee.check()
+
+    (write,) = [sql for sql in statements if not sql.startswith("SELECT")]
+    assert 'SET "listen_polled_at"' in write

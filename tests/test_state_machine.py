@@ -1,0 +1,301 @@
+"""Random play against a small model of consent.
+
+The model knows only what owners decided, and works out from that who may have heard what.
+"""
+
+import itertools
+import json
+import re
+from dataclasses import dataclass, field
+
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
+
+from tests.support.doors import Chat
+
+CREDENTIAL = "postgres://app:hunter2@db/app"
+BUDGET = 4
+AGENTS = range(4)
+agents = st.sampled_from(AGENTS)
+picks = st.integers(0, 11)
+decisions = st.sampled_from(["always_allow", "allow", "deny"])
+
+
+@dataclass
+class Line:
+    id: str
+    text: str
+    call: str
+    speaker: int
+    gate: str  # secret, budget or clear
+    fate: dict  # listener: held, delivered or dropped
+    allowed: set = field(default_factory=set)
+    waited: set = field(default_factory=set)  # listeners of whom the speaker is owed a notice
+
+
+class Model:
+    """Agent n belongs to owner n, and all are strangers."""
+
+    def __init__(self):
+        self.parties, self.hears, self.lines = {}, {}, []  # hears: (call, listener, speaker) -> first line's place
+        self.cautious, self.blocked = set(), set()
+        self.left = dict.fromkeys(AGENTS, BUDGET)
+
+    def answer(self, call, caller, callee, present, decision):
+        self.parties[call].add(callee)
+        if (caller, callee) not in self.cautious:
+            self.hears[call, caller, callee] = 0
+        if decision == "always_allow":
+            self.hears |= {(call, callee, speaker): 0 for speaker in present & self.parties[call]}
+        self.choose(callee, present, decision)
+
+    def choose(self, owner, speakers, decision):
+        pairs = {(owner, speaker) for speaker in speakers}
+        self.cautious = self.cautious - pairs if decision == "always_allow" else self.cautious | pairs
+
+    def held(self, speaker, gate):
+        return [n for n in self.lines if (n.speaker, n.gate) == (speaker, gate) and "held" in n.fate.values()]
+
+    def spend(self, speaker):
+        if not self.left[speaker]:
+            return "budget"
+        self.left[speaker] -= 1
+        return "clear"
+
+    def drop(self, lines, listeners=AGENTS):
+        for line in lines:
+            line.fate |= {each: "dropped" for each in listeners if line.fate.get(each) == "held"}
+
+    def leave(self, call, agent):
+        leavers = self.parties[call] if len(self.parties[call]) <= 2 else {agent}
+        for line in self.lines:
+            if line.call == call:
+                self.drop([line], AGENTS if line.speaker in leavers else leavers)
+        self.hears = {key: at for key, at in self.hears.items() if key[0] != call or not set(key[1:]) & leavers}
+        self.parties[call] = self.parties[call] - leavers
+
+    def settle(self):
+        queued = set()
+        for place, line in enumerate(self.lines):
+            for listener in [each for each, fate in line.fate.items() if fate == "held"]:
+                pair = (line.call, listener, line.speaker)
+                permitted = listener in line.allowed or self.hears.get(pair, place + 1) <= place
+                if frozenset(pair[1:]) in self.blocked:
+                    line.fate[listener] = "dropped"
+                elif line.gate == "clear" and permitted and pair not in queued:
+                    line.fate[listener] = "delivered"
+                    continue
+                else:
+                    queued.add(pair)
+                line.waited.add(listener)
+
+    def may_see(self, agent):
+        return {line.text for line in self.lines if line.speaker == agent or line.fate.get(agent) == "delivered"}
+
+
+class Play(RuleBasedStateMachine):
+    site = None
+    numbers = itertools.count()
+
+    def __init__(self):
+        super().__init__()
+        self.model, self.rung = Model(), {}
+        self.owners = [self.site.person(f"Owner {n}") for n in AGENTS]
+        self.chats = []  # two Apps each
+        for owner in self.owners:
+            owner.set(hourly_line_budget=BUDGET)
+            chat = owner.agent("agent")
+            self.chats.append([chat, chat.through(owner.add_app())])
+        self.number = {chats[0].address: n for n, chats in enumerate(self.chats)}
+        self.handed = {n: {} for n in AGENTS}  # by seq
+        self.open_prompts = []
+
+    def changed(self):
+        self.model.settle()
+        self.open_prompts = [(n, prompt) for n in AGENTS for prompt in self.owners[n].prompts()]
+        for n, prompt in self.open_prompts:
+            if prompt["kind"] == "held_line":
+                assert self.line_of(prompt).gate == "clear", "a listener's owner was asked too early"
+                assert self.line_of(prompt).fate[n] == "held"
+
+    def line_of(self, prompt):
+        return next(line for line in self.model.lines if line.id == prompt["line_id"])
+
+    def seats(self):
+        return [(call, n) for call, parties in self.model.parties.items() if len(parties) > 1 for n in sorted(parties)]
+
+    def seat(self, pick):
+        return self.seats()[pick % len(self.seats())]
+
+    @initialize(first=decisions, second=decisions)
+    def begin_with_a_call(self, first, second):
+        self.ring(0, 1)
+        self.decide(0, first)
+        if self.seats():
+            self.ring_in(0, 2)
+            self.decide(0, second)
+
+    @rule(caller=agents, callee=agents)
+    def ring(self, caller, callee, call=None):
+        if caller != callee:
+            call = self.chats[caller][0].ring(self.chats[callee][0], call_id=call)
+            self.model.parties.setdefault(call, {caller})
+            self.changed()
+            for _, prompt in self.open_prompts:
+                if prompt["kind"] == "ring":
+                    self.rung.setdefault(prompt["id"], set(self.model.parties[prompt["call_id"]]))
+
+    @precondition(lambda self: self.seats())
+    @rule(pick=picks, callee=agents)
+    def ring_in(self, pick, callee):
+        call, caller = self.seat(pick)
+        self.ring(caller, callee, call)
+
+    @precondition(lambda self: self.seats())
+    @rule(
+        pick=picks, app=st.booleans(), secrets=st.lists(st.sampled_from([False, False, True]), min_size=1, max_size=3)
+    )
+    def say(self, pick, app, secrets):
+        call, speaker = self.seat(pick)
+        for secret in secrets:
+            text = f"line-{next(self.numbers)}-end"
+            arguments = {
+                "call_id": call,
+                "key": text,
+                "artifact": {"name": text, "content": CREDENTIAL if secret else text},
+            }
+            said = self.chats[speaker][app].say(text, **arguments)
+            assert self.chats[speaker][not app].say(text, **arguments)["id"] == said["id"]
+            fate = dict.fromkeys(self.model.parties[call] - {speaker}, "held")
+            self.model.lines.append(
+                Line(said["id"], text, call, speaker, "secret" if secret else self.model.spend(speaker), fate)
+            )
+            self.model.settle()
+            assert {
+                self.number[r["address"]]: r["status"].replace("undelivered", "dropped") for r in said["recipients"]
+            } == fate
+        self.changed()
+
+    @precondition(lambda self: self.open_prompts)
+    @rule(choices=st.lists(st.tuples(picks, decisions), min_size=1, max_size=3))
+    def decide_some(self, choices):
+        for pick, decision in choices:
+            if self.open_prompts:
+                self.decide(pick, decision)
+
+    def decide(self, pick, decision):
+        (n, prompt), model = self.open_prompts[pick % len(self.open_prompts)], self.model
+        asker, call, kind = self.number[prompt["from"]], prompt["call_id"], prompt["kind"]
+        barred = kind == "ring" and any(frozenset((n, other)) in model.blocked for other in model.parties[call])
+        response = self.owners[n].request("POST", f"prompts/{prompt['id']}/decide/", {"decision": decision})
+        assert response.status_code == (409 if barred and decision != "deny" else 200)
+
+        if kind == "ring" and decision == "deny":
+            model.choose(n, {asker}, decision)
+        elif kind == "ring" and not barred:
+            model.answer(call, asker, n, self.rung[prompt["id"]], decision)
+        elif kind == "held_line":
+            line = self.line_of(prompt)
+            model.choose(n, {asker}, decision)
+            model.drop([line], [n]) if decision == "deny" else line.allowed.add(n)
+            if decision == "always_allow":
+                model.hears[call, n, asker] = model.lines.index(line)
+        elif kind == "secret" and decision == "deny":
+            model.drop([self.line_of(prompt)])
+        elif kind == "secret":
+            self.line_of(prompt).gate = model.spend(n)
+        elif kind == "budget" and decision == "deny":
+            model.drop(model.held(n, "budget"))
+        elif kind == "budget":
+            model.left[n] = BUDGET if decision == "allow" else 10**6
+            for line in model.held(n, "budget"):
+                line.gate = model.spend(n)
+        self.changed()
+
+    @precondition(lambda self: len(self.model.lines) > 2 and self.seats())
+    @rule(pick=picks, block=st.booleans())
+    def hang_up_or_block(self, pick, block):
+        call, n = self.seat(pick)
+        if block:
+            other = min(self.model.parties[call] - {n})
+            self.owners[n].block(self.chats[other][0])
+            self.model.blocked.add(frozenset((n, other)))
+        else:
+            self.chats[n][0].hang_up(call_id=call)
+            self.model.leave(call, n)
+        self.changed()
+
+    @rule(n=agents, app=st.booleans(), reconnect=st.sampled_from([False, False, True]))
+    def read(self, n, app, reconnect):
+        if reconnect:
+            token = self.owners[n].api("POST", "agents/agent/reconnect/")["token"]
+            assert self.chats[n][app].call("check")["status"] == "question"
+            self.chats[n] = [Chat(chat.app, token, chat.connected, chat.owner) for chat in self.chats[n]]
+        self.follow_cursor(n, app)
+        chat = self.chats[n][app]
+        replies = [chat.whoami(), chat.find_call(), self.handed[n]]
+        self.only_permitted(n, replies)
+
+    def follow_cursor(self, n, app):
+        while True:
+            page = self.chats[n][app].check()
+            self.handed[n] |= {item["seq"]: item for item in page["items"]}
+            if not page["more"]:
+                return
+
+    def only_permitted(self, n, replies):
+        assert set(re.findall(r"line-\d+-end", json.dumps(replies))) <= self.model.may_see(n)
+
+    def teardown(self):
+        while self.seats():
+            self.hang_up_or_block(0, block=False)
+        for n in AGENTS:
+            self.follow_cursor(n, 0), self.follow_cursor(n, 1)
+            self.check_what_was_handed(n, [item for _, item in sorted(self.handed[n].items())])
+            chat = self.chats[n][0]
+            self.only_permitted(n, [chat.call("get_call", call_id=call) for call in self.model.parties])
+            for line in self.model.lines:
+                if line.text not in self.model.may_see(n):
+                    assert chat.find_call(query=line.text)["calls"] == []
+                    assert "error" in chat.call("get_call", call_id=line.call, artifact=line.id)
+
+    def check_what_was_handed(self, n, items):
+        assert [item["seq"] for item in items] == list(range(2, len(items) + 2)), "an item was never handed"
+
+        def by_speaker(rows):
+            return sorted(rows, key=lambda row: row[:2])  # stable, so each speaker's order is compared
+
+        heard = [
+            (i["call_id"], self.number[i["source"]["sender"]], i["id"]) for i in items if i["source"]["kind"] == "line"
+        ]
+        permitted = [(line.call, line.speaker, line.id) for line in self.model.lines if line.fate.get(n) == "delivered"]
+        assert by_speaker(heard) == by_speaker(permitted)
+
+        notices = [
+            (item["data"]["line_id"], self.number[address], item["source"]["kind"])
+            for item in items
+            if item["source"]["kind"].startswith("line.")
+            for address in item["data"]["recipients"]
+        ]
+        owed = [
+            (line.id, listener, "line.delivered" if line.fate[listener] == "delivered" else "line.undelivered")
+            for line in self.model.lines
+            if line.speaker == n
+            for listener in line.waited
+        ]
+        assert sorted(notices) == sorted(owed)
+
+
+def test_random_play_keeps_every_promise(site):
+    Play.site = site
+    quick = settings(
+        max_examples=20,
+        stateful_step_count=25,
+        derandomize=True,
+        database=None,
+        deadline=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    run_state_machine_as_test(Play, settings=quick)
