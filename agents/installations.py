@@ -1,5 +1,6 @@
 """Apps: each is one owner's installation of an AI product. (Django reserves the module name `apps`.)"""
 
+from allauth.idp.oidc.models import Token
 from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
@@ -60,8 +61,8 @@ def app_with_token(token: str) -> App | None:
 
 
 @transaction.atomic
-def add_oauth_app(*, owner: Person, name: str, product: str) -> App:
-    return _add(App(owner=owner, name=name, product=product))
+def add_oauth_app(*, owner: Person, name: str, product: str, grant: str) -> App:
+    return _add(App(owner=owner, name=name, product=product, oauth_grant=grant))
 
 
 @transaction.atomic
@@ -91,6 +92,8 @@ def note_use(*, app: App, client_name: str = "") -> None:
 def revoke_app(*, app: App, by: Person) -> None:
     if not App.objects.filter(id=app.id, revoked_at=None).update(revoked_at=timezone.now(), token_digest=None):
         return
+    if app.oauth_grant:
+        Token.objects.filter(user_id=app.owner_id, data__grant_id=app.oauth_grant).delete()
     record_act(by, "app.revoked", app.name, app=app.public_id, owner=app.owner.email)
     bound = Agent.objects.filter(bindings__app=app)
     hub.announce(person_topic(app.owner_id), *(agent.topic for agent in bound))

@@ -27,7 +27,8 @@ class App(models.Model):
     owner = models.ForeignKey(Person, models.PROTECT, related_name="apps", verbose_name=_("owner"))
     name = models.CharField(_("name"), max_length=limits.NAME)
     product = models.CharField(_("product"), max_length=20, choices=Product, default=Product.OTHER)
-    token_digest = models.CharField(max_length=64, unique=True, null=True)  # an OAuth App has none
+    token_digest = models.CharField(max_length=64, unique=True, null=True)
+    oauth_grant = models.CharField(max_length=64, unique=True, null=True)  # an App has this or a token
     # Set on the App that Reconnect makes for a per-Agent URL, which the next Reconnect ends.
     made_for = models.ForeignKey("Agent", models.PROTECT, null=True, related_name="url_apps")
     created_at = models.DateTimeField(_("added"), default=timezone.now)

@@ -31,8 +31,14 @@ def number(name: str, default: int, *, least: int = 0) -> int:
     return int(value)
 
 
-def names(name: str, default: str = "") -> list[str]:
-    return os.environ.get(name, default).lower().replace(",", " ").split()
+def hosts(name: str, default: str) -> list[str]:
+    """Hosts that this server may send requests to. Set to nothing, the list is empty."""
+    value = os.environ.get(name, default)
+    if "*" in value:
+        raise ImproperlyConfigured(
+            f"{name} may not hold *, which would let users aim this server anywhere. List hosts."
+        )
+    return value.lower().replace(",", " ").split()
 
 
 def data_dir() -> Path:
@@ -105,3 +111,13 @@ def database(threads: int) -> dict[str, Any]:
     pool = {"min_size": 1, "max_size": threads + 14, "timeout": 4, "reconnect_timeout": 2}
     options = {"connect_timeout": 3, "pool": pool, **config.get("OPTIONS", {})}
     return config | {"OPTIONS": options, "CONN_HEALTH_CHECKS": True}
+
+
+def email() -> dict[str, Any]:
+    """Django's EMAIL_* settings."""
+    url = text("EMAIL_URL")
+    if not url:
+        return {"EMAIL_BACKEND": "django.core.mail.backends.dummy.EmailBackend"}
+    if urlsplit(url).scheme not in ("smtp", "smtp+tls", "smtp+ssl"):
+        raise ImproperlyConfigured("EMAIL_URL must begin with smtp://, smtp+tls:// or smtp+ssl://.")
+    return {name: value for name, value in environ.Env.email_url_config(url).items() if value is not None}

@@ -44,6 +44,8 @@ INSTALLED_APPS = [
     "django.forms",
     "allauth",
     "allauth.account",
+    "allauth.mfa",
+    "allauth.idp.oidc",
     "django_htmx",
     "rest_framework",
 ]
@@ -120,6 +122,38 @@ ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_LOGOUT_REDIRECT_URL = "account_login"
 ACCOUNT_RATE_LIMITS: object = {} if RATE_LIMITS else False
+ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
+ACCOUNT_EMAIL_SUBJECT_PREFIX = "Switchboard: "
+ACCOUNT_DEFAULT_HTTP_PROTOCOL = urlsplit(SITE_URL).scheme
+MFA_ADAPTER = "web.two_factor.TwoFactorAdapter"
+MFA_ALLOW_UNVERIFIED_EMAIL = True
+MFA_TOTP_ISSUER = "Switchboard"
+MFA_TOTP_TOLERANCE = 1
+
+# Signing Apps in
+
+IDP_OIDC_ADAPTER = "mcp_gateway.oauth.adapter.OAuthAdapter"
+IDP_OIDC_DCR_ENABLED = IDP_OIDC_CIMD_ENABLED = True
+IDP_OIDC_DCR_REQUIRES_INITIAL_ACCESS_TOKEN = False
+IDP_OIDC_CIMD_ALLOWED_HOSTS = env.hosts("SWITCHBOARD_OAUTH_CLIENT_HOSTS", "claude.ai chatgpt.com")
+IDP_OIDC_SCOPE_CHOICES = [("mcp", "Use Switchboard's tools"), ("offline_access", "Stay signed in")]
+IDP_OIDC_DEFAULT_SCOPES = ["mcp"]
+IDP_OIDC_CIMD_DEFAULT_SCOPES = IDP_OIDC_DCR_DEFAULT_SCOPES = ["mcp", "offline_access"]
+IDP_OIDC_REFRESH_TOKEN_EXPIRES_IN = 90 * 24 * 3600
+# Hosted clients share a few addresses among all their users.
+IDP_OIDC_RATE_LIMITS = {"client_registration": "60/m/ip", "cimd_fetch": "30/m/ip"} if RATE_LIMITS else False
+
+# Reaching people
+
+globals().update(env.email())
+EMAIL_IS_SET_UP = bool(env.text("EMAIL_URL"))
+EMAIL_TIMEOUT = 10
+DEFAULT_FROM_EMAIL = env.text("SWITCHBOARD_EMAIL_FROM") or (
+    f"Switchboard <switchboard@{urlsplit(SITE_URL).hostname if _HTTPS else 'localhost'}>"
+)
+PUSH_HOSTS = env.hosts(
+    "SWITCHBOARD_PUSH_HOSTS", "fcm.googleapis.com .push.services.mozilla.com .push.apple.com .notify.windows.com"
+)
 
 # The owner API
 
@@ -134,6 +168,13 @@ REST_FRAMEWORK = {
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "web.api.plumbing.present_error",
     "URL_FORMAT_OVERRIDE": None,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Switchboard owner API",
+    "VERSION": "1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "COMPONENT_SPLIT_REQUEST": True,
+    "POSTPROCESSING_HOOKS": [],
 }
 
 # Wake-ups and deadlines

@@ -1,6 +1,20 @@
 from django.conf import settings
+from django.http.request import split_domain_port, validate_host
+
+
+def is_loopback(hostname: str | None) -> bool:
+    return hostname in ("localhost", "127.0.0.1", "::1")
+
+
+def is_our_host(host: str) -> bool:
+    return validate_host(split_domain_port(host)[0], settings.ALLOWED_HOSTS)
+
+
+def origin_for(host: str) -> str:
+    """The public origin. Without one, whichever loopback name was typed: OAuth clients compare it to the letter."""
+    return settings.SITE_URL if settings.SITE_URL_IS_SET else f"http://{host.lower()}"
 
 
 def is_our_origin(origin: str, host: str) -> bool:
-    """Whether a browser's request comes from one of this site's own pages. `host` has been checked already."""
-    return origin.lower() in (settings.SITE_URL.lower(), f"http://{host.lower()}", f"https://{host.lower()}")
+    """Whether a browser's request comes from one of this site's own pages."""
+    return is_our_host(host) and origin.lower() in (settings.SITE_URL, f"http://{host.lower()}")

@@ -116,10 +116,9 @@ def _columns(model: type[models.Model], names: tuple[str, ...] = ()) -> tuple[li
 
 
 def _stored(instance: models.Model, fields: list[Any], connection: Any) -> list[Any]:
-    values = instance.__dict__
     return [
         value
-        if (value := values[field.attname]) is None or type(value) in (int, str, bool)
+        if (value := getattr(instance, field.attname)) is None or type(value) in (int, str, bool)
         else field.get_db_prep_save(value, connection)
         for field in fields
     ]

@@ -17,8 +17,6 @@ class Prefix(StrEnum):
     PERSONAL = "sbp_"
     ATTEMPT = "sbc_"
     INVITATION = "sbi_"
-    OAUTH_ACCESS = "sbo_"
-    OAUTH_REFRESH = "sbr_"
 
 
 # The body is letters and digits only, so a token can be picked out of a sentence or a URL.

@@ -5,12 +5,10 @@ import json
 from collections.abc import Awaitable
 from typing import TypeVar
 
-from django.conf import settings
-from django.http.request import split_domain_port, validate_host
 from starlette.types import Receive, Scope, Send
 
 from core import limits
-from core.origins import is_our_origin
+from core.origins import is_our_host, is_our_origin
 
 T = TypeVar("T")
 
@@ -35,7 +33,7 @@ def error(status: int, code: str, message: str, headers: dict[str, str] | None =
 
 def check_host_and_origin(headers: dict[str, str]) -> None:
     """Keeps out web pages that reach a private server through DNS rebinding."""
-    if not validate_host(split_domain_port(headers.get("host", ""))[0], settings.ALLOWED_HOSTS):
+    if not is_our_host(headers.get("host", "")):
         raise error(421, "wrong_host", "This server does not answer to that name. Set SWITCHBOARD_SITE_URL to it.")
     if "origin" in headers and not is_our_origin(headers["origin"], headers["host"]):
         raise error(403, "wrong_origin", "Other sites' pages may not call this server. Use an MCP client.")

@@ -7,6 +7,7 @@ from agents.installations import app_with_token, note_use
 from agents.models import App, Binding
 from core.refusals import Refusal
 from core.tokens import Prefix
+from mcp_gateway.oauth.tokens import app_with_access_token
 
 
 class NoApp(Exception):
@@ -15,12 +16,14 @@ class NoApp(Exception):
 
 @dataclass(frozen=True, repr=False, slots=True)
 class Caller:
+    host: str
     app_token: str
     url_agent_token: str = ""
     client_name: str = ""
 
     def app(self) -> App:
-        app = app_with_token(self.app_token) if self.app_token.startswith(Prefix.APP) else None
+        is_app_token = self.app_token.startswith(Prefix.APP) and len(self.app_token) < 64  # OAuth's are longer
+        app = app_with_token(self.app_token) if is_app_token else app_with_access_token(self.app_token, self.host)
         if app is None:
             raise NoApp
         note_use(app=app, client_name=self.client_name)

@@ -10,7 +10,6 @@ import re
 from dataclasses import replace
 from typing import Any, NoReturn
 
-from django.conf import settings
 from django.db import Error as DatabaseError
 from mcp_types import CLIENT_INFO_META_KEY, INVALID_REQUEST, PARSE_ERROR
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
@@ -19,6 +18,7 @@ from starlette.types import Message, Receive, Scope, Send
 from core import limits
 from core.database import in_database
 from core.hub import hub
+from core.origins import origin_for
 from core.refusals import unavailable
 from mcp_gateway import asgi
 from mcp_gateway.callers import Caller, NoApp
@@ -37,7 +37,7 @@ class McpApplication:
         try:
             await self._serve(scope, receive, send)
         except NoApp:
-            await _challenge(send)
+            await _challenge(send, asgi.headers_of(scope)["host"])
         except DatabaseError:
             await asgi.send_json(send, 503, unavailable().as_json(), {"retry-after": "5"})
         except asgi.HttpError as error:
@@ -48,7 +48,7 @@ class McpApplication:
         asgi.check_host_and_origin(headers)
         if path is None:
             raise asgi.error(404, "not_found", "No such address. MCP is at /mcp.")
-        caller = Caller(path[1] or asgi.bearer(headers), path[2] or "")
+        caller = Caller(headers["host"], path[1] or asgi.bearer(headers), path[2] or "")
         body = await asgi.read_body(receive)
         try:
             message = _parse(body) if scope["method"] == "POST" else {}
@@ -133,8 +133,8 @@ def _replaying(body: bytes, receive: Receive) -> Receive:
     return replay
 
 
-async def _challenge(send: Send) -> None:
-    metadata = f"{settings.SITE_URL}/.well-known/oauth-protected-resource/mcp"
+async def _challenge(send: Send, host: str) -> None:
+    metadata = f"{origin_for(host)}/.well-known/oauth-protected-resource/mcp"
     message = "No valid App. Sign in from your AI app, or add an App in Switchboard and use its URL."
     await asgi.send_json(
         send,

@@ -1,0 +1,18 @@
+from allauth.idp.oidc import views as allauth_views
+from django.urls import include, path, re_path
+
+from mcp_gateway.oauth import views as oauth
+
+# Only these of allauth's endpoints, under the names that it looks them up by.
+_oidc = [
+    path("authorize", oauth.Consent.as_view(), name="authorization"),
+    path("api/token", oauth.Tokens.as_view(), name="token"),
+    path("api/revoke", allauth_views.revoke, name="revoke"),
+    path("api/clients", oauth.Registration.as_view(), name="client_registration"),
+]
+
+urlpatterns = [
+    re_path(r"^\.well-known/oauth-protected-resource(?:/mcp/?)?$", oauth.protected_resource),
+    path(".well-known/oauth-authorization-server", oauth.authorization_server),
+    path("identity/o/", include(([path("", include((_oidc, "oidc")))], "idp"))),
+]

@@ -1,0 +1,191 @@
+"""Signing an App in, as the clients' makers describe their requests."""
+
+import base64
+import hashlib
+import re
+from html import unescape
+from unittest import mock
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+
+from tests.support.doors import App, tool_call
+
+VERIFIER = "v" * 50
+CHALLENGE = base64.urlsafe_b64encode(hashlib.sha256(VERIFIER.encode()).digest()).decode().rstrip("=")
+JWT_BEARER = "urn:ietf:params:oauth:grant-type:jwt-bearer"
+
+
+def register(site, **metadata):
+    usual = {"client_name": "Cursor", "redirect_uris": [Flow.redirect], "token_endpoint_auth_method": "none"}
+    return site.http.post("/identity/o/api/clients", json=usual | metadata)
+
+
+class Flow:
+    redirect = "http://localhost:8787/callback"
+
+    def __init__(self, owner, client_id=None, redirect=redirect):
+        self.site, self.pages = owner.site, owner.pages
+        self.common = {"client_id": client_id or register(self.site).json()["client_id"], "redirect_uri": redirect}
+        self.pages.http.follow_redirects = False
+
+    def ask(self, **changes):
+        query = {"response_type": "code", "code_challenge": CHALLENGE, "code_challenge_method": "S256", "state": "s"}
+        query |= {"resource": f"{self.site.url}/mcp", "scope": "mcp", **self.common, **changes}
+        return self.pages.get("/identity/o/authorize", params={k: v for k, v in query.items() if v})
+
+    def consent(self, action="grant", **changes):
+        signed = unescape(re.search('name="request" value="(.*?)"', self.ask(**changes).text)[1])
+        sent = self.pages.submit("/identity/o/authorize", request=signed, scopes="mcp", action=action)
+        return dict(parse_qsl(urlsplit(sent.headers["location"]).query))
+
+    def exchange(self, **fields):
+        return self.site.http.post("/identity/o/api/token", data=self.common | fields).json()
+
+    def tokens(self, **fields):
+        code = self.consent()["code"]
+        return self.exchange(**{"grant_type": "authorization_code", "code": code, "code_verifier": VERIFIER} | fields)
+
+    def refresh(self, tokens):
+        return self.exchange(grant_type="refresh_token", refresh_token=tokens["refresh_token"])
+
+
+def status_with(site, token, **headers):
+    return (
+        App(site, None, path="/mcp")
+        .post(tool_call("rules", {}), authorization=f"Bearer {token}", **headers)
+        .status_code
+    )
+
+
+@pytest.mark.parametrize("public", [None, "https://calls.example.com"])
+def test_the_metadata_documents_agree_with_the_address_used(site, settings, public):
+    if public:
+        settings.SITE_URL, settings.SITE_URL_IS_SET = public, True
+    origin, headers = public or "http://localhost:8000", {"host": "localhost:8000"}
+
+    for path in ("oauth-protected-resource/mcp", "oauth-protected-resource"):
+        resource = site.http.get(f"/.well-known/{path}", headers=headers).json()
+        assert (resource["resource"], resource["authorization_servers"]) == (f"{origin}/mcp", [origin])
+    server = site.http.get("/.well-known/oauth-authorization-server", headers=headers).json()
+    assert server["issuer"] == origin and server["token_endpoint"].startswith(origin)
+    assert server["grant_types_supported"] == ["authorization_code", "refresh_token"]
+
+
+def test_consent_names_the_client_and_its_redirect_and_makes_the_app(site, maya):
+    flow = Flow(maya)
+    page = flow.ask().text
+    assert "<bdi>Cursor</bdi>" in page and "localhost:8787" in page and maya.all("apps/") == []
+
+    tokens = flow.tokens()
+
+    assert [(app["name"], app["product"]) for app in maya.all("apps/")] == [("Cursor", "cursor")]
+    assert status_with(site, tokens["access_token"]) == 200
+    assert status_with(site, tokens["refresh_token"]) == 401
+    assert (
+        site.http.get("/api/v1/me/", headers={"authorization": f"Bearer {tokens['access_token']}"}).status_code == 401
+    )
+
+
+def test_cancelling_makes_no_app(site, maya):
+    assert Flow(maya).consent("cancel") == {"error": "access_denied", "state": "s", "iss": site.url}
+    assert maya.all("apps/") == []
+
+
+def test_an_access_token_expires_and_a_refresh_token_works_once(site, maya, clock):
+    flow = Flow(maya)
+    first = flow.tokens()
+    clock.skip(hours=2)
+    assert status_with(site, first["access_token"]) == 401
+
+    assert status_with(site, flow.refresh(first)["access_token"]) == 200
+    assert flow.refresh(first)["error"] == "invalid_grant"
+    assert len(maya.all("apps/")) == 1
+
+
+def test_revoking_an_app_ends_its_grant_and_no_other(site, maya):
+    flow = Flow(maya)
+    kept, revoked = flow.tokens(), flow.tokens()
+
+    maya.api("DELETE", f"apps/{maya.all('apps/')[0]['id']}/")
+
+    assert (status_with(site, revoked["access_token"]), flow.refresh(revoked)["error"]) == (401, "invalid_grant")
+    assert status_with(site, kept["access_token"]) == 200
+
+
+def test_pkce_and_the_audience_are_checked(site, maya):
+    flow = Flow(maya)
+
+    assert "PKCE" in flow.ask(code_challenge=None).text
+    assert "error=" in flow.ask(code_challenge_method="plain").headers["location"]
+    assert flow.tokens(code_verifier="w" * 50)["error"] == "invalid_grant"
+    assert "The only resource here" in flow.ask(resource="https://elsewhere.invalid/mcp").text
+    assert flow.tokens(resource="https://elsewhere.invalid/mcp")["error"] == "invalid_target"
+    assert status_with(site, flow.tokens()["access_token"], host="localhost:9") == 401
+    assert "could not sign in" in flow.ask(redirect_uri="https://elsewhere.invalid/").text
+
+
+@pytest.mark.parametrize(
+    "redirect, status",
+    [
+        ("https://www.cursor.com/agents/mcp/oauth/callback", 201),
+        ("cursor://anysphere.cursor-mcp/oauth/callback", 201),
+        ("http://127.0.0.1/callback", 201),
+        ("http://example.com/callback", 400),
+        ("javascript:alert(1)", 400),
+        ("https://claude.ai@example.com/", 400),
+    ],
+)
+def test_registration_checks_redirects_and_drops_grants_that_we_lack(site, redirect, status):
+    grants = ["authorization_code", JWT_BEARER, "client_credentials"]
+
+    response = register(site, redirect_uris=[redirect], grant_types=grants, scope="openid claudeai")
+
+    assert response.status_code == status
+    assert status == 400 or response.json()["grant_types"] == ["authorization_code", "refresh_token"]
+
+
+@pytest.mark.parametrize(
+    "client_id, listed, used, product",
+    [
+        (
+            "https://claude.ai/oauth/mcp-oauth-client-metadata",
+            "https://claude.ai/api/mcp/auth_callback",
+            None,
+            "claude",
+        ),
+        (
+            "https://claude.ai/oauth/claude-code-client-metadata",
+            "http://localhost/callback",
+            "http://localhost:4711/callback",
+            "claude-code",
+        ),
+        (
+            "https://chatgpt.com/oauth/client.json",
+            "https://chatgpt.com/connector_platform_oauth_redirect",
+            None,
+            "chatgpt",
+        ),
+        (
+            "https://chatgpt.com/oauth/codex/client.json",
+            "http://127.0.0.1/callback",
+            "http://127.0.0.1:4711/callback",
+            "codex",
+        ),
+    ],
+)
+def test_a_client_metadata_document_from_a_listed_host(site, maya, client_id, listed, used, product):
+    grants = ["authorization_code", "refresh_token", JWT_BEARER]
+    document = {"client_id": client_id, "client_name": "An app", "redirect_uris": [listed], "grant_types": grants}
+
+    with mock.patch("allauth.idp.oidc.internal.cimd.fetch_metadata", return_value=document):
+        tokens = Flow(maya, client_id, used or listed).tokens()
+
+    assert (status_with(site, tokens["access_token"]), maya.all("apps/")[0]["product"]) == (200, product)
+
+
+def test_a_document_on_another_host_is_never_fetched(maya):
+    with mock.patch("allauth.idp.oidc.internal.cimd.fetch_metadata") as fetch:
+        page = Flow(maya, "https://elsewhere.invalid/client.json").ask().text
+
+    assert "could not sign in" in page and not fetch.called
