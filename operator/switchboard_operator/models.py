@@ -74,3 +74,28 @@ class Caution(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["owner", "agent"], name="one_caution_per_agent")]
+
+
+class PushSubscription(models.Model):
+    person = models.ForeignKey(Person, models.CASCADE, related_name="push_subscriptions")
+    endpoint = models.CharField(max_length=2000, unique=True)
+    p256dh = models.CharField(max_length=120)
+    auth = models.CharField(max_length=120)
+
+
+class Channel(models.TextChoices):
+    PUSH = "push"
+    EMAIL = "email"
+
+
+class Notification(models.Model):
+    """A row of the outbox."""
+
+    channel = models.CharField(max_length=5, choices=Channel)
+    prompt = models.ForeignKey(Prompt, models.CASCADE, null=True, related_name="+", db_index=False)
+    subscription = models.ForeignKey(PushSubscription, models.CASCADE, null=True, related_name="notifications")
+    attempts = models.PositiveIntegerField(default=0)
+    due_at = models.DateTimeField()
+
+    class Meta:
+        indexes = [models.Index(fields=["channel", "due_at"], name="outbox")]

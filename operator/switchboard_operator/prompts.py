@@ -11,10 +11,12 @@ from core.hub import hub
 from core.refusals import Refusal
 from core.rows import update
 from switchboard_operator.models import Prompt, PromptKind, PromptState
+from switchboard_operator.outbox import queue_for
 
 
 def open_prompt(*, kind: PromptKind, agent: Agent, asker: Agent, **about: Any) -> Prompt:
     prompt = Prompt.objects.create(kind=kind, owner_id=agent.owner_id, agent=agent, asker=asker, **about)
+    queue_for(prompt)
     hub.announce(person_topic(agent.owner_id))
     return prompt
 

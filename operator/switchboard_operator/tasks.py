@@ -13,6 +13,8 @@ from django.db import connection
 
 from calls.listening import end_due_windows
 from switchboard_operator.expiry import expire_held_lines, expire_questions, expire_rings
+from switchboard_operator.models import Channel
+from switchboard_operator.outbox import send_due
 
 logger = logging.getLogger(__name__)
 
@@ -49,3 +51,13 @@ def sweep() -> None:
     expire_held_lines()
     expire_questions()
     cache.set(SWEPT_AT, time.time(), None)
+
+
+@every(2)
+def send_pushes() -> None:
+    send_due(Channel.PUSH)
+
+
+@every(5)
+def send_emails() -> None:
+    send_due(Channel.EMAIL)
