@@ -7,7 +7,9 @@ import tempfile
 
 _postgres, _redis = os.environ.get("TEST_DATABASE_URL"), os.environ.get("TEST_REDIS_URL")
 _worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
-for _name in [name for name in os.environ if name.startswith("SWITCHBOARD_") or name in ("DATABASE_URL", "REDIS_URL")]:
+for _name in [
+    name for name in os.environ if name.startswith("SWITCHBOARD_") or name in ("DATABASE_URL", "REDIS_URL", "EMAIL_URL")
+]:
     del os.environ[_name]
 
 _scratch = tempfile.mkdtemp(prefix="switchboard-tests-")

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from mcp_gateway.tools import TOOLS
+from web.api.schema import schema
 from web.api.urls import no_such_route, urlpatterns
 
 PEOPLE = ["owner", "colleague", "admin", "auditor", "outsider"]
@@ -103,7 +104,7 @@ def test_every_route_as_everyone(site, scene):
     served = {
         f"{method.upper()} {re.sub('<.*?>', '{}', str(route.pattern))}"
         for route in urlpatterns
-        if route.callback is not no_such_route
+        if route.callback not in (no_such_route, schema)
         for method in ("get", "post", "put", "patch", "delete")
         if hasattr(route.callback.cls, method)
     }

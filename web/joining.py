@@ -1,5 +1,6 @@
 """Signing up through allauth: founding an organisation, or following a link into one."""
 
+import logging
 from typing import Any
 
 from allauth.account import forms as allauth_forms
@@ -10,10 +11,13 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from accounts.contacts import accept_invite
-from accounts.models import Person
+from accounts.models import Person, person_topic
 from accounts.people import clean_name, found_organisation, sign_up_is_open, time_zones
 from core import limits
+from core.hub import hub
 from core.refusals import Refusal
+
+logger = logging.getLogger(__name__)
 
 INVITE_CODE = "invite_code"  # in the session, from a person's invite link
 
@@ -67,6 +71,20 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
             accept_invite(person=user, inviter=form.inviter)
         request.session.pop(INVITE_CODE, None)
         return user
+
+    def logout(self, request: HttpRequest) -> None:
+        person = request.user
+        super().logout(request)
+        if person.pk:
+            hub.announce(person_topic(person.pk))  # its sockets look again, find no session, and close
+
+    def send_mail(self, template_prefix: str, email: str, context: dict[str, Any]) -> None:
+        # A reset link must not be stored, so it cannot wait in the outbox.
+        try:
+            super().send_mail(template_prefix, email, context)
+        except OSError as error:
+            logger.warning("An email was not sent (%s).", type(error).__name__)
+            raise Refusal("unavailable", "The mail server cannot be reached. Try again later.") from None
 
     def add_message(
         self, request: HttpRequest, level: int, message_template: str | None = None, *a: Any, **k: Any

@@ -13,7 +13,6 @@ from django.conf import settings
 from django.contrib import auth
 from django.db import Error as DatabaseError
 from django.http import HttpRequest
-from django.http.request import split_domain_port, validate_host
 
 from accounts.models import Person, person_topic
 from core import limits
@@ -22,7 +21,7 @@ from core.hub import hub
 from core.origins import is_our_origin
 from switchboard_operator.prompts import live_prompts
 
-SIGNED_OUT = 4401
+_SIGNED_OUT = 4401
 _TOO_MANY = 4429
 _TRY_AGAIN = 4503
 _QUIET_SECONDS = 0.3  # a burst of changes is one refresh
@@ -50,9 +49,7 @@ class PageConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
 
     def _is_ours(self) -> bool:
         headers = {name.decode(): value.decode("latin-1") for name, value in self.scope["headers"]}
-        host = headers.get("host", "")
-        known = validate_host(split_domain_port(host)[0], settings.ALLOWED_HOSTS)
-        return known and is_our_origin(headers.get("origin", ""), host)
+        return is_our_origin(headers.get("origin", ""), headers.get("host", ""))
 
     def _person(self) -> Person | None:
         request = HttpRequest()
@@ -75,7 +72,7 @@ class PageConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             try:
                 while not hub.stopping:
                     if (count := await in_database(self._count_prompts)) is None:
-                        code = SIGNED_OUT
+                        code = _SIGNED_OUT
                         break
                     await self.send_json({"prompts": count})
                     await asyncio.sleep(_QUIET_SECONDS)

@@ -45,4 +45,8 @@ def page_context(request: HttpRequest) -> dict[str, Any]:
         person = getattr(request, "user", None)  # absent when the host was refused
         return live_prompts().filter(owner=person).count() if isinstance(person, Person) else 0
 
-    return {"prompt_count": SimpleLazyObject(count_prompts), "site_url": settings.SITE_URL}
+    return {
+        "prompt_count": SimpleLazyObject(count_prompts),
+        "site_url": settings.SITE_URL,
+        "email_is_set_up": settings.EMAIL_IS_SET_UP,
+    }

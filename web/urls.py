@@ -1,6 +1,6 @@
-from django.urls import path
+from django.urls import path, re_path
 
-from web.pages import agents, apps, calls, contacts, inbox
+from web.pages import agents, apps, calls, contacts, inbox, you
 
 urlpatterns = [
     path("", inbox.inbox, name="inbox"),
@@ -20,5 +20,11 @@ urlpatterns = [
     path("contacts/rotate/", contacts.rotate, name="rotate_invite"),
     path("contacts/<contact_id>/remove/", contacts.remove, name="remove_contact"),
     path("blocks/<block_id>/lift/", contacts.unblock, name="unblock"),
+    path("settings/", you.you, name="you"),
+    path("settings/tokens/", you.add_token, name="add_token"),
+    path("settings/tokens/<token_id>/revoke/", you.revoke_token, name="revoke_token"),
+    path("settings/push/", you.start_push, name="start_push"),
+    path("settings/push/stop/", you.stop_push, name="stop_push"),
+    re_path(r"^help/app-setup/?$", apps.app_setup, name="app_setup"),
     path("invite/<code>/", contacts.invite, name="invite"),
 ]

@@ -2,8 +2,10 @@
 
 import contextlib
 
+import httpx2
 from anyio.from_thread import start_blocking_portal
 from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
 
 
 class OfficialApp:
@@ -17,6 +19,7 @@ class OfficialApp:
 
 
 @contextlib.contextmanager
-def official_client(target, **options):
+def official_client(url, auth=None, **options):
+    target = streamable_http_client(url, http_client=httpx2.AsyncClient(auth=auth, timeout=70, trust_env=False))
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(target, **options)) as client:
         yield OfficialApp(portal, client)

@@ -33,7 +33,7 @@ def free_port():
 
 
 def clean_environment():
-    ours = ("SWITCHBOARD_", "DATABASE_URL", "REDIS_URL", "DJANGO_")
+    ours = ("SWITCHBOARD_", "DATABASE_URL", "REDIS_URL", "EMAIL_URL", "DJANGO_")
     return {name: value for name, value in os.environ.items() if not name.startswith(ours)}
 
 

@@ -4,6 +4,7 @@ from django.views.decorators.csrf import csrf_exempt
 
 from core.refusals import Refusal
 from web.api import agents, calls, people, prompts
+from web.api.schema import schema
 
 
 @csrf_exempt
@@ -14,20 +15,21 @@ def no_such_route(request: HttpRequest) -> HttpResponse:
 urlpatterns = [
     path("me/", people.MeRoute.as_view()),
     path("apps/", agents.Apps.as_view()),
-    path("apps/<id>/", agents.OneApp.as_view()),
+    path("apps/<str:id>/", agents.OneApp.as_view()),
     path("agents/", agents.Agents.as_view()),
-    path("agents/<name>/", agents.OneAgent.as_view()),
-    path("agents/<name>/reconnect/", agents.Reconnect.as_view()),
+    path("agents/<str:name>/", agents.OneAgent.as_view()),
+    path("agents/<str:name>/reconnect/", agents.Reconnect.as_view()),
     path("prompts/", prompts.Prompts.as_view()),
-    path("prompts/<id>/decide/", prompts.Decide.as_view()),
+    path("prompts/<str:id>/decide/", prompts.Decide.as_view()),
     path("calls/", calls.Calls.as_view()),
-    path("calls/<id>/", calls.OneCall.as_view()),
-    path("calls/<id>/lines/", calls.Lines.as_view()),
-    path("calls/<id>/lines/<line_id>/artifact/", calls.OneArtifact.as_view()),
-    path("calls/<id>/hang-up/", calls.HangUpRoute.as_view()),
+    path("calls/<str:id>/", calls.OneCall.as_view()),
+    path("calls/<str:id>/lines/", calls.Lines.as_view()),
+    path("calls/<str:id>/lines/<str:line_id>/artifact/", calls.OneArtifact.as_view()),
+    path("calls/<str:id>/hang-up/", calls.HangUpRoute.as_view()),
     path("contacts/", people.Contacts.as_view()),
-    path("contacts/<id>/", people.OneContact.as_view()),
+    path("contacts/<str:id>/", people.OneContact.as_view()),
     path("blocks/", people.Blocks.as_view()),
-    path("blocks/<id>/", people.OneBlock.as_view()),
+    path("blocks/<str:id>/", people.OneBlock.as_view()),
+    path("schema/", schema),
     re_path("", no_such_route),
 ]

@@ -14,7 +14,7 @@ from agents.installations import access_app, add_app, apps_of, mcp_url, revoke_a
 from agents.models import Product
 from core import limits
 from web.forms import refusals_on
-from web.pages.base import action, form_page, posted, status_for_form
+from web.pages.base import action, form_page, page, posted, status_for_form
 
 
 @dataclass
@@ -96,3 +96,8 @@ def revoke(request: HttpRequest, person: Person, app_id: str) -> HttpResponse:
     revoke_app(app=app, by=person)
     messages.success(request, _("%(name)s can no longer reach Switchboard.") % {"name": app.name})
     return redirect("apps")
+
+
+@page
+def app_setup(request: HttpRequest, person: Person) -> HttpResponse:
+    return render(request, "pages/app_setup.html", {"products": install_steps()})

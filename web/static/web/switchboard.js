@@ -1,6 +1,5 @@
 // Every page works without this. It adds live updates, copy buttons and small comforts.
 
-const SIGNED_OUT = 4401;
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 
 function showCount(count) {
@@ -17,12 +16,12 @@ function stayConnected(failures = 0) {
   // The server speaks every 30 seconds, so a longer silence is a dead link that nothing has reported.
   let watchdog = setTimeout(retry, 45000);
 
-  async function retry(event) {
+  async function retry() {
     socket.onclose = socket.onmessage = null;
     socket.close();
     clearTimeout(watchdog);
     const probe = await fetch("/api/v1/me/", { signal: AbortSignal.timeout(3000) }).catch(() => null);
-    if (event?.code === SIGNED_OUT || probe?.status === 401) return location.assign("/");
+    if (probe?.status === 401) return location.assign("/");
     offline.hidden = false;
     setTimeout(stayConnected, Math.min(500 * 2 ** failures, 8000) * (0.5 + Math.random() / 2), failures + 1);
   }

@@ -1,0 +1,107 @@
+"""Settings → You."""
+
+from typing import Any
+
+from allauth.mfa.utils import is_mfa_enabled
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext_lazy as _
+
+from accounts.models import ALLOWANCES, LINES, MINUTES, Person
+from accounts.people import change_settings, time_zones
+from accounts.personal_tokens import create_personal_token, revoke_personal_token
+from core import limits
+from switchboard_operator import push
+from web.forms import refusals_on
+from web.pages.base import action, form_page, posted, status_for_form
+
+
+def _minutes(label: Any, help_text: Any) -> forms.IntegerField:
+    return forms.IntegerField(label=label, help_text=help_text, required=False, validators=MINUTES)
+
+
+class YouForm(forms.Form):
+    name = forms.CharField(label=_("Your name"), max_length=limits.NAME)
+    time_zone = forms.ChoiceField(label=_("Time zone"), choices=lambda: [(zone, zone) for zone in time_zones()])
+    silence_minutes = _minutes(_("Silence clock, in minutes"), _("Listening pauses after this long with no line."))
+    cap_minutes = _minutes(_("Cap clock, in minutes"), _("Listening pauses after this long in any case."))
+    monitor_minutes = _minutes(_("Monitor deadline, in minutes"), _("A Monitor stops this long after it first starts."))
+    hourly_line_budget = forms.IntegerField(
+        label=_("Lines an hour, per Agent"),
+        help_text=_("Past it, lines are held for you. 0 means no limit."),
+        required=False,
+        min_value=0,
+        validators=LINES,
+    )
+    notify_by_email = forms.BooleanField(label=_("Email me when something has waited two minutes"), required=False)
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(label=_("What it is for"), max_length=limits.NAME)
+
+
+def _render(request: HttpRequest, person: Person, form: YouForm, token_form: TokenForm) -> HttpResponse:
+    for name in ALLOWANCES:
+        form.fields[name].widget.attrs["placeholder"] = getattr(person.organisation, name)
+    context = {
+        "form": form,
+        "token_form": token_form,
+        "tokens": person.personal_tokens.order_by("-id"),
+        "push_key": push.public_key(),
+        "browsers": person.push_subscriptions.count(),
+        "has_two_factor": is_mfa_enabled(person),
+    }
+    return render(request, "pages/you.html", context, status=status_for_form(request))
+
+
+def _form(person: Person, given: Any = None) -> YouForm:
+    now = {name: getattr(person, name) for name in YouForm.base_fields}
+    form = YouForm(given, initial=now | {"time_zone": person.time_zone or "UTC"})
+    if not settings.EMAIL_IS_SET_UP:
+        del form.fields["notify_by_email"]
+    return form
+
+
+@form_page
+def you(request: HttpRequest, person: Person) -> HttpResponse:
+    form = _form(person, posted(request))
+    if form.is_valid():
+        with refusals_on(form):
+            change_settings(person=person, **form.cleaned_data)
+            messages.success(request, _("Saved."))
+            return redirect("you")
+    return _render(request, person, form, TokenForm(auto_id="token_%s"))
+
+
+@action
+def add_token(request: HttpRequest, person: Person) -> HttpResponse:
+    form = TokenForm(request.POST, auto_id="token_%s")
+    if form.is_valid():
+        with refusals_on(form):
+            row, token = create_personal_token(person=person, name=form.cleaned_data["name"])
+            return render(request, "pages/token_added.html", {"row": row, "token": token})
+    return _render(request, person, _form(person), form)
+
+
+@action
+def revoke_token(request: HttpRequest, person: Person, token_id: str) -> HttpResponse:
+    revoke_personal_token(person=person, token_id=token_id)
+    messages.success(request, _("That token no longer works."))
+    return redirect("you")
+
+
+@action
+def start_push(request: HttpRequest, person: Person) -> HttpResponse:
+    push.subscribe(person=person, **{name: request.POST.get(name, "") for name in ("endpoint", "p256dh", "auth")})
+    messages.success(request, _("This browser will be notified."))
+    return redirect("you")
+
+
+@action
+def stop_push(request: HttpRequest, person: Person) -> HttpResponse:
+    person.push_subscriptions.all().delete()
+    messages.success(request, _("No browser will be notified."))
+    return redirect("you")
