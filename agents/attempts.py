@@ -12,6 +12,7 @@ from django.utils import timezone
 from agents.identity import check_not_suspended, create_agent, find_binding, lock_agent, make_fresh, names_agent
 from agents.models import Agent, App, FinishedAttempt
 from core import limits
+from core.locks import Lock, lock_until_commit
 from core.refusals import Refusal
 from core.sizes import Json
 from core.tokens import Prefix, derive_token, digest, keyed_hash
@@ -74,8 +75,7 @@ def _finish(
 ) -> Json | None:
     expires_at = check_attempt(app, attempt)
     fingerprint = keyed_hash("answer", answer)
-    # Parallel repeats of one attempt take turns here.
-    App.objects.select_for_update(no_key=True).get(id=app.id)
+    lock_until_commit(Lock.ATTEMPT, digest(attempt))  # parallel repeats take turns
     if finished := FinishedAttempt.objects.filter(digest=digest(attempt)).select_related("agent").first():
         if finished.fingerprint != fingerprint or finished.token_digest != finished.agent.token_digest:
             raise Refusal("attempt_used", f"That attempt has already been answered. {_START_AGAIN}")

@@ -120,7 +120,7 @@ def _bind(agent: Agent, app: App, event: str) -> Binding:
 
 
 def make_fresh(bindings: QuerySet[Binding]) -> None:
-    bindings.update(cursor=None, unfinished=Selection.WAITING, offered_until=timezone.now() - limits.WORKING)
+    bindings.update(cursor=None, last_selection=Selection.WAITING, offered_until=timezone.now() - limits.WORKING)
 
 
 def replace_token(agent: Agent, *, by: Person, token: str | None) -> None:

@@ -90,7 +90,7 @@ def note_use(*, app: App, client_name: str = "") -> None:
 
 @transaction.atomic
 def revoke_app(*, app: App, by: Person) -> None:
-    if not App.objects.filter(id=app.id, revoked_at=None).update(revoked_at=timezone.now(), token_digest=None):
+    if not App.objects.filter(id=app.id, revoked_at=None).update(revoked_at=timezone.now()):
         return
     if app.oauth_grant:
         Token.objects.filter(user_id=app.owner_id, data__grant_id=app.oauth_grant).delete()

@@ -131,8 +131,10 @@ class Binding(models.Model):
     app = models.ForeignKey(App, models.PROTECT, related_name="bindings")
     created_at = models.DateTimeField(default=timezone.now)
     cursor = models.PositiveBigIntegerField(null=True)  # None while the binding is fresh
-    # What the last read selected, if it stopped with `more`: the next page goes on with the same.
-    unfinished = models.CharField(max_length=10, choices=Selection, default=Selection.WAITING)
+    # The last read. Its next page, and the same page asked for again, select items in the same way.
+    last_since = models.PositiveBigIntegerField(default=0)
+    last_selection = models.CharField(max_length=10, choices=Selection, default=Selection.WAITING)
+    had_more = models.BooleanField(default=False)
     # Lines that another App took before this time, and left unhandled, have been offered here already.
     offered_until = models.DateTimeField()
 

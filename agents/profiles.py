@@ -9,8 +9,9 @@ from agents.models import Agent, Guidance
 from core import limits
 from core.hub import hub
 from core.inspection import check_label
+from core.refusals import invalid
 from core.rows import update
-from core.sizes import Json
+from core.sizes import Json, size_of
 from core.text import check_text
 
 
@@ -39,6 +40,8 @@ def change_agent(
 ) -> Agent:
     check_label("purpose", purpose or "")
     check_text("guidance", guidance or "", most=limits.GUIDANCE)
+    if size_of(guidance) > 2 * limits.GUIDANCE + 2:  # each takes six characters of a reply
+        raise invalid("guidance", "holds too many control characters to fit in a reply. Remove them.")
     agent = lock_agent(agent)
     given = {"purpose": purpose, "auto_answer": auto_answer, "listed": listed}
     if changes := {name: value for name, value in given.items() if value not in (None, getattr(agent, name))}:

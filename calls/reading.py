@@ -123,7 +123,8 @@ def _selection(binding: Binding, since: int | None) -> str:
         return Selection.EVERYTHING
     if since is None and binding.cursor is None:
         return Selection.CATCH_UP
-    return binding.unfinished if since in (None, binding.cursor) else Selection.WAITING
+    goes_on = binding.had_more if since in (None, binding.cursor) else since == binding.last_since
+    return binding.last_selection if goes_on else Selection.WAITING
 
 
 def _read_locked(binding: Binding, since: int | None, include_handled: bool, last_try: bool) -> Json:
@@ -152,7 +153,9 @@ def _read_locked(binding: Binding, since: int | None, include_handled: bool, las
     update(
         binding,
         cursor=cursor,
-        unfinished=selection if more else Selection.WAITING,
+        last_since=start,
+        last_selection=selection,
+        had_more=more,
         offered_until=binding.offered_until if more else max(binding.offered_until, working_since),
     )
     return {"items": page, "cursor": cursor, "more": more, **extra}

@@ -57,7 +57,7 @@ class Hub:
         self.linked = True  # whether wake-ups from other processes get through
         self._loop: asyncio.AbstractEventLoop | None = None
         self._waiters: dict[str, set[Waiter]] = {}
-        self._handlers: dict[str, Callable[[], None]] = {}
+        self._handlers: dict[str, list[Callable[[], None]]] = {}
         self._outgoing: set[str] = set()
         self._sender = Waiter()
         self._tasks: list[asyncio.Task[None]] = []
@@ -91,11 +91,12 @@ class Hub:
     @contextlib.contextmanager
     def on(self, topic: str, handler: Callable[[], None]) -> Iterator[None]:
         """Unlike a waiter, a handler runs only when its very topic is announced, never just in case."""
-        self._handlers[topic] = handler
+        self._handlers.setdefault(topic, []).append(handler)
         try:
             yield
         finally:
-            if self._handlers.get(topic) is handler:
+            self._handlers[topic].remove(handler)
+            if not self._handlers[topic]:
                 del self._handlers[topic]
 
     def waiting_on(self, topic: str) -> int:
@@ -118,7 +119,7 @@ class Hub:
         for topic in topics:
             for waiter in self._waiters.get(topic, ()):
                 waiter.wake()
-            if handler := self._handlers.get(topic):
+            for handler in self._handlers.get(topic, ()):
                 handler()
 
     def _wake_and_forward(self, topics: Iterable[str]) -> None:

@@ -9,10 +9,10 @@ class Lock(IntEnum):
     OPERATOR = 0x5B01
     MIGRATIONS = 0x5B02
     ONLY_SERVER = 0x5B03
-    SIGN_UP = 0x5B04
+    ATTEMPT = 0x5B04
 
 
-def lock_until_commit(lock: Lock) -> None:
+def lock_until_commit(lock: Lock, key: str = "") -> None:
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
-            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [int(lock)])
+            cursor.execute("SELECT pg_advisory_xact_lock(%s, hashtext(%s))", [int(lock), key])

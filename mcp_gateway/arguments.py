@@ -112,7 +112,7 @@ class Boolean(Argument):
         return word in ("true", "1")
 
 
-def _decoded(value: object) -> object:
+def decoded(value: object) -> object:
     try:
         return json.loads(value) if isinstance(value, str) else value
     except (ValueError, RecursionError):
@@ -126,7 +126,7 @@ class Labels(Argument):
         return super().schema() | {"items": {"type": "string"}}
 
     def read(self, name: str, value: object) -> Any:
-        values = _decoded(value)
+        values = decoded(value)
         if not isinstance(values, list):
             raise invalid(name, 'must be a list of strings, such as ["yes", "later"].')
         return [Label().read(name, each) for each in values]
@@ -144,7 +144,7 @@ class Object(Argument):
         return schema | ({"required": required} if required else {})
 
     def read(self, name: str, value: object) -> Any:
-        given = _decoded(value)
+        given = decoded(value)
         if not isinstance(given, dict):
             raise invalid(name or "arguments", f"must be an object with {', '.join(self.fields)}.")
         path = f"{name}." if name else ""

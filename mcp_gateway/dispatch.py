@@ -19,9 +19,10 @@ from core.refusals import Refusal, unavailable
 from core.sizes import Json
 from core.text import quotable
 from core.tokens import digest
+from mcp_gateway.arguments import decoded
 from mcp_gateway.callers import Caller, NoApp
 from mcp_gateway.tools import TOOLS
-from mcp_gateway.tools.identity import Visit, connect_question
+from mcp_gateway.tools.identity import Visit, connect, connect_question
 from mcp_gateway.tools.inbox import Poll, listen
 from mcp_gateway.tools.registry import AS
 
@@ -39,6 +40,7 @@ def tool_result(reply: Json) -> Json:
 
 async def call_tool(caller: Caller, name: str, arguments: object, request_id: object) -> Json:
     """Raises only NoApp. Any other failure is a refusal, so that it can never look like an empty inbox."""
+    arguments = decoded(arguments)
     try:
         if name == listen.name:
             return tool_result(await _Listen(caller, arguments).run(request_id))
@@ -59,6 +61,8 @@ def _admit(caller: Caller, name: str, arguments: object) -> tuple[Visit, Json]:
     count_against(f"tools:{app.id}", most=limits.TOOL_CALLS_A_MINUTE, what="This App is calling tools too fast.")
     if name not in TOOLS:
         raise Refusal("not_found", f"There is no tool named {quotable(name)}. switchboard_rules lists them.")
+    if name == connect.name and isinstance(arguments, dict) and not arguments.get("attempt"):
+        arguments = dict.fromkeys(arguments)  # the question comes first, whatever else was passed
     values = TOOLS[name].arguments.read("", arguments or {})
     return Visit(caller, app, values.pop("as", None)), values
 
@@ -83,18 +87,18 @@ class _Listen:
     async def run(self, request_id: object) -> Json:
         loop = asyncio.get_running_loop()
         began = loop.time()
-        with hub.subscribe(*self._topics()) as waiter:
+        cancellation = cancellation_topic(self.caller, request_id)
+        with hub.subscribe(*self._topics()) as waiter, hub.on(cancellation, partial(self._cancel, waiter)):
             reply, window = await in_database(self._first_look)
-            with hub.on(cancellation_topic(self.caller, request_id), partial(self._cancel, waiter)):
-                last = False
-                while self.poll and window and window.ends_at and not reply["items"] and not last:
-                    left = began + self.poll.wait_seconds - loop.time()
-                    if not hub.stopping:
-                        await waiter.wait(min(left, (window.ends_at - timezone.now()).total_seconds()))
-                    if self.cancelled:
-                        break
-                    last = hub.stopping or loop.time() >= began + self.poll.wait_seconds
-                    reply, window = await in_database(partial(self._look_again, last))
+            last = False
+            while self.poll and window and window.ends_at and not reply["items"] and not last:
+                until = began + self.poll.wait_seconds
+                if not hub.stopping:
+                    await waiter.wait(min(until - loop.time(), (window.ends_at - timezone.now()).total_seconds()))
+                if self.cancelled:
+                    break
+                last = hub.stopping or loop.time() >= until
+                reply, window = await in_database(partial(self._look_again, last))
         return reply | {"listen": window.as_json()} if window else reply
 
     def _topics(self) -> list[str]:
@@ -103,7 +107,10 @@ class _Listen:
         return [agent_topic(digest(token)) for token in tokens if token]
 
     def _cancel(self, waiter: Waiter) -> None:
-        """Older clients cancel with a notification and keep the connection. They must be handed nothing."""
+        """Older clients cancel with a notification and keep the connection. They must be handed nothing.
+
+        Two chats on one App may use the same request id. Both then answer early and empty, which loses nothing.
+        """
         self.cancelled = True
         waiter.wake()
 

@@ -14,7 +14,7 @@ def app(maya):
 
 
 def test_without_an_attempt_nothing_is_created(app, maya, caller):
-    reply = app.call("connect", intent="new", name="eager", token=caller.token)
+    reply = app.call("connect", intent="yes", name="eager", token=caller.token)
 
     assert (reply["status"], reply["message"]) == ("question", QUESTION)
     assert [agent["name"] for agent in maya.all("agents/")] == ["planner"]

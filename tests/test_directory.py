@@ -142,3 +142,10 @@ def test_a_replaced_invite_link_stops_working(maya, omar):
     maya.pages.submit("/contacts/rotate/")
 
     assert omar.pages.submit(old).status_code == 404
+
+
+def test_many_people_without_agents_are_all_listed(caller, maya, monkeypatch):
+    monkeypatch.setattr("mcp_gateway.tools.registry._PAGE", 2)
+    maya.colleague("Noor"), maya.colleague("Tom")
+
+    assert names(caller.list_people(after=caller.list_people()["next"]), "people") == ["Tom"]

@@ -169,3 +169,28 @@ def test_neither_side_reads_the_others_prompts_notes_or_guidance(caller, callee,
 
     assert "Private" not in seen and "reviews each line" not in seen
     assert "reviews each line" in statuses(callee.transcript(reviewed))[0]
+
+
+def test_removing_an_agent_twice_does_not_remove_a_similar_name(caller, peer, noor, call):
+    caller.calls(peer, call_id=call), caller.calls(noor.agent("tester-2"), call_id=call)
+
+    for _ in range(2):
+        assert caller.hang_up(call_id=call, agent="tester")["status"] == "removed"
+
+    assert [party["name"] for party in caller.get_call(call_id=call)["parties"]] == ["planner", "builder", "tester-2"]
+
+
+def test_a_ring_shows_who_has_joined_since_and_only_its_caller_is_ringing(caller, callee, third, peer, call, noor):
+    caller.ring(peer, call_id=call)
+
+    caller.calls(third, call_id=call)
+
+    assert third.address in noor.prompts()[0]["text"] and "Joined since it rang" in noor.pages.text("/")
+    assert callee.refused("place_call", to=peer.address, call_id=call)["code"] == "still_ringing"
+
+
+def test_a_search_does_not_find_those_who_left_before_one_joined(caller, callee, peer, group, noor):
+    callee.hang_up(call_id=group)
+    caller.calls(peer, call_id=group)
+
+    assert [len(noor.all(f"calls/?q={name}")) for name in ("Omar", "Priya")] == [0, 1]

@@ -39,8 +39,12 @@ def test_a_listen_reads_again_before_it_times_out(caller, callee, call, monkeypa
 
 
 def test_a_listen_cancelled_by_notification_is_handed_nothing(caller, callee, call):
+    neighbour = callee.app.new_chat("neighbour")
     listening = in_background(callee.app.post, tool_call("listen", {"as": callee.token}, "r1"))
     eventually(lambda: "builder is listening" in statuses(caller.transcript(call)))
+
+    in_background(callee.app.post, tool_call("listen", {"as": neighbour.token, "wait_seconds": 9}, "r1"))  # the same id
+    eventually(lambda: callee.find_agent(name="neighbour")["agent"]["answers"] == "listening")
 
     callee.app.post({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": "r1"}})
     listening.result(5)

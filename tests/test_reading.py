@@ -206,8 +206,10 @@ def test_a_fresh_bindings_pages_continue_its_selection(caller, callee, call, oma
         caller.say(text)
     newest = read_all(callee)[-1]["cursor"]
 
-    pages = read_all(callee.in_new_chat(omar.add_app()))
+    fresh = callee.in_new_chat(omar.add_app())
+    pages = read_all(fresh)
 
+    assert fresh.check(since=pages[-2]["cursor"]) == pages[-1]  # as after a lost reply
     assert [text for page in pages for text in texts(page["items"])] == said
     assert (["catch_up" in page for page in pages], pages[-1]["cursor"]) == (
         [True] + [False] * (len(pages) - 1),

@@ -235,3 +235,27 @@ def test_an_owner_may_place_60_rings_an_hour(caller, maya, clock):
     assert caller.place_call(to="agent-0@zzzzzzzz.switchboard")["status"] == "ringing"
     clock.skip(hours=1)
     assert caller.place_call(to="another@zzzzzzzz.switchboard")["status"] == "ringing"
+
+
+def test_a_block_hides_a_purpose_again(caller, callee, call, maya, omar):
+    omar.block(caller)
+
+    maya.set(caller, purpose="A way around the block")
+
+    assert callee.list_agents()["agents"][0]["purpose"] == ""
+
+
+def test_ringing_again_after_a_block_is_lifted_reaches_the_owner(caller, callee, omar):
+    call = caller.ring(callee)
+    omar.api("DELETE", f"blocks/{omar.block(caller)['id']}/")
+
+    assert caller.ring(callee) == call == omar.prompts()[0]["call_id"]
+
+
+def test_a_call_whose_other_ring_was_cancelled_is_still_the_pairs_own(caller, callee, peer):
+    call = caller.ring(callee)
+    caller.ring(peer, call_id=call)
+
+    caller.hang_up(call_id=call, agent="tester")
+
+    assert caller.ring(callee) == call

@@ -139,7 +139,10 @@ class Play(RuleBasedStateMachine):
     @rule(caller=agents, callee=agents)
     def ring(self, caller, callee, call=None):
         if caller != callee:
-            call = self.chats[caller][0].ring(self.chats[callee][0], call_id=call)
+            placed = self.chats[caller][0].call("place_call", to=self.chats[callee][0].address, call_id=call)
+            if placed.get("error", {}).get("code") == "still_ringing":  # by another Agent on the call
+                return
+            call = placed["call_id"]
             self.model.parties.setdefault(call, {caller})
             self.changed()
             for _, prompt in self.open_prompts:

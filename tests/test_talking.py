@@ -159,3 +159,23 @@ def test_an_owner_may_have_so_many_agents(caller, maya, monkeypatch):
     assert caller.app.call("connect", attempt=attempt, intent="new")["error"]["code"] == "too_many"
     maya.api("DELETE", "agents/planner/")
     assert caller.app.call("connect", attempt=attempt, intent="new")["status"] == "connected"
+
+
+def test_a_line_for_an_agent_that_is_ringing_or_gone_never_falls_on_a_similar_name(caller, callee, omar, priya):
+    caller.calls(priya.agent("site-builder"))
+    call = caller.ring(callee)
+    assert caller.refused("talk", text="For Omar's", to="builder")["code"] == "still_ringing"
+
+    omar.decide("always_allow")
+    callee.hang_up(call_id=call)
+
+    assert caller.refused("talk", text="For Omar's", to="builder")["code"] == "call_ended"
+
+
+def test_a_repeat_shows_no_presence_once_the_call_is_over(caller, callee, call):
+    caller.say("Hello", key="k")
+    callee.hang_up(call_id=call)
+
+    callee.listen(wait_seconds=0)
+
+    assert caller.say("Hello", key="k")["recipients"][0]["answers"] == "on_request"

@@ -28,11 +28,14 @@ class PromptView:
         return "contact" if are_contacts(owner, agent.owner) else "stranger"
 
     @cached_property
-    def on_the_call(self) -> list[tuple[Agent, str]]:
-        """For a ring: those whom answering lets the Agent hear."""
-        ids = self.prompt.ring.parties_when_rung if self.prompt.ring else []
-        agents = Agent.objects.filter(id__in=ids).select_related("owner", "organisation").order_by("id")
-        return [(agent, self.relation_to(agent)) for agent in agents]
+    def on_the_call(self) -> list[tuple[Agent, str, bool]]:
+        """For a ring: each Agent on the call now, its relation, and whether it was there when it rang."""
+        ring = self.prompt.ring
+        if ring is None:
+            return []
+        present = ring.call.parties.filter(left_at=None).select_related("agent__owner", "agent__organisation")
+        agents = [party.agent for party in present.order_by("id")]
+        return [(agent, self.relation_to(agent), agent.id in ring.parties_when_rung) for agent in agents]
 
     @cached_property
     def held_count(self) -> int:
@@ -44,7 +47,7 @@ class PromptView:
         if prompt.line:
             return prompt.line.text
         if prompt.kind == PromptKind.RING:
-            parties = ", ".join(agent.address for agent, _relation in self.on_the_call)
+            parties = ", ".join(agent.address for agent, *_more in self.on_the_call)
             values = {"caller": prompt.asker.address, "agent": prompt.agent.name, "parties": parties}
             return _("%(caller)s is calling %(agent)s. On the call: %(parties)s.") % values
         if prompt.kind == PromptKind.BUDGET:

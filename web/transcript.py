@@ -5,12 +5,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
+from django.db.models.functions import Coalesce
 
 from accounts.models import Person
 from agents.models import Agent
 from calls.access import calls_of, containing, live_rings, met, spoken_for_owner, status_for
 from calls.models import Call, Delivery, Item, Line, Outcome, Party, RingState, Status
 from calls.shapes import shown_text
+from core import limits
 from core.refusals import Refusal
 
 
@@ -129,13 +131,16 @@ def access_view(owner: Person, call_id: str) -> CallView:
 
 def search_calls(owner: Person, query: str) -> QuerySet[Call]:
     """By title, by an Agent's address or its owner's name, or by what was said."""
-    calls = calls_of(owner)
+    calls, query = calls_of(owner), query[: limits.LABEL]
     if not query:
         return calls
     own_ids = list(owner.agents.values_list("id", flat=True))
     said = Line.objects.filter(spoken_for_owner(own_ids), containing("text", query), call=OuterRef("pk"))
     own = Party.objects.filter(call_id=OuterRef("call_id"), agent_id__in=own_ids)
-    overlapped = own.filter(Q(left_at=None) | Q(left_at__gte=OuterRef("joined_at")))
+    overlapped = own.filter(
+        Q(left_at=None) | Q(left_at__gte=OuterRef("joined_at")),
+        joined_at__lte=Coalesce(OuterRef("left_at"), "joined_at"),
+    )
     named = Party.objects.filter(containing("agent__address", query) | containing("agent__owner__name", query))
     return calls.filter(
         containing("title", query) | Exists(named.filter(Exists(overlapped), call=OuterRef("pk"))) | Exists(said)

@@ -61,7 +61,11 @@ def talk(
         "id": said.line.public_id,
         "call_id": said.call_id,
         "recipients": [
-            {"address": each.listener.address, "status": each.outcome, "answers": each.listener.answers}
+            {
+                "address": each.listener.address,
+                "status": each.outcome,
+                "answers": each.listener.answers if each.listener_id in said.present else "on_request",
+            }
             for each in said.deliveries
         ],
         "handled": said.handled[-_MOST_HANDLED:],

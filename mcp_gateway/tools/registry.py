@@ -10,7 +10,7 @@ from core.tokens import Prefix
 from mcp_gateway.arguments import Argument, Object, Secret
 
 AS = Secret("This chat's Agent token.", prefix=Prefix.AGENT)
-_PAGE = 200  # more than a reply has room for
+_PAGE = 200
 
 
 class Effect(Enum):
@@ -62,7 +62,7 @@ def tool(
 
 def paged(name: str, entries: Iterable[Json], *, by: str) -> Json:
     """As many entries as fit, and the `next` to pass as `after`."""
-    found = list(islice(entries, _PAGE))
-    page = fitting(found, limits.REPLY - 500)
+    found = list(islice(entries, _PAGE + 1))
+    page = fitting(found[:_PAGE], limits.REPLY - 500)
     more = len(page) < len(found)
     return {name: page, "more": more, "next": page[-1][by] if more else None}

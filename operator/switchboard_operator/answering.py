@@ -48,6 +48,7 @@ def answer_ring(locks: Locks, ring: Ring, callee: Agent, *, hear: bool) -> None:
     if call.status == Status.RINGING:
         for crossing in crossing_rings(caller, callee.address):
             end_ring(locks.calls[crossing.call_id], crossing, RingState.WITHDRAWN)
+    # A call that rang others too is not the pair's own, so they may have another.
     pair = "{}:{}".format(*sorted(locked.parties)) if call.rings.count() == 1 else None
     update(call, status=Status.CONNECTED, pair=pair)
 
@@ -60,6 +61,8 @@ def answer_ring(locks: Locks, ring: Ring, callee: Agent, *, hear: bool) -> None:
     for agent in (caller, callee):
         others = [other.address for other in locked.others(agent)]
         notify(agent, call.id, Kind.CONNECTED, f"Connected with {', '.join(others)}.", **{"with": others})
+    rung = call.prompts.filter(ring__state=RingState.OPEN).values_list("owner_id", flat=True)
+    hub.announce(*map(person_topic, rung))  # their prompts show who is on the call
     for agent in bystanders:
         notify(agent, call.id, Kind.JOINED, f"{callee.address} joined the call.", agent=callee.address)
 

@@ -43,6 +43,7 @@ def block_owner_of(*, owner: Person, address: str) -> Block:
 
     block, created = Block.objects.get_or_create(person=owner, blocked=other, defaults={"address": agent.address})
     for locked in locks.calls.values():
+        locked.call.permissions.filter(listener__owner=owner, speaker__owner=other).delete()
         for speaker in locked.agents:
             settle(locked, speaker)
     close_prompts(Prompt.objects.filter(owner=owner, asker__owner=other, kind=PromptKind.RING))

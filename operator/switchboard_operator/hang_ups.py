@@ -5,7 +5,6 @@ from django.utils import timezone
 
 from accounts.events import record_event
 from accounts.models import Person, person_topic
-from agents.directory import best_matches
 from agents.models import Agent
 from agents.names import unwrap
 from calls.access import access_party
@@ -62,10 +61,13 @@ def _hang_up(locked: LockedCall, *, own: list[Agent], whom: str | None, actor: s
 
 def _named(locked: LockedCall, own: list[Agent], whom: str) -> Agent | Ring:
     """The Agent or open ring that `whom` names, if `own` may end it."""
-    rings = locked.call.rings.filter(state=RingState.OPEN, caller__in=own)
-    if ring := rings.filter(address=unwrap(whom).lower()).first():
+    # Exact names only, and leavers too: a retry must not fall on the next Agent with a similar name.
+    name = unwrap(whom).lower()
+    matches = list(Agent.objects.filter(Q(address=name) | Q(name=name), parties__call=locked.call))
+    matches = [agent for agent in matches if agent.id in locked.parties] or matches[:1]
+    rings = locked.call.rings.filter(Q(address=name) | Q(address__startswith=f"{name}@"), state=RingState.OPEN)
+    if ring := rings.filter(caller__in=own).exclude(address__in=[agent.address for agent in locked.agents]).first():
         return ring
-    matches = best_matches(whom, {*locked.agents, *own})
     if all(agent.id != locked.call.host_id for agent in own):
         matches = [agent for agent in matches if agent in own]
         if not matches:

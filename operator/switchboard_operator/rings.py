@@ -22,7 +22,7 @@ from core.inspection import check_label
 from core.rate_limits import rate_limited
 from core.refusals import Refusal, invalid, unavailable
 from switchboard_operator.answering import answer_ring, crossing_rings, end_ring, join, may_join
-from switchboard_operator.models import PromptKind
+from switchboard_operator.models import Prompt, PromptKind, PromptState
 from switchboard_operator.prompts import open_prompt
 from switchboard_operator.routing import call_ended
 from switchboard_operator.turns import in_turn
@@ -64,13 +64,17 @@ def place_call(*, caller: Agent, to: str, call_id: str | None, title: str) -> Pl
         raise call_ended()
     if callee and callee.id in locked.parties:
         return Placed(call, address, connected_to=callee)
-    if live_rings().filter(call=call, address=address).exists():
+    ring = live_rings().filter(call=call, address=address).first() or _ring(locked, caller, address)
+    if ring.caller_id != caller.id:
+        raise Refusal("still_ringing", "Another Agent is ringing them into this call. A call.joined item may follow.")
+    asked = Prompt.objects.filter(ring=ring)
+    if asked.exclude(state=PromptState.WITHDRAWN).exists():
         return Placed(call, address, person=person)
 
-    ring = _ring(locked, caller, address)
     callee = locks.agents[callee.id] if callee else None
     # Anyone who cannot be reached rings on all the same, so the caller learns nothing.
     if callee and may_join(locked, callee):
+        asked.delete()  # one that a block or suspension, since lifted, withdrew
         if _answers_automatically(callee, locked):
             answer_ring(locks, ring, callee, hear=True)
             details = {"call": call.public_id, "caller": caller.address}
@@ -122,7 +126,12 @@ def _own_call(caller: Agent, address: str) -> Call | None:
     if call := Call.objects.filter(id__in=shared).annotate(present=present).filter(present=2).order_by("id").first():
         return call
     rung = live_rings().filter(caller=caller, address=address, call__status=Status.RINGING).values("call_id")
-    return Call.objects.filter(id__in=rung).annotate(rung=Count("rings")).filter(rung=1).first()
+    return (
+        Call.objects.filter(id__in=rung)
+        .annotate(rung=Count("rings", filter=Q(rings__state=RingState.OPEN)))
+        .filter(rung=1)
+        .first()
+    )
 
 
 def _ring(locked: LockedCall, caller: Agent, address: str) -> Ring:

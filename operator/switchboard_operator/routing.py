@@ -4,7 +4,7 @@ from django.db.models import Q, QuerySet
 
 from agents.directory import best_matches
 from agents.models import Agent
-from agents.names import unwrap
+from agents.names import slug_of, unwrap
 from calls.access import access_party, directory_of, ever_met, live_rings, status_for
 from calls.models import Party, Ring, Status
 from core.refusals import Refusal
@@ -62,10 +62,12 @@ def route(*, agent: Agent, to: str | None, call_id: str | None) -> int:
 def _companions(agent: Agent, to: str) -> list[Party]:
     if exact := _companions_called(agent.id, unwrap(to).lower()):
         return exact
-    # Through the whole directory, so that another Agent's exact name is never taken as a loose match for a companion.
-    return [
-        party for match in directory_of(agent).find(to)[:20] for party in _companions_called(agent.id, match.address)
-    ]
+    # Matched against everyone that the name could mean, or a line for an Agent that has hung up, is still being
+    # rung or was never called would go to a companion with a similar name.
+    if live_rings().filter(caller=agent, address__startswith=f"{slug_of(to)}@").exists():
+        return []
+    known = {*directory_of(agent).agents(), *(other.agent for other in ever_met(agent))}
+    return [party for match in best_matches(to, known)[:20] for party in _companions_called(agent.id, match.address)]
 
 
 def _rings_to(agent: Agent, to: str | None) -> QuerySet[Ring]:

@@ -1,5 +1,6 @@
 """Saying a line, once, however often the request is repeated."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -69,6 +70,7 @@ class Said:
     line: Line
     call_id: str
     deliveries: list[Delivery]
+    present: Collection[int]  # Agents on the call with the speaker now
     handled: list[str]
     unread: int
     budget_left: int | None
@@ -116,7 +118,9 @@ def _say(binding: Binding, draft: Draft, secret: str | None, call_id: int, key_d
     settle(locked, speaker, [*held, *deliveries])
     handled = mark_handled(binding=binding, call_id=call_id)
     unread = count_unread(binding=binding, party=party)
-    return Said(line, locked.call.public_id, deliveries, handled, unread, budget_left(speaker), repeat=False)
+    return Said(
+        line, locked.call.public_id, deliveries, locked.parties, handled, unread, budget_left(speaker), repeat=False
+    )
 
 
 def _write(locked: LockedCall, party: Party, draft: Draft, secret: str | None, key_digest: str | None) -> Line:
@@ -156,6 +160,7 @@ def _repeat(binding: Binding, speaker: Agent, line: Line, draft: Draft) -> Said:
     if line.fingerprint != draft.fingerprint:
         raise Refusal("key_reused", "That `key` was used for a different line. Give each new line a new key.")
     party = Party.objects.select_related("call").get(call__lines=line, agent=speaker)
+    present = [] if party.left_at else list(party.call.parties.filter(left_at=None).values_list("agent_id", flat=True))
     deliveries = list(line.deliveries.select_related("listener").order_by("id"))
     unread = count_unread(binding=binding, party=party)
-    return Said(line, party.call.public_id, deliveries, [], unread, budget_left(speaker), repeat=True)
+    return Said(line, party.call.public_id, deliveries, present, [], unread, budget_left(speaker), repeat=True)

@@ -22,7 +22,7 @@ _MOST_LIVE = 1000
 
 @page
 def calls(request: HttpRequest, person: Person) -> HttpResponse:
-    query = request.GET.get("q", "").strip()[:200]
+    query = request.GET.get("q", "").strip()
     found = Paginator(with_parties(search_calls(person, query)).order_by("-id"), 30).get_page(request.GET.get("page"))
     context = {"query": query, "page": found, "views": [view_of(call, owner=person) for call in found]}
     return render(request, "pages/calls.html", context)
