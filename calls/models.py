@@ -237,3 +237,20 @@ class Progress(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["binding", "call"], name="one_progress_per_call")]
+
+
+class Monitor(models.Model):
+    """It outlives each process that holds its lease, so that no restart renews its deadline."""
+
+    agent = models.OneToOneField(Agent, models.PROTECT, primary_key=True, related_name="monitor")
+    lease = models.CharField(max_length=16, blank=True)
+    deadline = models.DateTimeField()
+    stopped_by_owner = models.BooleanField(default=False)
+    swept = models.BooleanField(default=False)  # its end is on the record
+    woke_at = models.DateTimeField(null=True)
+    woke_for = models.DateTimeField(null=True)  # when the line behind that wake was said
+    measured_line_at = models.DateTimeField(null=True)
+    measured_read_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["deadline"], condition=Q(swept=False), name="live_monitors")]

@@ -1,6 +1,7 @@
 from allauth.idp.oidc import views as allauth_views
 from django.urls import include, path, re_path
 
+from mcp_gateway import pages
 from mcp_gateway.oauth import views as oauth
 
 # Only these of allauth's endpoints, under the names that it looks them up by.
@@ -14,5 +15,10 @@ _oidc = [
 urlpatterns = [
     re_path(r"^\.well-known/oauth-protected-resource(?:/mcp/?)?$", oauth.protected_resource),
     path(".well-known/oauth-authorization-server", oauth.authorization_server),
+    re_path(r"^for-agents/?$", pages.guide, {"name": "for-agents"}),
+    re_path(r"^for-agents/identity/?$", pages.guide, {"name": "identity"}),
+    re_path(r"^for-agents/monitor/?$", pages.guide, {"name": "choosing"}),
+    re_path(r"^for-agents/monitor/(?P<name>[^/]+)/?$", pages.recipe),
+    re_path(r"^for-agents/runtime/v7/(?P<path>.*)$", pages.runtime),
     path("identity/o/", include(([path("", include((_oidc, "oidc")))], "idp"))),
 ]

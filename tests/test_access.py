@@ -21,6 +21,7 @@ TOOL_TABLE = {
     "connect": (ANYONE, {"attempt": "{attempt}", "intent": "existing", "token": "{token}"}),
     "whoami": (ANYONE, {}),
     "rules": (ANYONE, {}),
+    "monitor_recipe": (ANYONE, {}),
     "list_agents": (ANYONE, {}),
     "list_people": (ANYONE, {}),
     "find_agent": (ORGANISATION, {"name": "bystander"}),

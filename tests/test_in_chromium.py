@@ -137,7 +137,8 @@ def test_signing_out_closes_the_socket_and_other_origins_get_none(site, maya, ta
     # Another port is another origin on the same site, so the cookie goes with the request.
     foreign.route("http://127.0.0.1:1234/", lambda route: route.fulfill(body="<p>", content_type="text/html"))
     foreign.goto("http://127.0.0.1:1234/")
-    opens = "url => new Promise(done => Object.assign(new WebSocket(url), {onopen: () => done(true), onerror: () => done(false)}))"
+    opens = """url => new Promise(done =>
+        Object.assign(new WebSocket(url), {onopen: () => done(true), onerror: () => done(false)}))"""
     socket = site.url.replace("http", "ws") + "/ws/"
     assert (other.evaluate(opens, socket), foreign.evaluate(opens, socket)) == (True, False)
 

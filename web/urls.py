@@ -14,6 +14,7 @@ urlpatterns = [
     path("agents/<name>/", agents.agent, name="agent"),
     path("agents/<name>/reconnect/", agents.reconnect, name="reconnect"),
     path("agents/<name>/retire/", agents.retire, name="retire"),
+    path("agents/<name>/stop-monitor/", agents.stop_monitor, name="stop_monitor"),
     path("apps/", apps.apps, name="apps"),
     path("apps/<app_id>/revoke/", apps.revoke, name="revoke_app"),
     path("contacts/", contacts.contacts, name="contacts"),

@@ -1,14 +1,21 @@
-"""What Agents are given to read. Tools and pages both serve these files."""
+"""What Agents are given to read. Tools and pages both serve these files.
+
+In a file, `{site}` is this server's address and `{include name}` is another file.
+"""
 
 import functools
+import re
 from importlib.resources import files
 
 from django.conf import settings
 
+RECIPES = ("claude-code", "cursor", "codex", "shell", "timer", "none")
+
 
 @functools.cache
 def _source(name: str) -> str:
-    return files(__name__).joinpath(f"{name}.md").read_text(encoding="utf-8")
+    text = files(__name__).joinpath(f"{name}.md").read_text(encoding="utf-8")
+    return re.sub(r"\{include (\S+)\}", lambda found: _source(found[1]).rstrip(), text)
 
 
 def text_of(name: str) -> str:

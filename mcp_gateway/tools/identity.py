@@ -6,6 +6,7 @@ from django.conf import settings
 from agents.attempts import connect_existing, connect_new, new_attempt
 from agents.models import App, Binding
 from agents.profiles import describe_guidance
+from calls.monitors import describe_monitor
 from calls.summaries import catch_up
 from core import limits
 from core.refusals import Refusal, invalid
@@ -98,7 +99,7 @@ def whoami(binding: Binding) -> Json:
             "capMinutes": allowances.cap_minutes,
             "monitorMinutes": allowances.monitor_minutes,
         },
-        "monitor": {"state": "none", "deadline": None, "wake": "UNMEASURED"},
+        "monitor": describe_monitor(agent),
         "open_questions": [
             {"request_id": each.public_id, "question": shorten(each.text, 120), "asked_at": iso(each.created_at)}
             for each in open_questions(agent)

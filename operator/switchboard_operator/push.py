@@ -31,7 +31,7 @@ class SubscriptionGone(Exception):
 
 @functools.cache
 def _key() -> ec.EllipticCurvePrivateKey:
-    # Derived, so that every process has it and nothing more needs a backup. 248 bits are always below the curve's order.
+    # Derived, so every process has it and nothing more needs a backup. 248 bits are below the curve's order.
     return ec.derive_private_key(int(keyed_hash("vapid")[:62], 16) + 1, ec.SECP256R1())
 
 

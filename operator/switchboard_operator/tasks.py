@@ -12,6 +12,7 @@ from django.db import Error as DatabaseError
 from django.db import connection
 
 from calls.listening import end_due_windows
+from calls.monitors import end_due_monitors
 from switchboard_operator.expiry import expire_held_lines, expire_questions, expire_rings
 from switchboard_operator.models import Channel
 from switchboard_operator.outbox import send_due
@@ -47,6 +48,7 @@ def every(seconds: int) -> Callable[[Callable[[], None]], Callable[[], None]]:
 @every(1)
 def sweep() -> None:
     end_due_windows()
+    end_due_monitors()
     expire_rings()
     expire_held_lines()
     expire_questions()

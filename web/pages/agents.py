@@ -9,6 +9,7 @@ from agents import identity
 from agents.identity import access_agent, agents_of
 from agents.models import AutoAnswer
 from agents.profiles import change_agent, guidance_text
+from calls import monitors
 from switchboard_operator.retiring import retire_agents
 from web.forms import Paragraphs, refusals_on
 from web.pages.base import action, form_page, page, posted, status_for_form
@@ -21,6 +22,7 @@ _HISTORY = {
     "agent.resumed": _("Suspension lifted"),
     "monitor.started": _("Monitor started"),
     "monitor.stopped": _("Monitor stopped"),
+    "monitor.ended": _("Monitor reached its deadline"),
 }
 
 
@@ -65,8 +67,14 @@ def agent(request: HttpRequest, person: Person, name: str) -> HttpResponse:
             messages.success(request, _("Saved."))
             return redirect("agent", agent.name)
     events = person.organisation.events.filter(subject=agent.address, kind__in=_HISTORY).order_by("-link")[:20]
+    monitor = monitors.monitor_of(agent)
+    wake = monitors.measured_wake(monitor) if monitor else None
     context = {
         "agent": agent,
+        "monitor": monitor,
+        "monitor_state": monitors.state_of(agent, monitor),
+        "wake": wake,
+        "wake_seconds": wake and (wake[1] - wake[0]).total_seconds(),
         "form": form,
         "versions": agent.guidance_versions.order_by("-version")[:50],
         "history": [(event, _HISTORY[event.kind]) for event in events],
@@ -85,3 +93,10 @@ def retire(request: HttpRequest, person: Person, name: str) -> HttpResponse:
     retire_agents(agents=[access_agent(person, name)], by=person)
     messages.success(request, _("%(name)s is retired. Its calls stay on the record.") % {"name": name})
     return redirect("agents")
+
+
+@action
+def stop_monitor(request: HttpRequest, person: Person, name: str) -> HttpResponse:
+    monitors.stop_monitor(agent=access_agent(person, name), by_owner=True)
+    messages.success(request, _("The Monitor is stopped."))
+    return redirect("agent", name)

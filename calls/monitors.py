@@ -1,0 +1,163 @@
+"""The server's side of a Monitor: its lease, its deadline and its measured wake."""
+
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Max, Min
+from django.utils import timezone
+
+from accounts.events import OPERATOR, record_event
+from accounts.models import person_topic
+from agents.identity import lock_agent
+from agents.models import Agent
+from calls.models import Monitor
+from core import limits
+from core.hub import hub
+from core.refusals import Refusal
+from core.rows import update
+from core.sizes import Json
+from core.times import iso
+from core.tokens import new_id
+
+
+def monitor_of(agent: Agent) -> Monitor | None:
+    return Monitor.objects.filter(agent=agent).first()
+
+
+def state_of(agent: Agent, monitor: Monitor | None) -> str:
+    if monitor is None:
+        return "none"
+    if monitor.deadline <= timezone.now():
+        return "ended"
+    return "running" if monitor.lease and agent.answers == "monitor" else "stopped"
+
+
+def measured_wake(monitor: Monitor) -> tuple[datetime, datetime] | None:
+    """When the line came and when the Agent then read, for the last wake that a read followed."""
+    if monitor.woke_at and monitor.woke_for:
+        reads = monitor.agent.items.filter(first_handed_at__gte=monitor.woke_at)
+        if read_at := reads.aggregate(first=Min("first_handed_at"))["first"]:
+            return monitor.woke_for, read_at
+    return (
+        (monitor.measured_line_at, monitor.measured_read_at)
+        if monitor.measured_line_at and monitor.measured_read_at
+        else None
+    )
+
+
+def describe_monitor(agent: Agent) -> Json:
+    monitor = monitor_of(agent)
+    wake: Json | str = "UNMEASURED"
+    if measured := monitor and measured_wake(monitor):
+        line_at, read_at = measured
+        seconds = round((read_at - line_at).total_seconds(), 3)
+        wake = {"line_at": iso(line_at), "first_command_at": iso(read_at), "seconds": seconds}
+    return {"state": state_of(agent, monitor), "deadline": iso(monitor.deadline if monitor else None), "wake": wake}
+
+
+def _past_deadline(monitor: Monitor) -> Refusal:
+    why = "was stopped by its owner" if monitor.stopped_by_owner else f"reached its deadline, {iso(monitor.deadline)}"
+    return Refusal("deadline", f"This Monitor {why}. Start another, with --new, only if your owner asks for one.")
+
+
+@transaction.atomic
+def start_monitor(*, agent: Agent, replaces: str, new: bool) -> Monitor:
+    """`replaces` is the lease of a predecessor that the caller knows to be dead."""
+    agent, now = lock_agent(agent), timezone.now()
+    monitor = monitor_of(agent)
+    state = state_of(agent, monitor)
+    if monitor and state == "running" and replaces != monitor.lease:
+        raise Refusal("second_monitor", "Another Monitor is running for this Agent. Leave it running.")
+    if monitor and state == "ended" and not new:
+        raise _past_deadline(monitor)
+    if monitor and state != "ended" and new:
+        raise Refusal("too_early", f"--new works only after the deadline, {iso(monitor.deadline)}. Run without it.")
+
+    if monitor is None or state == "ended":
+        Monitor.objects.filter(agent=agent).delete()
+        monitor = Monitor.objects.create(
+            agent=agent, deadline=now + timedelta(minutes=agent.owner.allowances.monitor_minutes)
+        )
+    update(monitor, lease=new_id())
+    update(agent, monitor_polled_at=now)
+    _record(agent, agent.address, "monitor.started", deadline=iso(monitor.deadline))
+    return monitor
+
+
+def access_monitor(agent: Agent, lease: str) -> Monitor:
+    monitor = monitor_of(agent)
+    if monitor and monitor.deadline <= timezone.now():
+        raise _past_deadline(monitor)
+    if monitor is None or not monitor.lease:
+        raise Refusal("stopped", "This Monitor was stopped. Its deadline stands if it is started again.")
+    if monitor.lease != lease:
+        raise Refusal("second_monitor", "A second Monitor has taken over for this Agent. Leave that one running.")
+    return monitor
+
+
+def note_poll(*, agent: Agent) -> None:
+    now = timezone.now()
+    if not agent.monitor_polled_at or now - agent.monitor_polled_at >= limits.PRESENCE_WRITE:
+        update(agent, monitor_polled_at=now)
+
+
+def note_hung_up(*, lease: str, agent_id: int) -> None:
+    """A poll whose connection closed: presence ends now rather than in 90 seconds, and the lease may be taken."""
+    if agent := Agent.objects.filter(id=agent_id, monitor__lease=lease).first():
+        update(agent, monitor_polled_at=None)
+        hub.announce(person_topic(agent.owner_id))
+
+
+def unread_news(agent: Agent) -> Json:
+    """Who spoke and on which call, never what. Looking marks nothing."""
+    unread = agent.items.filter(first_handed_at=None, seq__lte=agent.last_seq).order_by("-seq")
+    rows = unread.values_list("seq", "line__call__public_id", "line__sender", "line__kind")[:20]
+    return {
+        "cursor": agent.last_seq,
+        "unread": [dict(zip(("seq", "call_id", "sender", "kind"), row, strict=True)) for row in rows],
+        "read_at": iso(agent.items.aggregate(last=Max("first_handed_at"))["last"]),
+        "now": iso(timezone.now()),
+    }
+
+
+@transaction.atomic
+def note_wake(*, agent: Agent, lease: str) -> datetime:
+    monitor, now = access_monitor(lock_agent(agent), lease), timezone.now()
+    if measured := measured_wake(monitor):
+        update(monitor, measured_line_at=measured[0], measured_read_at=measured[1])
+    newest = agent.items.filter(first_handed_at=None).select_related("line").order_by("-seq").first()
+    update(monitor, woke_at=now, woke_for=newest.line.at if newest else None)
+    return now
+
+
+@transaction.atomic
+def stop_monitor(*, agent: Agent, by_owner: bool) -> None:
+    """An owner's Stop is a deadline, so that a restart loop cannot undo it."""
+    agent = lock_agent(agent)
+    monitor = monitor_of(agent)
+    if monitor is None or state_of(agent, monitor) == "ended" or not (by_owner or monitor.lease):
+        return
+    if by_owner:
+        update(monitor, deadline=timezone.now(), stopped_by_owner=True, swept=True)
+    _end_lease(agent, monitor, agent.owner.email if by_owner else agent.address, "monitor.stopped")
+
+
+def end_due_monitors() -> None:
+    due = Monitor.objects.filter(swept=False, deadline__lte=timezone.now())
+    for each in list(due.select_related("agent")):
+        with transaction.atomic():
+            agent = lock_agent(each.agent)
+            if monitor := due.filter(agent=agent).first():
+                update(monitor, swept=True)
+                _end_lease(agent, monitor, OPERATOR, "monitor.ended")
+
+
+def _end_lease(agent: Agent, monitor: Monitor, actor: str, kind: str) -> None:
+    update(monitor, lease="")
+    update(agent, monitor_polled_at=None)
+    _record(agent, actor, kind)
+
+
+def _record(agent: Agent, actor: str, kind: str, **details: object) -> None:
+    record_event(organisation_id=agent.organisation_id, actor=actor, kind=kind, subject=agent.address, **details)
+    hub.announce(agent.topic, person_topic(agent.owner_id))

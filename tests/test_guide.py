@@ -1,0 +1,45 @@
+import re
+
+import pytest
+
+from mcp_gateway.guide import RECIPES
+from mcp_gateway.tools import TOOLS
+
+PAGES = ["/for-agents", "/for-agents/identity", *(f"/for-agents/monitor/{name}" for name in RECIPES)]
+# Words in backticks that are neither an argument nor a recipe: fields of replies, and other programs' words.
+OTHER_WORDS = {
+    *("message", "sentence", "next", "next_steps", "guidance", "candidates", "on_a_call_with_you", "answers", "held"),
+    *("budget_left", "cursor", "seq", "more", "catch_up", "line_at", "first_command_at"),
+    *("silenceMinutes", "capMinutes", "monitorMinutes", "block_until_ms", "notify_on_output", "sessionStart"),
+}
+
+
+def test_the_guide_and_rules_name_only_tools_and_arguments_that_exist(site, caller):
+    texts = [site.http.get(path).text for path in PAGES] + [caller.rules()["text"], *caller.connected["next"]]
+    text = "\n".join(texts + [tool.description for tool in TOOLS.values()])
+    arguments = {name for tool in TOOLS.values() for name in tool.arguments.fields}
+
+    assert set(re.findall(r"switchboard_\w+", text)) == set(TOOLS)
+    for tool, given in re.findall(r"(switchboard_\w+)\((.*?)\)", text):
+        assert set(given.split(", ")) <= set(TOOLS[tool].arguments.fields), tool
+    assert set(re.findall(r"`([a-z]\w+)`", text)) - arguments - OTHER_WORDS - {*RECIPES, *TOOLS} == set()
+
+
+@pytest.mark.parametrize("path", PAGES)
+def test_a_page_is_markdown_unless_html_is_asked_for(site, path):
+    plain, html = site.http.get(path), site.http.get(path, headers={"accept": "text/html,*/*;q=0.8"})
+
+    assert plain.headers["content-type"].startswith("text/markdown") and plain.text.startswith("# ")
+    assert "{site}" not in plain.text and "{include" not in plain.text and len(plain.text) < 14_000
+    assert "<h1>" in html.text
+
+
+def test_the_tool_gives_the_pages_own_text_without_an_agent(site, maya):
+    app = maya.add_app()
+
+    for name in RECIPES:
+        assert app.call("monitor_recipe", app=name)["text"] == site.http.get(f"/for-agents/monitor/{name}").text
+    assert f"{site.url}/for-agents/monitor/" in app.call("monitor_recipe")["text"]
+    assert "claude-code" in app.call("monitor_recipe", app="emacs")["error"]["message"]
+    assert site.http.get("/for-agents/monitor/emacs").status_code == 404
+    assert site.http.get("/for-agents/runtime/v7/ruff.toml").status_code == 404
