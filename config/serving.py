@@ -82,6 +82,12 @@ class _Server(Server):  # type: ignore[misc]
         _reactor.callLater(0, hub.start)
         _reactor.callLater(0, self.on_ready)
 
+    async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
+        await super().handle_reply(protocol, message)
+        # daphne would buffer a whole export for a slow reader.
+        while message.get("more_body") and getattr(protocol.channel, "_waitingForTransport", False):
+            await asyncio.sleep(0.02)
+
     def kill_all_applications(self) -> Any:
         return defer.Deferred.fromFuture(asyncio.ensure_future(self._drain()))
 

@@ -1,0 +1,41 @@
+from agents.models import Binding
+from calls.access import directory_of
+from core import limits
+from core.sizes import Json, fitting, size_of
+from core.times import iso
+from mcp_gateway.arguments import Integer, Reference
+from mcp_gateway.tools.registry import Effect, tool
+from projects.models import Project
+from projects.planning import access_project
+
+
+@tool(
+    "The projects that you are on; or, with `name`, one's plan, policies, decisions and your role. They grant nothing.",
+    Effect.LOOKS,
+    {"name": Reference(), "after": Integer("The last page's `next`.")},
+)
+def project(binding: Binding, name: str | None = None, after: int = 0) -> Json:
+    agent = binding.agent
+    if name is None:
+        memberships = agent.memberships.select_related("project")
+        return _page({}, after, projects=[{"name": each.project.name, "role": each.role} for each in memberships])
+    found, directory = access_project(Project.objects.filter(members__agent=agent), name), directory_of(agent)
+    members = found.members.filter(agent__retired_at=None).select_related("agent__owner")
+    head = {"name": found.name, "role": found.members.get(agent=agent).role}
+    return _page(
+        head if after else head | {"plan": found.plan, "policies": found.policies},
+        after,
+        members=[directory.describe(each.agent) | {"role": each.role} for each in members],
+        decisions=[
+            {"text": each.text, "at": iso(each.at), "by": each.by.name} for each in found.decisions.select_related("by")
+        ],
+    )
+
+
+def _page(head: Json, after: int, **lists: list[Json]) -> Json:
+    """The lists are paged as one, in the room that `head` leaves."""
+    entries = [(name, entry) for name, listed in lists.items() for entry in listed][after:]
+    page = fitting(entries, limits.REPLY - size_of(head) - 200, at_least=0)
+    more = len(page) < len(entries)
+    shown = {name: [entry for of, entry in page if of == name] for name in lists}
+    return {**head, **shown, "more": more, "next": after + len(page) if more else None}

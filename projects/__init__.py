@@ -1,0 +1,1 @@
+"""An organisation's plans, policies and decisions, with a role for each Agent on them."""

@@ -1,0 +1,102 @@
+"""Reading and changing projects. Nothing here touches guidance, and nothing there touches a project."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from accounts.events import record_act
+from accounts.models import Organisation, Person
+from accounts.people import check_admin, clean_name
+from agents.models import Agent
+from agents.names import unwrap
+from core import limits
+from core.inspection import check_label
+from core.refusals import Refusal, invalid
+from core.rows import update
+from core.sizes import size_of
+from core.text import check_text, quotable
+from projects.models import Member, PolicyVersion, Project, ProjectDecision
+
+_ROOM = 10_000  # a plan and policies must fit in one reply together
+
+
+def access_project(projects: QuerySet[Project], name: str) -> Project:
+    project = next((each for each in projects if each.name.casefold() == name.casefold()), None)
+    if project is None:
+        raise Refusal("not_found", "No such project. Ask without a name to list yours.")
+    return project
+
+
+def check_passage(argument: str, text: str, *, required: bool = False) -> None:
+    check_text(argument, text, most=limits.TEXT, required=required)
+    if size_of(text) > _ROOM:
+        raise Refusal(
+            "too_large",
+            f"`{argument}` is too long once its quotes and line breaks are counted. Shorten it.",
+            argument=argument,
+        )
+
+
+def clean_project_name(project: Project, name: str) -> str:
+    name = clean_name("name", name)
+    if "/" in name or name != unwrap(name):
+        raise invalid("name", "may not hold a slash, or begin or end with quotes or a full stop. Reword it.")
+    others = Project.objects.filter(organisation_id=project.organisation_id).exclude(id=project.pk or 0)
+    if name.casefold() in (each.casefold() for each in others.values_list("name", flat=True)):
+        raise Refusal("conflict", "Your organisation has a project of that name. Choose another.", argument="name")
+    return name
+
+
+@transaction.atomic
+def save_project(
+    *,
+    by: Person,
+    project: Project,
+    name: str | None = None,
+    plan: str | None = None,
+    policies: str | None = None,
+    members: Sequence[tuple[str, str]] | None = None,
+) -> Project:
+    """`project` may be new. `members` is every Agent's name or address with its role, and replaces the last list."""
+    check_admin(by)
+    check_passage("plan", plan or "")
+    check_passage("policies", policies or "")
+    Organisation.objects.select_for_update(no_key=True).get(id=by.organisation_id)  # names and versions take turns
+    changes = {} if name is None else {"name": clean_project_name(project, name)}
+    changes |= {} if plan is None else {"plan": plan}
+    kind = "project.changed" if project.pk else "project.created"
+    if project.pk is None:
+        project.save()
+    update(project, **changes)
+    if members is not None:
+        _set_members(project, members)
+    details = {}
+    if policies is not None and policies != project.policies:
+        version = details["policies_version"] = project.policy_versions.count() + 1
+        PolicyVersion.objects.create(project=project, version=version, text=policies, by=by)
+    record_act(by, kind, project.name, **details)
+    return project
+
+
+def _set_members(project: Project, members: Sequence[tuple[str, str]]) -> None:
+    roles: dict[Agent, str] = {}
+    for given, role in members:
+        check_label("members", role)
+        name = unwrap(given).lower()
+        agent = Agent.objects.filter(Q(name=name) | Q(address=name), organisation_id=project.organisation_id).first()
+        if agent is None or agent in roles:
+            raise invalid("members", f"names {quotable(given)}, which is no Agent of yours or is there twice. Fix it.")
+        roles[agent] = role
+    project.members.exclude(agent__in=list(roles)).delete()
+    for agent, role in roles.items():
+        Member.objects.update_or_create(project=project, agent=agent, defaults={"role": role})
+
+
+@transaction.atomic
+def record_decision(*, by: Person, project: Project, text: str) -> ProjectDecision:
+    check_admin(by)
+    check_passage("text", text, required=True)
+    decision = ProjectDecision.objects.create(project=project, text=text, by=by)
+    record_act(by, "project.decision_recorded", project.name)
+    return decision
