@@ -115,6 +115,7 @@ class Guidance(models.Model):
     at = models.DateTimeField(default=timezone.now)
 
     class Meta:
+        ordering = ["version"]
         constraints = [models.UniqueConstraint(fields=["agent", "version"], name="one_guidance_per_version")]
 
 

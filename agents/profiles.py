@@ -13,6 +13,7 @@ from core.refusals import invalid
 from core.rows import update
 from core.sizes import Json, size_of
 from core.text import check_text
+from core.tokens import digest
 
 
 def guidance_text(agent: Agent) -> str:
@@ -50,6 +51,8 @@ def change_agent(
     if guidance is not None and guidance != guidance_text(agent):
         update(agent, guidance_version=agent.guidance_version + 1)
         Guidance.objects.create(agent=agent, version=agent.guidance_version, text=guidance)
-        record_act(agent.owner, "guidance.edited", agent.address, version=agent.guidance_version)
+        record_act(
+            agent.owner, "guidance.edited", agent.address, version=agent.guidance_version, sha256=digest(guidance)
+        )
     hub.announce(person_topic(agent.owner_id))
     return agent
