@@ -71,6 +71,14 @@ class People(BaseUserManager["Person"]):
     def get_by_natural_key(self, username: str | None) -> "Person":
         return self.get(email=(username or "").lower())
 
+    def create_superuser(self, email: str, password: str | None = None) -> "Person":
+        """For Django's `createsuperuser`. Everyone belongs to an organisation, so this founds one."""
+        from accounts.people import found_organisation  # which imports this module
+
+        person = Person(email=email, name=email.partition("@")[0], is_superuser=True)
+        person.set_password(password)
+        return found_organisation(name="Server operators", founder=person)
+
 
 class Person(AbstractBaseUser):
     organisation = models.ForeignKey(Organisation, models.PROTECT, related_name="people")
@@ -163,7 +171,6 @@ class Invitation(models.Model):
     public_id = models.CharField(max_length=16, unique=True, default=new_id)
     organisation = models.ForeignKey(Organisation, models.PROTECT, related_name="invitations")
     email = models.EmailField(_("email"))
-    name = models.CharField(_("name"), max_length=limits.NAME, blank=True)
     role = models.CharField(_("role"), max_length=10, choices=Role)
     digest = models.CharField(max_length=64, unique=True)
     invited_by = models.ForeignKey(Person, models.PROTECT, related_name="+", verbose_name=_("invited by"))

@@ -21,6 +21,11 @@ def sign_up_is_open() -> bool:
     return settings.SIGNUP == "open" or not Person.objects.exists()
 
 
+def check_admin(person: Person) -> None:
+    if not person.is_admin:
+        raise Refusal("forbidden", "Only an admin may do this. Ask one of yours.")
+
+
 def clean_name(argument: str, name: str) -> str:
     """A name on one line, since it goes into sentences and email subjects."""
     check_text(argument, name, most=limits.NAME, required=True)

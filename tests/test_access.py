@@ -15,6 +15,10 @@ PRIVATE = "Zebra"  # in the owner's guidance, line, artifact, title, question an
 # Who gets a success, and whose replies may then hold the private word.
 OWNER = ({"owner"}, {"owner"})
 ANYONE = (set(PEOPLE), {"owner"})
+ADMIN = ({"admin"}, set())
+OWN_ADMIN = ({"admin", "outsider"}, set())  # the outsider founded an organisation, and so is its admin
+AUDITORS = ({"admin", "auditor"}, {"admin", "auditor"})
+OWN_AUDITORS = ({"admin", "auditor", "outsider"}, {"admin", "auditor"})
 ORGANISATION = (set(PEOPLE) - {"outsider"}, {"owner"})
 
 TOOL_TABLE = {
@@ -22,6 +26,7 @@ TOOL_TABLE = {
     "whoami": (ANYONE, {}),
     "rules": (ANYONE, {}),
     "monitor_recipe": (ANYONE, {}),
+    "project": (OWNER, {"name": "Launch"}),
     "list_agents": (ANYONE, {}),
     "list_people": (ANYONE, {}),
     "find_agent": (ORGANISATION, {"name": "bystander"}),
@@ -53,6 +58,18 @@ ROUTE_TABLE = {
     "GET contacts/": (ANYONE, None),
     "GET blocks/": (ANYONE, None),
     "POST blocks/": (OWNER, {"address": "{partner}"}),
+    "GET projects/": (ANYONE, None),
+    "POST projects/": (OWN_ADMIN, {"name": "Another"}),
+    "GET projects/{project}/": (ORGANISATION, None),
+    "PATCH projects/{project}/": (ADMIN, {"plan": "Changed"}),
+    "POST projects/{project}/decisions/": (ADMIN, {"text": "Decided"}),
+    "GET audit/agents/": (OWN_AUDITORS, None),
+    "GET audit/agents/{agent}/": (AUDITORS, None),
+    "GET audit/events/": (OWN_AUDITORS, None),
+    "GET audit/lines/": (OWN_AUDITORS, None),
+    "GET audit/lines/{line}/artifact/": (AUDITORS, None),
+    "GET audit/lines.csv": (OWN_AUDITORS, None),
+    "GET audit/lines.jsonl": (OWN_AUDITORS, None),
     # Last, since they end what the others look at.
     "DELETE blocks/{block}/": (OWNER, None),
     "DELETE contacts/{contact}/": (OWNER, None),
@@ -73,7 +90,9 @@ def scene(maya, priya, callee):
     owner.set(chat, guidance=PRIVATE)
     owner.befriend(callee.owner)
     call = chat.calls(callee, title=PRIVATE)
+    maya.api("POST", "projects/", name="Launch", members=[{"agent": chat.name}])
     things = {
+        "project": "Launch",
         "agent": chat.name,
         "token": chat.token,
         "partner": callee.address,

@@ -5,11 +5,10 @@ import re
 import sqlite3
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from mcp.client.oauth import BrowserAuth
 from playwright.sync_api import expect
 
-from tests.support.browsing import sign_in
+from tests.support.browsing import faults_on, serious_faults, sign_in
 from tests.support.doors import PASSWORD, in_background, together
 from tests.support.official_client import official_client
 from tests.support.processes import Server
@@ -171,11 +170,6 @@ def test_a_transcript_pages_older_lines_in_and_opens_artifacts_beside_it(caller,
     expect(page.get_by_text(f"{third.address} left the call.")).to_be_visible()
 
 
-def serious_faults(page):
-    found = Axe().run(page).response["violations"]
-    return [(page.url, v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")]
-
-
 def test_every_page_shows_hostile_text_as_text_fits_a_phone_and_passes_axe(site, tabs):
     maya, omar = together(*[lambda: site.person(HOSTILE, organisation=HOSTILE)] * 2)
     maya.befriend(omar)
@@ -199,21 +193,14 @@ def test_every_page_shows_hostile_text_as_text_fits_a_phone_and_passes_axe(site,
     signed_in = ["/help/app-setup", "/accounts/password/change/", "/accounts/2fa/", "/accounts/2fa/totp/activate/"]
     public = ["/accounts/login/", "/accounts/signup/", "/accounts/password/reset/", "/nowhere"]
 
-    faults = []
-    for page, paths in [(tabs.signed_in(maya), with_text + signed_in), (tabs.visitor(site), public)]:
-        for path in paths:
-            if path.endswith("activate/"):
-                page.goto("/accounts/reauthenticate/")
-                page.get_by_label("Password").fill(PASSWORD)
-                page.get_by_role("button", name="Confirm").click()
-                page.wait_for_url("/")
-            assert page.goto(path).status == (404 if path == "/nowhere" else 200)
-            assert page.locator('img[src="x"], a[href*="elsewhere"]').count() == 0, path
-            assert "\u202e" not in page.inner_text("body"), path
-            assert path not in with_text or "link</a>⟨U+202E⟩" in page.inner_text("main"), path
-            for width, scheme in [(1280, "light"), (375, "dark")]:
-                page.set_viewport_size({"width": width, "height": 800})
-                page.emulate_media(color_scheme=scheme)
-                assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), path
-                faults += serious_faults(page)
-    assert faults == []
+    page = tabs.signed_in(maya)
+    page.goto("/accounts/reauthenticate/")
+    page.get_by_label("Password").fill(PASSWORD)
+    page.get_by_role("button", name="Confirm").click()
+    page.wait_for_url("/")
+
+    for path in [*with_text, "/audit/lines/", "/audit/agents/planner/", "/admin/agents/agent/"]:
+        page.goto(path)
+        assert page.locator('img[src="x"], a[href*="elsewhere"]').count() == 0, path
+        assert "\u202e" not in page.inner_text("body") and "link</a>⟨U+202E⟩" in page.inner_text("main"), path
+    assert faults_on(page, with_text + signed_in) + faults_on(tabs.visitor(site), public) == []

@@ -11,7 +11,8 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from accounts.contacts import accept_invite
-from accounts.models import Person, person_topic
+from accounts.invitations import accept_invitation, open_invitations
+from accounts.models import Invitation, Person, person_topic
 from accounts.people import clean_name, found_organisation, sign_up_is_open, time_zones
 from core import limits
 from core.hub import hub
@@ -20,6 +21,12 @@ from core.refusals import Refusal
 logger = logging.getLogger(__name__)
 
 INVITE_CODE = "invite_code"  # in the session, from a person's invite link
+INVITATION = "invitation"  # in the session, from an admin's link
+
+
+def invitation_of(request: HttpRequest) -> Invitation | None:
+    invitation_id = request.session.get(INVITATION)
+    return open_invitations().filter(id=invitation_id).first() if invitation_id else None
 
 
 def inviter_of(request: HttpRequest) -> Person | None:
@@ -43,7 +50,16 @@ class SignupForm(allauth_forms.SignupForm):  # type: ignore[misc]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.fields["password1"].help_text = _("At least 8 characters, and not a common password.")
-        self.inviter = inviter_of(context.request)
+        self.invitation = invitation_of(context.request)
+        self.inviter = None if self.invitation else inviter_of(context.request)
+        if self.invitation:
+            del self.fields["organisation"]
+            self.fields["email"].disabled, self.initial["email"] = True, self.invitation.email
+
+    def clean(self) -> Any:
+        if self.data.get("invited") and not self.invitation:  # or they would found an organisation by surprise
+            raise forms.ValidationError(_("Your invitation has just ended. Ask for a new one."))
+        return super().clean()
 
     def clean_name(self) -> str:
         return self._clean_name("name")
@@ -60,13 +76,16 @@ class SignupForm(allauth_forms.SignupForm):  # type: ignore[misc]
 
 class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def is_open_for_signup(self, request: HttpRequest) -> bool:
-        return sign_up_is_open() or inviter_of(request) is not None
+        return sign_up_is_open() or bool(inviter_of(request) or invitation_of(request))
 
     def save_user(self, request: HttpRequest, user: Person, form: SignupForm, commit: bool = True) -> Person:
         super().save_user(request, user, form, commit=False)
         given = form.cleaned_data
         user.name, user.time_zone = given["name"], given["time_zone"] if given["time_zone"] in time_zones() else ""
-        found_organisation(name=given["organisation"] or user.name, founder=user)
+        if form.invitation:
+            accept_invitation(invitation=form.invitation, person=user)
+        else:
+            found_organisation(name=given["organisation"] or user.name, founder=user)
         if form.inviter:
             accept_invite(person=user, inviter=form.inviter)
         request.session.pop(INVITE_CODE, None)

@@ -1,6 +1,7 @@
 from django.urls import path, re_path
 
-from web.pages import agents, apps, calls, contacts, inbox, you
+from web import admin
+from web.pages import agents, apps, audit, calls, contacts, inbox, invitations, projects, you
 
 urlpatterns = [
     path("", inbox.inbox, name="inbox"),
@@ -27,5 +28,18 @@ urlpatterns = [
     path("settings/push/", you.start_push, name="start_push"),
     path("settings/push/stop/", you.stop_push, name="stop_push"),
     re_path(r"^help/app-setup/?$", apps.app_setup, name="app_setup"),
+    path("projects/", projects.projects, name="projects"),
+    path("projects/<name>/", projects.project, name="project"),
+    path("audit/", audit.overview, name="audit"),
+    path("audit/lines/", audit.lines, name="audit_lines"),
+    re_path(r"^audit/lines\.(?P<extension>csv|jsonl)$", audit.export_lines, name="audit_export"),
+    path("audit/calls/", audit.calls, name="audit_calls"),
+    path("audit/calls/<call_id>/", audit.call, name="audit_call"),
+    path("audit/calls/<call_id>/artifacts/<line_id>/", audit.download_artifact),
+    path("audit/agents/", audit.agents, name="audit_agents"),
+    path("audit/agents/<name>/", audit.agent, name="audit_agent"),
+    path("audit/events/", audit.events, name="audit_events"),
+    path("admin/", admin.site.urls),
+    path("join/<token>/", invitations.join),
     path("invite/<code>/", contacts.invite, name="invite"),
 ]

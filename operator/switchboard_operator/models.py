@@ -2,7 +2,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from accounts.models import Person
+from accounts.models import Invitation, Person
 from agents.models import Agent
 from calls.models import Call, Delivery, Line, Ring
 from core import limits
@@ -93,6 +93,7 @@ class Notification(models.Model):
 
     channel = models.CharField(max_length=5, choices=Channel)
     prompt = models.ForeignKey(Prompt, models.CASCADE, null=True, related_name="+", db_index=False)
+    invitation = models.ForeignKey(Invitation, models.CASCADE, null=True, related_name="+", db_index=False)
     subscription = models.ForeignKey(PushSubscription, models.CASCADE, null=True, related_name="notifications")
     attempts = models.PositiveIntegerField(default=0)
     due_at = models.DateTimeField()

@@ -1,11 +1,11 @@
 """Reaching an owner who is away. A row is written with its prompt, and Celery sends it later.
 
-A notification names Agents and nothing else: no line, title, question or person's name leaves the server this way.
+A prompt's notification names Agents and nothing else: no line, title, question or person's name.
 """
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -17,6 +17,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
+from accounts.models import Invitation
 from core.rows import update
 from switchboard_operator.models import Channel, Notification, Prompt, PromptKind, PromptState, PushSubscription
 from switchboard_operator.push import SubscriptionGone, send_push
@@ -36,6 +37,14 @@ def queue_for(prompt: Prompt) -> None:
     if settings.EMAIL_IS_SET_UP:
         rows.append(Notification(channel=Channel.EMAIL, prompt=prompt, due_at=now + _EMAIL_AFTER))
     Notification.objects.bulk_create(rows)
+
+
+def queue_invitations(invitations: Iterable[Invitation]) -> None:
+    if settings.EMAIL_IS_SET_UP:
+        now = timezone.now()
+        Notification.objects.bulk_create(
+            Notification(channel=Channel.EMAIL, invitation=each, due_at=now) for each in invitations
+        )
 
 
 def send_due(channel: Channel) -> None:
@@ -76,6 +85,8 @@ def _claim(channel: Channel) -> list[Notification]:
 
 
 def _is_wanted(row: Notification) -> bool:
+    if row.invitation:
+        return row.invitation.accepted_at is None and row.invitation.expires_at > timezone.now()
     prompt = row.prompt
     assert prompt
     if row.subscription and row.subscription.person_id != prompt.owner_id:
@@ -95,6 +106,9 @@ def _headline(prompt: Prompt) -> str:
 
 def _message(rows: list[Notification]) -> Callable[[], object]:
     """Something to call that sends it, and needs no database."""
+    if invitation := rows[0].invitation:
+        text = render_to_string("emails/invitation.txt", {"invitation": invitation})
+        return lambda: send_mail(_("You are invited to Switchboard"), text, None, [invitation.email])
     prompts = [row.prompt for row in rows if row.prompt]
     headlines = list(dict.fromkeys(map(_headline, prompts)))
     several = ngettext("%d thing needs you", "%d things need you", len(prompts)) % len(prompts)

@@ -44,3 +44,18 @@ def retire_agents(*, agents: Iterable[Agent], by: Person) -> None:
             update(agent, retired_at=timezone.now())
             replace_token(agent, by=by, token=None)
             record_act(by, "agent.retired", agent.address)
+
+
+@in_turn
+def suspend_agent(*, agent: Agent, by: Person) -> None:
+    (agent,) = _withdraw([agent])
+    if agent.is_reachable:
+        update(agent, suspended_at=timezone.now(), monitor_polled_at=None)
+        record_act(by, "agent.suspended", agent.address)
+
+
+@in_turn
+def resume_agent(*, agent: Agent, by: Person) -> None:
+    if Agent.objects.filter(id=agent.id).exclude(suspended_at=None).update(suspended_at=None):
+        record_act(by, "agent.resumed", agent.address)
+        hub.announce(person_topic(agent.owner_id))

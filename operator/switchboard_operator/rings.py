@@ -7,6 +7,7 @@ from django.conf import settings
 from django.db.models import Count, Q
 from django.utils import timezone
 
+from accounts.chains import first_head
 from accounts.contacts import is_stranger, policy_allows
 from accounts.events import OPERATOR, record_event
 from accounts.models import person_topic
@@ -21,6 +22,7 @@ from core.hub import hub
 from core.inspection import check_label
 from core.rate_limits import rate_limited
 from core.refusals import Refusal, invalid, unavailable
+from core.tokens import new_id
 from switchboard_operator.answering import answer_ring, crossing_rings, end_ring, join, may_join
 from switchboard_operator.models import Prompt, PromptKind, PromptState
 from switchboard_operator.prompts import open_prompt
@@ -50,7 +52,7 @@ def place_call(*, caller: Agent, to: str, call_id: str | None, title: str) -> Pl
     person = callee.owner.name if callee and not is_stranger(caller.owner, callee.owner) else "its owner"
 
     call = access_party(caller, call_id).call if call_id else _own_call(caller, address)
-    call = call or Call.objects.create(host=caller, title=title.strip())
+    call = call or _new_call(caller, title)
     crossing = crossing_rings(caller, address)
     also = [caller.id, *([callee.id] if callee else [])]
     locks = lock_calls([call.id, *(ring.call_id for ring in crossing)], also=also)
@@ -116,6 +118,11 @@ def _address_of(caller: Agent, name: str) -> str:
         message = "Several Agents match, so nobody was rung. Show your owner the candidates and call the one they pick."
         raise Refusal("ambiguous", message, candidates=[directory.describe(match) for match in matches[:20]])
     return matches[0].address
+
+
+def _new_call(host: Agent, title: str) -> Call:
+    public_id = new_id()
+    return Call.objects.create(public_id=public_id, host=host, title=title.strip(), chain_head=first_head(public_id))
 
 
 def _own_call(caller: Agent, address: str) -> Call | None:

@@ -1,3 +1,5 @@
+from axe_playwright_python.sync_playwright import Axe
+
 from tests.support.doors import PASSWORD
 
 
@@ -30,3 +32,24 @@ def sign_in(page, owner):
     page.get_by_label("Email").fill(owner.email)
     page.get_by_label("Password").fill(PASSWORD)
     page.get_by_role("button", name="Sign in").click()
+
+
+def serious_faults(page):
+    # Preloading injects styles, which the CSP would report. Select2 is Django's own autocomplete, and is unlabelled.
+    options = {"preload": False, "resultTypes": ["violations"]}
+    found = Axe().run(page, context={"exclude": [".select2-container"]}, options=options).response["violations"]
+    return [(page.url, v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")]
+
+
+def faults_on(page, paths):
+    """What axe-core finds, and pages that scroll sideways: wide and light, then on a phone in the dark."""
+    faults = []
+    for path in paths:
+        assert page.goto(path).status == (404 if path == "/nowhere" else 200), path
+        for width, scheme in [(1280, "light"), (375, "dark")]:
+            page.set_viewport_size({"width": width, "height": 800})
+            page.emulate_media(color_scheme=scheme)
+            faults += serious_faults(page)
+            if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
+                faults.append((path, "too wide", width))
+    return faults

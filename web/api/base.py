@@ -68,7 +68,7 @@ def page(
     return Response({"results": shape(present(found[:PAGE]), many=True).data, "next": following})
 
 
-_REFUSAL = inline_serializer(
+REFUSAL = inline_serializer(
     "Refusal",
     {"error": inline_serializer("Error", {"code": serializers.CharField(), "message": serializers.CharField()})},
 )
@@ -83,7 +83,7 @@ def documented(
         summary=summary,
         request=takes,
         parameters=list(query),
-        responses={status if gives else 204: gives, "4XX": _REFUSAL},
+        responses={status if gives else 204: gives, "4XX": REFUSAL},
     )
 
 

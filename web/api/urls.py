@@ -3,7 +3,7 @@ from django.urls import path, re_path
 from django.views.decorators.csrf import csrf_exempt
 
 from core.refusals import Refusal
-from web.api import agents, calls, people, prompts
+from web.api import agents, audit, calls, people, projects, prompts
 from web.api.schema import schema
 
 
@@ -30,6 +30,16 @@ urlpatterns = [
     path("contacts/<str:id>/", people.OneContact.as_view()),
     path("blocks/", people.Blocks.as_view()),
     path("blocks/<str:id>/", people.OneBlock.as_view()),
+    path("projects/", projects.Projects.as_view()),
+    path("projects/<str:name>/", projects.OneProject.as_view()),
+    path("projects/<str:name>/decisions/", projects.Decisions.as_view()),
+    path("audit/agents/", audit.Agents.as_view()),
+    path("audit/agents/<str:name>/", audit.OneAgent.as_view()),
+    path("audit/events/", audit.Events.as_view()),
+    path("audit/lines/", audit.Lines.as_view()),
+    path("audit/lines/<str:id>/artifact/", audit.OneArtifact.as_view()),
+    path("audit/lines.csv", audit.Export.as_view(), {"extension": "csv"}),
+    path("audit/lines.jsonl", audit.Export.as_view(), {"extension": "jsonl"}),
     path("schema/", schema),
     re_path("", no_such_route),
 ]

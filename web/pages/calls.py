@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from accounts.models import Person
 from calls.access import access_artifact
-from calls.models import Kind, Line
+from calls.models import Gate, Kind, Line
 from switchboard_operator.hang_ups import hang_up_as_owner
 from switchboard_operator.prompts import prompts_of
 from web.pages.base import action, download, page
@@ -49,7 +49,9 @@ def transcript_context(
         "has_older": bool(shown) and lines.filter(id__lt=shown[0].id).exists(),
         "is_past": before is not None,
     }
-    return context | ({"artifact": access_artifact(lines, line_id)} if (line_id := request.GET.get("artifact")) else {})
+    if line_id := request.GET.get("artifact"):
+        context["artifact"] = access_artifact(lines if show_secrets else lines.exclude(gate=Gate.SECRET), line_id)
+    return context
 
 
 def _without_echoes(lines: list[Line]) -> list[Line]:

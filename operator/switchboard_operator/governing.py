@@ -1,0 +1,80 @@
+"""What an admin does to members and policy."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from accounts.events import record_act, record_event
+from accounts.invitations import create_invitations, open_invitations
+from accounts.models import Contact, Invitation, Organisation, Person, Role, person_topic
+from accounts.people import clean_name
+from agents.identity import agents_of
+from agents.installations import apps_of, revoke_app
+from core.hub import hub
+from core.refusals import Refusal
+from core.rows import update
+from switchboard_operator.outbox import queue_invitations
+from switchboard_operator.retiring import retire_agents
+from switchboard_operator.turns import in_turn
+
+
+def check_not_last_admin(person: Person) -> None:
+    admins = Person.objects.filter(organisation_id=person.organisation_id, role=Role.ADMIN, is_active=True)
+    if list(admins.values_list("id", flat=True)[:2]) == [person.id]:
+        raise Refusal("conflict", f"{person.name} is the last admin. Make someone else an admin first.")
+
+
+@transaction.atomic
+def invite(*, by: Person, emails: Sequence[str], role: str) -> list[Invitation]:
+    invitations = create_invitations(by=by, emails=emails, role=role)
+    queue_invitations(invitations)
+    return invitations
+
+
+@in_turn
+def change_role(*, person: Person, role: str, by: Person) -> None:
+    person.refresh_from_db(fields=["role"])
+    if role == person.role:
+        return
+    check_not_last_admin(person)
+    _end_invitations_by(person)
+    was = person.role
+    update(person, role=role)
+    record_act(by, "person.role_changed", person.email, was=was, role=role)
+
+
+@in_turn
+def off_board(*, person: Person, by: Person) -> None:
+    """Their sessions, tokens, prompts and contacts end and their Agents retire. Their records stay."""
+    check_not_last_admin(person)
+    if not Person.objects.filter(id=person.id, is_active=True).update(is_active=False):
+        return
+    retire_agents(agents=agents_of(person), by=by)
+    for app in apps_of(person):
+        revoke_app(app=app, by=by)
+    person.personal_tokens.all().delete()
+    person.push_subscriptions.all().delete()
+    Contact.objects.filter(Q(person=person) | Q(other=person)).delete()
+    _end_invitations_by(person)
+    record_act(by, "person.deactivated", person.email)
+    hub.announce(person_topic(person.id))
+
+
+def _end_invitations_by(person: Person) -> None:
+    # An admin has seen those links, and could come back in through one.
+    open_invitations().filter(invited_by=person).update(expires_at=timezone.now())
+
+
+@in_turn
+def change_policy(*, organisation: Organisation, by: Person, **changes: Any) -> None:
+    """Takes the organisation's name, `external_calls`, and its default clocks and budget."""
+    if "name" in changes:
+        changes["name"] = clean_name("name", changes["name"])
+    if changes:
+        update(organisation, **changes)
+        record_event(
+            organisation_id=organisation.id, actor=by.email, kind="policy.changed", subject=organisation.code, **changes
+        )

@@ -1,0 +1,234 @@
+"""Django admin: staying inside one organisation, inviting, suspending and off-boarding."""
+
+import re
+from html import unescape
+
+import pytest
+from django.contrib import admin
+from django.core.exceptions import ImproperlyConfigured
+
+from accounts.address_lists import decode, read_addresses
+from accounts.models import Invitation, Organisation, Person
+from agents.models import Agent, App
+from calls.models import Line
+from switchboard_operator.tasks import send_emails
+from tests.support.doors import PASSWORD, Pages, kinds, tool_call
+from tests.support.in_process import parked
+from web.admin import site as admin_site
+
+INVITE = "/admin/accounts/invitation/add/"
+
+
+def act(owner, model, action, *ids):
+    path = f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
+    return owner.pages.submit(path, action=action, _selected_action=list(ids), confirmed="")
+
+
+def pk(model, **match):
+    return model.objects.get(**match).pk
+
+
+def invite(owner, addresses, role="member"):
+    preview = owner.pages.submit(INVITE, addresses=addresses, role=role).text
+    send = unescape(re.search('name="send" value="(.*?)"', preview)[1])
+    return re.findall(r"/join/\w+/", owner.pages.submit(INVITE, addresses=addresses, role=role, send=send).text)
+
+
+def join(site, link, name="Tom Berg"):
+    visitor = Pages(site)
+    visitor.get(link)
+    visitor.submit("/accounts/signup/", name=name, email="other@example.com", password1=PASSWORD)
+    return visitor
+
+
+@pytest.fixture
+def zebra(site):
+    """An organisation with a row of every registered model, each with its name in it."""
+    owner = site.person("Zebra", organisation="Zebra")
+    owner.add_app("Zebra").new_chat("zebra", purpose="Zebra")
+    owner.api("POST", "projects/", name="Zebra", plan="Zebra", members=[{"agent": "zebra", "role": "Zebra"}])
+    invite(owner, "zebra@example.com")
+    return owner
+
+
+def leaks(visitor, victim):
+    """Walks every registered model's URLs, aimed at the victim's rows, and returns those that show any."""
+    found = []
+    for model, model_admin in admin_site._registry.items():
+        base = f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
+        theirs = [row.pk for row in model.objects.all() if "zebra" in str(row).lower()]
+        assert theirs, f"give the victim a {model.__name__}"
+        paths = ["/admin/", base, f"{base}?q=ebr", f"{base}?_facets=1", f"{base}?_popup=1", f"{base}add/"]
+        paths += [f"{base}{row}/{view}/" for row in theirs for view in ("change", "history", "delete")]
+        paths += ["/admin/autocomplete/?app_label=projects&model_name=member&field_name=agent"]
+        paths += [
+            f"/admin/autocomplete/?app_label=agents&model_name=agent&field_name={to}"
+            for to in ("owner", "organisation")
+        ]
+        responses = [visitor.pages.get(path) for path in paths]
+        responses += [
+            visitor.pages.submit(base, action=action, _selected_action=theirs) for action in model_admin.actions
+        ]
+        assert all(response.status_code < 500 for response in responses)
+        found += [str(each.url) for each in responses if "zebra" in each.text.lower() or victim.code in each.text]
+    return found
+
+
+def test_an_admin_finds_nothing_of_another_organisation(zebra, maya, caller):
+    assert leaks(maya, zebra) == []
+    assert len(leaks(zebra, zebra)) > 30
+
+    act(maya, Agent, "suspend", pk(Agent, name="zebra")), act(maya, App, "revoke", pk(App, name="Zebra"))
+    inline = {"members-TOTAL_FORMS": 1, "members-INITIAL_FORMS": 0, "members-0-agent": pk(Agent, name="zebra")}
+    assert "valid choice" in maya.pages.submit("/admin/projects/project/add/", name="Ours", **inline).text
+    assert zebra.get("agents/zebra/")["suspended_at"] is None and len(zebra.all("apps/")) == 1
+
+
+def test_a_model_without_scoping_is_refused_and_would_be_caught(zebra, maya, monkeypatch):
+    with pytest.raises(ImproperlyConfigured):
+        admin_site.register(Line, admin.ModelAdmin)
+
+    monkeypatch.setattr(admin_site._registry[App], "get_queryset", lambda request: App.objects.all())
+
+    assert any("/agents/app/" in url for url in leaks(maya, zebra))
+
+
+def test_only_admins_get_in_and_only_through_allauth(site, maya, noor):
+    assert Pages(site).get("/admin/").url.path == "/accounts/login/"
+    assert Pages(site).submit("/admin/login/", username=maya.email, password=PASSWORD).url.path == "/accounts/login/"
+    assert (
+        noor.pages.get("/admin/").status_code
+        == maya.colleague("Ada", "auditor").pages.get("/admin/").status_code
+        == 403
+    )
+    assert maya.pages.get("/admin/accounts/person/?password__startswith=md5").status_code == 400
+
+
+def test_admin_shows_no_guidance_and_changes_no_owner_email_or_password(maya, noor, peer):
+    noor.set(peer, guidance="Zebra")
+    agent, person = f"/admin/agents/agent/{pk(Agent, name='tester')}/change/", pk(Person, email=noor.email)
+
+    assert "Zebra" not in maya.pages.text(agent)
+    assert maya.pages.submit(agent, owner=pk(Person, email=maya.email)).status_code == 403
+    maya.pages.submit(f"/admin/accounts/person/{person}/change/", role="auditor", email="x@example.com", password="x")
+
+    assert (noor.get("me/")["role"], noor.get("me/")["email"]) == ("auditor", noor.email)
+    assert Pages(maya.site).sign_in(noor.email)
+
+
+def test_a_superuser_sees_organisations_and_usage_but_no_content(site, zebra):
+    root = site.person("Root", superuser=True)
+
+    shown = leaks(root, zebra)
+
+    assert shown and all("organisation" in url for url in shown)
+    assert "Lines said" in root.pages.text("/admin/accounts/organisation/")
+    assert root.all("audit/agents/") == []
+
+
+def test_policy_and_defaults_take_effect_and_are_logged(maya, peer, callee):
+    clocks = {"silence_minutes": 5, "cap_minutes": 120, "monitor_minutes": 720, "hourly_line_budget": 120}
+    path = f"/admin/accounts/organisation/{pk(Organisation, code=maya.code)}/change/"
+
+    maya.pages.submit(path, name="Acme", external_calls="nobody", **clocks)
+
+    assert peer.whoami()["listen"]["silenceMinutes"] == 5
+    assert peer.refused("place_call", to=callee.address)["code"] == "external_calls_off"
+    assert maya.all("audit/events/")[1]["details"] == {"external_calls": "nobody", "silence_minutes": 5}
+
+
+def test_the_last_admin_stays_one(maya, noor):
+    me, other = pk(Person, email=maya.email), pk(Person, email=noor.email)
+
+    assert "last admin" in maya.pages.submit(f"/admin/accounts/person/{me}/change/", role="member").text
+    assert "Nothing was changed" in act(maya, Person, "off_board", other, me).text
+    assert (maya.get("me/")["role"], noor.get("me/")["role"]) == ("admin", "member")
+
+
+def test_suspension_ends_calls_and_listens_and_can_be_lifted(maya, noor, peer, callee, third):
+    peer.calls(callee), third.ring(peer)
+    listening = parked(peer)
+
+    act(maya, Agent, "suspend", pk(Agent, name="tester"))
+
+    assert listening.result(5)["error"]["code"] == peer.refused("whoami")["code"] == "suspended"
+    assert (kinds(callee.items()), noor.prompts()) == (["call.ended"], [])
+    act(maya, Agent, "resume", pk(Agent, name="tester"))
+    assert kinds(peer.items()) == ["call.ended"]
+
+
+def test_off_boarding_ends_everything_and_keeps_the_record(maya, noor, omar, peer, callee):
+    noor.befriend(omar)
+    peer.calls(callee), peer.say("On the record"), peer.ask_user(question="May I?")
+    listening, session = parked(peer), noor.pages
+
+    act(maya, Person, "off_board", pk(Person, email=noor.email))
+
+    assert listening.exception(5) and peer.app.post(tool_call("rules", {})).status_code == 401
+    assert noor.request("GET", "me/").status_code == session.get("/api/v1/me/").status_code == 401
+    assert Pages(maya.site).submit("/accounts/login/", login=noor.email, password=PASSWORD).url.path != "/"
+    assert (omar.all("contacts/"), kinds(callee.items())) == ([], ["line", "call.ended"])
+    assert [line["text"] for line in maya.all("audit/lines/")] == ["On the record"]
+    assert maya.get("audit/agents/tester/")["retired_at"]
+
+
+def test_an_invitation_admits_its_own_address_once_with_its_role(site, maya, settings, mailoutbox):
+    settings.SIGNUP, settings.EMAIL_IS_SET_UP = "invite", True
+    (link,) = invite(maya, f"Tom <Tom@Example.com>, {maya.email}", "auditor")
+    send_emails()
+
+    me = join(site, link).get("/api/v1/me/").json()
+
+    assert (me["email"], me["role"], me["organisation"]["code"]) == ("tom@example.com", "auditor", maya.code)
+    assert [(mail.to, link in mail.body) for mail in mailoutbox] == [(["tom@example.com"], True)]
+    assert site.http.get(link).status_code == 404
+
+
+def test_an_invitation_ends_when_replaced_withdrawn_or_two_weeks_old(site, maya, clock):
+    replaced, withdrawn, old = invite(maya, "a@example.com b@example.com c@example.com")
+    invite(maya, "a@example.com")
+    act(maya, Invitation, "withdraw", pk(Invitation, email="b@example.com"))
+    assert [site.http.get(link).status_code for link in (replaced, withdrawn, old)] == [404, 404, 302]
+
+    clock.skip(days=15)
+
+    assert site.http.get(old).status_code == 404
+
+
+def test_a_list_with_an_unreadable_row_is_not_half_sent(maya):
+    csv = "Name;Email\r\nAda;ada@example.com\r\nBob;bob.example.com\r\n".encode("utf-16")
+
+    preview = maya.pages.submit(INVITE, files={"file": ("team.csv", csv)}, role="member", send="ada@example.com").text
+
+    assert "Row 3: <code>Bob;bob.example.com</code>" in preview and "Ada;ada@example.com" in preview
+    assert not Invitation.objects.exists()
+    assert (
+        "Save the sheet as CSV"
+        in maya.pages.submit(INVITE, files={"file": ("a.xlsx", b"PK\x03\x04")}, role="member").text
+    )
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"ada@example.com\nbob@example.com\n",
+        b"ADA@Example.com, bob@example.com; ada@example.com",
+        b" ada@example.com bob@example.com.",
+        b'"Lovelace, Ada" <ada@example.com>; Builder, Bob <mailto:bob@example.com>',
+        b"\xef\xbb\xbfTeam list\r\n\r\nName,E-mail,Manager email\r\nAda,ada@example.com,x@example.com\r\n,,\r\n"
+        b'"Bob\r\nB",Bob@example.com,\r\n',
+        "sep=;\nPrénom;Courriel\nAdé;ada@example.com\nBob;bob@example.com".encode("cp1252"),
+        b"Ada\tada@example.com\tSales\rBob\tbob@example.com\tOps",
+    ],
+)
+def test_addresses_are_read_as_people_have_them(content):
+    found = read_addresses(decode(content))
+
+    assert (found.addresses, found.unreadable) == (["ada@example.com", "bob@example.com"], [])
+
+
+@pytest.mark.parametrize(
+    "row", ["bob", "bob@", "bob.example.com", "bob builder@example.com", "c@example.com, bob, d@example.com"]
+)
+def test_a_row_that_cannot_be_read_is_named_and_not_guessed_at(row):
+    assert [number for number, _ in read_addresses(f"ada@example.com\n\n{row}").unreadable] == [3]

@@ -1,0 +1,87 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
+
+from core.inspection import check_label
+from projects.models import Member, Project
+from projects.planning import check_passage, clean_project_name, record_decision, save_project
+from web.admin.scoping import Scoped, admin_of, site
+from web.forms import Paragraphs, refusals_on
+
+
+class ProjectForm(forms.ModelForm):  # type: ignore[type-arg]
+    organisation_id: int
+
+    plan = Paragraphs(label=_("Plan"), rows=8, required=False)
+    policies = Paragraphs(label=_("Policies"), rows=6, required=False, help_text=_("Every version is kept."))
+    decision = Paragraphs(
+        label=_("Record a decision"), rows=2, required=False, help_text=_("It cannot be changed afterwards.")
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.instance.organisation_id = self.organisation_id
+        self.initial["policies"] = self.instance.policies if self.instance.pk else ""
+
+    def clean(self) -> None:
+        for name, value in list(self.cleaned_data.items()):
+            with refusals_on(self):
+                clean_project_name(self.instance, value) if name == "name" else check_passage(name, value)
+
+
+class MemberForm(forms.ModelForm):  # type: ignore[type-arg]
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["role"].widget.attrs["aria-label"] = _("Role")
+
+    def clean(self) -> None:
+        super().clean()
+        with refusals_on(self):
+            check_label("role", self.cleaned_data.get("role", ""))
+
+
+class MemberInline(admin.TabularInline):  # type: ignore[type-arg]
+    model = Member
+    form = MemberForm
+    autocomplete_fields = ["agent"]
+    extra = 1
+
+    def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        return super().formfield_for_foreignkey(
+            db_field, request, queryset=admin_of(request).organisation.agents.all(), **kwargs
+        )
+
+    def _is_admin(self, request: HttpRequest, obj: Any = None) -> bool:
+        return admin_of(request).is_admin
+
+    has_view_permission = has_add_permission = has_change_permission = has_delete_permission = _is_admin
+
+
+@admin.register(Project, site=site)
+class ProjectAdmin(Scoped):
+    form = ProjectForm
+    fields = ["name", "plan", "policies", "decision"]
+    inlines = [MemberInline]
+    list_display = ["name", "created_at"]
+    search_fields = ["name"]
+    ordering = ["name"]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return self.has_module_permission(request)
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.has_module_permission(request)
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        form: Any = super().get_form(request, obj, change, **kwargs)  # a new class each time
+        form.organisation_id = admin_of(request).organisation_id
+        return form
+
+    def save_model(self, request: HttpRequest, obj: Project, form: Any, change: bool) -> None:
+        given, by = form.cleaned_data, admin_of(request)
+        save_project(by=by, project=obj, name=given["name"], plan=given["plan"], policies=given["policies"])
+        if given["decision"]:
+            record_decision(by=by, project=obj, text=given["decision"])

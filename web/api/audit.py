@@ -1,0 +1,126 @@
+from typing import Any
+
+from django.http import HttpResponseBase
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.negotiation import BaseContentNegotiation
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from web.api.agents import GuidanceText
+from web.api.base import REFUSAL, Route, Shape, documented, listing, page
+from web.api.calls import Artifact
+from web.audit.filters import LineFilters, filtered_lines
+from web.audit.reads import access_audited_agent, access_audited_artifact, admit_auditor, audited_agents
+from web.audit.rows import audit_rows, export, with_row_details
+
+_FILTERS = [OpenApiParameter(name) for name in LineFilters.base_fields]
+
+
+class AuditedAgent(Shape):
+    name = serializers.CharField()
+    address = serializers.CharField()
+    owner = serializers.CharField(source="owner.name")
+    purpose = serializers.CharField()
+    guidance = GuidanceText()
+    guidance_version = serializers.IntegerField()
+    suspended_at = serializers.DateTimeField(allow_null=True)
+    retired_at = serializers.DateTimeField(allow_null=True)
+
+
+class GuidanceVersion(Shape):
+    version = serializers.IntegerField()
+    text = serializers.CharField()
+    at = serializers.DateTimeField()
+
+
+class AuditedAgentInFull(AuditedAgent):
+    guidance_versions = GuidanceVersion(many=True)
+
+
+class Agents(Route):
+    @listing("Audit Agents", AuditedAgent)
+    def get(self, request: Request) -> Response:
+        admit_auditor(self.person, request)
+        return page(request, audited_agents(self.person), AuditedAgent, order="name")
+
+
+class OneAgent(Route):
+    @documented("Audit an Agent", gives=AuditedAgentInFull)
+    def get(self, request: Request, name: str) -> Response:
+        admit_auditor(self.person, request)
+        return Response(AuditedAgentInFull(access_audited_agent(self.person, name)).data)
+
+
+class Event(Shape):
+    id = serializers.CharField(source="public_id")
+    at = serializers.DateTimeField()
+    actor = serializers.CharField()
+    kind = serializers.CharField()
+    subject = serializers.CharField()
+    details = serializers.DictField()
+    link = serializers.IntegerField()
+    seal = serializers.CharField()
+
+
+class Events(Route):
+    @listing("Audit events", Event)
+    def get(self, request: Request) -> Response:
+        admit_auditor(self.person, request)
+        return page(request, self.person.organisation.events.all(), Event, order="-link")
+
+
+class AuditedRecipient(Shape):
+    address = serializers.CharField()
+    status = serializers.CharField()
+    released_by = serializers.CharField(allow_null=True)
+
+
+class AuditedLine(Shape):
+    id = serializers.CharField()
+    at = serializers.DateTimeField()
+    call_id = serializers.CharField()
+    sender = serializers.CharField()
+    text = serializers.CharField()
+    recipients = AuditedRecipient(many=True)
+    external = serializers.BooleanField()
+    artifact = serializers.DictField(allow_null=True)
+    guidance_version = serializers.IntegerField(allow_null=True)
+    guidance = serializers.CharField(allow_null=True, help_text="As it stood then. Null for an outsider's line.")
+    released_by = serializers.CharField(allow_null=True)
+
+
+class Lines(Route):
+    @listing("Audit lines", AuditedLine, *_FILTERS)
+    def get(self, request: Request) -> Response:
+        admit_auditor(self.person, request)
+        lines, host = with_row_details(filtered_lines(self.person, request.GET)), self.person.organisation.host
+        return page(request, lines, AuditedLine, order="id", present=lambda rows: audit_rows(rows, host))
+
+
+class OneArtifact(Route):
+    @documented("Audit an artifact", gives=Artifact)
+    def get(self, request: Request, id: str) -> Response:
+        admit_auditor(self.person, request)
+        return Response(Artifact(access_audited_artifact(self.person, id)).data)
+
+
+class AnyAccept(BaseContentNegotiation):
+    """An export's type is in its name, so `Accept: text/csv` must not be refused for lack of a renderer."""
+
+    def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> tuple[Any, str]:
+        return renderers[0], renderers[0].media_type
+
+
+class Export(Route):
+    content_negotiation_class = AnyAccept
+
+    @extend_schema(
+        summary="Export audited lines",
+        parameters=_FILTERS,
+        responses={(200, "text/csv"): str, (200, "application/x-ndjson"): str, "4XX": REFUSAL},
+    )
+    def get(self, request: Request, extension: str) -> HttpResponseBase:
+        lines = filtered_lines(self.person, request.GET)
+        admit_auditor(self.person, request, "audit.exported")
+        return export(lines, self.person.organisation.host, extension)

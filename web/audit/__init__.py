@@ -1,0 +1,1 @@
+"""What admins and auditors may read, shared by the audit pages and the API."""

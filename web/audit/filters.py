@@ -1,0 +1,104 @@
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from django import forms
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from accounts.models import Person
+from agents.names import unwrap
+from calls.access import saying
+from calls.models import Delivery, Line, Outcome
+from core import limits
+from core.refusals import invalid
+from core.text import quotable
+from web.audit.reads import audited_lines
+
+
+class Moment(forms.CharField):
+    """ISO 8601 only: 01/02/2026 could be either of two days. A bare date is its first instant."""
+
+    def to_python(self, value: Any) -> Any:
+        text = super().to_python(value)
+        if not text:
+            return None
+        try:
+            # An unescaped + in a URL arrives as a space.
+            moment = datetime.fromisoformat(text.replace(" ", "+") if "T" in text else text)
+            return (moment if moment.tzinfo else timezone.make_aware(moment)).astimezone(UTC)
+        except (ValueError, OverflowError):
+            raise forms.ValidationError(_("Write a date as 2026-01-31, or a time as 2026-01-31T09:00:00Z.")) from None
+
+
+class Truth(forms.TypedChoiceField):
+    def to_python(self, value: Any) -> Any:
+        word = super().to_python(value).lower()
+        return {"1": "true", "yes": "true", "0": "false", "no": "false"}.get(word, word)
+
+
+def crosses_boundary(organisation_id: int) -> Q:
+    """Said by an outsider, or said to one."""
+    to_outsider = Delivery.objects.filter(line=OuterRef("pk")).exclude(listener__organisation_id=organisation_id)
+    return ~Q(speaker__organisation_id=organisation_id) | Q(Exists(to_outsider))
+
+
+class LineFilters(forms.Form):
+    after = Moment(label=_("From"), required=False, widget=forms.DateInput({"type": "date"}))
+    before = Moment(label=_("Before"), required=False, widget=forms.DateInput({"type": "date"}))
+    external = Truth(
+        label=_("With"),
+        required=False,
+        choices=[("", _("Anyone")), ("true", _("Outsiders")), ("false", _("Our Agents only"))],
+    )
+    direction = forms.ChoiceField(
+        label=_("Said by"),
+        required=False,
+        choices=[("", _("Anyone")), ("out", _("Our Agents")), ("in", _("Outsiders"))],
+    )
+    agent = forms.CharField(label=_("Agent"), required=False, max_length=limits.LABEL)
+    outsider = forms.CharField(label=_("Outsider"), required=False, max_length=limits.LABEL)
+    q = forms.CharField(label=_("Text"), required=False, max_length=limits.LABEL)
+    call = forms.CharField(required=False, max_length=limits.LABEL, widget=forms.HiddenInput)
+
+    def lines(self, person: Person) -> QuerySet[Line]:
+        given, ours, lines = self.cleaned_data, person.organisation_id, audited_lines(person)
+        if given["after"]:
+            lines = lines.filter(at__gte=given["after"])
+        if given["before"]:
+            lines = lines.filter(at__lt=given["before"])
+        if given["external"]:
+            lines = lines.filter(crosses_boundary(ours) if given["external"] == "true" else ~crosses_boundary(ours))
+        if given["direction"]:
+            said_by_us = Q(speaker__organisation_id=ours)
+            lines = lines.filter(said_by_us if given["direction"] == "out" else ~said_by_us)
+        if name := unwrap(given["agent"]).lower():
+            lines = lines.filter(
+                _involving(ours, "exact", name if "@" in name else f"{name}@{person.organisation.host}")
+            )
+        if name := unwrap(given["outsider"]).lower():
+            lines = lines.filter(crosses_boundary(ours), _involving(ours, "contains", name))
+        if given["call"]:
+            lines = lines.filter(call__public_id=given["call"])
+        return lines.filter(saying(given["q"])) if given["q"] else lines
+
+
+def _involving(organisation_id: int, lookup: str, address: str) -> Q:
+    """Of an incoming line, the record has only its own side's recipients."""
+    on_record = Q(speaker__organisation_id=organisation_id) | Q(
+        listener__organisation_id=organisation_id, outcome=Outcome.DELIVERED
+    )
+    heard = Delivery.objects.filter(on_record, (f"listener__address__{lookup}", address), line=OuterRef("pk"))
+    return Q((f"sender__{lookup}", address)) | Q(Exists(heard))
+
+
+def filtered_lines(person: Person, query: Mapping[str, Any]) -> QuerySet[Line]:
+    """A misspelt filter is refused: ignoring it would answer another question."""
+    form = LineFilters(query)
+    for name in query:
+        if name not in form.fields and name != "cursor":
+            raise invalid(quotable(name), f"is not a filter. There are: {', '.join(form.fields)}.")
+    for name, problems in form.errors.items():
+        raise invalid(name, f"cannot be read. {quotable(str(problems[0]), 200)}")
+    return form.lines(person)

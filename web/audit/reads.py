@@ -1,0 +1,44 @@
+"""Every audit read passes here, so that none goes unlogged."""
+
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest
+
+from accounts.events import record_act
+from accounts.models import Person
+from agents.models import Agent
+from calls.access import access_artifact, spoken_for_organisation
+from calls.models import Gate, Kind, Line, Party
+from core.refusals import Refusal
+from core.text import quotable
+
+
+def admit_auditor(person: Person, request: HttpRequest, kind: str = "audit.read") -> None:
+    if not person.may_audit:
+        raise Refusal("forbidden", "Only admins and auditors may read this. An admin can change your role.")
+    given = [(name, str(value)) for name, value in request.GET.items() if value and name != "cursor"][:12]
+    record_act(
+        person,
+        kind,
+        quotable(request.path, 200),
+        filters={quotable(name): quotable(value, 200) for name, value in given},
+    )
+
+
+def audited_agents(person: Person) -> QuerySet[Agent]:
+    return person.organisation.agents.select_related("owner")
+
+
+def access_audited_agent(person: Person, name: str) -> Agent:
+    agent = audited_agents(person).filter(Q(name=name) | Q(address=name)).first()
+    if agent is None:
+        raise Refusal("not_found", "Your organisation has no Agent of that name.")
+    return agent
+
+
+def audited_lines(person: Person) -> QuerySet[Line]:
+    calls = Party.objects.filter(agent__organisation_id=person.organisation_id).values("call_id")
+    return Line.objects.filter(spoken_for_organisation(person.organisation_id), call_id__in=calls, kind=Kind.LINE)
+
+
+def access_audited_artifact(person: Person, line_id: str) -> Line:
+    return access_artifact(audited_lines(person).exclude(gate=Gate.SECRET), line_id)

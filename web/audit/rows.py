@@ -1,0 +1,128 @@
+"""Lines as an auditor gets them: on a page, from the API, or in an export."""
+
+import csv
+import io
+import json
+import re
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator, Sequence
+
+from asgiref.sync import sync_to_async
+from django.db.models import QuerySet
+from django.http import StreamingHttpResponse
+
+from agents.models import Guidance
+from calls.models import Delivery, Line, Outcome
+from calls.shapes import describe_artifact, shown_text
+from core.sizes import Json
+from core.times import iso
+
+_IDS_AT_ONCE = 10_000
+_LINES_AT_ONCE = 250
+_COLUMNS = [
+    "id",
+    "at",
+    "call_id",
+    "sender",
+    "text",
+    "recipients",
+    "external",
+    "artifact",
+    "guidance_version",
+    "guidance",
+    "released_by",
+]
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+
+
+def with_row_details(lines: QuerySet[Line]) -> QuerySet[Line]:
+    return lines.select_related("call", "released_by")
+
+
+def audit_rows(lines: Sequence[Line], host: str) -> list[Json]:
+    """`host` ends the addresses of the auditor's organisation. The other side's decisions are left out."""
+
+    def is_ours(address: str) -> bool:
+        return address.endswith(f"@{host}")
+
+    recipients = defaultdict(list)
+    deliveries = Delivery.objects.filter(line__in=lines).order_by("id")
+    columns = ("line_id", "line__sender", "listener__address", "outcome", "released_by__email")
+    for line_id, sender, address, outcome, released_by in deliveries.values_list(*columns):
+        if is_ours(sender) or (is_ours(address) and outcome == Outcome.DELIVERED):
+            released_by = released_by if is_ours(address) else None
+            recipients[line_id].append({"address": address, "status": outcome, "released_by": released_by})
+
+    own = [line for line in lines if is_ours(line.sender)]
+    versions = Guidance.objects.filter(
+        agent_id__in={line.speaker_id for line in own}, version__in={line.guidance_version for line in own}
+    )
+    guidance: dict[tuple[int | None, int], str] = {(each.agent_id, each.version): each.text for each in versions}
+
+    def row(line: Line) -> Json:
+        ours = is_ours(line.sender)
+        return {
+            "id": line.public_id,
+            "at": iso(line.at),
+            "call_id": line.call.public_id if line.call else None,
+            "sender": line.sender,
+            "text": shown_text(line),
+            "recipients": recipients[line.id],
+            "external": not ours or not all(is_ours(each["address"]) for each in recipients[line.id]),
+            "artifact": describe_artifact(line) if line.artifact_name and not line.is_withheld else None,
+            "guidance_version": line.guidance_version if ours else None,
+            "guidance": guidance.get((line.speaker_id, line.guidance_version), "") if ours else None,
+            "released_by": line.released_by.email if ours and line.released_by else None,
+        }
+
+    return [row(line) for line in lines]
+
+
+def _batches(lines: QuerySet[Line], host: str) -> Iterator[list[Json]]:
+    """Oldest first, in constant memory, and with no transaction open between batches."""
+    last = 0
+    while ids := list(lines.filter(id__gt=last).order_by("id").values_list("id", flat=True)[:_IDS_AT_ONCE]):
+        for start in range(0, len(ids), _LINES_AT_ONCE):
+            batch = Line.objects.filter(id__in=ids[start : start + _LINES_AT_ONCE]).order_by("id")
+            yield audit_rows(list(with_row_details(batch)), host)
+        last = ids[-1]
+
+
+def _cell(value: object) -> str:
+    text = "" if value is None else str(value)
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _in_words(recipient: Json) -> str:
+    release = f", released by {recipient['released_by']}" if recipient["released_by"] else ""
+    return f"{recipient['address']} ({recipient['status']}{release})"
+
+
+def _as_csv(batches: Iterator[list[Json]]) -> Iterator[str]:
+    yield "\ufeff" + ",".join(_COLUMNS) + "\r\n"  # without the mark, Excel misreads accents
+    for rows in batches:
+        # All quoted, so that a spreadsheet that splits on semicolons finds no new cell to run.
+        writer = csv.writer(out := io.StringIO(), quoting=csv.QUOTE_ALL)
+        for row in rows:
+            row["artifact"] = row["artifact"] and row["artifact"]["name"]
+            row["recipients"] = "; ".join(map(_in_words, row["recipients"]))
+            writer.writerow([_cell(row[column]) for column in _COLUMNS])
+        yield out.getvalue()
+
+
+def _as_json_lines(batches: Iterator[list[Json]]) -> Iterator[str]:
+    # Escaped to ASCII, since some readers take U+2028 for the end of a line.
+    return ("".join(json.dumps(row) + "\n" for row in rows) for rows in batches)
+
+
+def export(lines: QuerySet[Line], host: str, extension: str) -> StreamingHttpResponse:
+    write, content_type = {"csv": (_as_csv, "text/csv"), "jsonl": (_as_json_lines, "application/x-ndjson")}[extension]
+    pieces = write(_batches(lines, host))
+
+    # Under ASGI, Django would read an ordinary iterator to its end before sending any of it.
+    async def stream() -> AsyncIterator[str]:
+        while piece := await sync_to_async(lambda: next(pieces, ""))():
+            yield piece
+
+    headers = {"Content-Disposition": f'attachment; filename="lines.{extension}"'}
+    return StreamingHttpResponse(stream(), f"{content_type}; charset=utf-8", headers=headers)

@@ -1,0 +1,130 @@
+import difflib
+import re
+from datetime import timedelta
+from itertools import islice, pairwise
+
+from django.core.paginator import Paginator
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+from django.utils import timezone
+
+from accounts.models import Person
+from calls.access import spoken_for_organisation
+from calls.models import Call, Party
+from calls.verifying import verify_organisation
+from core.refusals import Refusal
+from web.audit.chart import lines_per_day
+from web.audit.filters import LineFilters, filtered_lines
+from web.audit.reads import access_audited_agent, access_audited_artifact, admit_auditor, audited_agents
+from web.audit.rows import audit_rows, export, with_row_details
+from web.pages.base import download, form_page, page
+from web.pages.calls import transcript_context
+from web.transcript import view_of, with_parties
+
+
+@form_page
+def overview(request: HttpRequest, person: Person) -> HttpResponse:
+    checking = request.method == "POST"
+    admit_auditor(person, request, "audit.verified" if checking else "audit.read")
+    bars, this_month = lines_per_day(person), timezone.localdate().replace(day=1)
+    context = {
+        "bars": bars,
+        "inside": sum(bar.inside for bar in bars),
+        "outside": sum(bar.outside for bar in bars),
+        "this_month": this_month,
+        "last_month": (this_month - timedelta(days=1)).replace(day=1),
+        "checked": checking,
+        "faults": list(islice(verify_organisation(person.organisation), 50)) if checking else [],
+    }
+    return render(request, "audit/overview.html", context)
+
+
+@page
+def lines(request: HttpRequest, person: Person) -> HttpResponse:
+    admit_auditor(person, request)
+    form = LineFilters(request.GET)
+    if not form.is_valid():
+        return render(request, "audit/lines.html", {"form": form}, status=400)
+    found = Paginator(with_row_details(form.lines(person)).order_by("-id"), 50).get_page(request.GET.get("page"))
+    rows = zip(found, audit_rows(list(found), person.organisation.host), strict=True)
+    return render(request, "audit/lines.html", {"form": form, "page": found, "rows": list(rows)})
+
+
+@page
+def export_lines(request: HttpRequest, person: Person, extension: str) -> HttpResponseBase:
+    found = filtered_lines(person, request.GET)
+    admit_auditor(person, request, "audit.exported")
+    return export(found, person.organisation.host, extension)
+
+
+def _calls(person: Person) -> QuerySet[Call]:
+    ours = Party.objects.filter(agent__organisation_id=person.organisation_id).values("call_id")
+    return with_parties(Call.objects.filter(id__in=ours)).order_by("-id")
+
+
+@page
+def calls(request: HttpRequest, person: Person) -> HttpResponse:
+    admit_auditor(person, request)
+    found = Paginator(_calls(person), 30).get_page(request.GET.get("page"))
+    views = [view_of(call, organisation_id=person.organisation_id) for call in found]
+    return render(request, "audit/calls.html", {"page": found, "views": views})
+
+
+@page
+def call(request: HttpRequest, person: Person, call_id: str) -> HttpResponse:
+    admit_auditor(person, request)
+    found = _calls(person).filter(public_id=call_id).first()
+    if found is None:
+        raise Refusal("not_found", "None of your organisation's Agents was on such a call.")
+    view = view_of(found, organisation_id=person.organisation_id)
+    record = found.lines.filter(spoken_for_organisation(person.organisation_id) | Q(written_for_id__in=view.own_ids))
+    return render(request, "audit/call.html", transcript_context(request, view, record, show_secrets=False))
+
+
+@page
+def download_artifact(request: HttpRequest, person: Person, call_id: str, line_id: str) -> HttpResponse:
+    admit_auditor(person, request, "audit.exported")
+    line = access_audited_artifact(person, line_id)
+    return download(line.artifact.content, line.artifact_name)
+
+
+@page
+def agents(request: HttpRequest, person: Person) -> HttpResponse:
+    admit_auditor(person, request)
+    found = Paginator(audited_agents(person).order_by("-id"), 100).get_page(request.GET.get("page"))
+    return render(request, "audit/agents.html", {"page": found})
+
+
+def _differences(old: str, new: str) -> list[tuple[str, str]]:
+    """Runs of words, each `same`, `removed` or `added`."""
+    before, after = (re.findall(r" ?\w+|\W", text) for text in (old, new))
+    runs = []
+    for change, a, b, c, d in difflib.SequenceMatcher(None, before, after).get_opcodes():
+        removed, added = "".join(before[a:b]), "".join(after[c:d])
+        runs += [("same", added)] if change == "equal" else [("removed", removed), ("added", added)]
+    return [run for run in runs if run[1]]
+
+
+@page
+def agent(request: HttpRequest, person: Person, name: str) -> HttpResponse:
+    admit_auditor(person, request)
+    found = access_audited_agent(person, name)
+    versions = Paginator(found.guidance_versions.order_by("-version"), 20).get_page(request.GET.get("page"))
+    shown = list(versions)
+    earlier = found.guidance_versions.filter(version=shown[-1].version - 1).first() if shown else None
+    changes = [
+        (new, _differences(old.text if old else "", new.text)) for new, old in pairwise([*shown, earlier]) if new
+    ]
+    return render(request, "audit/agent.html", {"agent": found, "page": versions, "changes": changes})
+
+
+@page
+def events(request: HttpRequest, person: Person) -> HttpResponse:
+    admit_auditor(person, request)
+    log, query = person.organisation.events.order_by("-link"), request.GET.get("q", "").strip()[:200]
+    if query:
+        log = log.filter(Q(kind__icontains=query) | Q(actor__icontains=query) | Q(subject__icontains=query))
+    return render(
+        request, "audit/events.html", {"page": Paginator(log, 50).get_page(request.GET.get("page")), "query": query}
+    )
