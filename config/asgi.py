@@ -1,5 +1,6 @@
 import os
 
+from django.conf import settings
 from django.core.asgi import get_asgi_application
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -16,6 +17,8 @@ _agents_routes: dict[str, ASGIApp] = {"mcp": McpApplication(), "monitor": monito
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
     hub.start()
+    if settings.SECURE_SSL_REDIRECT and scope["type"] == "http":
+        scope["scheme"] = "https"  # the public address is, so no header from the proxy has to be trusted
     if scope["type"] == "websocket":
         await socket_application(scope, receive, send)
     elif route := _agents_routes.get(scope.get("path", "").lstrip("/").partition("/")[0]):

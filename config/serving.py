@@ -3,6 +3,8 @@
 import asyncio
 import gc
 import json
+import logging
+import re
 import socket
 from collections.abc import Callable
 from typing import Any
@@ -17,6 +19,7 @@ from core import limits
 from core.hub import hub
 
 _reactor: Any = reactor
+_requests = logging.getLogger("switchboard.requests")
 _GRACE_SECONDS = 5
 _LINGER_SECONDS = 2
 _TOO_LARGE = json.dumps(
@@ -81,6 +84,12 @@ class _Server(Server):  # type: ignore[misc]
         self.listener.close()
         _reactor.callLater(0, hub.start)
         _reactor.callLater(0, self.on_ready)
+
+    def log_action(self, protocol: str, action: str, details: dict[str, Any]) -> None:
+        if protocol == "http" and _requests.isEnabledFor(logging.INFO):
+            area = re.match(r"/[a-z.-]*", details["path"])  # the rest of a path can hold a token
+            fields = {"method": details["method"], "area": area and area[0], "status": details["status"]}
+            _requests.info("request", extra={"fields": fields | {"ms": round(1000 * details["time_taken"])}})
 
     async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
         await super().handle_reply(protocol, message)

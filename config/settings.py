@@ -14,6 +14,7 @@ SITE_URL = env.site_url() or "http://127.0.0.1:8000"  # `serve` puts its real po
 REDIS_URL = env.redis_url()
 SIGNUP = env.choice("SWITCHBOARD_SIGNUP", "open", "invite")
 RATE_LIMITS = env.choice("SWITCHBOARD_RATE_LIMITS", "on", "off") == "on"
+METRICS_TOKEN = env.text("SWITCHBOARD_METRICS_TOKEN")
 # On SQLite more threads add no throughput, only waiting for its one write lock.
 DATABASE_THREADS = env.number("SWITCHBOARD_DATABASE_THREADS", 4, least=1) if env.text("DATABASE_URL") else 1
 
@@ -91,7 +92,10 @@ WHITENOISE_USE_FINDERS = True
 # Security
 
 _HTTPS = SITE_URL.startswith("https:")
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _HTTPS
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _HTTPS  # `config.asgi` knows that a proxy ends TLS
+SECURE_HSTS_SECONDS = 365 * 24 * 3600 if _HTTPS else 0
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]  # HSTS for a whole domain is not this service's to decide
+ALLAUTH_TRUSTED_PROXY_COUNT = env.number("SWITCHBOARD_PROXIES", int(_HTTPS))
 CSRF_TRUSTED_ORIGINS = [SITE_URL] if SITE_URL_IS_SET else []
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 1024 * 1024
 CONTENT_SECURITY_POLICY = {
@@ -186,17 +190,28 @@ CHANNEL_LAYERS = {
     if REDIS_URL
     else {"BACKEND": "channels.layers.InMemoryChannelLayer"}
 }
-CACHES = {"default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "OPTIONS": {"MAX_ENTRIES": 50_000}}}
+CACHES = {
+    "default": {
+        "BACKEND": "core.cache.SharedCache" if REDIS_URL else "django.core.cache.backends.locmem.LocMemCache",
+        "LOCATION": REDIS_URL,
+        "OPTIONS": {"MAX_ENTRIES": 250_000},
+    }
+}
 
+_FORMATTERS = {"text": "config.logs.TextFormatter", "json": "config.logs.JsonFormatter"}
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"redacting": {"()": "config.logs.TextFormatter"}},
+    "formatters": {"redacting": {"()": _FORMATTERS[env.choice("SWITCHBOARD_LOG_FORMAT", *_FORMATTERS)]}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "redacting"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
+        "switchboard.requests": {"level": env.choice("SWITCHBOARD_LOG_LEVEL", "warning", "info").upper()},
         "django": {"handlers": [], "level": "WARNING"},
         "django.request": {"level": "ERROR"},  # its warnings are every 404 and refusal, with the path
-        "py.warnings": {"level": "ERROR"},
+        # The hub reports an outage of Redis once. These would print a traceback every second of it.
+        "channels_redis": {"level": "CRITICAL"},
+        "celery.beat": {"level": "CRITICAL"},
+        "celery.worker.consumer": {"level": "ERROR"},
     },
 }

@@ -1,10 +1,11 @@
 from django.urls import include, path
 from django.views.generic import RedirectView
 
-from config.health import healthz
+from config.health import healthz, metrics
 
 urlpatterns = [
     path("healthz", healthz),
+    path("metrics", metrics),
     # An email address is not verified, so it cannot be changed either.
     path("accounts/email/", RedirectView.as_view(pattern_name="you")),
     path("accounts/", include("allauth.urls")),

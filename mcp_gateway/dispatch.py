@@ -3,11 +3,13 @@
 import asyncio
 import json
 import logging
+import time
 from dataclasses import dataclass
 from functools import partial
 
 from django.db import Error as DatabaseError
 from django.utils import timezone
+from prometheus_client import Histogram
 
 from agents.models import agent_topic
 from calls.listening import Window
@@ -27,6 +29,8 @@ from mcp_gateway.tools.inbox import Poll, listen
 from mcp_gateway.tools.registry import AS
 
 logger = logging.getLogger(__name__)
+_requests = logging.getLogger("switchboard.requests")
+_seconds = Histogram("switchboard_tool_seconds", "Tool calls, with a listen's wait.", ["tool", "outcome"])
 
 
 def cancellation_topic(caller: Caller, request_id: object) -> str:
@@ -40,20 +44,28 @@ def tool_result(reply: Json) -> Json:
 
 async def call_tool(caller: Caller, name: str, arguments: object, request_id: object) -> Json:
     """Raises only NoApp. Any other failure is a refusal, so that it can never look like an empty inbox."""
-    arguments = decoded(arguments)
+    began = time.perf_counter()
+    reply = await _reply(caller, name, decoded(arguments), request_id)
+    tool, outcome = name if name in TOOLS else "unknown", reply["error"]["code"] if "error" in reply else "ok"
+    _seconds.labels(tool, outcome).observe(time.perf_counter() - began)
+    _requests.info("tool call", extra={"fields": {"tool": tool, "outcome": outcome}})
+    return tool_result(reply)
+
+
+async def _reply(caller: Caller, name: str, arguments: object, request_id: object) -> Json:
     try:
         if name == listen.name:
-            return tool_result(await _Listen(caller, arguments).run(request_id))
-        return tool_result(await in_database(partial(_run, caller, name, arguments)))
+            return await _Listen(caller, arguments).run(request_id)
+        return await in_database(partial(_run, caller, name, arguments))
     except Refusal as refusal:
-        return tool_result(refusal.as_json())
+        return refusal.as_json()
     except NoApp:
         raise
     except DatabaseError as error:
         logger.error("The database failed during %s: %s", quotable(name), type(error).__name__)
     except Exception:
         logger.exception("%s failed", quotable(name))
-    return tool_result(unavailable().as_json())
+    return unavailable().as_json()
 
 
 def _admit(caller: Caller, name: str, arguments: object) -> tuple[Visit, Json]:

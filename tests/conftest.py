@@ -13,6 +13,13 @@ from tests.support.in_process import InProcess
 from tests.support.processes import Server, missing
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "_database" in item.fixturenames:
+            item.add_marker("in_process")
+
+
 @pytest.fixture(scope="session")
 def _database(django_db_setup, django_db_blocker):
     yield

@@ -8,7 +8,10 @@ from unittest import mock
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
+from allauth.idp.oidc.models import Client, Token
 
+from agents.models import FinishedAttempt
+from switchboard_operator.tasks import clean_up
 from tests.support.doors import App, tool_call
 
 VERIFIER = "v" * 50
@@ -189,3 +192,14 @@ def test_a_document_on_another_host_is_never_fetched(maya):
         page = Flow(maya, "https://elsewhere.invalid/client.json").ask().text
 
     assert "could not sign in" in page and not fetch.called
+
+
+def test_clean_up_deletes_what_has_expired_and_keeps_a_live_grant(site, maya, caller, clock):
+    flow = Flow(maya)
+    tokens, _ = flow.tokens(), register(site)
+    clock.skip(days=31)
+
+    clean_up()
+
+    assert (Client.objects.count(), Token.objects.count(), FinishedAttempt.objects.count()) == (1, 1, 0)
+    assert status_with(site, flow.refresh(tokens)["access_token"]) == 200

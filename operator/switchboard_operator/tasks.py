@@ -13,6 +13,7 @@ from django.db import connection
 
 from calls.listening import end_due_windows
 from calls.monitors import end_due_monitors
+from switchboard_operator.clean_up import delete_expired
 from switchboard_operator.expiry import expire_held_lines, expire_questions, expire_rings
 from switchboard_operator.models import Channel
 from switchboard_operator.outbox import send_due
@@ -63,3 +64,8 @@ def send_pushes() -> None:
 @every(5)
 def send_emails() -> None:
     send_due(Channel.EMAIL)
+
+
+@every(600)
+def clean_up() -> None:
+    delete_expired()

@@ -43,9 +43,14 @@ class MemberForm(forms.ModelForm):  # type: ignore[type-arg]
             check_label("role", self.cleaned_data.get("role", ""))
 
 
+class MemberFormSet(forms.BaseInlineFormSet):  # type: ignore[type-arg]
+    deletion_widget = forms.CheckboxInput({"aria-label": _("Take it off the project")})  # type: ignore[assignment]
+
+
 class MemberInline(admin.TabularInline):  # type: ignore[type-arg]
     model = Member
     form = MemberForm
+    formset = MemberFormSet
     autocomplete_fields = ["agent"]
     extra = 1
 

@@ -10,6 +10,7 @@ from django.core.management.base import BaseCommand, CommandError
 from django.db import connection
 from django.urls import reverse
 
+from config.exclusive import only_server
 from core.migrating import migrate
 
 
@@ -25,9 +26,13 @@ class Command(BaseCommand):
         listener = _listen_on(host, port)
         _adopt_address(host, listener.getsockname()[1])
         _allow_many_connections()
-        migrate()
-        connection.close()
+        with only_server():
+            migrate()
+            connection.close()
+            self._serve(listener)
+        self._say("Switchboard has stopped.")
 
+    def _serve(self, listener: socket.socket) -> None:
         # Imported late: only this command wants Twisted's reactor.
         from config.serving import serve
 
@@ -38,7 +43,6 @@ class Command(BaseCommand):
         sign_up = settings.SITE_URL + reverse("account_signup")
         with contextlib.nullcontext() if settings.REDIS_URL else running_tasks():
             serve(application, listener, lambda: self._say(f"Switchboard is ready. Sign up at {sign_up}"))
-        self._say("Switchboard has stopped.")
 
     def _say(self, line: str) -> None:
         self.stdout.write(line)

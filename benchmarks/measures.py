@@ -1,0 +1,178 @@
+"""Each measure starts what it needs and returns its figures by name."""
+
+import asyncio
+import itertools
+import os
+import re
+import statistics
+import time
+import timeit
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+
+import httpx2
+
+from benchmarks.bench import Bench, Site
+from benchmarks.client import Connection
+from core.inspection import find_credential
+
+Figures = dict[str, float]
+Step = Callable[[], Awaitable[object]]
+
+_numbers = itertools.count()
+_LISTENERS = 5_000
+_POLL_SECONDS = 45
+
+
+def _talk(speaker: Connection) -> Step:
+    return lambda: speaker.tool("talk", text=f"{(n := next(_numbers)):08} " + "x" * 191, key=str(n))
+
+
+async def _rate(steps: list[Step], seconds: float) -> float:
+    async def repeat(step: Step) -> int:
+        done = 0
+        while time.perf_counter() < began + seconds:
+            await step()
+            done += 1
+        return done
+
+    began = time.perf_counter()
+    return sum(await asyncio.gather(*map(repeat, steps))) / (time.perf_counter() - began)
+
+
+async def _milliseconds(step: Step) -> float:
+    began = time.perf_counter()
+    await step()
+    return 1000 * (time.perf_counter() - began)
+
+
+async def talk(bench: Bench) -> Figures:
+    """Lines a second from 16 senders, against the floor. The two take turns, three times."""
+    with bench.floor() as port, bench.site(pairs=16) as site:
+        floor, real = (
+            [_talk(Connection(port)) for _ in range(16)],
+            [_talk(each) for each in site.connections("speakers")],
+        )
+        await _rate(floor, 1), await _rate(real, 2)
+        rounds = [(await _rate(floor, 3), await _rate(real, 4)) for _ in range(3)]
+    return {
+        "floor, calls a second": statistics.median(base for base, _ in rounds),
+        "talk, lines a second": statistics.median(rate for _, rate in rounds),
+        "share of the floor": statistics.median(rate / base for base, rate in rounds),
+    }
+
+
+async def _wakes(site: Site, count: int) -> list[float]:
+    """From sending `talk` to holding the reply of a parked `listen`."""
+    speaker, hearer, times = site.connections("speakers")[0], site.connections("hearers")[0], []
+    await hearer.tool("check")
+    for _ in range(count):
+        listening = asyncio.ensure_future(hearer.tool("listen"))
+        await asyncio.sleep(0.02)
+        talking = asyncio.ensure_future(_talk(speaker)())
+        times.append(await _milliseconds(lambda: listening))  # noqa: B023 (awaited within this pass)
+        await talking
+        assert len(listening.result()["items"]) == 1
+    return times
+
+
+async def wake(bench: Bench) -> Figures:
+    """A wake, in round trips of the floor."""
+    with bench.floor() as port, bench.site(pairs=1) as site:
+        step = _talk(Connection(port))
+        await _wakes(site, 20)
+        floor = statistics.median([await _milliseconds(step) for _ in range(1000)])
+        median = statistics.median(await _wakes(site, 300))
+    return {"floor round trip, ms": floor, "wake, median ms": median, "in floor round trips": median / floor}
+
+
+def _kilobytes(pid: int, field: str) -> int:
+    found = re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+    assert found
+    return int(found[1])
+
+
+def _cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+async def parked(bench: Bench) -> Figures:
+    """5,000 Agents that listen again every 45 seconds, evenly spread, and a wake beside them."""
+
+    async def keep_listening(listener: Connection, place: int) -> None:
+        await asyncio.sleep(place * _POLL_SECONDS / _LISTENERS)
+        while True:
+            await listener.tool("listen")
+
+    with bench.site(pairs=1, listeners=_LISTENERS) as site:
+        await _wakes(site, 20)
+        alone, memory = await _wakes(site, 600), _kilobytes(site.pid, "VmRSS")
+        crowd = [asyncio.ensure_future(keep_listening(each, n)) for n, each in enumerate(site.connections("listeners"))]
+        await asyncio.sleep(_POLL_SECONDS + 2)
+        cpu = _cpu_seconds(site.pid)
+        await asyncio.sleep(_POLL_SECONDS)
+        cpu, memory = _cpu_seconds(site.pid) - cpu, _kilobytes(site.pid, "VmRSS") - memory
+        beside = await _wakes(site, 600)
+        assert not any(each.done() for each in crowd)
+        for each in crowd:
+            each.cancel()
+    p99 = [statistics.quantiles(times, n=100)[98] for times in (alone, beside)]
+    return {
+        "KB for each listener": memory / _LISTENERS,
+        "CPU, % of a core": 100 * cpu / _POLL_SECONDS,
+        "wake median, times that with none": statistics.median(beside) / statistics.median(alone),
+        "wake p99, times that with none": p99[1] / p99[0],
+    }
+
+
+async def history(bench: Bench) -> Figures:
+    """A million lines against 100,000, a tenth of them on the measured call. The two servers take turns."""
+
+    def steps(site: Site) -> dict[str, Step]:
+        speaker, hearer = site.connections("speakers")[0], site.connections("hearers")[0]
+        return {
+            "talk": _talk(speaker),
+            "check": lambda: hearer.tool("check"),
+            "get_call": lambda: hearer.tool("get_call", call_id=site.seeded["calls"][0]),
+            "Inbox": lambda: hearer.request("GET /", site.cookie),
+        }
+
+    with bench.site(pairs=10, lines=100_000) as small, bench.site(pairs=10, lines=1_000_000) as large:
+        both = [steps(small), steps(large)]
+        times: dict[str, list[list[float]]] = {name: [[], []] for name in both[0]}
+        for turn in range(400):
+            for name, step in both[turn % 2].items():
+                times[name][turn % 2].append(await _milliseconds(step))
+    figures = {}
+    for name, (few, many) in times.items():
+        figures[f"{name} at 100,000, ms"] = statistics.median(few)
+        figures[f"{name} at 1,000,000, times that"] = statistics.median(many) / statistics.median(few)
+    return figures
+
+
+async def export(bench: Bench) -> Figures:
+    """The server's peak memory over an export of each format, for 10,000 lines and for 100,000."""
+    peaks = []
+    for lines in (10_000, 100_000):
+        with bench.site(pairs=10, lines=lines) as site:
+            for extension, headings in [("csv", 1), ("jsonl", 0)]:
+                cookies = {"sessionid": site.seeded["session"]}
+                with httpx2.stream(
+                    "GET", f"http://127.0.0.1:{site.port}/audit/lines.{extension}", cookies=cookies, timeout=60
+                ) as reply:
+                    assert sum(1 for _ in reply.iter_lines()) == lines + headings
+            peaks.append(_kilobytes(site.pid, "VmHWM") / 1024)
+    return {"peak for 10,000, MB": peaks[0], "peak for 100,000, times that": peaks[1] / peaks[0]}
+
+
+async def inspection(bench: Bench) -> Figures:
+    """The slowest of several awkward artifacts, at the largest size against an eighth of it. Linear time gives 8."""
+
+    def seconds(size: int) -> float:
+        units = ("a", "://a:", "sk-", "-----BEGIN ", ".eyJaaaaaaaaaa", "uthorization: Bearer ", "://" + "a:" * 90)
+        return max(min(timeit.repeat(partial(find_credential, unit * (size // len(unit))), number=1)) for unit in units)
+
+    largest = seconds(256 * 1024)
+    return {"256 KiB, ms": 1000 * largest, "times that of 32 KiB": largest / seconds(32 * 1024)}

@@ -1,0 +1,106 @@
+"""Fills the database that the environment names, and prints the credentials as JSON.
+
+Usage: python -m benchmarks.seed PAIRS LISTENERS LINES
+"""
+
+import json
+import os
+import sys
+from typing import Any
+
+import django
+
+os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
+django.setup()
+
+from django.db import connection, transaction  # noqa: E402
+from django.test import Client  # noqa: E402
+from django.utils import timezone  # noqa: E402
+
+from accounts.models import Person  # noqa: E402
+from accounts.people import found_organisation  # noqa: E402
+from agents.installations import add_app  # noqa: E402
+from agents.models import Agent, Binding  # noqa: E402
+from calls.models import Call, Line, Party, Progress  # noqa: E402
+from core.migrating import migrate  # noqa: E402
+from core.tokens import Prefix, digest, new_token  # noqa: E402
+from switchboard_operator.decisions import decide  # noqa: E402
+from switchboard_operator.rings import place_call  # noqa: E402
+
+
+def add_agents(name: str, count: int) -> tuple[Person, list[Agent], list[list[str]]]:
+    owner = found_organisation(name=name, founder=Person(email=f"{name}@example.com", name=name, hourly_line_budget=0))
+    app, app_token = add_app(owner=owner, name=name, product="other")
+    tokens, organisation = [new_token(Prefix.AGENT) for _ in range(count)], owner.organisation
+    agents = Agent.objects.bulk_create(
+        Agent(
+            owner=owner,
+            organisation=organisation,
+            name=f"a{n}",
+            address=f"a{n}@{organisation.host}",
+            token_digest=digest(token),
+        )
+        for n, token in enumerate(tokens)
+    )
+    Binding.objects.bulk_create(Binding(agent=each, app=app, cursor=1, offered_until=timezone.now()) for each in agents)
+    return owner, agents, [[app_token, token] for token in tokens]
+
+
+def add_history(call: Call, speaker: Agent, listener: Agent, count: int) -> None:
+    """Lines that were delivered, read and handled. They bypass the Operator, so they have no seals or receipts."""
+    listener.refresh_from_db()
+    binding, now = listener.bindings.get(), connection.ops.adapt_datetimefield_value(timezone.now())
+    last = Line.objects.latest("id").id
+    values = {"call": call.id, "speaker": speaker.id, "listener": listener.id, "binding": binding.id, "last": last}
+    values |= {"count": count, "now": now, "sender": speaker.address, "seq": listener.last_seq, "text": "x" * 200}  # type: ignore[dict-item]
+    statements = [
+        """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %(count)s)
+        INSERT INTO calls_line (public_id, call_id, at, kind, speaker_id, sender, gate, guidance_version, fingerprint,
+            artifact_name, artifact_media_type, artifact_length, text)
+        SELECT 'h' || (%(last)s + i), %(call)s, %(now)s, 'line', %(speaker)s, %(sender)s, 'clear', 0, '', '', '', 0,
+            %(text)s FROM n""",
+        """INSERT INTO calls_delivery (line_id, call_id, speaker_id, listener_id, outcome, asked, settled_at, seal)
+        SELECT id, call_id, speaker_id, %(listener)s, 'delivered', false, at, '' FROM calls_line WHERE id > %(last)s""",
+        """INSERT INTO calls_item (agent_id, seq, line_id, first_handed_at, first_handed_to_id, handled)
+        SELECT %(listener)s, %(seq)s + id - %(last)s, id, at, %(binding)s, true FROM calls_line WHERE id > %(last)s""",
+        """INSERT INTO calls_handing (item_id, binding_id)
+        SELECT id, %(binding)s FROM calls_item WHERE agent_id = %(listener)s AND seq > %(seq)s""",
+    ]
+    with connection.cursor() as cursor:
+        for statement in statements:
+            cursor.execute(statement, values)
+    Agent.objects.filter(id=listener.id).update(last_seq=listener.last_seq + count)
+    Binding.objects.filter(id=binding.id).update(cursor=listener.last_seq + count)
+    Party.objects.filter(call=call, agent=speaker).update(lines_said=count)
+    Party.objects.filter(call=call, agent=listener).update(lines_heard=count)
+    Progress.objects.create(binding=binding, call=call, lines_handed=count)
+
+
+def seed(pairs: int, listeners: int, lines: int) -> dict[str, Any]:
+    _, speakers, speaking = add_agents("acme", pairs)
+    owner, hearers, hearing = add_agents("borealis", pairs)
+    calls = []
+    for speaker, hearer in zip(speakers, hearers, strict=True):
+        calls.append(place_call(caller=speaker, to=hearer.address, call_id=None, title="").call)
+        decide(prompt=owner.prompts.latest("id"), decision="always_allow")
+        if lines:
+            add_history(calls[-1], speaker, hearer, lines // pairs)
+    browser = Client()
+    browser.force_login(owner)
+    return {
+        "speakers": speaking,
+        "hearers": hearing,
+        "calls": [call.public_id for call in calls],
+        "listeners": add_agents("cobalt", listeners)[2],
+        "session": browser.cookies["sessionid"].value,
+    }
+
+
+if __name__ == "__main__":
+    migrate()
+    with transaction.atomic(), connection.cursor() as sql:
+        if connection.vendor == "postgresql":
+            sql.execute("SET LOCAL session_replication_role = replica")  # skips a million foreign-key checks
+        print(json.dumps(seed(*map(int, sys.argv[1:]))))
+        if connection.vendor == "postgresql" and int(sys.argv[3]):
+            sql.execute("ANALYZE")  # as autovacuum would have, while that history grew

@@ -1,0 +1,12 @@
+FROM python:3.13-slim
+
+WORKDIR /app
+COPY . .
+RUN pip install --no-cache-dir --requirement requirements.txt \
+    && useradd --system switchboard && install -d -o switchboard -m 700 /data
+
+USER switchboard
+ENV SWITCHBOARD_DATA_DIR=/data SWITCHBOARD_LOG_FORMAT=json
+EXPOSE 8000
+ENTRYPOINT ["switchboard"]
+CMD ["serve", "--host", "0.0.0.0"]
