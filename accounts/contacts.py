@@ -75,7 +75,8 @@ def barred_from(person: Person, others: Iterable[Person]) -> set[int]:
     outsiders = {other.id: other for other in others if other.id != person.id}
     if not outsiders:
         return set()
-    blocks = {(block.person_id, block.blocked_id) for block in _blocks_among([person.id, *outsiders])}
+    among = [person.id, *outsiders] if any(each.has_ever_blocked for each in [person, *outsiders.values()]) else []
+    blocks = {(block.person_id, block.blocked_id) for block in _blocks_among(among)}
     return {
         other.id
         for other in outsiders.values()

@@ -94,6 +94,7 @@ class Person(AbstractBaseUser):
     hourly_line_budget = models.PositiveIntegerField(null=True, blank=True, validators=LINES)
     time_zone = models.CharField(max_length=64, blank=True)
     notify_by_email = models.BooleanField(default=True)
+    has_ever_blocked = models.BooleanField(default=False)  # if nobody on a call has, no line looks for blocks
     hid_checklist = models.BooleanField(default=False)
     joined_at = models.DateTimeField(_("joined"), default=timezone.now)
 

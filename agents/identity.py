@@ -45,8 +45,13 @@ def lock_agents(agent_ids: list[int]) -> QuerySet[Agent]:
     return locking.select_related("owner__organisation").order_by("id")
 
 
+@prepared
+def _lock_agent(agent_id: int) -> QuerySet[Agent]:
+    return Agent.objects.select_for_update(no_key=True).filter(id=agent_id)
+
+
 def lock_agent(agent: Agent) -> Agent:
-    return lock_agents([agent.id])[0]
+    return _lock_agent(agent.id)[0]
 
 
 def check_not_suspended(agent: Agent) -> None:
@@ -91,6 +96,16 @@ def find_binding(app: App, token: str) -> Binding | None:
         return binding
     agent = Agent.objects.filter(token_digest=token_digest, owner_id=app.owner_id).first()
     return _bind(agent, app, "agent.app_changed") if agent else None
+
+
+@prepared
+def _bindings_by_tokens(app_digest: str, agent_digest: str) -> QuerySet[Binding]:
+    live = Binding.objects.filter(app__revoked_at=None, app__owner__is_active=True).select_related("agent", "app")
+    return live.filter(app__token_digest=app_digest, agent__token_digest=agent_digest)
+
+
+def binding_with_tokens(app_token: str, agent_token: str) -> Binding | None:
+    return first(_bindings_by_tokens(digest(app_token), digest(agent_token)))
 
 
 def names_agent(app: App, token: str) -> Agent | None:

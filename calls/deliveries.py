@@ -31,7 +31,7 @@ def deliver(locked: LockedCall, delivery: Delivery) -> None:
     if delivery.pk:
         delivery.save()
     else:
-        insert(delivery)
+        insert(delivery, with_ids=False)
     update(call, chain_length=call.chain_length, chain_head=call.chain_head)
     update(party, lines_heard=party.lines_heard + 1, last_at=now, last_fingerprint="")
     give_item(party.agent, delivery.line)

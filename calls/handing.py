@@ -31,22 +31,33 @@ def _present(call_id: int) -> QuerySet[Party]:
     return Party.objects.filter(call_id=call_id, left_at=None).select_related("agent").only("agent__owner_id")
 
 
+def _progress_on(binding: Binding, call_id: int) -> Progress:
+    return first(_progress(binding.id, call_id)) or Progress(binding_id=binding.id, call_id=call_id)
+
+
+def _save(progress: Progress, **values: int) -> None:
+    if progress.pk is None:
+        insert(progress)
+    update(progress, **{name: value for name, value in values.items() if getattr(progress, name) != value})
+
+
 def hand(*, agent: Agent, binding: Binding, items: list[Item]) -> None:
     """Records that these items, loaded with their lines, are going to this App."""
     seen_before = [item.id for item in items if item.first_handed_at]
     known = {handing.item_id: handing for handing in _handings(binding.id, seen_before)}
     new = [item for item in items if item.id not in known]
-    insert(*(Handing(item_id=item.id, binding_id=binding.id, unanswered_on_id=item.line.call_id) for item in new))
+    insert(
+        *(Handing(item_id=item.id, binding_id=binding.id, unanswered_on_id=item.line.call_id) for item in new),
+        with_ids=False,
+    )
     for item in items:
         if item.id in known and known[item.id].unanswered_on_id != item.line.call_id:
             update(known[item.id], unanswered_on_id=item.line.call_id)
 
-    for call_id, count in Counter(item.line.call_id for item in new if item.line.is_spoken).items():
-        assert call_id is not None
-        if progress := first(_progress(binding.id, call_id)):
-            update(progress, lines_handed=progress.lines_handed + count)
-        else:
-            insert(Progress(binding_id=binding.id, call_id=call_id, lines_handed=count))
+    new_lines = Counter(item.line.call_id for item in new if item.line.is_spoken)
+    for call_id in filter(None, {item.line.call_id for item in items}):
+        progress = _progress_on(binding, call_id)
+        _save(progress, lines_handed=progress.lines_handed + new_lines[call_id], has_unanswered=True)
 
     unread = [item for item in items if item.first_handed_at is None]
     update_all(unread, first_handed_at=timezone.now(), first_handed_to_id=binding.id)
@@ -74,7 +85,7 @@ def _write_receipts(reader: Agent, items: list[Item]) -> None:
                 )
                 receipts.append(operator_line(viewer_id, call_id, Kind.STATUS, receipt, **facts))
                 hub.announce(person_topic(present[viewer_id]))
-    insert(*receipts)
+    insert(*receipts, with_ids=False)
 
 
 @prepared
@@ -83,21 +94,17 @@ def _unanswered(binding_id: int, call_id: int) -> QuerySet[Handing]:
     return handings.only("item__handled", "item__line__public_id").order_by("item__seq")
 
 
-def mark_handled(*, binding: Binding, call_id: int) -> list[str]:
-    """What saying a line on this call marks. Returns those items' ids."""
-    progress = first(_progress(binding.id, call_id))
-    handings = _unanswered(binding.id, call_id)
-    answered = handings if progress and progress.has_spoken else handings[-1:]
+def mark_handled(*, binding: Binding, party: Party) -> tuple[list[str], int]:
+    """What saying a line on this call marks. Returns those items' ids, and how many lines are still unread."""
+    progress = _progress_on(binding, party.call_id)
+    handings = _unanswered(binding.id, party.call_id) if progress.has_unanswered else []
+    answered = handings if progress.has_spoken else handings[-1:]
     items = [handing.item for handing in answered if not handing.item.handled]
     update_all(items, handled=True)
     update_all(handings, unanswered_on_id=None)
-    if progress is None:
-        insert(Progress(binding_id=binding.id, call_id=call_id, has_spoken=True))
-    elif not progress.has_spoken:
-        update(progress, has_spoken=True)
-    return [item.line.public_id for item in items]
+    _save(progress, has_spoken=True, has_unanswered=False)
+    return [item.line.public_id for item in items], party.lines_heard - progress.lines_handed
 
 
 def count_unread(*, binding: Binding, party: Party) -> int:
-    progress = first(_progress(binding.id, party.call_id)) if party.lines_heard else None
-    return party.lines_heard - (progress.lines_handed if progress else 0)
+    return party.lines_heard - _progress_on(binding, party.call_id).lines_handed

@@ -22,7 +22,7 @@ def give_item(agent: Agent, line: Line) -> None:
     if line.is_spoken and agent.silence_ends_at and agent.silence_ends_at > now:
         changes["silence_ends_at"] = now + timedelta(minutes=agent.silence_minutes)
     update(agent, **changes)
-    insert(Item(agent_id=agent.id, seq=agent.last_seq, line_id=line.id))
+    insert(Item(agent_id=agent.id, seq=agent.last_seq, line_id=line.id), with_ids=False)
     hub.announce(agent.topic, person_topic(agent.owner_id))
 
 

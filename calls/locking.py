@@ -51,5 +51,15 @@ def lock_calls(call_ids: Iterable[int], *, also: Iterable[int] = ()) -> Locks:
     return Locks(calls, agents)
 
 
+@prepared
+def _lock_parties(call_id: int) -> QuerySet[Party]:
+    present = Party.objects.filter(call_id=call_id, left_at=None).select_related("agent__owner__organisation")
+    return present.select_for_update(no_key=True, of=["agent"]).order_by("agent_id")
+
+
 def lock_call(call_id: int) -> LockedCall:
-    return lock_calls([call_id]).calls[call_id]
+    """The same for one call, with a query fewer."""
+    (call,) = _lock_calls([call_id])
+    return LockedCall(
+        call, {party.agent_id: party for party in sorted(_lock_parties(call_id), key=lambda each: each.id)}
+    )

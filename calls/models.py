@@ -62,6 +62,7 @@ class Party(models.Model):
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="parties", db_index=False)
     joined_at = models.DateTimeField()
     left_at = models.DateTimeField(null=True)
+    may_have_held = models.BooleanField(default=False)  # if not, `talk` does not look for earlier held lines
     sees_title = models.BooleanField(default=False)
     lines_said = models.PositiveIntegerField(default=0)
     lines_heard = models.PositiveIntegerField(default=0)
@@ -233,6 +234,7 @@ class Progress(models.Model):
     binding = models.ForeignKey(Binding, models.PROTECT, related_name="+", db_index=False)
     call = models.ForeignKey(Call, models.PROTECT, related_name="+", db_index=False)
     lines_handed = models.PositiveIntegerField(default=0)
+    has_unanswered = models.BooleanField(default=False)
     has_spoken = models.BooleanField(default=False)
 
     class Meta:

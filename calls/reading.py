@@ -2,11 +2,9 @@
 
 from datetime import datetime
 
-from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from agents.identity import lock_agent
 from agents.models import Agent, Binding, Selection
 from calls.handing import hand
 from calls.models import Handing, Item, Kind, Party
@@ -16,6 +14,7 @@ from core import limits
 from core.refusals import Refusal, unavailable
 from core.rows import prepared, update
 from core.sizes import Json, fitting, size_of
+from core.statements import batching
 from core.times import iso
 
 _PAGE = 120  # more than a reply has room for
@@ -100,21 +99,24 @@ def read(*, binding: Binding, since: int | None, include_handled: bool, last_try
     up_to_date = binding.cursor == binding.agent.last_seq and since in (None, binding.cursor)
     if up_to_date and not _abandoned(binding, binding.agent.last_seq, timezone.now() - limits.WORKING):
         return {"items": [], "cursor": binding.cursor, "more": False}
-    with transaction.atomic():
+    with batching():
         return _read_locked(lock_binding(binding), since, include_handled, last_try)
 
 
 @prepared
-def _binding(binding_id: int) -> QuerySet[Binding]:
-    return Binding.objects.filter(id=binding_id)
+def _lock_binding(binding_id: int) -> QuerySet[Binding]:
+    # The Agent first, as everywhere. Locking the binding too makes PostgreSQL read it afresh after any wait.
+    return (
+        Binding.objects.select_for_update(no_key=True, of=["agent", "self"])
+        .select_related("agent")
+        .filter(id=binding_id)
+    )
 
 
 def lock_binding(binding: Binding) -> Binding:
-    agent = lock_agent(binding.agent)
-    if agent.token_digest != binding.agent.token_digest:
+    (current,) = _lock_binding(binding.id)
+    if current.agent.token_digest != binding.agent.token_digest:
         raise unavailable()  # a Reconnect came between; the retry is told so
-    (current,) = _binding(binding.id)
-    current.agent = agent
     return current
 
 

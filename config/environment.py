@@ -109,7 +109,12 @@ def database(threads: int) -> dict[str, Any]:
         raise ImproperlyConfigured("DATABASE_URL must begin with postgres://. For SQLite, leave it unset.")
     config: dict[str, Any] = environ.Env.db_url_config(url)
     pool = {"min_size": 1, "max_size": threads + 14, "timeout": 4, "reconnect_timeout": 2}
-    options = {"connect_timeout": 3, "pool": pool, **config.get("OPTIONS", {})}
+    options = {
+        "connect_timeout": 3,
+        "pool": pool,
+        "options": "-c plan_cache_mode=force_generic_plan",
+        **config.get("OPTIONS", {}),
+    }
     return config | {"OPTIONS": options, "CONN_HEALTH_CHECKS": True}
 
 

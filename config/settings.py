@@ -16,7 +16,7 @@ SIGNUP = env.choice("SWITCHBOARD_SIGNUP", "open", "invite")
 RATE_LIMITS = env.choice("SWITCHBOARD_RATE_LIMITS", "on", "off") == "on"
 METRICS_TOKEN = env.text("SWITCHBOARD_METRICS_TOKEN")
 # On SQLite more threads add no throughput, only waiting for its one write lock.
-DATABASE_THREADS = env.number("SWITCHBOARD_DATABASE_THREADS", 4, least=1) if env.text("DATABASE_URL") else 1
+DATABASE_THREADS = env.number("SWITCHBOARD_DATABASE_THREADS", 2, least=1) if env.text("DATABASE_URL") else 1
 
 # Django
 

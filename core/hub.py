@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 
 _GROUP = "hubs"
 _HEARTBEAT_SECONDS = 2
+_GATHER_SECONDS = 0.015  # under load, wake-ups for other processes share a message
 
 
 class Waiter:
@@ -136,6 +137,7 @@ class Hub:
             if not await self._tell_others(topics):
                 self._outgoing.update(topics)
                 await asyncio.sleep(_HEARTBEAT_SECONDS / 2)
+            await asyncio.sleep(_GATHER_SECONDS)
 
     async def _tell_others(self, topics: list[str]) -> bool:
         try:

@@ -13,6 +13,8 @@ from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.db.models.base import ModelState
 from django.db.models.expressions import ExpressionList
 
+from core import statements
+
 M = TypeVar("M", bound=models.Model)
 P = ParamSpec("P")
 
@@ -39,7 +41,8 @@ class _Statement(Generic[M]):
     def __init__(self, queryset: "models.QuerySet[M, Any]") -> None:
         self.compiler: Any = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
         self.sql, self.parameters = self.compiler.as_sql()
-        self.converters = self.compiler.get_converters([column for column, _, _ in self.compiler.select])
+        converters = self.compiler.get_converters([column for column, _, _ in self.compiler.select])
+        self.converters = [(place, each, column) for place, (several, column) in converters.items() for each in several]
         self.build = self._builder(self.compiler.klass_info)
 
     def _builder(self, info: dict[str, Any]) -> Callable[[Sequence[Any]], Any]:
@@ -63,11 +66,12 @@ class _Statement(Generic[M]):
     def run(self, values: list[Any]) -> list[M]:
         connection = connections[DEFAULT_DB_ALIAS]
         values = [connection.ops.adapt_datetimefield_value(v) if isinstance(v, datetime) else v for v in values]
-        with connection.cursor() as cursor:
-            cursor.execute(self.sql, [values[p.position] if isinstance(p, _Slot) else p for p in self.parameters])
-            rows = cursor.fetchall()
+        parameters = [values[each.position] if type(each) is _Slot else each for each in self.parameters]
         found = []
-        for row in self.compiler.apply_converters(rows, self.converters):
+        for row in map(list, statements.execute(connection, self.sql, parameters)):
+            for place, convert, column in self.converters:
+                if row[place] is not None:
+                    row[place] = convert(row[place], column, connection)
             found.append(instance := self.build(row))
             for name, place in self.compiler.annotation_col_map.items():
                 setattr(instance, name, row[place])
@@ -124,21 +128,22 @@ def _stored(instance: models.Model, fields: list[Any], connection: Any) -> list[
     ]
 
 
-def insert(*instances: models.Model) -> None:
-    """Inserts rows of one model in one statement, and gives each its id."""
+def insert(*instances: models.Model, with_ids: bool = True) -> None:
+    """Inserts rows of one model in one statement. Without their ids, it need not wait for an answer."""
     if not instances:
         return
     connection, meta = connections[DEFAULT_DB_ALIAS], instances[0]._meta
     fields, columns = _columns(meta.model)
     rows = ", ".join([f"({', '.join(['%s'] * len(fields))})"] * len(instances))
-    with connection.cursor() as cursor:
-        cursor.execute(
-            f'INSERT INTO "{meta.db_table}" ({", ".join(columns)}) VALUES {rows} RETURNING "{meta.pk.column}"',
-            [value for instance in instances for value in _stored(instance, fields, connection)],
-        )
-        for instance, (pk,) in zip(instances, sorted(cursor.fetchall()), strict=True):
-            instance.pk = pk
-            instance._state.adding, instance._state.db = False, DEFAULT_DB_ALIAS
+    sql = f'INSERT INTO "{meta.db_table}" ({", ".join(columns)}) VALUES {rows}'
+    values = [value for instance in instances for value in _stored(instance, fields, connection)]
+    if not with_ids:
+        statements.execute(connection, sql, values, returns=False)
+        return
+    ids = statements.execute(connection, f'{sql} RETURNING "{meta.pk.column}"', values)
+    for instance, (pk,) in zip(instances, sorted(ids), strict=True):
+        instance.pk = pk
+        instance._state.adding, instance._state.db = False, DEFAULT_DB_ALIAS
 
 
 def update(instance: models.Model, /, **changes: Any) -> None:
@@ -155,11 +160,7 @@ def update_all(instances: Sequence[models.Model], /, **changes: Any) -> None:
     connection, meta = connections[DEFAULT_DB_ALIAS], instances[0]._meta
     fields, columns = _columns(meta.model, tuple(changes))
     values = _stored(instances[0], fields, connection)
-    with connection.cursor() as cursor:
-        for start in range(0, len(instances), 500):
-            ids = [instance.pk for instance in instances[start : start + 500]]
-            cursor.execute(
-                f'UPDATE "{meta.db_table}" SET {" = %s, ".join(columns)} = %s '
-                f'WHERE "{meta.pk.column}" IN ({", ".join(["%s"] * len(ids))})',
-                values + ids,
-            )
+    head = f'UPDATE "{meta.db_table}" SET {" = %s, ".join(columns)} = %s WHERE "{meta.pk.column}" IN '
+    for start in range(0, len(instances), 500):
+        ids = [instance.pk for instance in instances[start : start + 500]]
+        statements.execute(connection, f"{head}({', '.join(['%s'] * len(ids))})", values + ids, returns=False)

@@ -58,7 +58,9 @@ class Secret(Argument):
     prefix: str = field(kw_only=True)
 
     def read(self, name: str, value: object) -> Any:
-        text = super().read(name, value)
+        return self.pick(super().read(name, value))
+
+    def pick(self, text: str) -> str | None:
         found = re.search(f"{self.prefix}[A-Za-z0-9]+", text)
         return found[0] if found else unwrap(text) or None
 

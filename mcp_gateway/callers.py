@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from agents.identity import check_not_suspended, find_binding
+from agents.identity import binding_with_tokens, check_not_suspended, find_binding
 from agents.installations import app_with_token, note_use
 from agents.models import App, Binding
 from core.refusals import Refusal
@@ -28,6 +28,13 @@ class Caller:
             raise NoApp
         note_use(app=app, client_name=self.client_name)
         return app
+
+    def known_binding(self, token: str | None) -> Binding | None:
+        """The usual case in one query: an App token, and an Agent that has used it before. None settles nothing."""
+        if self.url_agent_token and token not in (None, self.url_agent_token):
+            return None
+        binding = binding_with_tokens(self.app_token, self.url_agent_token or token or "")
+        return binding if binding and binding.app.first_used_at and not binding.agent.suspended_at else None
 
     def bound(self, app: App, also_named: str | None) -> Binding | None:
         """The Agent of a per-Agent URL. With a dead Agent token, that URL acts as the App URL."""

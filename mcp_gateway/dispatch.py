@@ -11,7 +11,7 @@ from django.db import Error as DatabaseError
 from django.utils import timezone
 from prometheus_client import Histogram
 
-from agents.models import agent_topic
+from agents.models import App, Binding, agent_topic
 from calls.listening import Window
 from core import limits
 from core.database import in_database
@@ -20,7 +20,7 @@ from core.rate_limits import count_against
 from core.refusals import Refusal, unavailable
 from core.sizes import Json
 from core.text import quotable
-from core.tokens import digest
+from core.tokens import Prefix, digest
 from mcp_gateway.arguments import decoded
 from mcp_gateway.callers import Caller, NoApp
 from mcp_gateway.tools import TOOLS
@@ -68,20 +68,32 @@ async def _reply(caller: Caller, name: str, arguments: object, request_id: objec
     return unavailable().as_json()
 
 
-def _admit(caller: Caller, name: str, arguments: object) -> tuple[Visit, Json]:
-    app = caller.app()
+def _identify(caller: Caller, token: str | None) -> tuple[App, Binding | None]:
+    known = caller.known_binding(token) if caller.app_token.startswith(Prefix.APP) else None
+    return (known.app if known else caller.app()), known
+
+
+def _token_in(arguments: object) -> str | None:
+    """Before the arguments are checked, since a listen must subscribe ahead of its first query."""
+    given = arguments.get("as") if isinstance(arguments, dict) else None
+    return AS.pick(given) if isinstance(given, str) and given != "null" else None
+
+
+def _admit(caller: Caller, name: str, arguments: object) -> tuple[Visit, Binding | None, Json]:
+    app, binding = _identify(caller, _token_in(arguments))
     count_against(f"tools:{app.id}", most=limits.TOOL_CALLS_A_MINUTE, what="This App is calling tools too fast.")
     if name not in TOOLS:
         raise Refusal("not_found", f"There is no tool named {quotable(name)}. switchboard_rules lists them.")
     if name == connect.name and isinstance(arguments, dict) and not arguments.get("attempt"):
         arguments = dict.fromkeys(arguments)  # the question comes first, whatever else was passed
     values = TOOLS[name].arguments.read("", arguments or {})
-    return Visit(caller, app, values.pop("as", None)), values
+    visit = Visit(caller, app, values.pop("as", None))
+    return visit, (binding or caller.binding(app, visit.token)) if TOOLS[name].needs_agent else None, values
 
 
 def _run(caller: Caller, name: str, arguments: object) -> Json:
-    visit, values = _admit(caller, name, arguments)
-    subject = caller.binding(visit.app, visit.token) if TOOLS[name].needs_agent else visit
+    visit, binding, values = _admit(caller, name, arguments)
+    subject = binding if TOOLS[name].needs_agent else visit
     reply: Json = TOOLS[name].handler(subject, **values) if subject else connect_question(visit.app)
     return reply
 
@@ -92,7 +104,6 @@ class _Listen:
 
     caller: Caller
     arguments: object
-    token: str | None = None
     poll: Poll | None = None
     cancelled: bool = False
 
@@ -114,8 +125,7 @@ class _Listen:
         return reply | {"listen": window.as_json()} if window else reply
 
     def _topics(self) -> list[str]:
-        given = self.arguments.get("as") if isinstance(self.arguments, dict) else None
-        tokens = [self.caller.url_agent_token, isinstance(given, str) and AS.read("as", given)]
+        tokens = [self.caller.url_agent_token, _token_in(self.arguments)]
         return [agent_topic(digest(token)) for token in tokens if token]
 
     def _cancel(self, waiter: Waiter) -> None:
@@ -127,9 +137,7 @@ class _Listen:
         waiter.wake()
 
     def _first_look(self) -> tuple[Json, Window | None]:
-        visit, values = _admit(self.caller, listen.name, self.arguments)
-        self.token = visit.token
-        binding = self.caller.binding(visit.app, self.token)
+        visit, binding, values = _admit(self.caller, listen.name, self.arguments)
         if binding is None:
             return connect_question(visit.app), None
         if hub.waiting_on(binding.agent.topic) > limits.PARKED_POLLS_PER_AGENT:
@@ -140,8 +148,9 @@ class _Listen:
 
     def _look_again(self, last: bool) -> tuple[Json, Window | None]:
         # Known afresh each time, so that Reconnect, revocation and suspension end a parked listen.
-        app = self.caller.app()
-        binding = self.caller.binding(app, self.token)
+        token = _token_in(self.arguments)
+        app, binding = _identify(self.caller, token)
+        binding = binding or self.caller.binding(app, token)
         if binding is None or self.poll is None:
             return connect_question(app), None
         return self.poll.look(binding, first=False, last=last)

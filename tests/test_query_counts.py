@@ -5,18 +5,25 @@ from unittest import mock
 
 from django.db.backends.utils import CursorWrapper
 
+import core.statements
+
 
 @contextlib.contextmanager
 def counting():
-    statements, execute = [], CursorWrapper.execute
+    seen = []
 
-    def record(cursor, sql, params=None):
-        if sql.split()[0] in ("SELECT", "INSERT", "UPDATE", "DELETE"):
-            statements.append(sql)
-        return execute(cursor, sql, params)
+    def recording(owner):
+        execute = owner.execute
 
-    with mock.patch.object(CursorWrapper, "execute", record):
-        yield statements
+        def record(on, sql, *values, **options):
+            if sql.split()[0] in ("SELECT", "INSERT", "UPDATE", "DELETE"):
+                seen.append(sql)
+            return execute(on, sql, *values, **options)
+
+        return mock.patch.object(owner, "execute", record)
+
+    with recording(CursorWrapper), recording(core.statements):
+        yield seen
 
 
 def measure(caller, callee, number):

@@ -8,6 +8,7 @@ from calls.access import ever_met
 from calls.locking import lock_calls
 from calls.models import Party
 from core.refusals import Refusal, invalid
+from core.rows import update
 from switchboard_operator.gates import settle
 from switchboard_operator.models import Prompt, PromptKind
 from switchboard_operator.prompts import close_prompts
@@ -39,6 +40,7 @@ def block_owner_of(*, owner: Person, address: str) -> Block:
         raise invalid("address", "is one of your own Agents. To stop it, retire it.")
     present = Party.objects.filter(left_at=None)
     shared = present.filter(agent__owner=owner, call_id__in=present.filter(agent__owner=other).values("call_id"))
+    update(owner, has_ever_blocked=True)  # before the locks, which load the owner again
     locks = lock_calls(shared.values_list("call_id", flat=True))
 
     block, created = Block.objects.get_or_create(person=owner, blocked=other, defaults={"address": agent.address})

@@ -95,6 +95,8 @@ def settle(
         if reason or was_held:
             news[line, reason].append(listener.address)
 
+    if locked.parties[speaker.id].may_have_held != bool(queued):
+        update(locked.parties[speaker.id], may_have_held=bool(queued))
     for (line, reason), addresses in news.items():
         _tell_speaker(speaker, line, reason, addresses)
     if news:

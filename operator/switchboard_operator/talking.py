@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -20,6 +20,7 @@ from core.hub import hub
 from core.inspection import find_credential
 from core.refusals import Refusal
 from core.rows import first, insert, prepared, update
+from core.statements import batching
 from core.text import check_storable, check_text
 from core.tokens import digest, keyed_hash
 from switchboard_operator.budgets import budget_left, pass_budget_gate
@@ -87,25 +88,25 @@ def talk(*, binding: Binding, draft: Draft, to: str | None, call_id: str | None,
     secret, key_digest = find_credential(*draft.parts), digest(key) if key else None
     try:
         return _say(binding, draft, secret, route(agent=binding.agent, to=to, call_id=call_id), key_digest)
-    except Refusal:
-        # A key comes before routing, call state and limits: a line that was said stays said.
+    except (Refusal, IntegrityError):
+        # A used key breaks its constraint. It outranks routing, call state and limits: a line said stays said.
         if key_digest and (earlier := first(_with_key(binding.agent_id, key_digest))):
             with transaction.atomic():
                 return _repeat(binding, lock_agent(binding.agent), earlier, draft)
         raise
 
 
-@transaction.atomic
+@batching()
 def _say(binding: Binding, draft: Draft, secret: str | None, call_id: int, key_digest: str | None) -> Said:
     locked = lock_call(call_id)
     party = locked.parties.get(binding.agent_id)
     if party is None:
         raise call_ended()
     speaker = party.agent
-    if earlier := first(_with_key(speaker.id, key_digest)) if key_digest else _just_said(party, draft):
+    if earlier := None if key_digest else _just_said(party, draft):
         return _repeat(binding, speaker, earlier, draft)
 
-    held = held_deliveries(call_id, speaker.id)
+    held = held_deliveries(call_id, speaker.id) if party.may_have_held else []
     if len({delivery.line_id for delivery in held}) >= limits.HELD_LINES:
         message = f"{limits.HELD_LINES} of your lines are held on this call. Wait for a `line.delivered` item."
         raise Refusal("too_many", message)
@@ -116,8 +117,7 @@ def _say(binding: Binding, draft: Draft, secret: str | None, call_id: int, key_d
     line = _write(locked, party, draft, secret, key_digest)
     deliveries = [Delivery(line=line, call_id=call_id, speaker_id=speaker.id, listener=each) for each in listeners]
     settle(locked, speaker, [*held, *deliveries])
-    handled = mark_handled(binding=binding, call_id=call_id)
-    unread = count_unread(binding=binding, party=party)
+    handled, unread = mark_handled(binding=binding, party=party)
     return Said(
         line, locked.call.public_id, deliveries, locked.parties, handled, unread, budget_left(speaker), repeat=False
     )
