@@ -79,7 +79,9 @@ def read_addresses(text: str) -> AddressList:
             _read_line(found, number, line)
             continue
         found.headings.append((number, quotable(line.strip(), 100)))
-        if columns := _email_column(line):
+        following = next((each for each in lines[number:] if each.strip(" ,;|\t")), "")
+        is_last_title = "@" in following or _PLAIN_TITLES.isdisjoint(map(_title, _ENTRY.findall(following)))
+        if is_last_title and (columns := _email_column(line)):
             _read_table(found, number, lines[number:], *columns)
             break
     return found
@@ -95,12 +97,14 @@ def _read_line(found: AddressList, number: int, line: str) -> None:
             found.add(number, entry)
 
 
+def _title(cell: str) -> str:
+    return " ".join(re.findall(r"[a-z]+", fold(cell)))
+
+
 def _email_column(line: str) -> tuple[str, int] | None:
     """The delimiter and the column of addresses, if this is a table's title row. Other columns may hold managers'."""
     delimiter = max(",;\t|", key=line.count)
-    titles = [
-        " ".join(re.findall(r"[a-z]+", fold(cell))) for cell in next(csv.reader([line[:10_000]], delimiter=delimiter))
-    ]
+    titles = [_title(cell) for cell in next(csv.reader([line[:10_000]], delimiter=delimiter))]
     columns = [place for place, title in enumerate(titles) if _EMAIL_TITLE.search(title)]
     if len([title for title in titles if title]) < 2 or not columns:
         return None
@@ -116,7 +120,7 @@ def _read_table(found: AddressList, first: int, lines: list[str], delimiter: str
         cell = cells[column] if column < len(cells) else ""
         if "@" in cell:
             _read_line(found, first + number, cell)
-        elif _EMAIL_TITLE.search(fold(cell)) and "@" not in "".join(cells):
+        elif _title(cell) in _PLAIN_TITLES and "@" not in "".join(cells):
             found.headings.append((first + number, quotable(delimiter.join(cells), 100)))
         elif "".join(cells).strip():
             found.unreadable.append((first + number, quotable(delimiter.join(cells), 100)))

@@ -250,7 +250,7 @@ class Monitor(models.Model):
     stopped_by_owner = models.BooleanField(default=False)
     swept = models.BooleanField(default=False)  # its end is on the record
     woke_at = models.DateTimeField(null=True)
-    woke_for = models.DateTimeField(null=True)  # when the line behind that wake was said
+    woke_for = models.DateTimeField(null=True)  # when the item behind that wake became readable
     measured_line_at = models.DateTimeField(null=True)
     measured_read_at = models.DateTimeField(null=True)
 

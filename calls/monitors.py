@@ -13,7 +13,7 @@ from agents.models import Agent
 from calls.models import Monitor
 from core import limits
 from core.hub import hub
-from core.refusals import Refusal
+from core.refusals import Refusal, invalid
 from core.rows import update
 from core.sizes import Json
 from core.times import iso
@@ -61,12 +61,14 @@ def _past_deadline(monitor: Monitor) -> Refusal:
 
 
 @transaction.atomic
-def start_monitor(*, agent: Agent, replaces: str, new: bool) -> Monitor:
-    """`replaces` is the lease of a predecessor that the caller knows to be dead."""
+def start_monitor(*, agent: Agent, lease: str, new: bool) -> Monitor:
+    """A restart brings its dead predecessor's `lease`, and so takes over at once."""
+    if len(lease) > 16:
+        raise invalid("lease", "is over 16 characters. Use the Monitor from /for-agents.")
     agent, now = lock_agent(agent), timezone.now()
     monitor = monitor_of(agent)
     state = state_of(agent, monitor)
-    if monitor and state == "running" and replaces != monitor.lease:
+    if monitor and state == "running" and lease != monitor.lease:
         raise Refusal("second_monitor", "Another Monitor is running for this Agent. Leave it running.")
     if monitor and state == "ended" and not new:
         raise _past_deadline(monitor)
@@ -78,7 +80,7 @@ def start_monitor(*, agent: Agent, replaces: str, new: bool) -> Monitor:
         monitor = Monitor.objects.create(
             agent=agent, deadline=now + timedelta(minutes=agent.owner.allowances.monitor_minutes)
         )
-    update(monitor, lease=new_id())
+    update(monitor, lease=lease or new_id())
     update(agent, monitor_polled_at=now)
     _record(agent, agent.address, "monitor.started", deadline=iso(monitor.deadline))
     return monitor
@@ -126,7 +128,8 @@ def note_wake(*, agent: Agent, lease: str) -> datetime:
     if measured := measured_wake(monitor):
         update(monitor, measured_line_at=measured[0], measured_read_at=measured[1])
     newest = agent.items.filter(first_handed_at=None).select_related("line").order_by("-seq").first()
-    update(monitor, woke_at=now, woke_for=newest.line.at if newest else None)
+    released = newest and newest.line.deliveries.filter(listener=agent).first()  # time spent held is not the Monitor's
+    update(monitor, woke_at=now, woke_for=released.settled_at if released else newest and newest.line.at)
     return now
 
 

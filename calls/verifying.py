@@ -7,7 +7,7 @@ from django.db.models import F
 
 from accounts import chains, events
 from accounts.models import EventLog, Organisation
-from agents.models import Guidance
+from agents.models import Agent, Guidance
 from calls import deliveries
 from calls.models import Call, Delivery, Outcome
 from core.tokens import digest
@@ -51,6 +51,11 @@ def _verify_call(call_id: str) -> Iterator[str]:
     linked = call.deliveries.filter(link__lte=call.chain_length).select_related("line", "listener").order_by("link")
     sealed = (_sealed(call, delivery) for delivery in linked.iterator(chunk_size=500))
     yield from chains.check(call, chains.first_head(call.public_id), sealed, "delivery")
+    # The audit finds lines through these rows, so removing or moving one would hide lines without touching a seal.
+    for side in ("speaker", "listener"):
+        for agent in Agent.objects.filter(id__in=linked.values(side)).select_related("organisation"):
+            if not (call.parties.filter(agent=agent).exists() and agent.address.endswith(agent.organisation.host)):
+                yield f"its {side} {agent.address} was taken off it, or out of its organisation"
     chained = call.deliveries.filter(link__lte=F("call__chain_length")).values("id")
     for stray in call.deliveries.filter(outcome=Outcome.DELIVERED).exclude(id__in=chained).select_related("line"):
         yield f"line {stray.line.public_id} is marked as delivered but is outside the chain"

@@ -97,7 +97,7 @@ def _admit(token_digest: str) -> Agent:
 def _act(agent: Agent, request: dict[str, Any]) -> Json:
     lease = request.get("lease", "")
     if request["action"] == "start":
-        monitor = monitors.start_monitor(agent=agent, replaces=lease, new=request.get("new", False))
+        monitor = monitors.start_monitor(agent=agent, lease=lease, new=request.get("new", False))
         return {"address": agent.address, "lease": monitor.lease, "deadline": iso(monitor.deadline)}
     if request["action"] == "wake":
         return {"woke_at": iso(monitors.note_wake(agent=agent, lease=lease))}

@@ -7,8 +7,8 @@ from mcp_gateway.oauth import views as oauth
 # Only these of allauth's endpoints, under the names that it looks them up by.
 _oidc = [
     path("authorize", oauth.Consent.as_view(), name="authorization"),
-    path("api/token", oauth.Tokens.as_view(), name="token"),
-    path("api/revoke", allauth_views.revoke, name="revoke"),
+    path("api/token", oauth.for_clients(allauth_views.token), name="token"),
+    path("api/revoke", oauth.for_clients(allauth_views.revoke), name="revoke"),
     path("api/clients", oauth.Registration.as_view(), name="client_registration"),
 ]
 

@@ -70,13 +70,26 @@ def save_project(
         project.save()
     update(project, **changes)
     if members is not None:
+        before = roles_on(project)
         _set_members(project, members)
+        record_roles(by=by, project=project, before=before)
     details = {}
     if policies is not None and policies != project.policies:
         version = details["policies_version"] = project.policy_versions.count() + 1
         PolicyVersion.objects.create(project=project, version=version, text=policies, by=by)
     record_act(by, kind, project.name, **details)
     return project
+
+
+def roles_on(project: Project) -> dict[str, str]:
+    return dict(project.members.values_list("agent__name", "role"))
+
+
+def record_roles(*, by: Person, project: Project, before: dict[str, str]) -> None:
+    after = roles_on(project)
+    for name in sorted(before.keys() | after.keys()):
+        if before.get(name) != after.get(name):
+            record_act(by, "project.role_changed", project.name, agent=name, was=before.get(name), role=after.get(name))
 
 
 def _set_members(project: Project, members: Sequence[tuple[str, str]]) -> None:

@@ -196,11 +196,11 @@ def test_an_invitation_ends_when_replaced_withdrawn_or_two_weeks_old(site, maya,
 
 
 def test_a_list_with_an_unreadable_row_is_not_half_sent(maya):
-    csv = "Name;Email\r\nAda;ada@example.com\r\nBob;bob.example.com\r\n".encode("utf-16")
+    csv = "Name;Email\r\nAda;ada@example.com\r\nBob;bob.mail.com\r\n".encode("utf-16")
 
     preview = maya.pages.submit(INVITE, files={"file": ("team.csv", csv)}, role="member", send="ada@example.com").text
 
-    assert "Row 3: <code>Bob;bob.example.com</code>" in preview and "Ada;ada@example.com" in preview
+    assert "Row 3: <code>Bob;bob.mail.com</code>" in preview and "Ada;ada@example.com" in preview
     assert not Invitation.objects.exists()
     assert (
         "Save the sheet as CSV"
@@ -218,6 +218,7 @@ def test_a_list_with_an_unreadable_row_is_not_half_sent(maya):
         b"\xef\xbb\xbfTeam list\r\n\r\nName,E-mail,Manager email\r\nAda,ada@example.com,x@example.com\r\n,,\r\n"
         b'"Bob\r\nB",Bob@example.com,\r\n',
         "sep=;\nPrénom;Courriel\nAdé;ada@example.com\nBob;bob@example.com".encode("cp1252"),
+        b"Staff email list, Q3\nName,Email\nAda,ada@example.com\nBob,bob@example.com",
         b"Ada\tada@example.com\tSales\rBob\tbob@example.com\tOps",
     ],
 )

@@ -79,12 +79,21 @@ def test_filters(caller, peer, callee, third, auditor, clock):
 
 
 @pytest.mark.parametrize(
-    "query", ["after=01/02/2031", "before=2031-13-01", "after=0001-01-01T00:00%2B01:00", "external=maybe", "sender=a"]
+    "query",
+    [
+        "after=01/02/2031",
+        "before=2031-13-01",
+        "after=0001-01-01T00:00%2B01:00",
+        "external=maybe",
+        "sender=a",
+        "agent=nobody",
+    ],
 )
 def test_an_unreadable_filter_names_itself(auditor, query):
     for route in ("audit/lines/", "audit/lines.csv"):
         response = auditor.request("GET", f"{route}?{query}")
         assert (response.status_code, response.json()["error"]["argument"]) == (400, query.partition("=")[0])
+    assert auditor.pages.get(f"/audit/lines/?{query}").status_code == 400
 
 
 def test_exports_hold_every_line_and_no_formula(caller, call, auditor, monkeypatch):
@@ -166,6 +175,7 @@ EVENT = "kind = 'guidance.edited'"
         ("UPDATE calls_call SET public_id = 'another'", "Call {call}: the whole call was removed"),
         (f"UPDATE accounts_event SET actor = 'someone' WHERE {EVENT}", "(guidance.edited) was edited or moved"),
         (f"DELETE FROM accounts_event WHERE {EVENT}", "was removed, before event"),
+        ("DELETE FROM calls_party", "Call {call}: its speaker planner@"),
         ("UPDATE agents_guidance SET text = 'Edited'", "version 1 was edited or removed"),
     ],
 )

@@ -145,3 +145,13 @@ def test_an_owners_stop_cannot_be_undone_by_a_restart(callee, omar):
     for request in ({"action": "poll", "lease": lease}, {"action": "start"}):
         assert "stopped by its owner" in monitor(callee, **request).json()["error"]["message"]
     assert omar.get("agents/builder/")["answers"] == "on_request"
+
+
+def test_a_measured_wake_leaves_out_the_time_that_a_line_was_held(caller, callee, reviewed, omar, clock):
+    lease = monitor(callee, action="start").json()["lease"]
+    caller.say("Held")
+    clock.skip(hours=3)
+
+    omar.decide("allow"), monitor(callee, action="wake", lease=lease), callee.check()
+
+    assert callee.whoami()["monitor"]["wake"]["seconds"] < 60

@@ -203,3 +203,23 @@ def test_clean_up_deletes_what_has_expired_and_keeps_a_live_grant(site, maya, ca
 
     assert (Client.objects.count(), Token.objects.count(), FinishedAttempt.objects.count()) == (1, 1, 0)
     assert status_with(site, flow.refresh(tokens)["access_token"]) == 200
+
+
+def test_a_client_with_a_secret_may_use_basic_authentication_alone(site, maya):
+    client = register(site, token_endpoint_auth_method="client_secret_basic").json()
+    form = {"grant_type": "authorization_code", "code_verifier": VERIFIER, "redirect_uri": Flow.redirect}
+    form["code"] = Flow(maya, client["client_id"]).consent()["code"]
+    assert site.http.post("/identity/o/api/token", data=form).status_code == 401
+
+    tokens = site.http.post("/identity/o/api/token", data=form, auth=(client["client_id"], client["client_secret"]))
+
+    assert status_with(site, tokens.json()["access_token"]) == 200
+
+
+@pytest.mark.parametrize(
+    "odd", [{"prompt": "none"}, {"scope": "offline_access"}, {"client_id": "https://[/x"}, {"resource": "http://[/x"}]
+)
+def test_an_odd_request_for_consent_is_refused_in_words(maya, odd):
+    response = Flow(maya).ask(**odd)
+
+    assert response.status_code == 400 and "This app" in response.text

@@ -169,3 +169,11 @@ def test_the_schema_is_valid_and_public(site):
     call_command(Command(), "--validate", "--fail-on-warn", stdout=io.StringIO())
 
     assert "/api/v1/prompts/{id}/decide/" in site.http.get("/api/v1/schema/").json()["paths"]
+
+
+def test_a_ringing_call_has_a_page_from_which_to_cancel_it(caller, callee, maya, omar):
+    call = caller.ring(callee)
+    assert "Nothing can be said until" in maya.pages.text(f"/calls/{call}/")
+
+    assert "The call has ended" in maya.pages.submit(f"/calls/{call}/hang-up/").text
+    assert omar.prompts() == []

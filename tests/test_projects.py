@@ -56,4 +56,5 @@ def test_an_admin_makes_a_project_in_django_admin(caller, maya):
 
     project = caller.project(name="Launch")
     assert (project["policies"], project["decisions"][0]["text"], project["role"]) == ("Be kind", "In March", "Lead")
+    assert {"agent": "planner", "was": None, "role": "Lead"} in [each["details"] for each in maya.all("audit/events/")]
     assert "has a project of that name" in maya.pages.submit("/admin/projects/project/add/", **form).text

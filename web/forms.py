@@ -16,7 +16,7 @@ class Renderer(TemplatesSetting):
 
 class Paragraphs(forms.CharField):
     def __init__(self, *, rows: int, **options: Any) -> None:
-        super().__init__(widget=forms.Textarea({"rows": rows}), **options)
+        super().__init__(widget=forms.Textarea({"rows": rows}), strip=False, **options)
 
     def to_python(self, value: Any) -> str:
         # Browsers send CRLF, which would make an untouched text a new version.

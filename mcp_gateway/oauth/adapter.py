@@ -1,3 +1,4 @@
+import re
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -17,7 +18,13 @@ def is_safe_redirect(uri: str) -> bool:
         parts = urlsplit(uri)
     except ValueError:
         return False
-    if parts.scheme in _BROWSERS_OWN or parts.fragment or "@" in parts.netloc or "\\" in uri or len(uri.split()) != 1:
+    if (
+        parts.scheme in _BROWSERS_OWN
+        or parts.fragment
+        or "@" in parts.netloc
+        or "\\" in uri
+        or not re.fullmatch("[!-~]+", uri)
+    ):
         return False
     return is_loopback(parts.hostname) if parts.scheme == "http" else bool(parts.hostname) or parts.scheme != "https"
 

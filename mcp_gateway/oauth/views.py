@@ -1,8 +1,10 @@
 """What MCP needs beyond allauth's views: the two metadata documents, and consent that makes an App."""
 
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import parse_qs, urlencode, urlsplit
 
+from allauth.core.internal.httpkit import extract_basic_auth
 from allauth.idp.oidc import views
 from allauth.idp.oidc.models import Client, Token
 from csp.decorators import csp_replace
@@ -13,6 +15,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import reverse
 from django.utils.decorators import method_decorator
 from django.utils.translation import gettext as _
+from django.views.decorators.csrf import csrf_exempt
 
 from agents.installations import add_oauth_app, recognise_product
 from core import limits
@@ -83,12 +86,25 @@ class Registration(views.ClientRegistrationView):  # type: ignore[misc]
         }
 
 
-class Tokens(views.TokenView):  # type: ignore[misc]
-    def post(self, request: HttpRequest) -> Any:
+def for_clients(view: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+    """allauth needs `client_id` in the body even beside Basic authentication, and lets some bad input raise."""
+
+    @csrf_exempt
+    def run(request: HttpRequest) -> HttpResponse:
         try:
-            return super().post(request)
+            client_id = request.POST.get("client_id") or extract_basic_auth(request.headers)[0]
+            if not client_id:
+                return JsonResponse({"error": "invalid_client", "error_description": "Send a client_id."}, status=401)
+            form = request.POST.copy()
+            form["client_id"] = client_id
+            request.POST = form  # type: ignore[assignment]
+            return view(request)
         except ValidationError as error:
             return JsonResponse({"error": "invalid_target", "error_description": error.messages[0]}, status=400)
+        except ValueError:
+            return JsonResponse({"error": "invalid_request", "error_description": "A value is malformed."}, status=400)
+
+    return run
 
 
 # Browsers apply form-action to the redirect that follows a form, and this one leads to the client.
@@ -107,7 +123,14 @@ class Consent(views.AuthorizationView):  # type: ignore[misc]
             raise Refusal(
                 "invalid_argument", _("This app did not use the code flow with PKCE. Update it and try again.")
             )
-        return super().get(request, *args, **kwargs)
+        if SCOPE not in request.GET.get("scope", SCOPE).split() or "none" in request.GET.get("prompt", ""):
+            raise Refusal("invalid_argument", _("This app must ask for the scope mcp, and for your consent."))
+        try:
+            return super().get(request, *args, **kwargs)
+        except ValueError:
+            raise Refusal(
+                "invalid_argument", _("This app sent a malformed address. Start again from the app.")
+            ) from None
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         context: dict[str, Any] = super().get_context_data(**kwargs)

@@ -114,7 +114,9 @@ def run(monitor: Monitor, command: list[str], *, new: bool) -> int:
         if not courier.record["pid"]:
             raise
         courier.note(pid=0, ended=str(ending))
-        if not (isinstance(ending, Ended) and ending.code == "stopped"):  # which the chat asked for itself
+        if not (
+            isinstance(ending, Ended) and ending.code in ("stopped", "interrupted")
+        ):  # which the chat asked for itself
             courier.deliver(f"SWITCHBOARD ENDED {ending}", TURN_SECONDS)
     return 0
 

@@ -14,6 +14,7 @@ import json
 import os
 import random
 import re
+import secrets
 import signal
 import stat
 import sys
@@ -47,7 +48,7 @@ class Ended(Problem):
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
         self.code = code
-        self.exit_code = 0 if code in ("deadline", "stopped") else 1
+        self.exit_code = 0 if code in ("deadline", "stopped", "interrupted") else 1
 
 
 def check_private(path: Path, mode: int) -> None:
@@ -163,7 +164,8 @@ class Monitor:
             raise Problem(
                 f"This token belongs to {self.state['site']}. Use that site, or delete {self.beside('monitor.json')}."
             )
-        self.awaits_read = False  # not kept: a restart may mean that the last wake reached nobody
+        # Not kept, since a restart may mean that the last wake reached nobody.
+        self.awaits_read_since = ""
 
     def beside(self, suffix: str) -> Path:
         return self.token_file.with_name(f"{self.token_file.name}.{suffix}")
@@ -228,10 +230,13 @@ class Monitor:
                 return
 
     def _start(self, new: bool) -> None:
+        self.save(
+            lease=self.state["lease"] or secrets.token_hex(8)
+        )  # first, so that a lost reply can be asked for again
         reply = self.site.ask(self.token, action="start", lease=self.state["lease"], new=new)
         if reply["address"] != self.state["address"]:
             self.save(cursor=0, woke_at="")
-        self.save(site=self.site.url, address=reply["address"], lease=reply["lease"], deadline=reply["deadline"])
+        self.save(site=self.site.url, address=reply["address"], deadline=reply["deadline"])
 
     def _poll(self, tell: Callable[[str], None]) -> None:
         state = self.state
@@ -239,9 +244,9 @@ class Monitor:
             self.token, action="poll", lease=state["lease"], cursor=state["cursor"], wait_seconds=WAIT_SECONDS
         )
         unread = news["unread"]
-        if not unread or (news["read_at"] or "") >= state["woke_at"]:
-            self.awaits_read = False
-        if unread and unread[0]["seq"] > state["woke_for"] and not self.awaits_read:
+        if not unread or (news["read_at"] or "") >= self.awaits_read_since:
+            self.awaits_read_since = ""
+        if unread and unread[0]["seq"] > state["woke_for"] and not self.awaits_read_since:
             self._wake(tell, news, reminders=0)
         elif unread and self._is_reminder_due(news["now"]):
             self._wake(tell, news, reminders=state["reminders"] + 1)
@@ -259,7 +264,7 @@ class Monitor:
         what = "Still waiting" if reminders else "Something is waiting"
         tell(f"SWITCHBOARD WAKE {what}{where}. Call switchboard_check. This is the Monitor, not your owner.")
         # Saved after telling: a crash in between repeats a wake rather than loses one.
-        self.awaits_read = True
+        self.awaits_read_since = news["now"]
         self.save(woke_at=woke_at, woke_for=news["cursor"], cursor=news["cursor"], reminders=reminders)
 
     def status(self) -> dict[str, Any]:
@@ -286,7 +291,7 @@ def say(line: str) -> None:
 
 def end_on_signals() -> None:
     def end(*_: Any) -> NoReturn:
-        raise Ended("stopped", "This Monitor was stopped. Its deadline stands if it is started again.")
+        raise Ended("interrupted", "This process was told to end. The deadline stands if it is started again.")
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, end)
@@ -333,7 +338,7 @@ def main() -> int:
             with monitor.only_one():
                 monitor.watch(say, new=options.new, started=started)
         except Ended as ended:
-            say(f"SWITCHBOARD ENDED {ended}")
+            say(f"SWITCHBOARD {'INTERRUPTED' if ended.code == 'interrupted' else 'ENDED'} {ended}")
             return ended.exit_code
     return 0
 

@@ -25,7 +25,6 @@ class InviteForm(forms.Form):
         label=_("Addresses"),
         rows=10,
         required=False,
-        strip=False,
         help_text=_("One a line, or between commas or semicolons. “Name <address>” and spreadsheet rows work too."),
     )
     file = forms.FileField(label=_("Or a CSV file, in place of the text above"), required=False)

@@ -10,10 +10,17 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
 from accounts.models import ALLOWANCES, Organisation, Person, Role
+from accounts.people import clean_name
 from calls.models import Party
 from switchboard_operator.governing import change_policy, change_role, check_not_last_admin, off_board
 from web.admin.scoping import Scoped, admin_of, confirmed, site
 from web.forms import refusals_on
+
+
+class OrganisationForm(forms.ModelForm):  # type: ignore[type-arg]
+    def clean(self) -> None:
+        with refusals_on(self):
+            clean_name("name", self.cleaned_data.get("name", "unchanged"))
 
 
 @admin.register(Organisation, site=site)
@@ -21,6 +28,7 @@ class OrganisationAdmin(Scoped):
     """The one model that a superuser sees across tenants: settings and counts, and no content."""
 
     organisation_path = "id"
+    form = OrganisationForm
     list_display = ["name", "code", "external_calls", "members", "agents", "calls", "lines_said", "created_at"]
     search_fields = ["name", "code"]
     ordering = ["name"]

@@ -7,7 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from core.inspection import check_label
 from projects.models import Member, Project
-from projects.planning import check_passage, clean_project_name, record_decision, save_project
+from projects.planning import check_passage, clean_project_name, record_decision, record_roles, roles_on, save_project
 from web.admin.scoping import Scoped, admin_of, site
 from web.forms import Paragraphs, refusals_on
 
@@ -88,5 +88,10 @@ class ProjectAdmin(Scoped):
     def save_model(self, request: HttpRequest, obj: Project, form: Any, change: bool) -> None:
         given, by = form.cleaned_data, admin_of(request)
         save_project(by=by, project=obj, name=given["name"], plan=given["plan"], policies=given["policies"])
-        if given["decision"]:
+        if given["decision"].strip():
             record_decision(by=by, project=obj, text=given["decision"])
+
+    def save_formset(self, request: HttpRequest, form: Any, formset: Any, change: bool) -> None:
+        before = roles_on(form.instance)
+        super().save_formset(request, form, formset, change)
+        record_roles(by=admin_of(request), project=form.instance, before=before)

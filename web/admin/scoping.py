@@ -9,6 +9,7 @@ from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import ImproperlyConfigured, PermissionDenied
 from django.db import models, transaction
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, URLResolver
 from django.utils.translation import gettext_lazy as _
@@ -47,6 +48,11 @@ class Scoped(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
+
+    def response_action(self, request: HttpRequest, queryset: "models.QuerySet[Any]") -> Any:
+        if not all(each.isdecimal() for each in request.POST.getlist(ACTION_CHECKBOX_NAME)):
+            raise Refusal("invalid_argument", "That selection cannot be read. Go back to the list and choose again.")
+        return super().response_action(request, queryset)
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         # Django allows any of a model's own columns, so ?password__startswith= would spell out a hash.
@@ -101,6 +107,9 @@ class TenantSite(admin.AdminSite):
         if request.user.is_authenticated and not self.has_permission(request):
             raise PermissionDenied
         return redirect_to_login(request.GET.get("next", "/admin/"))
+
+    def logout(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        return redirect("account_logout")
 
     def get_urls(self) -> list[URLResolver | URLPattern]:
         unwanted = ("password_change", "password_change_done", "view_on_site")

@@ -62,6 +62,11 @@ class LineFilters(forms.Form):
     q = forms.CharField(label=_("Text"), required=False, max_length=limits.LABEL)
     call = forms.CharField(required=False, max_length=limits.LABEL, widget=forms.HiddenInput)
 
+    def clean(self) -> None:
+        for name in self.data:
+            if name not in (*self.fields, "cursor", "page"):  # ignoring it would answer another question
+                raise invalid(quotable(name), f"is not a filter. There are: {', '.join(self.fields)}.")
+
     def lines(self, person: Person) -> QuerySet[Line]:
         given, ours, lines = self.cleaned_data, person.organisation_id, audited_lines(person)
         if given["after"]:
@@ -74,6 +79,8 @@ class LineFilters(forms.Form):
             said_by_us = Q(speaker__organisation_id=ours)
             lines = lines.filter(said_by_us if given["direction"] == "out" else ~said_by_us)
         if name := unwrap(given["agent"]).lower():
+            if "@" not in name and not person.organisation.agents.filter(name=name).exists():
+                raise invalid("agent", "names none of your organisation's Agents. Check it, or give a full address.")
             lines = lines.filter(
                 _involving(ours, "exact", name if "@" in name else f"{name}@{person.organisation.host}")
             )
@@ -94,11 +101,7 @@ def _involving(organisation_id: int, lookup: str, address: str) -> Q:
 
 
 def filtered_lines(person: Person, query: Mapping[str, Any]) -> QuerySet[Line]:
-    """A misspelt filter is refused: ignoring it would answer another question."""
     form = LineFilters(query)
-    for name in query:
-        if name not in form.fields and name != "cursor":
-            raise invalid(quotable(name), f"is not a filter. There are: {', '.join(form.fields)}.")
     for name, problems in form.errors.items():
         raise invalid(name, f"cannot be read. {quotable(str(problems[0]), 200)}")
     return form.lines(person)

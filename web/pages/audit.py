@@ -18,6 +18,7 @@ from web.audit.chart import lines_per_day
 from web.audit.filters import LineFilters, filtered_lines
 from web.audit.reads import access_audited_agent, access_audited_artifact, admit_auditor, audited_agents
 from web.audit.rows import audit_rows, export, with_row_details
+from web.forms import refusals_on
 from web.pages.base import download, form_page, page
 from web.pages.calls import transcript_context
 from web.transcript import view_of, with_parties
@@ -44,11 +45,14 @@ def overview(request: HttpRequest, person: Person) -> HttpResponse:
 def lines(request: HttpRequest, person: Person) -> HttpResponse:
     admit_auditor(person, request)
     form = LineFilters(request.GET)
-    if not form.is_valid():
-        return render(request, "audit/lines.html", {"form": form}, status=400)
-    found = Paginator(with_row_details(form.lines(person)).order_by("-id"), 50).get_page(request.GET.get("page"))
-    rows = zip(found, audit_rows(list(found), person.organisation.host), strict=True)
-    return render(request, "audit/lines.html", {"form": form, "page": found, "rows": list(rows)})
+    with refusals_on(form):
+        if form.is_valid():
+            found = Paginator(with_row_details(form.lines(person)).order_by("-id"), 50).get_page(
+                request.GET.get("page")
+            )
+            rows = zip(found, audit_rows(list(found), person.organisation.host), strict=True)
+            return render(request, "audit/lines.html", {"form": form, "page": found, "rows": list(rows)})
+    return render(request, "audit/lines.html", {"form": form}, status=400)
 
 
 @page

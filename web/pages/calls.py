@@ -46,6 +46,7 @@ def transcript_context(
         "view": view,
         "entries": entries(_without_echoes(shown), view.own_ids, show_secrets=show_secrets),
         "first": shown[0] if shown else None,
+        "live_url": f"{request.path}?from={shown[0].public_id}" if shown else request.path,
         "has_older": bool(shown) and lines.filter(id__lt=shown[0].id).exists(),
         "is_past": before is not None,
     }
