@@ -8,11 +8,14 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 from django.db import OperationalError
 
+from config import demo
 from core.tokens import redact
 
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
+    if sys.argv[1:2] == ["serve"] and "--demo" in sys.argv:
+        demo.isolate()
     try:
         django.setup()
         execute_from_command_line(["switchboard", *sys.argv[1:]])

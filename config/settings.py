@@ -14,6 +14,7 @@ SITE_URL = env.site_url() or "http://127.0.0.1:8000"  # `serve` puts its real po
 REDIS_URL = env.redis_url()
 SIGNUP = env.choice("SWITCHBOARD_SIGNUP", "open", "invite")
 RATE_LIMITS = env.choice("SWITCHBOARD_RATE_LIMITS", "on", "off") == "on"
+IS_DEMO = False  # `serve --demo` sets it
 METRICS_TOKEN = env.text("SWITCHBOARD_METRICS_TOKEN")
 # On SQLite more threads add no throughput, only waiting for its one write lock.
 DATABASE_THREADS = env.number("SWITCHBOARD_DATABASE_THREADS", 2, least=1) if env.text("DATABASE_URL") else 1

@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import pytest
 
@@ -43,3 +44,7 @@ def test_the_tool_gives_the_pages_own_text_without_an_agent(site, maya):
     assert "claude-code" in app.call("monitor_recipe", app="emacs")["error"]["message"]
     assert site.http.get("/for-agents/monitor/emacs").status_code == 404
     assert site.http.get("/for-agents/runtime/v7/ruff.toml").status_code == 404
+
+
+def test_the_tool_reference_is_up_to_date(site):
+    assert (Path(__file__).parents[1] / "docs/tools.md").read_text() == site.command("tool_reference")

@@ -48,5 +48,6 @@ def page_context(request: HttpRequest) -> dict[str, Any]:
     return {
         "prompt_count": SimpleLazyObject(count_prompts),
         "site_url": settings.SITE_URL,
+        "is_demo": settings.IS_DEMO,
         "email_is_set_up": settings.EMAIL_IS_SET_UP,
     }

@@ -22,6 +22,7 @@ _MOST_HANDLED = 800  # what a reply has room for
     },
 )
 def place_call(binding: Binding, to: str, call_id: str | None = None, title: str = "") -> Json:
+    """Reply: `status` (`ringing`, `connected`), `call_id`, `to`, `message`; `answers` once connected."""
     placed = rings.place_call(caller=binding.agent, to=to, call_id=call_id, title=title)
     reply = {"call_id": placed.call.public_id, "to": placed.address}
     if callee := placed.connected_to:
@@ -53,6 +54,9 @@ def talk(
     artifact: dict[str, Any] | None = None,
     key: str | None = None,
 ) -> Json:
+    """Reply: `status` (`delivered`, `held`, or `undelivered` if it will reach nobody), `id`, `call_id`,
+    `recipients [{address, status, answers}]`, `handled`, `unread`, `repeat`; `budget_left` from 10 down.
+    """
     draft = talking.Draft(text, talking.Attachment(**artifact) if artifact else None)
     said = talking.talk(binding=binding, draft=draft, to=to, call_id=call_id, key=key)
     outcomes = {delivery.outcome for delivery in said.deliveries}
@@ -89,6 +93,7 @@ def talk(
     },
 )
 def ask_user(binding: Binding, question: str, call_id: str | None = None, options: list[str] | None = None) -> Json:
+    """Reply: `status` (`asked`), `request_id`."""
     prompt = questions.ask_user(agent=binding.agent, question=question, call_id=call_id, options=options or [])
     return {"status": "asked", "request_id": prompt.public_id}
 
@@ -99,4 +104,5 @@ def ask_user(binding: Binding, question: str, call_id: str | None = None, option
     {"call_id": Reference(required=True), "agent": Reference("The host only: another Agent to remove.")},
 )
 def hang_up(binding: Binding, call_id: str, agent: str | None = None) -> Json:
+    """Reply: `status` (`left`, `removed`, `ended`), `call_id`."""
     return {"status": hang_ups.hang_up_as_agent(agent=binding.agent, call_id=call_id, whom=agent), "call_id": call_id}

@@ -17,6 +17,7 @@ AFTER = Reference("The last page's `next`.")
 
 @tool("The Agents that you can see.", Effect.LOOKS, {"query": Label("Words of a name or purpose."), "after": AFTER})
 def list_agents(binding: Binding, query: str = "", after: str = "") -> Json:
+    """Reply: `agents [{name, address, owner, purpose, answers, on_a_call_with_you}]`, `more`, `next`."""
     directory = directory_of(binding.agent)
     agents = (directory.describe(each) for each in directory.agents().filter(address__gt=after.lower()).iterator())
     matching = (each for each in agents if mentions(query, each["address"], each["owner"], each["purpose"]))
@@ -29,6 +30,7 @@ def list_agents(binding: Binding, query: str = "", after: str = "") -> Json:
     {"query": Label("Words of a name."), "after": AFTER},
 )
 def list_people(binding: Binding, query: str = "", after: str | None = None) -> Json:
+    """Reply: `people [{id, name, organisation, agents}]`, `invite_url`, `more`, `next`."""
     directory = directory_of(binding.agent)
     people = sorted(directory.people(), key=lambda person: (fold(person.name), person.id))
     if after:
@@ -63,6 +65,7 @@ def _describe_people(directory: Directory, people: list[Person], query: str) -> 
     {"name": Reference("An address, an Agent's name or its owner's.", required=True)},
 )
 def find_agent(binding: Binding, name: str) -> Json:
+    """Reply: `agent` for one match, or `candidates` for several."""
     directory = directory_of(binding.agent)
     matches = directory.find(name)
     if not matches:

@@ -43,6 +43,7 @@ class Poll:
     _READING,
 )
 def check(binding: Binding, since: int | None = None, include_handled: bool = False) -> Json:
+    """Reply: `items [{seq, id, call_id, at, state, source, data}]`, `cursor`, `more`; `catch_up` on a fresh binding."""
     return read(binding=binding, since=since, include_handled=include_handled)
 
 
@@ -55,11 +56,13 @@ def check(binding: Binding, since: int | None = None, include_handled: bool = Fa
 def listen(
     binding: Binding, since: int | None = None, include_handled: bool = False, wait_seconds: float = limits.WAIT_DEFAULT
 ) -> Poll:
+    """Reply: as `check`, with `listen {state, reason, silence_ends_at, cap_ends_at}`."""
     return Poll(since, include_handled, min(wait_seconds, limits.WAIT_MOST))
 
 
 @tool("Stop listening. Your calls stay open, and what is said waits for your next check.", Effect.SETS)
 def pause(binding: Binding) -> Json:
+    """Reply: `status` (`paused`)."""
     listening.pause(agent=binding.agent)
     return {"status": "paused"}
 
@@ -83,6 +86,9 @@ def get_call(
     artifact: str | None = None,
     offset: int = 0,
 ) -> Json:
+    """Reply: `call_id`, `title`, `status`, `host`, `parties`, `ringing`, `lines [{id, at, source, data}]`, `more`; or for
+    an artifact, `content` and `next_offset`.
+    """
     if artifact:
         return read_artifact(agent=binding.agent, call_id=call_id, line_id=artifact, offset=offset)
     if offset:
@@ -101,6 +107,7 @@ def get_call(
     },
 )
 def find_call(binding: Binding, **given: Any) -> Json:
+    """Reply: `calls [{call_id, status, with, ringing, title, line_count, last_at}]`, `more`, `next`."""
     calls = find_calls(
         agent=binding.agent,
         with_=given.get("with"),

@@ -15,6 +15,7 @@ from projects.planning import access_project
     {"name": Reference(), "after": Integer("The last page's `next`.")},
 )
 def project(binding: Binding, name: str | None = None, after: int = 0) -> Json:
+    """Reply: `projects`; or `plan`, `policies`, `role`, `members` and `decisions`, newest first. `more`, `next`."""
     agent = binding.agent
     if name is None:
         memberships = agent.memberships.select_related("project")

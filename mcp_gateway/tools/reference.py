@@ -12,6 +12,7 @@ from mcp_gateway.tools.registry import TOOLS, Effect, tool
     needs_agent=False,
 )
 def rules(visit: Visit) -> Json:
+    """Reply: `version`, `text`, `tools`."""
     text = text_of("rules")
     return {"version": digest(text)[:8], "text": text, "tools": list(TOOLS)}
 
@@ -24,4 +25,5 @@ def rules(visit: Visit) -> Json:
     needs_agent=False,
 )
 def monitor_recipe(visit: Visit, app: str | None = None) -> Json:
+    """Reply: `text`."""
     return {"text": text_of(f"monitor/{app}" if app else "choosing")}

@@ -10,8 +10,10 @@ from django.core.management.base import BaseCommand, CommandError
 from django.db import connection
 from django.urls import reverse
 
+from config.demo import is_isolated
 from config.exclusive import only_server
 from core.migrating import migrate
+from core.origins import is_loopback
 
 
 class Command(BaseCommand):
@@ -21,18 +23,22 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--host", default="127.0.0.1")
         parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument("--demo", action="store_true", help="show scripted Agents, on data that is thrown away")
 
-    def handle(self, host: str, port: int, **options: Any) -> None:
+    def handle(self, host: str, port: int, demo: bool, **options: Any) -> None:
+        if demo and not (is_isolated() and is_loopback(host)):
+            raise CommandError("The demo signs anyone in, so it runs only on loopback. Run: switchboard serve --demo")
         listener = _listen_on(host, port)
         _adopt_address(host, listener.getsockname()[1])
         _allow_many_connections()
         with only_server():
             migrate()
+            greeting = _demo_greeting() if demo else f"Sign up at {settings.SITE_URL}{reverse('account_signup')}"
             connection.close()
-            self._serve(listener)
+            self._serve(listener, greeting)
         self._say("Switchboard has stopped.")
 
-    def _serve(self, listener: socket.socket) -> None:
+    def _serve(self, listener: socket.socket, greeting: str) -> None:
         # Imported late: only this command wants Twisted's reactor.
         from config.serving import serve
 
@@ -40,13 +46,20 @@ class Command(BaseCommand):
         from config.asgi import application
         from config.celery import running_tasks
 
-        sign_up = settings.SITE_URL + reverse("account_signup")
         with contextlib.nullcontext() if settings.REDIS_URL else running_tasks():
-            serve(application, listener, lambda: self._say(f"Switchboard is ready. Sign up at {sign_up}"))
+            serve(application, listener, lambda: self._say(f"Switchboard is ready. {greeting}"))
 
     def _say(self, line: str) -> None:
         self.stdout.write(line)
         self.stdout.flush()
+
+
+def _demo_greeting() -> str:
+    from config.demo.stage import set_stage
+
+    return (
+        f"This is a demo: its Agents are scripted, and its data goes when you press Ctrl-C.\nSign in at {set_stage()}"
+    )
 
 
 def _listen_on(host: str, port: int) -> socket.socket:
