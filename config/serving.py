@@ -5,6 +5,7 @@ import gc
 import json
 import logging
 import re
+import signal
 import socket
 from collections.abc import Callable
 from typing import Any
@@ -117,4 +118,5 @@ def serve(application: Any, listener: socket.socket, on_ready: Callable[[], None
     gc.collect()
     gc.freeze()
     gc.set_threshold(20_000, 20, 50)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts background jobs with it ignored
     _Server(application, listener, on_ready).run()

@@ -1,6 +1,7 @@
 """Routing, retries, sizes and artifacts."""
 
 import pytest
+from django.core.cache import cache
 
 from core import limits
 from tests.support.doors import together
@@ -147,6 +148,8 @@ def test_an_app_may_make_so_many_calls_a_minute(caller, callee, call, clock, mon
     assert error["code"] == "rate_limited" and 0 < error["retry_after"] <= 60
     assert len(callee.hears()) == sum("id" in reply for reply in replies)
     clock.skip(seconds=61)
+    if settings.REDIS_URL:
+        cache.clear()  # Redis expires its counts by the real clock
     assert caller.say("Later")["status"] == "delivered"
     settings.RATE_LIMITS = False
     assert all(caller.whoami() for _ in range(12))
