@@ -159,7 +159,7 @@ class Block(models.Model):
     public_id = models.CharField(max_length=16, unique=True, default=new_id)
     person = models.ForeignKey(Person, models.CASCADE, related_name="blocks")
     blocked = models.ForeignKey(Person, models.CASCADE, related_name="+")
-    address = models.CharField(max_length=64)  # of the Agent that led to it
+    address = models.CharField(max_length=64)  # of the Agent that led to it, if one did
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

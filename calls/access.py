@@ -3,7 +3,8 @@
 import re
 from collections.abc import Collection
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models.lookups import IsNull
 from django.utils import timezone
 
 from accounts.models import Person
@@ -74,9 +75,14 @@ def _deliveries() -> QuerySet[Delivery]:
     return Delivery.objects.filter(line=OuterRef("pk"))
 
 
+def _has(deliveries: QuerySet[Delivery]) -> Q:
+    """EXISTS, but looked up line by line. PostgreSQL would hash a listener's whole history to show one page."""
+    return Q(IsNull(Subquery(deliveries.values("id")[:1]), False))
+
+
 def spoken_for_agent(agent: Agent) -> Q:
     """Lines that an Agent said, or that were delivered to it."""
-    return Q(speaker=agent) | Q(Exists(_deliveries().filter(listener=agent, outcome=Outcome.DELIVERED)))
+    return Q(speaker=agent) | _has(_deliveries().filter(listener=agent, outcome=Outcome.DELIVERED))
 
 
 def visible_to_agent(agent: Agent) -> Q:
@@ -86,13 +92,13 @@ def visible_to_agent(agent: Agent) -> Q:
 def spoken_for_owner(agent_ids: Collection[int]) -> Q:
     """An owner also sees the lines that they were asked about, whatever they decided."""
     shown = Q(outcome=Outcome.DELIVERED) | Q(asked=True)
-    return Q(speaker_id__in=agent_ids) | Q(Exists(_deliveries().filter(shown, listener_id__in=agent_ids)))
+    return Q(speaker_id__in=agent_ids) | _has(_deliveries().filter(shown, listener_id__in=agent_ids))
 
 
 def spoken_for_organisation(organisation_id: int) -> Q:
     """An organisation's record: what its Agents said, and what was delivered to them."""
     received = _deliveries().filter(listener__organisation_id=organisation_id, outcome=Outcome.DELIVERED)
-    return Q(speaker__organisation_id=organisation_id) | Q(Exists(received))
+    return Q(speaker__organisation_id=organisation_id) | _has(received)
 
 
 def containing(field: str, query: str) -> Q:

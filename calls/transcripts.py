@@ -50,8 +50,9 @@ def read_call(*, binding: Binding, call_id: str, limit: int, before: str | None)
     filler = fitting((describe_line(line, {}) for line in statuses), room - size_of(page), at_least=0)
     in_order = sorted([*zip(kept, page, strict=True), *zip(statuses, filler, strict=False)], key=lambda e: e[0].id)
 
-    items = Item.objects.filter(agent=agent, line__in=kept).select_related("line").order_by("seq")
-    hand(agent=agent, binding=binding, items=list(items))
+    items = Item.objects.filter(agent=agent, line__in=kept).select_related("line")
+    # Sorted here: asked to, SQLite would walk the Agent's whole history in `seq` order.
+    hand(agent=agent, binding=binding, items=sorted(items, key=lambda item: item.seq))
     reply |= {"lines": [described for _, described in in_order], "more": more}
     if len(filler) < len(statuses):
         reply["older_status_lines_left_out"] = True

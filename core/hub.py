@@ -7,6 +7,7 @@ group on the channel layer. A waiter must subscribe, then read, then wait.
 import asyncio
 import contextlib
 import logging
+import threading
 from collections.abc import Callable, Iterable, Iterator
 
 from asgiref.sync import async_to_sync
@@ -59,6 +60,7 @@ class Hub:
         self._loop: asyncio.AbstractEventLoop | None = None
         self._waiters: dict[str, set[Waiter]] = {}
         self._handlers: dict[str, list[Callable[[], None]]] = {}
+        self._announced = threading.local()
         self._outgoing: set[str] = set()
         self._sender = Waiter()
         self._tasks: list[asyncio.Task[None]] = []
@@ -108,7 +110,13 @@ class Hub:
 
     def announce(self, *topics: str) -> None:
         """Wakes these topics' waiters once the current transaction commits. It never fails the caller."""
-        transaction.on_commit(lambda: self._publish(topics), robust=True)
+        # Gathered, so that a transaction makes one hop to the loop. After a rollback they wake someone needlessly.
+        vars(self._announced).setdefault("topics", set()).update(topics)
+        transaction.on_commit(self._publish_announced, robust=True)
+
+    def _publish_announced(self) -> None:
+        if topics := vars(self._announced).pop("topics", None):
+            self._publish(topics)
 
     def _publish(self, topics: Iterable[str]) -> None:
         if self._loop:
@@ -125,9 +133,10 @@ class Hub:
 
     def _wake_and_forward(self, topics: Iterable[str]) -> None:
         self._wake(topics)
-        if self._tasks:
+        if self._tasks and self._loop:
             self._outgoing.update(topics)
-            self._sender.wake()
+            # A waiter here is most likely the one meant, so let it answer before Redis takes its share of the GIL.
+            self._loop.call_later(_GATHER_SECONDS if any(map(self.waiting_on, topics)) else 0, self._sender.wake)
 
     async def _send(self) -> None:
         while True:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
-from psycopg import OperationalError, errors, pq
+from psycopg import OperationalError, abc, errors, pq
 from psycopg.adapt import PyFormat, Transformer
 
 _LOST = "The connection to PostgreSQL was lost."
@@ -64,7 +64,7 @@ def batching() -> Iterator[None]:
 class _Waiting(NamedTuple):
     name: bytes | None  # None if it is not prepared
     sql: str
-    adapters: Transformer
+    adapters: abc.Transformer
     values: Sequence[Any]
 
 
@@ -73,7 +73,7 @@ class _Pipeline:
 
     def __init__(self, driver: Any) -> None:
         self.driver, self.libpq = driver, driver.pgconn
-        self.prepared: dict[str, tuple[bytes | None, Transformer]] = {}
+        self.prepared: dict[str, tuple[bytes | None, abc.Transformer]] = {}
         self.waiting: list[_Waiting] = []
         self.is_batching = False
 

@@ -9,13 +9,14 @@ from starlette.types import Receive, Scope, Send
 
 from core import limits
 from core.origins import is_our_host, is_our_origin
+from core.refusals import Refusal
 
 T = TypeVar("T")
 
 
 class HttpError(Exception):
-    def __init__(self, status: int, body: object, headers: dict[str, str] | None = None) -> None:
-        self.status, self.body, self.headers = status, body, headers
+    def __init__(self, status: int, body: object) -> None:
+        self.status, self.body = status, body
 
 
 def headers_of(scope: Scope) -> dict[str, str]:
@@ -27,8 +28,8 @@ def bearer(headers: dict[str, str]) -> str:
     return token.strip() if scheme.lower() == "bearer" else ""
 
 
-def error(status: int, code: str, message: str, headers: dict[str, str] | None = None) -> HttpError:
-    return HttpError(status, {"error": {"code": code, "message": message}}, headers)
+def error(status: int, code: str, message: str) -> HttpError:
+    return HttpError(status, Refusal(code, message).as_json())
 
 
 def check_host_and_origin(headers: dict[str, str]) -> None:

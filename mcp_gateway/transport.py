@@ -41,7 +41,7 @@ class McpApplication:
         except DatabaseError:
             await asgi.send_json(send, 503, unavailable().as_json(), {"retry-after": "5"})
         except asgi.HttpError as error:
-            await asgi.send_json(send, error.status, error.body, error.headers)
+            await asgi.send_json(send, error.status, error.body)
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers, path = asgi.headers_of(scope), _PATH.fullmatch(scope["path"])

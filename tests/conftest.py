@@ -123,11 +123,8 @@ def group(caller, callee, third, call):
 
 @pytest.fixture
 def server(tmp_path):
-    server = Server(tmp_path)
-    try:
-        yield server.up()
-    finally:
-        server.kill()
+    with Server(tmp_path) as server:
+        yield server
 
 
 @pytest.fixture(scope="module")

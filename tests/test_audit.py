@@ -71,7 +71,7 @@ def test_filters(caller, peer, callee, third, auditor, clock):
     assert found(auditor, "external=true&direction=out&after=2031-01-01&before=2031-02-01") == ["Café out"]
     assert found(auditor, "after=2031-02-01T01:00:00+01:00") == found(auditor, f"call={calls[third]}") == ["February"]
     assert found(auditor, "external=False") == found(auditor, "agent=tester") == ["Inside"]
-    assert found(auditor, f"outsider={callee.address}") == ["Café out", "In"]
+    assert found(auditor, f"outsider={callee.address}") == found(auditor, "agent=builder") == ["Café out", "In"]
     assert found(auditor, "q=CAFÉ") == ["Café out"]
     assert "3 with outsiders" in auditor.pages.text("/audit/") and "15 Jan: 1 inside, 2 with" in auditor.pages.text(
         "/audit/"
@@ -86,7 +86,6 @@ def test_filters(caller, peer, callee, third, auditor, clock):
         "after=0001-01-01T00:00%2B01:00",
         "external=maybe",
         "sender=a",
-        "agent=nobody",
     ],
 )
 def test_an_unreadable_filter_names_itself(auditor, query):

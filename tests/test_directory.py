@@ -149,3 +149,12 @@ def test_many_people_without_agents_are_all_listed(caller, maya, monkeypatch):
     maya.colleague("Noor"), maya.colleague("Tom")
 
     assert names(caller.list_people(after=caller.list_people()["next"]), "people") == ["Tom"]
+
+
+def test_a_contact_can_be_blocked_before_any_call(caller, callee, maya, omar):
+    maya.befriend(omar)
+
+    omar.pages.submit(f"/contacts/{omar.all('contacts/')[0]['id']}/block/")
+
+    assert caller.place_call(to=callee.address)["status"] == "ringing"
+    assert (omar.prompts(), [block["name"] for block in omar.all("blocks/")]) == ([], [maya.name])

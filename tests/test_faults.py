@@ -91,15 +91,11 @@ def test_nothing_is_lost_or_doubled_as_each_part_of_a_cluster_fails(tmp_path, ba
 
 
 def test_nothing_is_lost_or_doubled_when_the_sqlite_server_is_killed(tmp_path):
-    server = Server(tmp_path, SWITCHBOARD_RATE_LIMITS="off")
-    try:
-        with traffic_on([server.up()]) as traffic:
-            for _ in range(3):
-                server.kill()
-                server.up()
-                traffic.flows()
-    finally:
-        server.kill()
+    with Server(tmp_path, SWITCHBOARD_RATE_LIMITS="off") as server, traffic_on([server]) as traffic:
+        for _ in range(3):
+            server.kill()
+            server.up()
+            traffic.flows()
 
 
 def parked_on(chat):
@@ -147,9 +143,6 @@ def test_wake_ups_pages_revocation_deadlines_and_limits_cross_processes(tmp_path
 
 def test_two_servers_without_redis_are_refused(tmp_path, backing):
     for settings, reason in [({}, "this SQLite file"), ({"DATABASE_URL": backing[0].new_database()}, "set REDIS_URL")]:
-        server = Server(tmp_path, **settings)
-        try:
-            refused = server.up().run("serve", "--port", "0")
-        finally:
-            server.kill()
+        with Server(tmp_path, **settings) as server:
+            refused = server.run("serve", "--port", "0")
         assert refused.returncode == 1 and reason in refused.stderr and len(refused.stderr.splitlines()) == 1

@@ -19,11 +19,8 @@ SECRET = "postgres://app:hunter2@db/app"
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    server = Server(tmp_path_factory.mktemp("site"), SWITCHBOARD_RATE_LIMITS="off")
-    try:
-        yield server.up()
-    finally:
-        server.kill()
+    with Server(tmp_path_factory.mktemp("site"), SWITCHBOARD_RATE_LIMITS="off") as server:
+        yield server
 
 
 def test_the_official_client_signs_in_with_only_the_url(site, maya, tabs):

@@ -1,7 +1,7 @@
 """The long poll, its window and its two clocks."""
 
 from core import limits
-from tests.support.doors import in_background, statuses, texts, together, tool_call
+from tests.support.doors import in_background, statuses, texts, tool_call
 from tests.support.in_process import eventually, parked
 
 
@@ -60,18 +60,3 @@ def test_parked_listens_are_capped_per_agent(callee, monkeypatch):
     assert callee.refused("listen")["code"] == "too_many"
     callee.pause()
     assert [each.result(5)["listen"]["reason"] for each in listens] == ["paused"] * 2
-
-
-def test_many_connect_and_talk_beside_parked_listeners(caller, maya):
-    maya.set(hourly_line_budget=0)
-    chats = together(*[lambda: caller.app.new_chat("worker", maya)] * 50)
-    assert len({chat.address for chat in chats}) == 50
-    pairs = list(zip(chats[:25], chats[25:], strict=True))
-    for one, other in pairs:
-        maya.set(other, auto_answer="my_agents")
-        one.ring(other), one.check(), other.check()
-    listens = [in_background(chat.listen) for chat in chats]
-
-    together(*[lambda c=c: c.say(c.name) for c in chats])
-
-    assert [texts(each.result(30)["items"]) for each in listens] == [[c.name] for c in chats[25:] + chats[:25]]

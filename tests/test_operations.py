@@ -18,11 +18,8 @@ from tests.support.processes import Process, Server, free_port, require
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     settings = {"METRICS_TOKEN": "scrape", "LOG_FORMAT": "json", "LOG_LEVEL": "info"}
-    server = Server(tmp_path_factory.mktemp("site"), **{f"SWITCHBOARD_{k}": v for k, v in settings.items()})
-    try:
-        yield server.up()
-    finally:
-        server.kill()
+    with Server(tmp_path_factory.mktemp("site"), **{f"SWITCHBOARD_{k}": v for k, v in settings.items()}) as server:
+        yield server
 
 
 def test_a_backup_taken_while_serving_can_be_served(site, caller, callee, call, tmp_path):

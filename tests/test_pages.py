@@ -48,6 +48,7 @@ def test_settings_reach_the_agent_and_the_clock_on_the_page(caller, call, maya):
 
     assert caller.whoami()["listen"] == {"silenceMinutes": 5, "capMinutes": 120, "monitorMinutes": 720}
     assert " JST" in maya.pages.text("/calls/")
+    assert maya.pages.get("/api/v1/calls/").json()["results"][0]["created_at"].endswith("Z")
     assert maya.set(silence_minutes=None)["silence_minutes"] == 30
 
 

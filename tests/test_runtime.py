@@ -33,11 +33,8 @@ def oldest_python():
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    server = Server(tmp_path_factory.mktemp("site"))
-    try:
-        yield server.up()
-    finally:
-        server.kill()
+    with Server(tmp_path_factory.mktemp("site")) as server:
+        yield server
 
 
 @pytest.fixture(scope="module")

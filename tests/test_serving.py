@@ -4,10 +4,11 @@ import signal
 import socket
 import sqlite3
 import time
+from pathlib import Path
 
 import pytest
 
-from tests.support.doors import App, in_background
+from tests.support.doors import App, in_background, texts, together
 from tests.support.in_process import eventually
 from tests.support.processes import Server
 
@@ -125,3 +126,23 @@ def test_add_person_works_before_the_first_serve_and_refuses_clearly(tmp_path):
     with sqlite3.connect(server.data / "switchboard.sqlite3") as database:
         assert database.execute("SELECT count(*) FROM accounts_organisation").fetchone() == (1,)
     assert (server.data / "secret_key").stat().st_mode & 0o777 == 0o600
+
+
+def test_50_connect_and_talk_beside_200_listeners_and_no_descriptor_leaks(server):
+    def descriptors():
+        return len(list(Path(f"/proc/{server.process.pid}/fd").glob("*")))
+
+    maya = server.person("Maya")
+    app, before = maya.add_app(), descriptors()
+    chats = together(*[lambda: app.new_chat("worker", maya)] * 50)
+    assert len({chat.address for chat in chats}) == 50
+    for one, other in zip(chats[:25], chats[25:], strict=True):
+        maya.set(other, auto_answer="my_agents")
+        one.ring(other)
+    listens = [in_background(chat.listen, since=2, include_handled=True) for chat in chats * 4]
+
+    together(*[lambda c=c: c.say(c.name) for c in chats])
+
+    assert [texts(each.result(60)["items"]) for each in listens] == [[c.name] for c in chats[25:] + chats[:25]] * 4
+    server.http.close()
+    eventually(lambda: descriptors() <= before + 10)

@@ -23,7 +23,8 @@ class PagesMiddleware:
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
         if "\x00" in request.path or any("\x00" in value for value in request.GET.values()):
             return _present(request, Refusal("invalid_argument", "The address holds a NUL character. Remove it."))
-        with timezone.override(getattr(request.user, "time_zone", "") or "UTC"):
+        own_zone = "" if request.path.startswith("/api/") else getattr(request.user, "time_zone", "")
+        with timezone.override(own_zone or "UTC"):
             response = self.get_response(request)
         if isinstance(response, HttpResponse) and response.get("Content-Type", "").startswith("text/html"):
             response.content = reveal(response.text)

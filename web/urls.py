@@ -21,6 +21,7 @@ urlpatterns = [
     path("contacts/", contacts.contacts, name="contacts"),
     path("contacts/rotate/", contacts.rotate, name="rotate_invite"),
     path("contacts/<contact_id>/remove/", contacts.remove, name="remove_contact"),
+    path("contacts/<contact_id>/block/", contacts.block, name="block_contact"),
     path("blocks/<block_id>/lift/", contacts.unblock, name="unblock"),
     path("settings/", you.you, name="you"),
     path("settings/tokens/", you.add_token, name="add_token"),

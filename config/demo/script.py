@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -97,10 +98,14 @@ async def _hand_over(yours: Scripted, builder: Scripted, designer: Scripted) -> 
 
 async def perform(your_url: str, borealis_url: str, cobalt_url: str) -> None:
     # The visitor may hang up, block or revoke at any point, or stop the server. The script then just ends.
-    with contextlib.suppress(Exception):
+    try:
         async with (
             _agent(your_url, "your-assistant", "Plans the release.") as yours,
             _agent(borealis_url, "api-builder", "Builds the billing API.") as builder,
             _agent(cobalt_url, "designer", "Draws screens.") as designer,
         ):
             await _hand_over(yours, builder, designer)
+    except Exception:
+        logging.getLogger(__name__).warning(
+            "The demo's script stopped before its end. Start the demo again to replay it."
+        )

@@ -62,8 +62,9 @@ def connect(
     purpose: str = "",
     context: Json | None = None,
 ) -> Json:
-    """Reply: `status` (`question`, `needs_token`, `connected`) with `attempt` and `message`; once connected, `name`, `address`,
-    `token` (for a new Agent), `guidance`, `sentence`, `next`, and `next_steps` until the owner's first call.
+    """Reply: `status` (`question`, `needs_token`, `connected`) with `attempt` and `message`; once connected,
+    `name`, `address`, `token` (for a new Agent), `guidance`, `sentence`, `next`, and `next_steps` until the
+    owner's first call.
     """
     app = visit.app
     if attempt is None:
@@ -85,8 +86,8 @@ def connect(
 
 @tool("Who you are: your address, owner, guidance, listen clocks, Monitor, open calls and questions.", Effect.LOOKS)
 def whoami(binding: Binding) -> Json:
-    """Reply: `name`, `address`, `host`, `site`, `owner`, `organisation`, `app`, `purpose`, `guidance`, `listen`, `monitor`,
-    `open_calls`, `open_questions`.
+    """Reply: `name`, `address`, `host`, `site`, `owner`, `organisation`, `app`, `purpose`, `guidance`, `listen`,
+    `monitor`, `open_calls`, `open_questions`.
     """
     agent, app = binding.agent, binding.app
     allowances = agent.owner.allowances

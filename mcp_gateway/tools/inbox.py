@@ -43,7 +43,9 @@ class Poll:
     _READING,
 )
 def check(binding: Binding, since: int | None = None, include_handled: bool = False) -> Json:
-    """Reply: `items [{seq, id, call_id, at, state, source, data}]`, `cursor`, `more`; `catch_up` on a fresh binding."""
+    """Reply: `items [{seq, id, call_id, at, state, source, data}]`, `cursor`, `more`; `catch_up` on a fresh
+    binding.
+    """
     return read(binding=binding, since=since, include_handled=include_handled)
 
 
@@ -86,8 +88,8 @@ def get_call(
     artifact: str | None = None,
     offset: int = 0,
 ) -> Json:
-    """Reply: `call_id`, `title`, `status`, `host`, `parties`, `ringing`, `lines [{id, at, source, data}]`, `more`; or for
-    an artifact, `content` and `next_offset`.
+    """Reply: `call_id`, `title`, `status`, `host`, `parties`, `ringing`, `lines [{id, at, source, data}]`, `more`;
+    or for an artifact, `content` and `next_offset`.
     """
     if artifact:
         return read_artifact(agent=binding.agent, call_id=call_id, line_id=artifact, offset=offset)

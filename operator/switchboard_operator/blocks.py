@@ -32,29 +32,32 @@ def _access_acquaintance(owner: Person, address: str) -> Agent:
     raise Refusal("not_found", "You have had no ring or call from that address. Copy it from your Inbox or Calls.")
 
 
-@in_turn
 def block_owner_of(*, owner: Person, address: str) -> Block:
     agent = _access_acquaintance(owner, address)
-    other = agent.owner
-    if other == owner:
+    if agent.owner_id == owner.id:
         raise invalid("address", "is one of your own Agents. To stop it, retire it.")
+    return block_person(owner=owner, other=agent.owner, address=agent.address)
+
+
+@in_turn
+def block_person(*, owner: Person, other: Person, address: str = "") -> Block:
     present = Party.objects.filter(left_at=None)
     shared = present.filter(agent__owner=owner, call_id__in=present.filter(agent__owner=other).values("call_id"))
     update(owner, has_ever_blocked=True)  # before the locks, which load the owner again
     locks = lock_calls(shared.values_list("call_id", flat=True))
 
-    block, created = Block.objects.get_or_create(person=owner, blocked=other, defaults={"address": agent.address})
+    block, created = Block.objects.get_or_create(person=owner, blocked=other, defaults={"address": address})
     for locked in locks.calls.values():
         locked.call.permissions.filter(listener__owner=owner, speaker__owner=other).delete()
         for speaker in locked.agents:
             settle(locked, speaker)
     close_prompts(Prompt.objects.filter(owner=owner, asker__owner=other, kind=PromptKind.RING))
     if created:
-        record_act(owner, "block.added", agent.address)
+        record_act(owner, "block.added", address or other.name)
     return block
 
 
 @in_turn
 def unblock(*, block: Block) -> None:
     block.delete()
-    record_act(block.person, "block.removed", block.address)
+    record_act(block.person, "block.removed", block.address or block.blocked.name)

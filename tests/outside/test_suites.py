@@ -19,11 +19,8 @@ PARTLY = {"server-stateless": 21, "caching": 4}
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    server = Server(tmp_path_factory.mktemp("site"), SWITCHBOARD_RATE_LIMITS="off")
-    try:
-        yield server.up()
-    finally:
-        server.kill()
+    with Server(tmp_path_factory.mktemp("site"), SWITCHBOARD_RATE_LIMITS="off") as server:
+        yield server
 
 
 @pytest.fixture(scope="module")

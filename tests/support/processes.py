@@ -93,3 +93,13 @@ class Server(Process, Site):
         self.start()
         eventually(self.is_ready, 90)
         return self
+
+    def __enter__(self):
+        try:
+            return self.up()
+        except BaseException:
+            self.kill()
+            raise
+
+    def __exit__(self, *_):
+        self.kill()

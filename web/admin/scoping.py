@@ -49,10 +49,10 @@ class Scoped(admin.ModelAdmin):  # type: ignore[type-arg]
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
 
-    def response_action(self, request: HttpRequest, queryset: "models.QuerySet[Any]") -> Any:
+    def response_action(self, request: HttpRequest, *arguments: Any, **options: Any) -> Any:
         if not all(each.isdecimal() for each in request.POST.getlist(ACTION_CHECKBOX_NAME)):
             raise Refusal("invalid_argument", "That selection cannot be read. Go back to the list and choose again.")
-        return super().response_action(request, queryset)
+        return super().response_action(request, *arguments, **options)
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         # Django allows any of a model's own columns, so ?password__startswith= would spell out a hash.

@@ -79,11 +79,7 @@ class LineFilters(forms.Form):
             said_by_us = Q(speaker__organisation_id=ours)
             lines = lines.filter(said_by_us if given["direction"] == "out" else ~said_by_us)
         if name := unwrap(given["agent"]).lower():
-            if "@" not in name and not person.organisation.agents.filter(name=name).exists():
-                raise invalid("agent", "names none of your organisation's Agents. Check it, or give a full address.")
-            lines = lines.filter(
-                _involving(ours, "exact", name if "@" in name else f"{name}@{person.organisation.host}")
-            )
+            lines = lines.filter(_involving(ours, "startswith", name if "@" in name else f"{name}@"))
         if name := unwrap(given["outsider"]).lower():
             lines = lines.filter(crosses_boundary(ours), _involving(ours, "contains", name))
         if given["call"]:

@@ -13,7 +13,7 @@ from accounts.contacts import (
     remove_contact,
     rotate_invite_link,
 )
-from accounts.models import Person
+from accounts.models import Block, Person
 from switchboard_operator import blocks
 from web.forms import refusals_on
 from web.joining import INVITE_CODE
@@ -26,14 +26,17 @@ class BlockForm(forms.Form):
     )
 
 
+def _blocked(request: HttpRequest, block: Block) -> HttpResponse:
+    messages.success(request, _("%(name)s is blocked, and is not told.") % {"name": block.blocked.name})
+    return redirect("contacts")
+
+
 @form_page
 def contacts(request: HttpRequest, person: Person) -> HttpResponse:
     form = BlockForm(posted(request))
     if form.is_valid():
         with refusals_on(form):
-            block = blocks.block_owner_of(owner=person, address=form.cleaned_data["address"])
-            messages.success(request, _("%(name)s is blocked, and is not told.") % {"name": block.blocked.name})
-            return redirect("contacts")
+            return _blocked(request, blocks.block_owner_of(owner=person, address=form.cleaned_data["address"]))
     context = {
         "form": form,
         "contacts": person.contacts.select_related("other__organisation").order_by("other__name"),
@@ -48,6 +51,11 @@ def remove(request: HttpRequest, person: Person, contact_id: str) -> HttpRespons
     remove_contact(contact=contact)
     messages.success(request, _("%(name)s is no longer a contact.") % {"name": contact.other.name})
     return redirect("contacts")
+
+
+@action
+def block(request: HttpRequest, person: Person, contact_id: str) -> HttpResponse:
+    return _blocked(request, blocks.block_person(owner=person, other=access_contact(person, contact_id).other))
 
 
 @action
