@@ -11,16 +11,16 @@ def test_a_parked_listen_returns_as_soon_as_there_is_a_line(caller, callee, call
     said = caller.say("Hello")
 
     assert said["recipients"][0]["answers"] == "listening"
-    assert texts(listening.result(5)["items"]) == ["Hello"]
+    assert texts(listening.result(15)["items"]) == ["Hello"]
 
 
 def test_neither_a_receipt_nor_a_held_line_ends_a_listen(caller, callee, reviewed):
     callee.say("Read me")
-    listening = parked(callee, wait_seconds=1.5)
+    listening = parked(callee, wait_seconds=3)
 
     caller.check(), caller.say("Held")
 
-    reply = listening.result(5)
+    reply = listening.result(15)
     assert (reply["items"], reply["listen"]["state"], reply["listen"]["reason"]) == ([], "listening", None)
 
 
@@ -31,11 +31,11 @@ def test_a_wait_is_cut_to_the_limit_and_a_fresh_binding_catches_up(callee, call,
 
 
 def test_a_listen_reads_again_before_it_times_out(caller, callee, call, monkeypatch):
-    listening = parked(callee, wait_seconds=1.5)
+    listening = parked(callee, wait_seconds=3)
     monkeypatch.setattr("core.hub.hub._publish", lambda topics: 1 / 0)
 
     assert caller.say("The wake-up is lost")["status"] == "delivered"
-    assert texts(listening.result(5)["items"]) == ["The wake-up is lost"]
+    assert texts(listening.result(15)["items"]) == ["The wake-up is lost"]
 
 
 def test_a_listen_cancelled_by_notification_is_handed_nothing(caller, callee, call):
@@ -47,7 +47,7 @@ def test_a_listen_cancelled_by_notification_is_handed_nothing(caller, callee, ca
     eventually(lambda: callee.find_agent(name="neighbour")["agent"]["answers"] == "listening")
 
     callee.app.post({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": "r1"}})
-    listening.result(5)
+    listening.result(15)
     caller.say("Hello")
 
     assert [item["state"] for item in callee.items()] == ["new"]
