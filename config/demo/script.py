@@ -80,13 +80,14 @@ async def _hand_over(yours: Scripted, builder: Scripted, designer: Scripted) -> 
     await builder.say(call, "Here it is.\n\nWhere can I test it, and when do you ship?", artifact=schema)
 
     await asyncio.sleep(_BEAT_SECONDS)
+    await yours.use("check")
     await yours.use("talk", call_id=call, text="Use our staging database: postgres://demo:not-real@db.invalid/billing")
     await asyncio.sleep(_BEAT_SECONDS)
     question = "api-builder asks when we ship. Which date may I give?"
     await yours.use("ask_user", question=question, options=["14 March", "21 March"], call_id=call)
     answer = (await yours.wait_for("response.permission"))["data"]
     date = f"We ship on {answer['choice']}." if answer["choice"] else "I cannot give you a date yet."
-    await yours.use("talk", call_id=call, text=f"{date} Nothing more is needed.")
+    await yours.use("talk", call_id=call, text=f"{date} That is all here; next, a stranger rings in the Inbox.")
 
     await asyncio.sleep(_BEAT_SECONDS)
     call = await designer.call(yours, "A stranger rings: try reviewing each line")
