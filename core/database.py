@@ -2,10 +2,12 @@
 
 import asyncio
 import functools
+import sqlite3
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import TypeVar
 
 from django.conf import settings
@@ -39,3 +41,10 @@ def _run(work: Callable[[], T]) -> T:
 async def in_database(work: Callable[[], T]) -> T:
     """If the caller is cancelled before its turn comes, the work never starts."""
     return await asyncio.get_running_loop().run_in_executor(_threads(), _run, work)
+
+
+def scrub_log() -> None:
+    """Empties SQLite's write-ahead log, which keeps old copies of erased rows. It gives up on a long reader."""
+    if connection.vendor == "sqlite":
+        with closing(sqlite3.connect(connection.settings_dict["NAME"], timeout=0.5)) as impatient:
+            impatient.execute("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -85,6 +85,15 @@ def test_no_token_reaches_the_output_or_the_data_folder(server):
     assert [token for token in tokens if token[4:].encode() in stored] == []
 
 
+def test_an_erased_secret_leaves_no_copy_in_the_data_folder(server):
+    caller, _ = open_call(server)
+    caller.say("postgres://app:hunter2@db/app", artifact={"name": "env", "content": "hunter2 " * 5000})
+
+    caller.owner.decide("deny")
+
+    assert [path.name for path in server.data.iterdir() if b"hunter2" in path.read_bytes()] == []
+
+
 def only_line(done):
     assert done.returncode != 0
     (line,) = done.stderr.splitlines()

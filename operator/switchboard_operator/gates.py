@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from enum import StrEnum
 
+from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -18,6 +19,7 @@ from calls.items import notify
 from calls.locking import LockedCall
 from calls.models import Artifact, Delivery, Gate, Kind, Line, Outcome, Permission
 from core import limits
+from core.database import scrub_log
 from core.rows import insert, prepared, update
 from switchboard_operator.budgets import withdraw_idle_budget_prompt
 from switchboard_operator.models import Prompt, PromptKind
@@ -137,4 +139,5 @@ def _clear_up(speaker: Agent, deliveries: Sequence[Delivery]) -> None:
             close_prompts(line.prompts.all())
             Artifact.objects.filter(line=line).delete()
             update(line, gate=Gate.ERASED, text="", artifact_name="", artifact_media_type="", artifact_length=0)
+            transaction.on_commit(scrub_log, robust=True)
     withdraw_idle_budget_prompt(speaker)
