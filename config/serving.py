@@ -34,6 +34,10 @@ class _LimitedRequest(WebRequest):  # type: ignore[misc]
     received = 0
     refused = False
 
+    def __init__(self, *arguments: Any) -> None:
+        # Django parses forms. Twisted would too, on the event loop, for anyone, and then drop the result.
+        super().__init__(*arguments, parsePOSTFormSubmission=False)
+
     def gotLength(self, length: int | None) -> None:
         super().gotLength(0)  # keep it in memory: a temporary file could hold a token
         if length is not None and length > limits.BODY_BYTES:
@@ -80,6 +84,7 @@ class _Server(Server):  # type: ignore[misc]
             return protocol
 
         self.http_factory.buildProtocol = build_limited
+        self.http_factory.log = lambda request: None  # Twisted's access log has whole paths
         self.listener.setblocking(False)
         self.port = _reactor.adoptStreamPort(self.listener.fileno(), self.listener.family, self.http_factory)
         self.listener.close()
