@@ -14,7 +14,7 @@ from agents.names import free_name, slug_of
 from core import limits
 from core.hub import hub
 from core.inspection import check_label
-from core.refusals import Refusal
+from core.refusals import Refusal, unavailable
 from core.rows import first, prepared, update
 from core.text import check_text
 from core.tokens import Prefix, digest, new_token
@@ -106,6 +106,26 @@ def _bindings_by_tokens(app_digest: str, agent_digest: str) -> QuerySet[Binding]
 
 def binding_with_tokens(app_token: str, agent_token: str) -> Binding | None:
     return first(_bindings_by_tokens(digest(app_token), digest(agent_token)))
+
+
+@prepared
+def _lock_binding(binding_id: int, agent_digest: str) -> QuerySet[Binding]:
+    # The Agent first, as everywhere. Locking the binding too makes PostgreSQL read it afresh after any wait.
+    locking = Binding.objects.select_for_update(no_key=True, of=["agent", "self"]).select_related("agent")
+    live = locking.filter(app__revoked_at=None, agent__suspended_at=None)
+    return live.filter(id=binding_id, agent__token_digest=agent_digest)
+
+
+def lock_live_binding(binding_id: int, agent_digest: str) -> Binding | None:
+    """None after a Reconnect, a revocation or a suspension. Off-boarding is the first two."""
+    return first(_lock_binding(binding_id, agent_digest))
+
+
+def lock_binding(binding: Binding) -> Binding:
+    current = lock_live_binding(binding.id, binding.agent.token_digest or "")
+    if current is None:
+        raise unavailable()  # the retry is told what came between
+    return current
 
 
 def names_agent(app: App, token: str) -> Agent | None:

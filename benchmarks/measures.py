@@ -78,12 +78,16 @@ async def _wakes(site: Site, count: int) -> list[float]:
 
 
 async def wake(bench: Bench) -> Figures:
-    """A wake, in round trips of the floor."""
+    """A wake, in round trips of the floor. The two take turns, since the machine's speed drifts."""
+    trips: list[float] = []
+    wakes: list[float] = []
     with bench.floor() as port, bench.site(pairs=1) as site:
         step = _talk(Connection(port))
         await _wakes(site, 20)
-        floor = statistics.median([await _milliseconds(step) for _ in range(1000)])
-        median = statistics.median(await _wakes(site, 300))
+        for _ in range(12):
+            trips += [await _milliseconds(step) for _ in range(200)]
+            wakes += await _wakes(site, 40)
+    floor, median = statistics.median(trips), statistics.median(wakes)
     return {"floor round trip, ms": floor, "wake, median ms": median, "in floor round trips": median / floor}
 
 

@@ -4,6 +4,7 @@ Callers hold the Agent's lock.
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -11,7 +12,7 @@ from django.utils import timezone
 from accounts.models import person_topic
 from agents.models import Agent, Binding
 from calls.items import operator_line
-from calls.models import Handing, Item, Kind, Party, Progress
+from calls.models import Handing, Item, Kind, Line, Party, Progress
 from core.hub import hub
 from core.rows import first, insert, prepared, update, update_all
 
@@ -27,12 +28,14 @@ def _progress(binding_id: int, call_id: int) -> QuerySet[Progress]:
 
 
 @prepared
-def _present(call_id: int) -> QuerySet[Party]:
-    return Party.objects.filter(call_id=call_id, left_at=None).select_related("agent").only("agent__owner_id")
+def _present(call_ids: list[int]) -> QuerySet[Party]:
+    present = Party.objects.filter(call_id__in=call_ids, left_at=None)
+    return present.select_related("agent").only("call_id", "agent__owner_id")
 
 
-def _progress_on(binding: Binding, call_id: int) -> Progress:
-    return first(_progress(binding.id, call_id)) or Progress(binding_id=binding.id, call_id=call_id)
+def progress_ahead(binding: Binding, call_id: int) -> Callable[[], Progress]:
+    found = _progress.ahead(binding.id, call_id)
+    return lambda: first(found()) or Progress(binding_id=binding.id, call_id=call_id)
 
 
 def _save(progress: Progress, **values: int) -> None:
@@ -43,6 +46,11 @@ def _save(progress: Progress, **values: int) -> None:
 
 def hand(*, agent: Agent, binding: Binding, items: list[Item]) -> None:
     """Records that these items, loaded with their lines, are going to this App."""
+    unread = [item for item in items if item.first_handed_at is None]
+    unread_lines = [item.line for item in unread if item.line.is_spoken]
+    on_each_call = [progress_ahead(binding, each) for each in {item.line.call_id for item in items} if each]
+    present = _present.ahead(list({line.call_id for line in unread_lines if line.call_id}))
+
     seen_before = [item.id for item in items if item.first_handed_at]
     known = {handing.item_id: handing for handing in _handings(binding.id, seen_before)}
     new = [item for item in items if item.id not in known]
@@ -55,25 +63,23 @@ def hand(*, agent: Agent, binding: Binding, items: list[Item]) -> None:
             update(known[item.id], unanswered_on_id=item.line.call_id)
 
     new_lines = Counter(item.line.call_id for item in new if item.line.is_spoken)
-    for call_id in filter(None, {item.line.call_id for item in items}):
-        progress = _progress_on(binding, call_id)
-        _save(progress, lines_handed=progress.lines_handed + new_lines[call_id], has_unanswered=True)
+    for progress in [found() for found in on_each_call]:
+        _save(progress, lines_handed=progress.lines_handed + new_lines[progress.call_id], has_unanswered=True)
 
-    unread = [item for item in items if item.first_handed_at is None]
     update_all(unread, first_handed_at=timezone.now(), first_handed_to_id=binding.id)
-    _write_receipts(agent, [item for item in unread if item.line.is_spoken])
+    _write_receipts(agent, unread_lines, present())
 
 
-def _write_receipts(reader: Agent, items: list[Item]) -> None:
+def _write_receipts(reader: Agent, read_lines: list[Line], parties: list[Party]) -> None:
     """Only a line's speaker and its reader see the receipt: to anyone else it could betray a held line."""
     read: dict[int, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for item in items:
-        assert item.line.call_id and item.line.speaker_id
-        read[item.line.call_id][item.line.speaker_id].append(item.line.public_id)
+    for line in read_lines:
+        assert line.call_id and line.speaker_id
+        read[line.call_id][line.speaker_id].append(line.public_id)
 
     receipts = []
     for call_id, by_speaker in read.items():
-        present = {party.agent_id: party.agent.owner_id for party in _present(call_id)}
+        present = {party.agent_id: party.agent.owner_id for party in parties if party.call_id == call_id}
         by_speaker[reader.id] = [line_id for line_ids in by_speaker.values() for line_id in line_ids]
         for viewer_id, line_ids in by_speaker.items():
             if viewer_id in present and reader.id in present:
@@ -94,10 +100,9 @@ def _unanswered(binding_id: int, call_id: int) -> QuerySet[Handing]:
     return handings.only("item__handled", "item__line__public_id").order_by("item__seq")
 
 
-def mark_handled(*, binding: Binding, party: Party) -> tuple[list[str], int]:
+def mark_handled(*, progress: Progress, party: Party) -> tuple[list[str], int]:
     """What saying a line on this call marks. Returns those items' ids, and how many lines are still unread."""
-    progress = _progress_on(binding, party.call_id)
-    handings = _unanswered(binding.id, party.call_id) if progress.has_unanswered else []
+    handings = _unanswered(progress.binding_id, party.call_id) if progress.has_unanswered else []
     answered = handings if progress.has_spoken else handings[-1:]
     items = [handing.item for handing in answered if not handing.item.handled]
     update_all(items, handled=True)
@@ -107,4 +112,4 @@ def mark_handled(*, binding: Binding, party: Party) -> tuple[list[str], int]:
 
 
 def count_unread(*, binding: Binding, party: Party) -> int:
-    return party.lines_heard - _progress_on(binding, party.call_id).lines_handed
+    return party.lines_heard - progress_ahead(binding, party.call_id)().lines_handed

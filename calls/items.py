@@ -10,7 +10,7 @@ from accounts.models import person_topic
 from agents.models import Agent
 from calls.models import Item, Kind, Line
 from core.hub import hub
-from core.rows import insert, update
+from core.rows import insert, new, update
 
 OPERATOR = "operator"
 
@@ -22,12 +22,14 @@ def give_item(agent: Agent, line: Line) -> None:
     if line.is_spoken and agent.silence_ends_at and agent.silence_ends_at > now:
         changes["silence_ends_at"] = now + timedelta(minutes=agent.silence_minutes)
     update(agent, **changes)
-    insert(Item(agent_id=agent.id, seq=agent.last_seq, line_id=line.id), with_ids=False)
+    insert(new(Item, agent_id=agent.id, seq=agent.last_seq, line_id=line.id), with_ids=False)
     hub.announce(agent.topic, person_topic(agent.owner_id))
 
 
 def operator_line(agent_id: int, call_id: int | None, kind: Kind, text: str, **facts: Any) -> Line:
-    return Line(call_id=call_id, kind=kind, sender=OPERATOR, written_for_id=agent_id, text=text, facts=facts or None)
+    return new(
+        Line, call_id=call_id, kind=kind, sender=OPERATOR, written_for_id=agent_id, text=text, facts=facts or None
+    )
 
 
 def notify(agent: Agent, call_id: int | None, kind: Kind, text: str, /, **facts: Any) -> None:

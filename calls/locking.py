@@ -58,8 +58,7 @@ def _lock_parties(call_id: int) -> QuerySet[Party]:
 
 
 def lock_call(call_id: int) -> LockedCall:
-    """The same for one call, with a query fewer."""
-    (call,) = _lock_calls([call_id])
-    return LockedCall(
-        call, {party.agent_id: party for party in sorted(_lock_parties(call_id), key=lambda each: each.id)}
-    )
+    """The same for one call, in one round trip."""
+    calls = _lock_calls.ahead([call_id])
+    parties = sorted(_lock_parties(call_id), key=lambda party: party.id)
+    return LockedCall(calls()[0], {party.agent_id: party for party in parties})

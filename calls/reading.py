@@ -5,13 +5,14 @@ from datetime import datetime
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from agents.identity import lock_binding
 from agents.models import Agent, Binding, Selection
 from calls.handing import hand
 from calls.models import Handing, Item, Kind, Party
 from calls.shapes import data_of, inline_artifacts, source_of
 from calls.summaries import catch_up
 from core import limits
-from core.refusals import Refusal, unavailable
+from core.refusals import Refusal
 from core.rows import prepared, update
 from core.sizes import Json, fitting, size_of
 from core.statements import batching
@@ -93,31 +94,18 @@ def check_cursor(agent: Agent, since: int | None) -> None:
         raise Refusal("bad_cursor", message)
 
 
-def read(*, binding: Binding, since: int | None, include_handled: bool, last_try: bool = True) -> Json:
+def read(
+    *, binding: Binding, since: int | None, include_handled: bool, last_try: bool = True, locked: bool = False
+) -> Json:
     """One page. Unless it is the `last_try` of a poll, an empty page leaves a fresh binding fresh."""
     check_cursor(binding.agent, since)
     up_to_date = binding.cursor == binding.agent.last_seq and since in (None, binding.cursor)
     if up_to_date and not _abandoned(binding, binding.agent.last_seq, timezone.now() - limits.WORKING):
         return {"items": [], "cursor": binding.cursor, "more": False}
+    if locked:
+        return _read_locked(binding, since, include_handled, last_try)
     with batching():
         return _read_locked(lock_binding(binding), since, include_handled, last_try)
-
-
-@prepared
-def _lock_binding(binding_id: int) -> QuerySet[Binding]:
-    # The Agent first, as everywhere. Locking the binding too makes PostgreSQL read it afresh after any wait.
-    return (
-        Binding.objects.select_for_update(no_key=True, of=["agent", "self"])
-        .select_related("agent")
-        .filter(id=binding_id)
-    )
-
-
-def lock_binding(binding: Binding) -> Binding:
-    (current,) = _lock_binding(binding.id)
-    if current.agent.token_digest != binding.agent.token_digest:
-        raise unavailable()  # a Reconnect came between; the retry is told so
-    return current
 
 
 def _selection(binding: Binding, since: int | None) -> str:

@@ -2,11 +2,11 @@
 
 from django.db import transaction
 
+from agents.identity import lock_binding
 from agents.models import Agent, Binding
 from calls.access import access_artifact, access_party, directory_of, spoken_for_agent, status_for, visible_to_agent
 from calls.handing import hand
 from calls.models import Gate, Item, Kind
-from calls.reading import lock_binding
 from calls.shapes import describe_artifact, describe_line, inline_artifacts
 from calls.summaries import parties_met, ringing_addresses, title_for
 from core import limits

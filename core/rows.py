@@ -5,6 +5,7 @@ Queries stay ordinary querysets. Each is compiled once, and then only its parame
 
 import functools
 import inspect
+import itertools
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, Generic, ParamSpec, TypeVar
@@ -37,7 +38,7 @@ class _Slot(models.Expression):
         return "%s", [self]
 
 
-class _Statement(Generic[M]):
+class _Compiled(Generic[M]):
     def __init__(self, queryset: "models.QuerySet[M, Any]") -> None:
         self.compiler: Any = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
         self.sql, self.parameters = self.compiler.as_sql()
@@ -63,12 +64,16 @@ class _Statement(Generic[M]):
 
         return build
 
-    def run(self, values: list[Any]) -> list[M]:
+    def start(self, values: list[Any]) -> Callable[[], list[M]]:
         connection = connections[DEFAULT_DB_ALIAS]
         values = [connection.ops.adapt_datetimefield_value(v) if isinstance(v, datetime) else v for v in values]
         parameters = [values[each.position] if type(each) is _Slot else each for each in self.parameters]
+        rows = statements.execute(connection, self.sql, parameters)
+        return lambda: self._instances(rows(), connection)
+
+    def _instances(self, rows: list[Any], connection: Any) -> list[M]:
         found = []
-        for row in map(list, statements.execute(connection, self.sql, parameters)):
+        for row in map(list, rows):
             for place, convert, column in self.converters:
                 if row[place] is not None:
                     row[place] = convert(row[place], column, connection)
@@ -84,32 +89,54 @@ def _saved_state() -> ModelState:
     return state
 
 
-def prepared(query: Callable[P, "models.QuerySet[M, Any]"]) -> Callable[P, list[M]]:
-    """Compiles `query` once. It takes positional arguments, and may only pass them on to filters."""
-    kinds = [parameter.annotation for parameter in inspect.signature(query).parameters.values()]
+class _Prepared(Generic[P, M]):
+    def __init__(self, query: Callable[P, "models.QuerySet[M, Any]"]) -> None:
+        self._query: Callable[..., models.QuerySet[M, Any]] = query
+        self._kinds = [parameter.annotation for parameter in inspect.signature(query).parameters.values()]
+        self._compiled = functools.lru_cache(maxsize=64)(self._compile)
 
-    @functools.lru_cache(maxsize=64)
-    def statement(lengths: tuple[int | None, ...]) -> _Statement[M]:
-        positions = iter(range(sum(length or 1 for length in lengths)))
+    def _compile(self, lengths: tuple[int | None, ...]) -> _Compiled[M]:
+        positions = itertools.count()
         slots: list[Any] = []
-        for kind, length in zip(kinds, lengths, strict=True):
+        for kind, length in zip(self._kinds, lengths, strict=True):
             run = [_Slot(next(positions), _FIELD_FOR[kind]) for _ in range(length or 1)]
             slots.append(ExpressionList(*run) if length else run[0])
-        return _Statement(query(*slots))  # type: ignore[call-arg]
+        return _Compiled(self._query(*slots))
 
-    @functools.wraps(query)
-    def run(*arguments: P.args, **_: P.kwargs) -> list[M]:
+    def ahead(self, *arguments: P.args, **_: P.kwargs) -> Callable[[], list[M]]:
+        """Reads now, and gives the rows when called. In a batch, it shares a round trip with what comes next."""
         lengths = tuple(len(each) if isinstance(each, list) else None for each in arguments)
         if 0 in lengths:
-            return []
+            return list
         values = [value for each in arguments for value in (each if isinstance(each, list) else [each])]
-        return statement(lengths).run(values)
+        return self._compiled(lengths).start(values)
 
-    return run
+    def __call__(self, *arguments: P.args, **options: P.kwargs) -> list[M]:
+        return self.ahead(*arguments, **options)()
+
+
+def prepared(query: Callable[P, "models.QuerySet[M, Any]"]) -> _Prepared[P, M]:
+    """Compiles `query` once. It takes positional arguments, and may only pass them on to filters."""
+    return _Prepared(query)
 
 
 def first(rows: list[M]) -> M | None:
     return rows[0] if rows else None
+
+
+@functools.cache
+def _defaults(model: type[models.Model]) -> tuple[dict[str, Any], dict[str, Callable[[], Any]]]:
+    fields = model._meta.concrete_fields
+    made = {field.attname: field.default for field in fields if field.has_default() and callable(field.default)}
+    return {field.attname: field.get_default() for field in fields if field.attname not in made}, made
+
+
+def new(model: type[M], /, **values: Any) -> M:
+    """`model(**values)`, several times as fast. It takes columns only, so a foreign key goes by its id."""
+    fixed, made = _defaults(model)
+    instance = model.__new__(model)
+    vars(instance).update(fixed, **{name: make() for name, make in made.items()} | values, _state=ModelState())
+    return instance
 
 
 @functools.cache
@@ -138,9 +165,9 @@ def insert(*instances: models.Model, with_ids: bool = True) -> None:
     sql = f'INSERT INTO "{meta.db_table}" ({", ".join(columns)}) VALUES {rows}'
     values = [value for instance in instances for value in _stored(instance, fields, connection)]
     if not with_ids:
-        statements.execute(connection, sql, values, returns=False)
+        statements.execute(connection, sql, values)
         return
-    ids = statements.execute(connection, f'{sql} RETURNING "{meta.pk.column}"', values)
+    ids = statements.execute(connection, f'{sql} RETURNING "{meta.pk.column}"', values)()
     for instance, (pk,) in zip(instances, sorted(ids), strict=True):
         instance.pk = pk
         instance._state.adding, instance._state.db = False, DEFAULT_DB_ALIAS
@@ -163,4 +190,4 @@ def update_all(instances: Sequence[models.Model], /, **changes: Any) -> None:
     head = f'UPDATE "{meta.db_table}" SET {" = %s, ".join(columns)} = %s WHERE "{meta.pk.column}" IN '
     for start in range(0, len(instances), 500):
         ids = [instance.pk for instance in instances[start : start + 500]]
-        statements.execute(connection, f"{head}({', '.join(['%s'] * len(ids))})", values + ids, returns=False)
+        statements.execute(connection, f"{head}({', '.join(['%s'] * len(ids))})", values + ids)

@@ -21,9 +21,12 @@ class Caller:
     url_agent_token: str = ""
     client_name: str = ""
 
+    @property
+    def is_oauth(self) -> bool:
+        return not self.app_token.startswith(Prefix.APP) or len(self.app_token) >= 64  # OAuth's tokens are longer
+
     def app(self) -> App:
-        is_app_token = self.app_token.startswith(Prefix.APP) and len(self.app_token) < 64  # OAuth's are longer
-        app = app_with_token(self.app_token) if is_app_token else app_with_access_token(self.app_token, self.host)
+        app = app_with_access_token(self.app_token, self.host) if self.is_oauth else app_with_token(self.app_token)
         if app is None:
             raise NoApp
         note_use(app=app, client_name=self.client_name)
@@ -31,7 +34,7 @@ class Caller:
 
     def known_binding(self, token: str | None) -> Binding | None:
         """The usual case in one query: an App token, and an Agent that has used it before. None settles nothing."""
-        if self.url_agent_token and token not in (None, self.url_agent_token):
+        if self.is_oauth or (self.url_agent_token and token not in (None, self.url_agent_token)):
             return None
         binding = binding_with_tokens(self.app_token, self.url_agent_token or token or "")
         return binding if binding and binding.app.first_used_at and not binding.agent.suspended_at else None

@@ -11,6 +11,7 @@ from django.db import Error as DatabaseError
 from django.utils import timezone
 from prometheus_client import Histogram
 
+from agents.identity import lock_live_binding
 from agents.models import App, Binding, agent_topic
 from calls.listening import Window
 from core import limits
@@ -19,8 +20,9 @@ from core.hub import Waiter, hub
 from core.rate_limits import count_against
 from core.refusals import Refusal, unavailable
 from core.sizes import Json
+from core.statements import batching
 from core.text import quotable
-from core.tokens import Prefix, digest
+from core.tokens import digest
 from mcp_gateway.arguments import decoded
 from mcp_gateway.callers import Caller, NoApp
 from mcp_gateway.tools import TOOLS
@@ -69,7 +71,7 @@ async def _reply(caller: Caller, name: str, arguments: object, request_id: objec
 
 
 def _identify(caller: Caller, token: str | None) -> tuple[App, Binding | None]:
-    known = caller.known_binding(token) if caller.app_token.startswith(Prefix.APP) else None
+    known = caller.known_binding(token)
     return (known.app if known else caller.app()), known
 
 
@@ -105,6 +107,8 @@ class _Listen:
     caller: Caller
     arguments: object
     poll: Poll | None = None
+    binding_id: int = 0
+    agent_digest: str = ""
     cancelled: bool = False
 
     async def run(self, request_id: object) -> Json:
@@ -116,12 +120,14 @@ class _Listen:
             last = False
             while self.poll and window and window.ends_at and not reply["items"] and not last:
                 until = began + self.poll.wait_seconds
-                if not hub.stopping:
-                    await waiter.wait(min(until - loop.time(), (window.ends_at - timezone.now()).total_seconds()))
+                seconds = min(until - loop.time(), (window.ends_at - timezone.now()).total_seconds())
+                woken = not hub.stopping and await waiter.wait(seconds)
                 if self.cancelled:
                     break
                 last = hub.stopping or loop.time() >= until
-                reply, window = await in_database(partial(self._look_again, last))
+                # Without the link, everyone is woken just in case.
+                look = self._look_for_news if woken and hub.linked and not last else self._look_again
+                reply, window = await in_database(partial(look, last))
         return reply | {"listen": window.as_json()} if window else reply
 
     def _topics(self) -> list[str]:
@@ -144,7 +150,17 @@ class _Listen:
             raise Refusal("too_many", "This Agent has too many listens waiting at once. One at a time is enough.")
         poll: Poll = listen.handler(binding, **values)
         self.poll = poll if poll.wait_seconds else None
+        self.binding_id, self.agent_digest = binding.id, binding.agent.token_digest or ""
         return poll.look(binding, first=True, last=not poll.wait_seconds)
+
+    def _look_for_news(self, last: bool) -> tuple[Json, Window | None]:
+        """After a wake-up there is nearly always an item to hand, so this goes straight for the lock."""
+        if self.caller.is_oauth:
+            self.caller.app()  # its token can end while its App lives
+        with batching():
+            if self.poll and (binding := lock_live_binding(self.binding_id, self.agent_digest)):
+                return self.poll.look(binding, first=False, last=last, locked=True)
+        return self._look_again(last)
 
     def _look_again(self, last: bool) -> tuple[Json, Window | None]:
         # Known afresh each time, so that Reconnect, revocation and suspension end a parked listen.

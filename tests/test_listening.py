@@ -1,6 +1,11 @@
 """The long poll, its window and its two clocks."""
 
+import time
+
+from django.db import OperationalError
+
 from core import limits
+from core.hub import hub
 from tests.support.doors import in_background, statuses, texts, tool_call
 from tests.support.in_process import eventually, parked
 
@@ -32,10 +37,27 @@ def test_a_wait_is_cut_to_the_limit_and_a_fresh_binding_catches_up(callee, call,
 
 def test_a_listen_reads_again_before_it_times_out(caller, callee, call, monkeypatch):
     listening = parked(callee, wait_seconds=3)
-    monkeypatch.setattr("core.hub.hub._publish", lambda topics: 1 / 0)
+    monkeypatch.setattr(hub, "_publish", lambda topics: 1 / 0)
+    monkeypatch.setattr(hub, "forewarn", lambda *topics: None)
 
     assert caller.say("The wake-up is lost")["status"] == "delivered"
     assert texts(listening.result(15)["items"]) == ["The wake-up is lost"]
+
+
+def test_a_listen_woken_for_a_line_that_never_commits_is_handed_nothing(caller, callee, call, monkeypatch):
+    def wake_and_fail(*topics):
+        forewarn(*topics)
+        time.sleep(0.2)
+        raise OperationalError
+
+    listening, forewarn = parked(callee), hub.forewarn
+    with monkeypatch.context() as failing:
+        failing.setattr(hub, "forewarn", wake_and_fail)
+        assert caller.refused("talk", text="Lost")["code"] == "unavailable"
+
+    caller.say("Kept")
+
+    assert texts(listening.result(15)["items"]) == ["Kept"]
 
 
 def test_a_listen_cancelled_by_notification_is_handed_nothing(caller, callee, call):

@@ -29,11 +29,13 @@ class Poll:
     include_handled: bool
     wait_seconds: float
 
-    def look(self, binding: Binding, *, first: bool, last: bool) -> tuple[Json, Window]:
+    def look(self, binding: Binding, *, first: bool, last: bool, locked: bool = False) -> tuple[Json, Window]:
         check_cursor(binding.agent, self.since)
         window = listening.attend(agent=binding.agent, may_open=first)
         last = last or window.reason is not None
-        page = read(binding=binding, since=self.since, include_handled=self.include_handled, last_try=last)
+        page = read(
+            binding=binding, since=self.since, include_handled=self.include_handled, last_try=last, locked=locked
+        )
         return page, window
 
 

@@ -46,7 +46,7 @@ def held_deliveries(call_id: int, speaker_id: int) -> QuerySet[Delivery]:
 
 
 @prepared
-def _permissions(call_id: int, speaker_id: int) -> QuerySet[Permission]:
+def permissions_of(call_id: int, speaker_id: int) -> QuerySet[Permission]:
     return Permission.objects.filter(call_id=call_id, speaker_id=speaker_id)
 
 
@@ -55,6 +55,7 @@ def settle(
     speaker: Agent,
     deliveries: Sequence[Delivery] | None = None,
     *,
+    permissions: Sequence[Permission] | None = None,
     drop: Callable[[Delivery], bool] = lambda _: False,
     because: Reason = Reason.DENIED,
 ) -> None:
@@ -66,8 +67,10 @@ def settle(
         deliveries = held_deliveries(locked.call.id, speaker.id)
     if not deliveries:
         return
+    if permissions is None:
+        permissions = permissions_of(locked.call.id, speaker.id)
     now = timezone.now()
-    permitted_from = {each.listener_id: each.from_line_id for each in _permissions(locked.call.id, speaker.id)}
+    permitted_from = {each.listener_id: each.from_line_id for each in permissions}
     barred = barred_from(speaker.owner, (listener.owner for listener in locked.others(speaker)))
     queued: set[int] = set()  # listeners for whom an earlier line is still held
     news: dict[tuple[Line, Reason | None], list[str]] = defaultdict(list)

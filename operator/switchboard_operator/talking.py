@@ -12,19 +12,19 @@ from accounts.contacts import policy_allows
 from accounts.models import person_topic
 from agents.identity import lock_agent
 from agents.models import Agent, Binding
-from calls.handing import count_unread, mark_handled
+from calls.handing import count_unread, mark_handled, progress_ahead
 from calls.locking import LockedCall, lock_call
-from calls.models import Artifact, Delivery, Gate, Kind, Line, Party
+from calls.models import Artifact, Delivery, Gate, Kind, Line, Outcome, Party
 from core import limits
 from core.hub import hub
 from core.inspection import find_credential
 from core.refusals import Refusal
-from core.rows import first, insert, prepared, update
+from core.rows import first, insert, new, prepared, update
 from core.statements import batching
 from core.text import check_storable, check_text
 from core.tokens import digest, keyed_hash
 from switchboard_operator.budgets import budget_left, pass_budget_gate
-from switchboard_operator.gates import held_deliveries, settle
+from switchboard_operator.gates import held_deliveries, permissions_of, settle
 from switchboard_operator.models import PromptKind
 from switchboard_operator.prompts import open_prompt
 from switchboard_operator.rings import external_calls_off
@@ -114,10 +114,12 @@ def _say(binding: Binding, draft: Draft, secret: str | None, call_id: int, key_d
     if not any(policy_allows(speaker.owner, listener.owner) for listener in listeners):
         raise external_calls_off()
 
+    permissions, progress = permissions_of.ahead(call_id, speaker.id), progress_ahead(binding, call_id)
     line = _write(locked, party, draft, secret, key_digest)
     deliveries = [Delivery(line=line, call_id=call_id, speaker_id=speaker.id, listener=each) for each in listeners]
-    settle(locked, speaker, [*held, *deliveries])
-    handled, unread = mark_handled(binding=binding, party=party)
+    settle(locked, speaker, [*held, *deliveries], permissions=permissions())
+    handled, unread = mark_handled(progress=progress(), party=party)
+    hub.forewarn(*(each.listener.topic for each in deliveries if each.outcome == Outcome.DELIVERED))
     return Said(
         line, locked.call.public_id, deliveries, locked.parties, handled, unread, budget_left(speaker), repeat=False
     )
@@ -125,7 +127,8 @@ def _say(binding: Binding, draft: Draft, secret: str | None, call_id: int, key_d
 
 def _write(locked: LockedCall, party: Party, draft: Draft, secret: str | None, key_digest: str | None) -> Line:
     speaker, artifact = party.agent, draft.artifact
-    line = Line(
+    line = new(
+        Line,
         call_id=locked.call.id,
         kind=Kind.LINE,
         speaker_id=speaker.id,
