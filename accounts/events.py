@@ -23,10 +23,14 @@ def sealed_content(event: Event) -> object:
     ]
 
 
+def lock_log(organisation_id: int) -> EventLog:
+    return EventLog.objects.select_for_update(no_key=True).get(organisation_id=organisation_id)
+
+
 @transaction.atomic(savepoint=False)
 def record_event(*, organisation_id: int, actor: str, kind: str, subject: str = "", **details: Any) -> None:
     """This locks the log, so take every other lock first."""
-    log = EventLog.objects.select_for_update(no_key=True).get(organisation_id=organisation_id)
+    log = lock_log(organisation_id)
     event = Event(organisation_id=organisation_id, actor=actor, kind=kind, subject=subject, details=details)
     event.link, event.seal = chains.extend(log, sealed_content(event))
     event.save()

@@ -1,18 +1,24 @@
 """Django admin: staying inside one organisation, inviting, suspending and off-boarding."""
 
 import re
+import threading
+import time
+from contextlib import closing
 from html import unescape
 
 import pytest
 from django.contrib import admin
 from django.core.exceptions import ImproperlyConfigured
+from django.db import connection, transaction
 
 from accounts.address_lists import decode, read_addresses
 from accounts.models import Invitation, Organisation, Person
+from agents.identity import lock_agent
 from agents.models import Agent, App
 from calls.models import Line
+from calls.monitors import start_monitor
 from switchboard_operator.tasks import send_emails
-from tests.support.doors import PASSWORD, Pages, kinds, tool_call
+from tests.support.doors import PASSWORD, Pages, in_background, kinds, tool_call
 from tests.support.in_process import parked
 from web.admin import site as admin_site
 
@@ -143,6 +149,31 @@ def test_the_last_admin_stays_one(maya, noor):
     assert "last admin" in maya.pages.submit(f"/admin/accounts/person/{me}/change/", role="member").text
     assert "Nothing was changed" in act(maya, Person, "off_board", other, me).text
     assert (maya.get("me/")["role"], noor.get("me/")["role"]) == ("admin", "member")
+
+    maya.pages.submit(f"/admin/accounts/person/{other}/change/", role="admin")
+    assert "leave no admin" in act(maya, Person, "off_board", other, me).text
+    assert maya.get("me/")["role"] == noor.get("me/")["role"] == "admin"
+
+
+def test_suspending_several_agents_does_not_deadlock_with_one_of_them(maya, caller, peer):
+    holding = threading.Event()
+
+    def start_monitor_slowly():
+        with closing(connection), transaction.atomic():
+            agent = lock_agent(Agent.objects.get(name="tester"))
+            holding.set()
+            time.sleep(0.5)  # the admin suspends the planner, and comes to this lock
+            start_monitor(agent=agent, lease="", new=False)
+
+    maya.pages.get("/admin/")
+    starting = in_background(start_monitor_slowly)
+    assert holding.wait(15)
+
+    reply = act(maya, Agent, "suspend", pk(Agent, name="planner"), pk(Agent, name="tester"))
+
+    starting.result(15)
+    assert "Done for: planner, tester" in reply.text
+    assert caller.refused("whoami")["code"] == peer.refused("whoami")["code"] == "suspended"
 
 
 def test_suspension_ends_calls_and_listens_and_can_be_lifted(maya, noor, peer, callee, third):

@@ -21,10 +21,12 @@ from switchboard_operator.retiring import retire_agents
 from switchboard_operator.turns import in_turn
 
 
-def check_not_last_admin(person: Person) -> None:
-    admins = Person.objects.filter(organisation_id=person.organisation_id, role=Role.ADMIN, is_active=True)
-    if list(admins.values_list("id", flat=True)[:2]) == [person.id]:
-        raise Refusal("conflict", f"{person.name} is the last admin. Make someone else an admin first.")
+def check_an_admin_stays(going: Sequence[Person]) -> None:
+    organisations = {person.organisation_id for person in going}
+    admins = list(Person.objects.filter(organisation_id__in=organisations, role=Role.ADMIN, is_active=True))
+    if admins and set(admins) <= set(going):
+        who = f"{admins[0].name} is the last admin" if len(admins) == 1 else "That would leave no admin"
+        raise Refusal("conflict", f"{who}. Make someone else an admin first.")
 
 
 @transaction.atomic
@@ -39,7 +41,7 @@ def change_role(*, person: Person, role: str, by: Person) -> None:
     person.refresh_from_db(fields=["role"])
     if role == person.role:
         return
-    check_not_last_admin(person)
+    check_an_admin_stays([person])
     _end_invitations_by(person)
     was = person.role
     update(person, role=role)
@@ -49,7 +51,7 @@ def change_role(*, person: Person, role: str, by: Person) -> None:
 @in_turn
 def off_board(*, person: Person, by: Person) -> None:
     """Their sessions, tokens, prompts and contacts end and their Agents retire. Their records stay."""
-    check_not_last_admin(person)
+    check_an_admin_stays([person])
     if not Person.objects.filter(id=person.id, is_active=True).update(is_active=False):
         return
     retire_agents(agents=agents_of(person), by=by)

@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from accounts.models import ALLOWANCES, Organisation, Person, Role
 from accounts.people import clean_name
 from calls.models import Party
-from switchboard_operator.governing import change_policy, change_role, check_not_last_admin, off_board
+from switchboard_operator.governing import change_policy, change_role, check_an_admin_stays, off_board
 from web.admin.scoping import Scoped, admin_of, confirmed, site
 from web.forms import refusals_on
 
@@ -81,7 +81,7 @@ class MemberForm(forms.ModelForm):  # type: ignore[type-arg]
     def clean(self) -> None:
         if self.cleaned_data.get("role") != Role.ADMIN:
             with refusals_on(self):
-                check_not_last_admin(self.instance)
+                check_an_admin_stays([self.instance])
 
 
 @admin.register(Person, site=site)
@@ -108,5 +108,11 @@ class MemberAdmin(Scoped):
             "calls and retire. Their records stay. This cannot be undone."
         )
         return confirmed(
-            self, request, people, _("Off-board"), warning, lambda each: off_board(person=each, by=admin_of(request))
+            self,
+            request,
+            people,
+            _("Off-board"),
+            warning,
+            lambda each: off_board(person=each, by=admin_of(request)),
+            check_an_admin_stays,
         )

@@ -7,7 +7,7 @@ from django.contrib import admin, messages
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import ImproperlyConfigured, PermissionDenied
-from django.db import models, transaction
+from django.db import models
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
@@ -69,8 +69,9 @@ def confirmed(
     words: Any,
     warning: Any,
     act: Callable[[M], None],
+    check: Callable[[list[M]], None] = lambda _: None,
 ) -> HttpResponse | None:
-    """An action that asks first, and then does all of `rows` or none."""
+    """An action that asks first. Each row has a transaction of its own: one for all would take locks out of order."""
     if "confirmed" not in request.POST:
         context = {
             "title": words,
@@ -80,15 +81,17 @@ def confirmed(
             "opts": model_admin.opts,
         }
         return TemplateResponse(request, "admin/confirm.html", site.each_context(request) | context)
+    chosen, done = list(rows), []
     try:
-        with transaction.atomic():
-            for row in (done := list(rows)):
-                act(row)
-                model_admin.log_change(request, row, str(words))
+        check(chosen)
+        for row in chosen:
+            act(row)
+            model_admin.log_change(request, row, str(words))
+            done.append(str(row))
     except Refusal as refusal:
-        messages.error(request, f"{refusal.message} {_('Nothing was changed.')}")
-    else:
-        messages.success(request, _("Done for: %s.") % ", ".join(map(str, done)))
+        messages.error(request, refusal.message if done else f"{refusal.message} {_('Nothing was changed.')}")
+    if done:
+        messages.success(request, _("Done for: %s.") % ", ".join(done))
     return None
 
 
