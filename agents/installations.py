@@ -1,12 +1,14 @@
 """Apps: each is one owner's installation of an AI product. (Django reserves the module name `apps`.)"""
 
+from collections.abc import Iterable
+
 from allauth.idp.oidc.models import Token
 from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from accounts.events import record_act
+from accounts.events import lock_log, record_act
 from accounts.models import Person, person_topic
 from accounts.people import clean_name
 from agents.models import Agent, App, Product
@@ -38,6 +40,20 @@ def mcp_url(*tokens: str) -> str:
 
 def apps_of(owner: Person) -> QuerySet[App]:
     return owner.apps.filter(revoked_at=None).order_by("-id")
+
+
+def with_signed_out(owner: Person, apps: Iterable[App]) -> list[App]:
+    """Marks the Apps whose OAuth grant has ended: revoked by its client, expired, or older than the password."""
+    tokens = Token.objects.filter(user=owner).valid().select_related("user")
+    live = {token.get_grant_id() for token in tokens if token.is_valid() and not _is_spent_code(token)}
+    apps = list(apps)
+    for app in apps:
+        app.signed_out = bool(app.oauth_grant) and app.oauth_grant not in live
+    return apps
+
+
+def _is_spent_code(token: Token) -> bool:
+    return bool(token.type == Token.Type.AUTHORIZATION_CODE and token.data.get("claimed"))
 
 
 def access_app(owner: Person, app_id: str) -> App:
@@ -90,6 +106,7 @@ def note_use(*, app: App, client_name: str = "") -> None:
 
 @transaction.atomic
 def revoke_app(*, app: App, by: Person) -> None:
+    lock_log(app.owner.organisation_id)  # before the App's row, as off-boarding has it
     if not App.objects.filter(id=app.id, revoked_at=None).update(revoked_at=timezone.now()):
         return
     if app.oauth_grant:

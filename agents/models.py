@@ -35,6 +35,8 @@ class App(models.Model):
     first_used_at = models.DateTimeField(_("first used"), null=True)
     revoked_at = models.DateTimeField(_("revoked"), null=True)
 
+    signed_out = False  # not a column: see `with_signed_out`
+
     def __str__(self) -> str:
         return self.name
 

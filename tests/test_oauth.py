@@ -3,16 +3,20 @@
 import base64
 import hashlib
 import re
+import time
 from html import unescape
 from unittest import mock
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from allauth.idp.oidc.models import Client, Token
+from django.utils import timezone
 
 from agents.models import FinishedAttempt
+from core.hub import hub
 from switchboard_operator.tasks import clean_up
-from tests.support.doors import App, tool_call
+from tests.support.doors import PASSWORD, App, in_background, tool_call
+from tests.support.in_process import eventually
 
 VERIFIER = "v" * 50
 CHALLENGE = base64.urlsafe_b64encode(hashlib.sha256(VERIFIER.encode()).digest()).decode().rstrip("=")
@@ -114,6 +118,45 @@ def test_revoking_an_app_ends_its_grant_and_no_other(site, maya):
 
     assert (status_with(site, revoked["access_token"]), flow.refresh(revoked)["error"]) == (401, "invalid_grant")
     assert status_with(site, kept["access_token"]) == 200
+
+
+@pytest.mark.parametrize("how", ["its client revokes it", "it expires", "the password changes"])
+def test_an_app_whose_grant_has_ended_is_shown_as_signed_out(site, maya, clock, how):
+    flow, _ = Flow(maya), maya.add_app("With a token")
+    tokens = flow.tokens()
+    clock.skip(hours=2)  # only the refresh token is left
+    assert [app["signed_out"] for app in maya.all("apps/")] == [False, False]
+
+    if how == "it expires":
+        Token.objects.update(expires_at=timezone.now())
+    elif how == "the password changes":
+        maya.pages.submit("/accounts/password/change/", oldpassword=PASSWORD, password1=VERIFIER, password2=VERIFIER)
+    else:
+        site.http.post("/identity/o/api/revoke", data=flow.common | {"token": tokens["refresh_token"]})
+
+    assert flow.refresh(tokens)["error"] == "invalid_grant"
+    assert [app["signed_out"] for app in maya.all("apps/")] == [True, False]
+    assert maya.pages.get("/apps/").text.count("Signed out") == 1
+
+
+def test_a_listen_parked_with_an_access_token_is_handed_nothing_once_it_is_revoked(site, caller, callee, call, omar):
+    flow = Flow(omar)
+    token = flow.tokens()["access_token"]
+
+    def listen(seconds):
+        message = tool_call("listen", {"as": callee.token, "wait_seconds": seconds})
+        return App(site, None, path="/mcp").post(message, authorization=f"Bearer {token}")
+
+    listen(0)
+    listening = in_background(listen, 20)
+    eventually(lambda: hub.waiting_under("agent:"))
+    time.sleep(0.2)
+
+    site.http.post("/identity/o/api/revoke", data=flow.common | {"token": token})
+    caller.say("Hello")
+
+    assert listening.result(15).status_code == 401
+    assert [item["state"] for item in callee.items()] == ["new"]
 
 
 def test_pkce_and_the_audience_are_checked(site, maya):

@@ -6,7 +6,7 @@ from rest_framework.response import Response
 
 from agents import models
 from agents.identity import access_agent, agents_of, reconnect
-from agents.installations import access_app, add_app, apps_of, mcp_url, revoke_app
+from agents.installations import access_app, add_app, apps_of, mcp_url, revoke_app, with_signed_out
 from agents.profiles import change_agent, guidance_text
 from switchboard_operator.retiring import retire_agents
 from web.api.base import Route, Shape, documented, listing, page, read
@@ -18,6 +18,7 @@ class App(Shape):
     product = serializers.ChoiceField(models.Product.choices, default=models.Product.OTHER)
     created_at = serializers.DateTimeField(read_only=True)
     first_used_at = serializers.DateTimeField(read_only=True, allow_null=True)
+    signed_out = serializers.BooleanField(read_only=True, help_text="Its OAuth grant has ended.")
 
 
 class NewApp(App):
@@ -28,7 +29,7 @@ class NewApp(App):
 class Apps(Route):
     @listing("List Apps", App)
     def get(self, request: Request) -> Response:
-        return page(request, apps_of(self.person), App)
+        return page(request, apps_of(self.person), App, present=lambda apps: with_signed_out(self.person, apps))
 
     @documented("Add an App", takes=App, gives=NewApp, status=201)
     def post(self, request: Request) -> Response:

@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from accounts.models import Person
-from agents.installations import access_app, add_app, apps_of, mcp_url, revoke_app
+from agents.installations import access_app, add_app, apps_of, mcp_url, revoke_app, with_signed_out
 from agents.models import Product
 from core import limits
 from web.forms import refusals_on
@@ -86,7 +86,8 @@ def apps(request: HttpRequest, person: Person) -> HttpResponse:
             steps = next(each for each in install_steps(token) if each.product == product)
             # Rendered at once: a redirect would have to keep the token somewhere.
             return render(request, "pages/app_added.html", {"app": app, "steps": steps, "url": mcp_url(token)})
-    context = {"form": form, "apps": apps_of(person).select_related("made_for"), "products": install_steps()}
+    listed = with_signed_out(person, apps_of(person).select_related("made_for"))
+    context = {"form": form, "apps": listed, "products": install_steps()}
     return render(request, "pages/apps.html", context, status=status_for_form(request))
 
 
