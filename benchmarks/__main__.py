@@ -10,7 +10,8 @@ from benchmarks import measures
 from benchmarks.bench import Bench
 from tests.support.services import services
 
-MEASURES = {name: getattr(measures, name) for name in ("talk", "wake", "parked", "history", "export", "inspection")}
+NAMES = ("talk", "wake", "parked", "deadlines", "history", "export", "inspection")
+MEASURES = {name: getattr(measures, name) for name in NAMES}
 
 
 @contextlib.contextmanager

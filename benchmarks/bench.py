@@ -23,6 +23,7 @@ class Site:
     port: int
     pid: int
     seeded: dict[str, Any]
+    server: Server
     opened: list[Connection] = field(default_factory=list)
 
     @property
@@ -33,6 +34,17 @@ class Site:
         made = [Connection(self.port, *tokens) for tokens in self.seeded[who]]
         self.opened += made
         return made
+
+    @contextlib.contextmanager
+    def worker(self) -> Iterator[None]:
+        """Without Redis, the server runs the tasks itself."""
+        worker = Process([self.server.program, "worker"], "/dev/null", **self.server.options)
+        if "REDIS_URL" in self.server.environment:
+            worker.start()
+        try:
+            yield
+        finally:
+            worker.kill()
 
 
 @dataclass
@@ -45,7 +57,7 @@ class Bench:
             server = Server(folder, SWITCHBOARD_RATE_LIMITS="off", **self.storage())
             command = [sys.executable, "-m", "benchmarks.seed", str(pairs), str(listeners), str(lines)]
             seeded = json.loads(subprocess.check_output(command, env=server.environment, cwd=_ROOT))
-            site = Site(server.port, server.up().process.pid, seeded)
+            site = Site(server.port, server.up().process.pid, seeded, server)
             try:
                 yield site
             finally:

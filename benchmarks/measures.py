@@ -8,6 +8,7 @@ import statistics
 import time
 import timeit
 from collections.abc import Awaitable, Callable
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -129,6 +130,22 @@ async def parked(bench: Bench) -> Figures:
         "wake median, times that with none": statistics.median(beside) / statistics.median(alone),
         "wake p99, times that with none": p99[1] / p99[0],
     }
+
+
+async def deadlines(bench: Bench) -> Figures:
+    """How late the sweep ends 500 listen windows that were opened in one burst, with nobody polling."""
+    with bench.site(pairs=500) as site, site.worker():
+        owner = {"Authorization": f"Bearer {site.seeded['personal_token']}"}
+        site.server.http.patch("/api/v1/me/", json={"silence_minutes": 1}, headers=owner).raise_for_status()
+        replies = [await hearer.tool("listen", wait_seconds=0) for hearer in site.connections("hearers")]
+        await asyncio.sleep(75)
+        late = []
+        for hearer, reply, call_id in zip(site.connections("hearers"), replies, site.seeded["calls"], strict=True):
+            paused = (await hearer.tool("get_call", call_id=call_id))["lines"][-1]
+            assert paused["data"]["text"].endswith("paused listening")
+            due, ended = map(datetime.fromisoformat, (reply["listen"]["silence_ends_at"], paused["at"]))
+            late.append((ended - due).total_seconds())
+    return {"seconds late, median": statistics.median(late), "seconds late, worst": max(late)}
 
 
 async def history(bench: Bench) -> Figures:

@@ -19,6 +19,7 @@ from django.utils import timezone  # noqa: E402
 
 from accounts.models import Person  # noqa: E402
 from accounts.people import found_organisation  # noqa: E402
+from accounts.personal_tokens import create_personal_token  # noqa: E402
 from agents.installations import add_app  # noqa: E402
 from agents.models import Agent, Binding  # noqa: E402
 from calls.models import Call, Line, Party, Progress  # noqa: E402
@@ -92,6 +93,7 @@ def seed(pairs: int, listeners: int, lines: int) -> dict[str, Any]:
         "hearers": hearing,
         "calls": [call.public_id for call in calls],
         "listeners": add_agents("cobalt", listeners)[2],
+        "personal_token": create_personal_token(person=owner, name="benchmarks")[1],
         "session": browser.cookies["sessionid"].value,
     }
 

@@ -41,5 +41,5 @@ def notify(agent: Agent, call_id: int | None, kind: Kind, text: str, /, **facts:
 def write_status(agents: Iterable[Agent], call_id: int, text: str) -> None:
     """For these Agents' transcripts only: never an item, never a wake-up."""
     agents = list(agents)
-    insert(*(operator_line(agent.id, call_id, Kind.STATUS, text) for agent in agents))
+    insert(*(operator_line(agent.id, call_id, Kind.STATUS, text) for agent in agents), with_ids=False)
     hub.announce(*(person_topic(agent.owner_id) for agent in agents))

@@ -2,23 +2,26 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import groupby
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from accounts.models import person_topic
-from agents.identity import lock_agent
+from agents.identity import lock_agent, lock_agents
 from agents.models import Agent
 from calls.items import write_status
 from calls.models import Party, Status
 from core import limits
 from core.hub import hub
-from core.rows import update
+from core.rows import prepared, update
 from core.sizes import Json
+from core.statements import batching
 from core.times import iso
 
 _STAYS_ENDED = timedelta(minutes=5)
+_ENDED_TOGETHER = 25  # few commits for a burst, and no Agent locked for long
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,9 +76,11 @@ def pause(*, agent: Agent) -> None:
 def end_due_windows() -> None:
     now = timezone.now()
     due = Q(silence_ends_at__lte=now) | Q(cap_ends_at__lte=now)
-    for agent in list(Agent.objects.filter(due, cap_ends_at__isnull=False).only("id")):
-        with transaction.atomic():
-            _end_if_due(lock_agent(agent))
+    agent_ids = list(Agent.objects.filter(due, cap_ends_at__isnull=False).values_list("id", flat=True))
+    for start in range(0, len(agent_ids), _ENDED_TOGETHER):
+        with batching():
+            for agent in lock_agents(agent_ids[start : start + _ENDED_TOGETHER]):
+                _end_if_due(agent)
 
 
 def _open(agent: Agent, now: datetime) -> None:
@@ -111,8 +116,14 @@ def _end(agent: Agent, *, reason: str, at: datetime | None) -> None:
     hub.announce(agent.topic)
 
 
+@prepared
+def _on_its_calls(agent_id: int) -> QuerySet[Party]:
+    mine = Party.objects.filter(agent_id=agent_id, left_at=None, call__status=Status.CONNECTED)
+    present = Party.objects.filter(call_id__in=mine.values("call_id"), left_at=None)
+    return present.select_related("agent").only("call_id", "agent__owner_id").order_by("call_id", "id")
+
+
 def _tell_calls(agent: Agent, text: str) -> None:
-    for mine in agent.parties.filter(left_at=None, call__status=Status.CONNECTED):
-        present = Party.objects.filter(call_id=mine.call_id, left_at=None).select_related("agent")
-        write_status((party.agent for party in present), mine.call_id, text)
+    for call_id, parties in groupby(_on_its_calls(agent.id), key=lambda party: party.call_id):
+        write_status((party.agent for party in parties), call_id, text)
     hub.announce(person_topic(agent.owner_id))
