@@ -9,7 +9,7 @@ from html import unescape
 import pytest
 from django.contrib import admin
 from django.core.exceptions import ImproperlyConfigured
-from django.db import connection, transaction
+from django.db import OperationalError, connection, transaction
 
 from accounts.address_lists import decode, read_addresses
 from accounts.models import Invitation, Organisation, Person
@@ -17,6 +17,7 @@ from agents.identity import lock_agent
 from agents.models import Agent, App
 from calls.models import Line
 from calls.monitors import start_monitor
+from switchboard_operator.retiring import suspend_agent
 from switchboard_operator.tasks import send_emails
 from tests.support.doors import PASSWORD, Pages, in_background, kinds, tool_call
 from tests.support.in_process import parked
@@ -174,6 +175,20 @@ def test_suspending_several_agents_does_not_deadlock_with_one_of_them(maya, call
     starting.result(15)
     assert "Done for: planner, tester" in reply.text
     assert caller.refused("whoami")["code"] == peer.refused("whoami")["code"] == "suspended"
+
+
+def test_an_action_that_the_database_interrupts_says_how_far_it_got(maya, caller, peer, monkeypatch):
+    def fail_for_tester(*, agent, by):
+        if agent.name == "tester":
+            raise OperationalError
+        suspend_agent(agent=agent, by=by)
+
+    monkeypatch.setattr("web.admin.agents.suspend_agent", fail_for_tester)
+
+    page = act(maya, Agent, "suspend", pk(Agent, name="planner"), pk(Agent, name="tester")).text
+
+    assert "Done for: planner." in page and "Try again for: tester." in page
+    assert (caller.refused("whoami")["code"], peer.whoami()["name"]) == ("suspended", "tester")
 
 
 def test_suspension_ends_calls_and_listens_and_can_be_lifted(maya, noor, peer, callee, third):

@@ -54,13 +54,14 @@ def off_board(*, person: Person, by: Person) -> None:
     check_an_admin_stays([person])
     if not Person.objects.filter(id=person.id, is_active=True).update(is_active=False):
         return
-    retire_agents(agents=agents_of(person), by=by)
-    for app in apps_of(person):
-        revoke_app(app=app, by=by)
+    # These rows before the event log, as everything else that changes them has it.
     person.personal_tokens.all().delete()
     person.push_subscriptions.all().delete()
     Contact.objects.filter(Q(person=person) | Q(other=person)).delete()
     _end_invitations_by(person)
+    retire_agents(agents=agents_of(person), by=by)
+    for app in apps_of(person):
+        revoke_app(app=app, by=by)
     record_act(by, "person.deactivated", person.email)
     hub.announce(person_topic(person.id))
 

@@ -7,7 +7,7 @@ from django.contrib import admin, messages
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import ImproperlyConfigured, PermissionDenied
-from django.db import models
+from django.db import DatabaseError, models
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
@@ -90,6 +90,8 @@ def confirmed(
             done.append(str(row))
     except Refusal as refusal:
         messages.error(request, refusal.message if done else f"{refusal.message} {_('Nothing was changed.')}")
+    except DatabaseError:
+        messages.error(request, _("The database failed. Try again for: %s.") % ", ".join(map(str, chosen[len(done) :])))
     if done:
         messages.success(request, _("Done for: %s.") % ", ".join(done))
     return None
