@@ -112,13 +112,19 @@ def binding_with_tokens(app_token: str, agent_token: str) -> Binding | None:
 def _lock_binding(binding_id: int, agent_digest: str) -> QuerySet[Binding]:
     # The Agent first, as everywhere. Locking the binding too makes PostgreSQL read it afresh after any wait.
     locking = Binding.objects.select_for_update(no_key=True, of=["agent", "self"]).select_related("agent")
-    live = locking.filter(app__revoked_at=None, agent__suspended_at=None)
-    return live.filter(id=binding_id, agent__token_digest=agent_digest)
+    return locking.filter(id=binding_id, agent__token_digest=agent_digest, agent__suspended_at=None)
+
+
+@prepared
+def _live_app(binding_id: int) -> QuerySet[App]:
+    return App.objects.filter(bindings__id=binding_id, revoked_at=None).only("id")
 
 
 def lock_live_binding(binding_id: int, agent_digest: str) -> Binding | None:
     """None after a Reconnect, a revocation or a suspension. Off-boarding is the first two."""
-    return first(_lock_binding(binding_id, agent_digest))
+    locked = _lock_binding.ahead(binding_id, agent_digest)
+    # A statement of its own: a join would see the App as it was before any wait for the lock.
+    return first(locked()) if _live_app(binding_id) else None
 
 
 def lock_binding(binding: Binding) -> Binding:

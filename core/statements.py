@@ -73,7 +73,7 @@ def batching() -> Iterator[None]:
             _send(connection)
             return run(*statement)
 
-        pipeline.is_batching = True
+        was_batching, pipeline.is_batching = pipeline.is_batching, True
         try:
             with connection.execute_wrapper(send_first):  # so the ORM never sees the database without them
                 yield
@@ -81,7 +81,7 @@ def batching() -> Iterator[None]:
                 execute(connection, "COMMIT", ())  # which leaves Django's own with nothing to send
             _send(connection)
         finally:
-            pipeline.is_batching = False
+            pipeline.is_batching = was_batching
             pipeline.waiting.clear()
 
 

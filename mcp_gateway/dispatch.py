@@ -127,7 +127,12 @@ class _Listen:
                 last = hub.stopping or loop.time() >= until
                 # Without the link, everyone is woken just in case.
                 look = self._look_for_news if woken and hub.linked and not last else self._look_again
-                reply, window = await in_database(partial(look, last))
+                try:
+                    seen = await in_database(partial(look, last))
+                except asyncio.CancelledError:
+                    self.cancelled = True  # the client has gone, but the look's thread goes on
+                    raise
+                reply, window = seen or (reply, window)
         return reply | {"listen": window.as_json()} if window else reply
 
     def _topics(self) -> list[str]:
@@ -153,12 +158,16 @@ class _Listen:
         self.binding_id, self.agent_digest = binding.id, binding.agent.token_digest or ""
         return poll.look(binding, first=True, last=not poll.wait_seconds)
 
-    def _look_for_news(self, last: bool) -> tuple[Json, Window | None]:
+    def _look_for_news(self, last: bool) -> tuple[Json, Window | None] | None:
         """After a wake-up there is nearly always an item to hand, so this goes straight for the lock."""
-        if self.caller.is_oauth:
-            self.caller.app()  # its token can end while its App lives
         with batching():
-            if self.poll and (binding := lock_live_binding(self.binding_id, self.agent_digest)):
+            binding = lock_live_binding(self.binding_id, self.agent_digest)
+            # Only now, since a client can leave, or lose its access token, during the wait for the lock.
+            if self.cancelled:
+                return None
+            if self.caller.is_oauth:
+                self.caller.app()
+            if self.poll and binding:
                 return self.poll.look(binding, first=False, last=last, locked=True)
         return self._look_again(last)
 

@@ -2,12 +2,15 @@
 
 import time
 
-from django.db import OperationalError
+import pytest
+from django.db import OperationalError, connection
 
 from core import limits
 from core.hub import hub
+from mcp_gateway.callers import Caller
+from mcp_gateway.dispatch import cancellation_topic
 from tests.support.doors import in_background, statuses, texts, tool_call
-from tests.support.in_process import eventually, parked
+from tests.support.in_process import abandonable, eventually, parked
 
 
 def test_a_parked_listen_returns_as_soon_as_there_is_a_line(caller, callee, call):
@@ -58,6 +61,35 @@ def test_a_listen_woken_for_a_line_that_never_commits_is_handed_nothing(caller, 
     caller.say("Kept")
 
     assert texts(listening.result(15)["items"]) == ["Kept"]
+
+
+# SQLite's writers take turns, so there nothing can be revoked in the middle of a line.
+@pytest.mark.parametrize("meanwhile", ["cancelled", "disconnected"] + ["revoked"] * (connection.vendor != "sqlite"))
+def test_a_listen_that_ends_while_it_waits_for_a_lines_commit_is_handed_nothing(
+    caller, callee, call, omar, monkeypatch, meanwhile
+):
+    def wake_and_dawdle(*topics):
+        forewarn(*topics)
+        time.sleep(0.2)
+        if meanwhile == "revoked":
+            in_background(omar.api, "DELETE", f"apps/{callee.app.id}/").result(15)
+        elif meanwhile == "cancelled":
+            hub._publish([cancellation_topic(Caller("", callee.app.token), "r1")])
+        else:
+            listening.cancel()
+        time.sleep(0.2)
+
+    elsewhere, forewarn = callee.in_new_chat(omar.add_app()), hub.forewarn
+    elsewhere.check()
+    listening = abandonable(callee.app, tool_call("listen", {"as": callee.token}, "r1"))
+    eventually(lambda: hub.waiting_under("agent:") and "builder is listening" in statuses(caller.transcript(call)))
+    monkeypatch.setattr(hub, "forewarn", wake_and_dawdle)
+
+    caller.say("Hello")
+
+    eventually(listening.done)
+    time.sleep(0.2)  # for a look that outlives its request
+    assert [item["state"] for item in elsewhere.items()] == ["new"]
 
 
 def test_a_listen_cancelled_by_notification_is_handed_nothing(caller, callee, call):

@@ -50,7 +50,7 @@ def test_query_counts(caller, callee, call, maya, omar):
         caller.say(str(n)), callee.check(), callee.say(str(n))
 
     assert measure(caller, callee, 2) == young
-    assert young == {"talk": 14, "check": 10, "empty check": 1, "empty listen": 2, "reply": 18}
+    assert young == {"talk": 14, "check": 11, "empty check": 1, "empty listen": 2, "reply": 18}
 
 
 def test_an_empty_poll_writes_only_presence_and_at_most_every_30_seconds(callee, call, clock):

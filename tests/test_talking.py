@@ -69,6 +69,7 @@ def test_a_key_with_other_content_is_refused(caller, call):
     caller.say("Hello", key="k")
 
     assert caller.refused("talk", text="Goodbye", key="k")["code"] == "key_reused"
+    assert caller.refused("talk", text="x" * 8001, key="k")["code"] == "key_reused"
     assert caller.refused("talk", text="Hello", key="k", artifact={"name": "a", "content": "b"})["code"] == "key_reused"
 
 

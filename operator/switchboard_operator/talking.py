@@ -84,9 +84,10 @@ def _with_key(speaker_id: int, key_digest: str) -> QuerySet[Line]:
 
 
 def talk(*, binding: Binding, draft: Draft, to: str | None, call_id: str | None, key: str | None) -> Said:
-    draft.check()
-    secret, key_digest = find_credential(*draft.parts), digest(key) if key else None
+    key_digest = digest(key) if key else None
     try:
+        draft.check()
+        secret = find_credential(*draft.parts)
         return _say(binding, draft, secret, route(agent=binding.agent, to=to, call_id=call_id), key_digest)
     except (Refusal, IntegrityError):
         # A used key breaks its constraint. It outranks routing, call state and limits: a line said stays said.

@@ -65,3 +65,14 @@ def parked(chat, **arguments):
     time.sleep(0.1)
     assert not reply.done(), reply.result()
     return reply
+
+
+def abandonable(app, message):
+    """Posts `message`. Cancelling the result cancels the request's task, as a disconnect does."""
+    from config.asgi import application
+
+    async def post():
+        async with httpx2.AsyncClient(transport=httpx2.ASGITransport(application), base_url=app.site.url) as client:
+            return await client.post(app.path, json=message)
+
+    return asyncio.run_coroutine_threadsafe(post(), _loop)
