@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from accounts.events import record_act, record_event
 from accounts.models import Organisation, Person, person_topic
-from agents.installations import add_app, mcp_url, revoke_app
+from agents.installations import add_app, live_apps, mcp_url, revoke_app
 from agents.models import Agent, App, Binding, Product, Selection
 from agents.names import free_name, slug_of
 from core import limits
@@ -117,7 +117,7 @@ def _lock_binding(binding_id: int, agent_digest: str) -> QuerySet[Binding]:
 
 @prepared
 def _live_app(binding_id: int) -> QuerySet[App]:
-    return App.objects.filter(bindings__id=binding_id, revoked_at=None).only("id")
+    return live_apps().filter(bindings__id=binding_id).only("id")
 
 
 def lock_live_binding(binding_id: int, agent_digest: str) -> Binding | None:

@@ -20,18 +20,20 @@ _ROOT = Path(__file__).parents[1]
 
 @dataclass
 class Site:
-    port: int
-    pid: int
-    seeded: dict[str, Any]
     server: Server
+    seeded: dict[str, Any]
     opened: list[Connection] = field(default_factory=list)
+
+    @property
+    def pid(self) -> int:
+        return int(self.server.process.pid)
 
     @property
     def cookie(self) -> str:
         return f"Cookie: sessionid={self.seeded['session']}\r\n"
 
     def connections(self, who: str) -> list[Connection]:
-        made = [Connection(self.port, *tokens) for tokens in self.seeded[who]]
+        made = [Connection(self.server.port, *tokens) for tokens in self.seeded[who]]
         self.opened += made
         return made
 
@@ -57,7 +59,7 @@ class Bench:
             server = Server(folder, SWITCHBOARD_RATE_LIMITS="off", **self.storage())
             command = [sys.executable, "-m", "benchmarks.seed", str(pairs), str(listeners), str(lines)]
             seeded = json.loads(subprocess.check_output(command, env=server.environment, cwd=_ROOT))
-            site = Site(server.port, server.up().process.pid, seeded, server)
+            site = Site(server.up(), seeded)
             try:
                 yield site
             finally:

@@ -181,7 +181,7 @@ async def export(bench: Bench) -> Figures:
             for extension, headings in [("csv", 1), ("jsonl", 0)]:
                 cookies = {"sessionid": site.seeded["session"]}
                 with httpx2.stream(
-                    "GET", f"http://127.0.0.1:{site.port}/audit/lines.{extension}", cookies=cookies, timeout=60
+                    "GET", f"{site.server.url}/audit/lines.{extension}", cookies=cookies, timeout=60
                 ) as reply:
                     assert sum(1 for _ in reply.iter_lines()) == lines + headings
             peaks.append(_kilobytes(site.pid, "VmHWM") / 1024)

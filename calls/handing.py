@@ -100,16 +100,16 @@ def _unanswered(binding_id: int, call_id: int) -> QuerySet[Handing]:
     return handings.only("item__handled", "item__line__public_id").order_by("item__seq")
 
 
-def mark_handled(*, progress: Progress, party: Party) -> tuple[list[str], int]:
-    """What saying a line on this call marks. Returns those items' ids, and how many lines are still unread."""
-    handings = _unanswered(progress.binding_id, party.call_id) if progress.has_unanswered else []
+def mark_handled(*, progress: Progress) -> list[str]:
+    """What saying a line on this call marks. Returns those items' ids."""
+    handings = _unanswered(progress.binding_id, progress.call_id) if progress.has_unanswered else []
     answered = handings if progress.has_spoken else handings[-1:]
     items = [handing.item for handing in answered if not handing.item.handled]
     update_all(items, handled=True)
     update_all(handings, unanswered_on_id=None)
     _save(progress, has_spoken=True, has_unanswered=False)
-    return [item.line.public_id for item in items], party.lines_heard - progress.lines_handed
+    return [item.line.public_id for item in items]
 
 
-def count_unread(*, binding: Binding, party: Party) -> int:
-    return party.lines_heard - progress_ahead(binding, party.call_id)().lines_handed
+def count_unread(*, progress: Progress, party: Party) -> int:
+    return party.lines_heard - progress.lines_handed

@@ -132,7 +132,7 @@ def _defaults(model: type[models.Model]) -> tuple[dict[str, Any], dict[str, Call
 
 
 def new(model: type[M], /, **values: Any) -> M:
-    """`model(**values)`, several times as fast. It takes columns only, so a foreign key goes by its id."""
+    """`model(**values)`, without its signals and lookups. It takes columns only, so a foreign key goes by its id."""
     fixed, made = _defaults(model)
     instance = model.__new__(model)
     vars(instance).update(fixed, **{name: make() for name, make in made.items()} | values, _state=ModelState())

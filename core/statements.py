@@ -9,7 +9,6 @@ import functools
 import select
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
@@ -39,7 +38,7 @@ def execute(connection: BaseDatabaseWrapper, sql: str, values: Sequence[Any]) ->
         statement = pipeline.add(sql, values)
         if not pipeline.is_batching:
             pipeline.send()
-    return partial(_rows_of, statement, connection)
+    return functools.partial(_rows_of, statement, connection)
 
 
 def _rows_of(statement: "_Statement", connection: BaseDatabaseWrapper) -> list[Any]:

@@ -115,11 +115,12 @@ def _say(binding: Binding, draft: Draft, secret: str | None, call_id: int, key_d
     if not any(policy_allows(speaker.owner, listener.owner) for listener in listeners):
         raise external_calls_off()
 
-    permissions, progress = permissions_of.ahead(call_id, speaker.id), progress_ahead(binding, call_id)
+    permissions, read_progress = permissions_of.ahead(call_id, speaker.id), progress_ahead(binding, call_id)
     line = _write(locked, party, draft, secret, key_digest)
     deliveries = [Delivery(line=line, call_id=call_id, speaker_id=speaker.id, listener=each) for each in listeners]
     settle(locked, speaker, [*held, *deliveries], permissions=permissions())
-    handled, unread = mark_handled(progress=progress(), party=party)
+    progress = read_progress()
+    handled, unread = mark_handled(progress=progress), count_unread(progress=progress, party=party)
     hub.forewarn(*(each.listener.topic for each in deliveries if each.outcome == Outcome.DELIVERED))
     return Said(
         line, locked.call.public_id, deliveries, locked.parties, handled, unread, budget_left(speaker), repeat=False
@@ -166,5 +167,5 @@ def _repeat(binding: Binding, speaker: Agent, line: Line, draft: Draft) -> Said:
     party = Party.objects.select_related("call").get(call__lines=line, agent=speaker)
     present = [] if party.left_at else list(party.call.parties.filter(left_at=None).values_list("agent_id", flat=True))
     deliveries = list(line.deliveries.select_related("listener").order_by("id"))
-    unread = count_unread(binding=binding, party=party)
+    unread = count_unread(progress=progress_ahead(binding, party.call_id)(), party=party)
     return Said(line, party.call.public_id, deliveries, present, [], unread, budget_left(speaker), repeat=True)

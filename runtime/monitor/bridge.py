@@ -114,9 +114,8 @@ def run(monitor: Monitor, command: list[str], *, new: bool) -> int:
         if not courier.record["pid"]:
             raise
         courier.note(pid=0, ended=str(ending))
-        if not (
-            isinstance(ending, Ended) and ending.code in ("stopped", "interrupted")
-        ):  # which the chat asked for itself
+        asked_for = isinstance(ending, Ended) and ending.code in ("stopped", "interrupted")
+        if not asked_for:
             courier.deliver(f"SWITCHBOARD ENDED {ending}", TURN_SECONDS)
     return 0
 

@@ -230,9 +230,8 @@ class Monitor:
                 return
 
     def _start(self, new: bool) -> None:
-        self.save(
-            lease=self.state["lease"] or secrets.token_hex(8)
-        )  # first, so that a lost reply can be asked for again
+        # Saved first, so that a lost reply can be asked for again.
+        self.save(lease=self.state["lease"] or secrets.token_hex(8))
         reply = self.site.ask(self.token, action="start", lease=self.state["lease"], new=new)
         if reply["address"] != self.state["address"]:
             self.save(cursor=0, woke_at="")

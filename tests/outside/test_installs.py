@@ -33,9 +33,8 @@ def test_an_install_holds_a_call_and_serves_its_files(tmp_path, source):
         pip("wheel", "--no-deps", ROOT)
     pip("install", "--constraint", pins, *(tmp_path.glob("*.whl") if source == "wheel" else [f"git+file://{ROOT}"]))
 
-    server = Server(tmp_path, program=str(tmp_path / "venv/bin/switchboard"), PYTHONPATH="")
-    try:
-        maya = server.up().person("Maya")
+    with Server(tmp_path, program=str(tmp_path / "venv/bin/switchboard"), PYTHONPATH="") as server:
+        maya = server.person("Maya")
         caller, callee = maya.agent("planner"), maya.agent("builder")
         call = caller.calls(callee)
         caller.say("Installed")
@@ -43,5 +42,3 @@ def test_an_install_holds_a_call_and_serves_its_files(tmp_path, source):
         assert callee.hears() == ["Installed"] and "Installed" in maya.pages.text(f"/calls/{call}/")
         assert "Switchboard admin" in maya.pages.text("/admin/")
         assert [server.http.get(path).status_code for path in FILES] == [200] * len(FILES)
-    finally:
-        server.kill()
