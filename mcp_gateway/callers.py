@@ -34,9 +34,10 @@ class Caller:
 
     def known_binding(self, token: str | None) -> Binding | None:
         """The usual case in one query: an App token, and an Agent that has used it before. None settles nothing."""
-        if self.is_oauth or (self.url_agent_token and token not in (None, self.url_agent_token)):
+        agent_token = self.url_agent_token or token
+        if self.is_oauth or not agent_token or token not in (None, agent_token):
             return None
-        binding = binding_with_tokens(self.app_token, self.url_agent_token or token or "")
+        binding = binding_with_tokens(self.app_token, agent_token)
         return binding if binding and binding.app.first_used_at and not binding.agent.suspended_at else None
 
     def bound(self, app: App, also_named: str | None) -> Binding | None:

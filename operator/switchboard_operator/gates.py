@@ -137,10 +137,12 @@ def _tell_speaker(speaker: Agent, line: Line, reason: Reason | None, addresses: 
 def _clear_up(speaker: Agent, deliveries: Sequence[Delivery]) -> None:
     """Ends the prompts on the speaker's side that no listener is left for, and erases such secrets."""
     waiting = {delivery.line_id for delivery in deliveries if delivery.outcome == Outcome.HELD}
-    for line in {delivery.line for delivery in deliveries if delivery.line_id not in waiting}:
-        if line.gate == Gate.SECRET:
-            close_prompts(line.prompts.all())
-            Artifact.objects.filter(line=line).delete()
-            update(line, gate=Gate.ERASED, text="", artifact_name="", artifact_media_type="", artifact_length=0)
-            transaction.on_commit(scrub_log, robust=True)
+    settled = {delivery.line for delivery in deliveries if delivery.line_id not in waiting}
+    secrets = [line for line in settled if line.gate == Gate.SECRET]
+    for line in secrets:
+        close_prompts(line.prompts.all())
+        Artifact.objects.filter(line=line).delete()
+        update(line, gate=Gate.ERASED, text="", artifact_name="", artifact_media_type="", artifact_length=0)
+    if secrets:
+        transaction.on_commit(scrub_log, robust=True)
     withdraw_idle_budget_prompt(speaker)
