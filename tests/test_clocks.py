@@ -1,5 +1,7 @@
 """Listen windows, presence, and the server's side of a Monitor."""
 
+import re
+
 import pytest
 
 from tests.support.doors import statuses, texts
@@ -118,7 +120,8 @@ def test_a_wake_is_unmeasured_until_the_agent_reads_after_one(caller, callee, ca
 
     wake = callee.whoami()["monitor"]["wake"]
     assert 7 <= wake["seconds"] < 60 and wake["line_at"] < wake["first_command_at"]
-    assert "read after" in omar.pages.text("/agents/builder/")
+    shown = re.search(r"read after ([\d.]+) s", omar.pages.text("/agents/builder/"))[1]
+    assert float(shown) == pytest.approx(wake["seconds"], abs=0.06)
     caller.say("Wakes it again"), monitor(callee, action="wake", lease=lease)
     assert callee.whoami()["monitor"]["wake"] == wake
 
