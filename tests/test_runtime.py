@@ -87,7 +87,9 @@ class Machine:
 
     def background(self, command):
         process = Process(
-            ["sh", "-c", f"exec {command}"], self.home / f"{len(self.processes)}.log", env=self.environment
+            ["sh", "-c", f"exec {command.strip()} --verbose"],
+            self.home / f"{len(self.processes)}.log",
+            env=self.environment,
         )
         self.processes.append(process.start())
         eventually(lambda: "Watching" in process.output or process.process.poll() is not None)
@@ -181,6 +183,33 @@ def test_a_monitors_whole_life(site, caller, callee, call, maya, machines):
         assert code == 0 and "reached its deadline" in line
     assert "Watching" in machine.background(f"{run} --new").output
     assert not re.search("Zebra|sbt_|planner", "".join(process.output for process in machine.processes))
+
+
+def test_a_quiet_monitor_writes_nothing_to_stderr_even_through_an_outage(site, caller, callee, call, machines):
+    machine = machines(callee)
+    command = ["sh", "-c", f"exec {machine.monitor('run')}"]
+    with subprocess.Popen(command, env=machine.environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            eventually(lambda: callee.whoami()["monitor"]["state"] == "running")
+            site.kill()
+            site.up()
+        finally:
+            process.terminate()
+        assert (process.communicate()[1], process.returncode) == (b"", 0)
+
+
+def test_once_exits_at_each_first_wake_and_misses_nothing_in_between(caller, callee, call, machines):
+    machine = machines(callee)
+    first = machine.background(machine.monitor("run --once"))
+    deadline = callee.whoami()["monitor"]["deadline"]
+    caller.say("One")
+    assert (ending(first)[0], len(wakes(first)), len(callee.hears())) == (0, 1, 1)
+
+    caller.say("While nothing watches")
+    second = machine.background(machine.monitor("run --once"))
+
+    assert (ending(second)[0], len(wakes(second)), len(callee.hears())) == (0, 1, 1)
+    assert "run the same command again" in second.output and callee.whoami()["monitor"]["deadline"] == deadline
 
 
 def test_reminders_are_bounded(caller, callee, call, machines):

@@ -155,8 +155,8 @@ def seconds_of(moment: str) -> float:
 class Monitor:
     """Its state and lock lie beside the token file."""
 
-    def __init__(self, site: str, token_file: Path) -> None:
-        self.site, self.token_file = Site(site), token_file.expanduser().absolute()
+    def __init__(self, site: str, token_file: Path, *, verbose: bool = False) -> None:
+        self.site, self.token_file, self.verbose = Site(site), token_file.expanduser().absolute(), verbose
         self.token = read_token(self.token_file)
         texts = dict.fromkeys(("site", "address", "lease", "deadline", "woke_at"), "")
         self.state = load_json(self.beside("monitor.json"), {**texts, "cursor": 0, "woke_for": 0, "reminders": 0})
@@ -169,6 +169,11 @@ class Monitor:
 
     def beside(self, suffix: str) -> Path:
         return self.token_file.with_name(f"{self.token_file.name}.{suffix}")
+
+    def remark(self, line: str) -> None:
+        """For a person who is watching. Claude Code reports anything on stderr to its model as a likely failure."""
+        if self.verbose or sys.stderr.isatty():
+            print(line, file=sys.stderr, flush=True)
 
     def save(self, **changes: Any) -> None:
         if any(self.state[key] != value for key, value in changes.items()):
@@ -195,12 +200,12 @@ class Monitor:
                 return int(lock.read() or 0) or None
         return None
 
-    def watch(self, tell: Callable[[str], None], *, new: bool, started: Callable[[], None]) -> NoReturn:
-        """Until it raises. `tell` gets each line that is meant for the chat."""
+    def watch(self, tell: Callable[[str], None], *, new: bool, started: Callable[[], None], once: bool = False) -> None:
+        """Until it raises, or with `once` until the first wake. `tell` gets each line that is meant for the chat."""
         self.patiently(lambda: self._start(new), tell)
         started()
         self.save(woke_for=self.state["cursor"])
-        while True:
+        while not (once and self.awaits_read_since):
             self.patiently(lambda: self._poll(tell), tell)
 
     def patiently(self, step: Callable[[], None], tell: Callable[[str], None]) -> None:
@@ -218,7 +223,7 @@ class Monitor:
                 line = f"SWITCHBOARD UNREACHABLE {outage} Lines may be waiting. Still trying."
                 if began is None:
                     began = time.monotonic()
-                    print(line, file=sys.stderr, flush=True)
+                    self.remark(line)
                 if not told and time.monotonic() - began >= TELL_OUTAGE_AFTER_SECONDS:  # a restart is not worth a turn
                     told = True
                     tell(line)
@@ -320,8 +325,11 @@ def exit_with(main: Callable[[], int]) -> NoReturn:
 
 
 def main() -> int:
-    options = monitor_parser(__doc__, "run", "status", "stop").parse_args()
-    monitor = Monitor(options.site, options.token_file)
+    parser = monitor_parser(__doc__, "run", "status", "stop")
+    parser.add_argument("--once", action="store_true", help="exit at the first wake")
+    parser.add_argument("--verbose", action="store_true", help="report progress on stderr, as on a terminal")
+    options = parser.parse_args()
+    monitor = Monitor(options.site, options.token_file, verbose=options.verbose)
     if options.command == "status":
         say(json.dumps(monitor.status()))
     elif options.command == "stop":
@@ -331,14 +339,15 @@ def main() -> int:
         end_on_signals()
 
         def started() -> None:
-            print("Watching for {address} until {deadline}.".format(**monitor.state), file=sys.stderr, flush=True)
+            monitor.remark("Watching for {address} until {deadline}.".format(**monitor.state))
 
         try:
             with monitor.only_one():
-                monitor.watch(say, new=options.new, started=started)
+                monitor.watch(say, new=options.new, started=started, once=options.once)
         except Ended as ended:
             say(f"SWITCHBOARD {'INTERRUPTED' if ended.code == 'interrupted' else 'ENDED'} {ended}")
             return ended.exit_code
+        say("After you check, run the same command again: until then nothing is watching.")
     return 0
 
 
