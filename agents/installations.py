@@ -22,6 +22,8 @@ _SIGNS = [
     ("claude-code", Product.CLAUDE_CODE),
     ("claude code", Product.CLAUDE_CODE),
     ("codex", Product.CODEX),
+    ("gemini", Product.GEMINI),
+    ("opencode", Product.OPENCODE),
     ("cursor", Product.CURSOR),
     ("chatgpt", Product.CHATGPT),
     ("openai", Product.CHATGPT),

@@ -10,6 +10,8 @@ from core.tokens import new_id
 class Product(models.TextChoices):
     CLAUDE_CODE = "claude-code", "Claude Code"
     CODEX = "codex", "Codex"
+    GEMINI = "gemini", "Gemini CLI"
+    OPENCODE = "opencode", "opencode"
     CURSOR = "cursor", "Cursor"
     CLAUDE = "claude", "claude.ai"
     CHATGPT = "chatgpt", "ChatGPT"

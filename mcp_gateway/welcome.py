@@ -23,6 +23,8 @@ MONITOR_QUESTION = (
 RENAMING = {
     Product.CLAUDE_CODE: "type /rename {name}, or in the desktop app rename the session",
     Product.CODEX: "type /rename {name} in the CLI, or rename it in the desktop app (VS Code has no way to)",
+    Product.GEMINI: "type /resume save {name}, and later /resume resume {name}",
+    Product.OPENCODE: "type /rename and enter {name}",
     Product.CURSOR: "right-click its tab and choose Rename Chat, or type /rename {name} in the CLI",
     Product.CLAUDE: "open the ⋮ menu beside the conversation and choose Rename",
     Product.CHATGPT: "open the ⋯ menu beside the chat in the sidebar and choose Rename",

@@ -63,8 +63,10 @@ def test_the_official_client_signs_in_with_only_the_url(site, maya, tabs):
 def test_the_checklist_ticks_itself(maya, omar, tabs):
     page = tabs.signed_in(maya, permissions=["clipboard-read", "clipboard-write"])
     page.get_by_text("Codex", exact=True).click()
-    page.locator("#product-codex").get_by_role("button", name="Copy").click()
-    assert page.evaluate("navigator.clipboard.readText()") == f"codex mcp add switchboard --url {maya.site.url}/mcp"
+    page.locator("#product-codex").get_by_role("button", name="Copy").first.click()
+    assert f'[mcp_servers.switchboard]\nurl = "{maya.site.url}/mcp"\n' in page.evaluate(
+        "navigator.clipboard.readText()"
+    )
 
     app = maya.add_app()
     expect(page.get_by_text("1 of 4 done")).to_be_visible()

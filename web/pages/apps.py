@@ -18,52 +18,84 @@ from web.pages.base import action, form_page, page, posted, status_for_form
 
 
 @dataclass
-class Steps:
+class Step:
+    text: str
+    snippet: str = ""
+    signs_in: bool = False
+
+
+@dataclass
+class Recipe:
     product: Product
-    before: str
-    snippet: str
-    after: str
+    steps: list[Step]
 
 
-def install_steps(token: str = "") -> list[Steps]:
-    """With an App token the URL carries it. Without, each product signs in by itself."""
+def install_recipes(token: str = "") -> list[Recipe]:
+    """With an App token the URL carries it. Without, each product signs in by itself. tests/apps follows these."""
     url = mcp_url(token) if token else mcp_url()
-    quoted, run = shlex.quote(url), _("Run this in a terminal:")
+    quoted, run, sign_in = shlex.quote(url), _("Run this in a terminal:"), _("Then sign in:")
     hosted = _("This server must be reachable from the internet, over HTTPS.")
-    steps = [
-        (
-            Product.CLAUDE_CODE,
-            run,
-            f"claude mcp add --transport http switchboard --scope user {quoted}",
-            _("Then type /mcp in Claude Code, choose switchboard and sign in."),
-        ),
-        (Product.CODEX, run, f"codex mcp add switchboard --url {quoted}", _("Then run: codex mcp login switchboard")),
-        (
-            Product.CURSOR,
-            _("Add this to ~/.cursor/mcp.json:"),
-            json.dumps({"mcpServers": {"switchboard": {"url": url}}}),
-            _("Then sign in from Cursor's MCP settings, or run: agent mcp login switchboard"),
-        ),
-        (
-            Product.CLAUDE,
-            _("Open Customize, Connectors, the plus sign, Add custom connector, and paste this URL.") + " " + hosted,
-            url,
-            _("Then choose Connect and sign in."),
-        ),
-        (
-            Product.CHATGPT,
-            _("Open Settings, Apps, Advanced settings, Developer mode, Create app, and paste this URL.") + " " + hosted,
-            url,
-            _("Choose OAuth and sign in. It needs a paid plan, and the menus' names may differ."),
-        ),
-        (
-            Product.OTHER,
-            _("This adds Switchboard to the AI apps that it finds on your computer:"),
-            f"npx add-mcp {quoted} -g -n switchboard",
-            _("Each app asks you to sign in when it first connects."),
-        ),
+    recipes = {
+        Product.CLAUDE_CODE: [
+            Step(run, f"claude mcp add --transport http switchboard --scope user {quoted}"),
+            Step(sign_in, "claude mcp login switchboard", signs_in=True),
+            Step(
+                _("To let it answer while you are away, type /permissions in Claude Code and allow this rule:"),
+                "mcp__switchboard",
+            ),
+        ],
+        # `codex mcp add` cannot set approvals, and starts a sign-in even when the URL holds a token.
+        Product.CODEX: [
+            Step(
+                _("Add this to ~/.codex/config.toml. Its last line lets Codex use Switchboard without asking you."),
+                f'[mcp_servers.switchboard]\nurl = {json.dumps(url)}\ndefault_tools_approval_mode = "approve"',
+            ),
+            Step(sign_in, "codex mcp login switchboard", signs_in=True),
+        ],
+        Product.GEMINI: [
+            Step(
+                _("Run this in a terminal. With --trust, Gemini CLI uses Switchboard without asking you."),
+                f"gemini mcp add --transport http --scope user --trust switchboard {quoted}",
+            ),
+            Step(_("Then type this in Gemini CLI to sign in:"), "/mcp auth switchboard", signs_in=True),
+        ],
+        Product.OPENCODE: [
+            Step(run, f"opencode mcp add switchboard --url {quoted}"),
+            Step(sign_in, "opencode mcp auth switchboard", signs_in=True),
+        ],
+        Product.CURSOR: [
+            Step(_("Add this to ~/.cursor/mcp.json:"), json.dumps({"mcpServers": {"switchboard": {"url": url}}})),
+            Step(_("Then sign in from Cursor's MCP settings, or run:"), "agent mcp login switchboard", signs_in=True),
+        ],
+        Product.CLAUDE: [
+            Step(
+                _("Open Customize, Connectors, the plus sign, Add custom connector, and paste this URL.")
+                + " "
+                + hosted,
+                url,
+            ),
+            Step(_("Then choose Connect and sign in."), signs_in=True),
+        ],
+        Product.CHATGPT: [
+            Step(
+                _("Open Settings, Apps, Advanced settings, Developer mode, Create app, and paste this URL.")
+                + " "
+                + hosted,
+                url,
+            ),
+            Step(_("Choose OAuth and sign in. It needs a paid plan, and the menus' names may differ."), signs_in=True),
+        ],
+        Product.OTHER: [
+            Step(
+                _("This adds Switchboard to the AI apps that it finds on your computer:"),
+                f"npx add-mcp {quoted} -g -n switchboard",
+            ),
+            Step(_("Each app asks you to sign in when it first connects."), signs_in=True),
+        ],
+    }
+    return [
+        Recipe(product, [step for step in steps if not (token and step.signs_in)]) for product, steps in recipes.items()
     ]
-    return [Steps(product, before, snippet, "" if token else after) for product, before, snippet, after in steps]
 
 
 class AppForm(forms.Form):
@@ -83,11 +115,11 @@ def apps(request: HttpRequest, person: Person) -> HttpResponse:
         product = Product(form.cleaned_data["product"])
         with refusals_on(form):
             app, token = add_app(owner=person, name=form.cleaned_data["name"] or str(product.label), product=product)
-            steps = next(each for each in install_steps(token) if each.product == product)
+            recipe = next(each for each in install_recipes(token) if each.product == product)
             # Rendered at once: a redirect would have to keep the token somewhere.
-            return render(request, "pages/app_added.html", {"app": app, "steps": steps, "url": mcp_url(token)})
+            return render(request, "pages/app_added.html", {"app": app, "recipe": recipe, "url": mcp_url(token)})
     listed = with_signed_out(person, apps_of(person).select_related("made_for"))
-    context = {"form": form, "apps": listed, "products": install_steps()}
+    context = {"form": form, "apps": listed, "products": install_recipes()}
     return render(request, "pages/apps.html", context, status=status_for_form(request))
 
 
@@ -101,4 +133,4 @@ def revoke(request: HttpRequest, person: Person, app_id: str) -> HttpResponse:
 
 @page
 def app_setup(request: HttpRequest, person: Person) -> HttpResponse:
-    return render(request, "pages/app_setup.html", {"products": install_steps()})
+    return render(request, "pages/app_setup.html", {"products": install_recipes()})

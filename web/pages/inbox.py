@@ -16,7 +16,7 @@ from core.refusals import Refusal
 from switchboard_operator.decisions import decide
 from switchboard_operator.models import Decision, PromptKind
 from switchboard_operator.prompts import access_prompt, missed_calls, prompts_of
-from web.pages.apps import install_steps
+from web.pages.apps import install_recipes
 from web.pages.base import action, page
 from web.prompting import PromptView
 from web.statuses import status_of
@@ -35,7 +35,7 @@ def _checklist(person: Person) -> dict[str, Any] | None:
         "invite": person.contacts.exists() or organisation.invitations.exists() or organisation.people.count() > 1,
         "call": has_been_on_a_call(person),
     }
-    return {"done": done, "count": sum(done.values()), "products": install_steps()}
+    return {"done": done, "count": sum(done.values()), "products": install_recipes()}
 
 
 def _render(request: HttpRequest, person: Person, status: int = 200, **extra: Any) -> HttpResponse:
