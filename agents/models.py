@@ -142,6 +142,8 @@ class Binding(models.Model):
     had_more = models.BooleanField(default=False)
     # Lines that another App took before this time, and left unhandled, have been offered here already.
     offered_until = models.DateTimeField()
+    confirmed = models.PositiveBigIntegerField(default=0)  # the highest `since` that this App has passed
+    announced = models.PositiveBigIntegerField(default=0)  # reads have named the unconfirmed lines up to this `seq`
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["agent", "app"], name="one_binding_per_app")]

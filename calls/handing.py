@@ -13,6 +13,8 @@ from accounts.models import person_topic
 from agents.models import Agent, Binding
 from calls.items import operator_line
 from calls.models import Handing, Item, Kind, Line, Party, Progress
+from calls.unconfirmed import among_marked
+from core.database import check_not_cancelled
 from core.hub import hub
 from core.rows import first, insert, prepared, update, update_all
 
@@ -68,6 +70,7 @@ def hand(*, agent: Agent, binding: Binding, items: list[Item]) -> None:
 
     update_all(unread, first_handed_at=timezone.now(), first_handed_to_id=binding.id)
     _write_receipts(agent, unread_lines, present())
+    check_not_cancelled()  # a reply that cannot be sent hands nothing
 
 
 def _write_receipts(reader: Agent, read_lines: list[Line], parties: list[Party]) -> None:
@@ -97,18 +100,22 @@ def _write_receipts(reader: Agent, read_lines: list[Line], parties: list[Party])
 @prepared
 def _unanswered(binding_id: int, call_id: int) -> QuerySet[Handing]:
     handings = Handing.objects.filter(binding_id=binding_id, unanswered_on_id=call_id).select_related("item__line")
-    return handings.only("item__handled", "item__line__public_id").order_by("item__seq")
+    line = ("item__line__public_id", "item__line__kind", "item__line__sender", "item__line__text")
+    return handings.only("item__handled", "item__seq", *line).order_by("item__seq")
 
 
-def mark_handled(*, progress: Progress) -> list[str]:
-    """What saying a line on this call marks. Returns those items' ids."""
+def mark_handled(*, binding: Binding, progress: Progress, line: Line, since: int | None) -> list[Item]:
+    """Marks the items that saying `line` answers, and returns them. With `since`, none past it."""
     handings = _unanswered(progress.binding_id, progress.call_id) if progress.has_unanswered else []
-    answered = handings if progress.has_spoken else handings[-1:]
+    seen = [handing for handing in handings if since is None or handing.item.seq <= since]
+    answered = seen if progress.has_spoken else seen[-1:]
     items = [handing.item for handing in answered if not handing.item.handled]
     update_all(items, handled=True)
-    update_all(handings, unanswered_on_id=None)
-    _save(progress, has_spoken=True, has_unanswered=False)
-    return [item.line.public_id for item in items]
+    update_all(seen, unanswered_on_id=None)
+    unconfirmed = among_marked(binding, items).items if since is None else []
+    for_retry = {"marked_by_id": line.id, "marked_from": unconfirmed[0].seq} if unconfirmed else {}
+    _save(progress, has_spoken=True, has_unanswered=len(seen) < len(handings), **for_retry)
+    return items
 
 
 def count_unread(*, progress: Progress, party: Party) -> int:

@@ -236,6 +236,9 @@ class Progress(models.Model):
     lines_handed = models.PositiveIntegerField(default=0)
     has_unanswered = models.BooleanField(default=False)
     has_spoken = models.BooleanField(default=False)
+    # The last line that marked unconfirmed lines as handled, and the first `seq` of those, for a retry of that line.
+    marked_by = models.ForeignKey(Line, models.PROTECT, null=True, related_name="+", db_index=False)
+    marked_from = models.PositiveBigIntegerField(default=0)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["binding", "call"], name="one_progress_per_call")]

@@ -1,5 +1,6 @@
 """Reading an inbox through one binding. Nothing is destroyed: a read only moves a cursor and leaves marks."""
 
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -11,15 +12,16 @@ from calls.handing import hand
 from calls.models import Handing, Item, Kind, Party
 from calls.shapes import data_of, inline_artifacts, source_of
 from calls.summaries import catch_up
+from calls.unconfirmed import Unconfirmed, behind_cursor, may_have_unconfirmed
 from core import limits
 from core.refusals import Refusal
 from core.rows import prepared, update
-from core.sizes import Json, fitting, size_of
+from core.sizes import Json, bytes_of, fitting
 from core.statements import batching
 from core.times import iso
 
-_PAGE = 120  # more than a reply has room for
-_ENVELOPE = 500
+_PAGE = 60  # more than a reply has room for
+_ENVELOPE = 300  # the cursor, the listen window and the like
 
 
 def _items(agent_id: int, binding_id: int) -> QuerySet[Item]:
@@ -94,18 +96,35 @@ def check_cursor(agent: Agent, since: int | None) -> None:
         raise Refusal("bad_cursor", message)
 
 
-def read(
-    *, binding: Binding, since: int | None, include_handled: bool, last_try: bool = True, locked: bool = False
-) -> Json:
-    """One page. Unless it is the `last_try` of a poll, an empty page leaves a fresh binding fresh."""
-    check_cursor(binding.agent, since)
-    up_to_date = binding.cursor == binding.agent.last_seq and since in (None, binding.cursor)
-    if up_to_date and not _abandoned(binding, binding.agent.last_seq, timezone.now() - limits.WORKING):
-        return {"items": [], "cursor": binding.cursor, "more": False}
-    if locked:
-        return _read_locked(binding, since, include_handled, last_try)
+@dataclass(frozen=True, slots=True)
+class Read:
+    """What a tool asks of one read."""
+
+    since: int | None = None
+    include_handled: bool = False
+    # For `talk`, whose reply has fields and a notice of its own beside the page.
+    reserved_bytes: int = 0
+    marked: Unconfirmed = field(default_factory=Unconfirmed)
+    spoke_on: int | None = None  # the call's id
+
+
+def read(*, binding: Binding, asked: Read, must_answer: bool = True) -> Json | None:
+    """One page. None if there is no news and the caller will wait for some, in which case nothing is changed."""
+    check_cursor(binding.agent, asked.since)
+    if _is_up_to_date(binding, asked.since):
+        if not must_answer:
+            return None
+        if not (may_have_unconfirmed(binding) if asked.since is None else asked.since > binding.confirmed):
+            return {"items": [], "cursor": binding.cursor, "more": False, **asked.marked.as_json()}
     with batching():
-        return _read_locked(lock_binding(binding), since, include_handled, last_try)
+        return _read_locked(lock_binding(binding), asked, must_answer)
+
+
+def _is_up_to_date(binding: Binding, since: int | None) -> bool:
+    newest = binding.agent.last_seq
+    if binding.cursor != newest or since not in (None, newest):
+        return False
+    return not _abandoned(binding, newest, timezone.now() - limits.WORKING)
 
 
 def _selection(binding: Binding, since: int | None) -> str:
@@ -117,29 +136,45 @@ def _selection(binding: Binding, since: int | None) -> str:
     return binding.last_selection if goes_on else Selection.WAITING
 
 
-def _read_locked(binding: Binding, since: int | None, include_handled: bool, last_try: bool) -> Json:
-    agent, working_since = binding.agent, timezone.now() - limits.WORKING
-    selection = _selection(binding, since)
-    start = (binding.cursor or 0) if since is None else since
+def _select(binding: Binding, selection: str, start: int, include_handled: bool, working_since: datetime) -> list[Item]:
     if include_handled or selection == Selection.EVERYTHING:
-        ahead = _everything(agent.id, binding.id, start)
+        ahead = _everything(binding.agent_id, binding.id, start)
     elif selection == Selection.CATCH_UP:
-        ahead = _current(agent.id, binding.id, start)
+        ahead = _current(binding.agent_id, binding.id, start)
     else:
-        ahead = _waiting(agent.id, binding.id, start, working_since)
-    behind = _abandoned(binding, start, working_since) if start else []
-    found = behind + ahead
-    if not found and not last_try and binding.cursor is None:
-        return {"items": [], "cursor": agent.last_seq, "more": False}
+        ahead = _waiting(binding.agent_id, binding.id, start, working_since)
+    return (_abandoned(binding, start, working_since) if start else []) + ahead
 
-    extra = {"catch_up": catch_up(agent)} if binding.cursor is None else {}
+
+def _is_news(item: Item, asked: Read) -> bool:
+    """An Agent that has just spoken on a call knows that it is connected, and is waiting for the answer."""
+    return not (item.line.kind == Kind.CONNECTED and item.line.call_id == asked.spoke_on)
+
+
+def _read_locked(binding: Binding, asked: Read, must_answer: bool) -> Json | None:
+    agent, working_since, is_fresh = binding.agent, timezone.now() - limits.WORKING, binding.cursor is None
+    selection = _selection(binding, asked.since)
+    start = (binding.cursor or 0) if asked.since is None else asked.since
+    found = _select(binding, selection, start, asked.include_handled, working_since)
+    if not must_answer and not any(_is_news(item, asked) for item in found):
+        return None
+
+    extra = (asked.marked + behind_cursor(binding)).as_json() if asked.since is None else {}
+    room = limits.PAGE_BYTES - _ENVELOPE - asked.reserved_bytes
+    if is_fresh:
+        extra["catch_up"] = catch_up(agent, room - bytes_of(extra))
     inline = inline_artifacts(item.line for item in found)
     described = (_describe(item, _state(item, binding, working_since), inline) for item in found)
-    page = fitting(described, limits.REPLY - _ENVELOPE - size_of(extra))
+    page = fitting(described, room - bytes_of(extra))
     more = len(page) < len(found)
     cursor = max(start, page[-1]["seq"]) if more else agent.last_seq
 
-    hand(agent=agent, binding=binding, items=found[: len(page)])
+    confirmed = max(binding.confirmed, asked.since or 0)
+    announced = binding.announced if asked.since is not None else start if page else cursor
+    if page and (is_fresh or page[0]["seq"] <= start):
+        # These are new to this chat, whatever an earlier one confirmed.
+        before_page = page[0]["seq"] - 1
+        confirmed, announced = min(confirmed, before_page), before_page if is_fresh else min(announced, before_page)
     update(
         binding,
         cursor=cursor,
@@ -147,5 +182,8 @@ def _read_locked(binding: Binding, since: int | None, include_handled: bool, las
         last_selection=selection,
         had_more=more,
         offered_until=binding.offered_until if more else max(binding.offered_until, working_since),
+        confirmed=confirmed,
+        announced=announced,
     )
+    hand(agent=agent, binding=binding, items=found[: len(page)])
     return {"items": page, "cursor": cursor, "more": more, **extra}

@@ -68,7 +68,7 @@ def _last_lines(agent: Agent, party: Party) -> list[Json]:
     ]
 
 
-def catch_up(agent: Agent, room: int = limits.CATCH_UP) -> list[Json]:
+def catch_up(agent: Agent, room: int = limits.CATCH_UP_BYTES) -> list[Json]:
     """The open calls, most recent first. It hands nothing."""
     parties = agent.parties.filter(left_at=None, call__status=Status.CONNECTED).select_related("call")
     directory = directory_of(agent)
@@ -76,7 +76,7 @@ def catch_up(agent: Agent, room: int = limits.CATCH_UP) -> list[Json]:
         _summarise(party, directory) | {"last_lines": _last_lines(agent, party)}
         for party in parties.order_by("-last_at", "-id")[:50]
     )
-    return fitting(entries, min(room, limits.CATCH_UP) - 2, at_least=0)
+    return fitting(entries, min(room, limits.CATCH_UP_BYTES) - 2, at_least=0)
 
 
 def _with(agent: Agent, name: str) -> Q:

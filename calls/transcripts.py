@@ -11,14 +11,14 @@ from calls.shapes import describe_artifact, describe_line, inline_artifacts
 from calls.summaries import parties_met, ringing_addresses, title_for
 from core import limits
 from core.refusals import Refusal, invalid
-from core.sizes import Json, fitting, size_of
+from core.sizes import Json, bytes_of, fitting
 
 _MOST = 200  # more than a reply has room for
-_ENVELOPE = 200
+_ENVELOPE = 200  # the fields that are added once the lines are chosen
 
 
 @transaction.atomic
-def read_call(*, binding: Binding, call_id: str, limit: int, before: str | None) -> Json:
+def read_call(*, binding: Binding, call_id: str, limit: int, before: str | None, with_status: bool) -> Json:
     """The newest lines before `before`, oldest first. It hands them, and moves no cursor."""
     binding = lock_binding(binding)
     agent = binding.agent
@@ -41,13 +41,13 @@ def read_call(*, binding: Binding, call_id: str, limit: int, before: str | None)
     limit = min(limit, _MOST)
     counted = list(lines.exclude(kind=Kind.STATUS)[: limit + 1])
     inline = inline_artifacts(counted)
-    room = limits.REPLY - _ENVELOPE - size_of(reply)
+    room = limits.PAGE_BYTES - _ENVELOPE - bytes_of(reply)
     page = fitting((describe_line(line, inline) for line in counted[:limit]), room)
     kept, more = counted[: len(page)], len(page) < len(counted)
 
     # Status lines take the room that is left, so they never push a line off the page.
-    statuses = list(lines.filter(kind=Kind.STATUS, id__gt=kept[-1].id if more else 0)[:_MOST])
-    filler = fitting((describe_line(line, {}) for line in statuses), room - size_of(page), at_least=0)
+    statuses = list(lines.filter(kind=Kind.STATUS, id__gt=kept[-1].id if more else 0)[:_MOST]) if with_status else []
+    filler = fitting((describe_line(line, {}) for line in statuses), room - bytes_of(page), at_least=0)
     in_order = sorted([*zip(kept, page, strict=True), *zip(statuses, filler, strict=False)], key=lambda e: e[0].id)
 
     items = Item.objects.filter(agent=agent, line__in=kept).select_related("line")
@@ -66,9 +66,9 @@ def read_artifact(*, agent: Agent, call_id: str, line_id: str, offset: int) -> J
     if offset > len(content):
         raise invalid("offset", f"is past the artifact's {len(content):,} characters. Pass the last `next_offset`.")
     reply = {"call_id": call.public_id, "artifact": line.public_id, **describe_artifact(line), "offset": offset}
-    room = limits.REPLY - _ENVELOPE - size_of(reply)
+    room = limits.PAGE_BYTES - _ENVELOPE - bytes_of(reply)
     piece = content[offset : offset + room]
-    while (size := size_of(piece)) > room:  # quotes and control characters grow when escaped
+    while (size := bytes_of(piece)) > room:  # a character can take up to six bytes
         piece = piece[: len(piece) * room // size]
     more = offset + len(piece) < len(content)
     return reply | {"content": piece, "next_offset": offset + len(piece) if more else None, "more": more}

@@ -24,11 +24,30 @@ def _threads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(settings.DATABASE_THREADS, thread_name_prefix="database")
 
 
-def _run(work: Callable[[], T]) -> T:
+class Cancellation:
+    """Lets the event loop tell work on a database thread that its client no longer wants the reply."""
+
+    __slots__ = ("requested",)
+
+    def __init__(self) -> None:
+        self.requested = False
+
+
+class Cancelled(Exception):
+    """Raised inside a transaction, so that it rolls back."""
+
+
+def check_not_cancelled() -> None:
+    if _thread.__dict__.get("cancellation") and _thread.cancellation.requested:
+        raise Cancelled
+
+
+def _run(work: Callable[[], T], cancellation: Cancellation) -> T:
     # A connection that sat idle may have outlived a restart of the database.
     idle = time.monotonic() - getattr(_thread, "used_at", 0)
     if idle > _CHECK_AFTER_IDLE_SECONDS and connection.connection is not None and not connection.is_usable():
         connection.close()
+    _thread.cancellation = cancellation
     try:
         return work()
     except Error:
@@ -38,9 +57,14 @@ def _run(work: Callable[[], T]) -> T:
         _thread.used_at = time.monotonic()
 
 
-async def in_database(work: Callable[[], T]) -> T:
-    """If the caller is cancelled before its turn comes, the work never starts."""
-    return await asyncio.get_running_loop().run_in_executor(_threads(), _run, work)
+async def in_database(work: Callable[[], T], cancellation: Cancellation | None = None) -> T:
+    """If the caller is cancelled, work that has not started never does, and work under way can find out."""
+    cancellation = cancellation or Cancellation()
+    try:
+        return await asyncio.get_running_loop().run_in_executor(_threads(), _run, work, cancellation)
+    except asyncio.CancelledError:
+        cancellation.requested = True
+        raise
 
 
 def scrub_log() -> None:

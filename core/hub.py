@@ -114,11 +114,6 @@ class Hub:
         vars(self._announced).setdefault("topics", set()).update(topics)
         transaction.on_commit(self._publish_announced, robust=True)
 
-    def forewarn(self, *topics: str) -> None:
-        """Wakes this process's waiters just before a commit, to queue for its locks. They must be announced too."""
-        if self._loop and any(map(self.waiting_on, topics)):
-            self._loop.call_soon_threadsafe(self._wake, topics)
-
     def _publish_announced(self) -> None:
         if topics := vars(self._announced).pop("topics", None):
             self._publish(topics)

@@ -10,7 +10,8 @@ AGENT_NAME = 40
 ARTIFACT_BYTES = 256 * 1024
 ARTIFACT_INLINE = 4_000
 REPLY = 24_000
-CATCH_UP = 8_000
+PAGE_BYTES = 10_000  # AI apps cut longer results, or move them to a file
+CATCH_UP_BYTES = 8_000
 BODY_BYTES = 2 * 1024 * 1024
 JSON_DEPTH = 32
 
@@ -32,4 +33,5 @@ WORKING = timedelta(minutes=5)
 PRESENCE = timedelta(seconds=90)
 PRESENCE_WRITE = timedelta(seconds=30)
 WAIT_DEFAULT = 45
+WAIT_DEFAULT_IN_CODEX = 25  # it interrupts a tool call at 30 seconds, to ask its model whether to wait on
 WAIT_MOST = 50  # under the 60 seconds that most MCP clients give a tool call

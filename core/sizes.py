@@ -9,15 +9,19 @@ T = TypeVar("T")
 
 
 def size_of(value: object) -> int:
-    """Measured with a space after each separator, the larger of the two usual spellings."""
+    """In characters, with a space after each separator, the larger of the two usual spellings."""
     return len(json.dumps(value, ensure_ascii=False))
 
 
+def bytes_of(value: object) -> int:
+    return len(json.dumps(value, ensure_ascii=False).encode())
+
+
 def fitting(values: Iterable[T], room: int, *, at_least: int = 1) -> list[T]:
-    """The leading values that fit in `room` characters as a JSON list."""
+    """The leading values that fit in `room` bytes as a JSON list."""
     kept: list[T] = []
     for value in values:
-        room -= size_of(value) + 2
+        room -= bytes_of(value) + 2
         if room < 0 and len(kept) >= at_least:
             break
         kept.append(value)

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 from typing import Any, ClassVar
 
 from agents.names import unwrap
@@ -12,6 +13,8 @@ from core import limits
 from core.refusals import invalid
 from core.sizes import Json
 from core.text import check_storable, check_text, quotable
+
+_MOST_UNKNOWN = 50
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,10 @@ class Argument:
 
     def schema(self) -> Json:
         return {"type": self.json_type} | ({"description": self.description} if self.description else {})
+
+    def is_blank(self, value: object) -> bool:
+        """Some models fill every optional argument, with a blank where they have nothing to say."""
+        return value in (None, {}, []) or (isinstance(value, str) and value.strip() in ("", "null"))
 
     def read(self, name: str, value: object) -> Any:
         if not isinstance(value, str):
@@ -97,6 +104,9 @@ class Integer(Number):
     least: int = field(default=0, kw_only=True)
     json_type = "integer"
 
+    def is_blank(self, value: object) -> bool:
+        return super().is_blank(value) or (self.least > 0 and value in (0, "0"))
+
     def read(self, name: str, value: object) -> Any:
         number = super().read(name, value)
         if not number.is_integer() or number < self.least:
@@ -127,6 +137,10 @@ class Labels(Argument):
     def schema(self) -> Json:
         return super().schema() | {"items": {"type": "string"}}
 
+    def is_blank(self, value: object) -> bool:
+        values = decoded(value)
+        return all(map(super().is_blank, values if isinstance(values, list) else [values]))
+
     def read(self, name: str, value: object) -> Any:
         values = decoded(value)
         if not isinstance(values, list):
@@ -134,10 +148,22 @@ class Labels(Argument):
         return [Label().read(name, each) for each in values]
 
 
+# `as` and `with` are Python keywords, and some frameworks make a function's signature from a schema.
+PLAIN_NAMES = {"as": "agent_token", "with": "with_agent"}
+
+
+def _is_misspelling(given: str, real: str) -> bool:
+    """As `callId`, `txet` and `wait` are of `call_id`, `text` and `wait_seconds`. `toolCallId` is not."""
+    letters, wanted = (re.sub("[^a-z]", "", name.lower()) for name in (given[:40], real))
+    if sorted(letters) == sorted(wanted) or (real not in PLAIN_NAMES.values() and letters == real.partition("_")[0]):
+        return True
+    return len(letters) > 2 and SequenceMatcher(None, letters, wanted).ratio() >= 0.8
+
+
 @dataclass(frozen=True)
 class Object(Argument):
     fields: Mapping[str, Argument] = field(kw_only=True)
-    ignores_others: bool = field(default=False, kw_only=True)
+    takes_others: bool = field(default=False, kw_only=True)  # any other field is expected, and not worth a mention
     json_type = "object"
 
     def schema(self) -> Json:
@@ -145,19 +171,44 @@ class Object(Argument):
         required = [name for name, each in self.fields.items() if each.required]
         return schema | ({"required": required} if required else {})
 
+    def is_blank(self, value: object) -> bool:
+        given = decoded(value)
+        return all(map(super().is_blank, given.values() if isinstance(given, dict) else [given]))
+
+    def given_as(self, key: str, given: Json) -> object:
+        """The value under a field's name or its plain name; None if neither has one."""
+        names = [key, PLAIN_NAMES[key]] if key in PLAIN_NAMES else [key]
+        argument = self.fields[key]
+        values = [given[name] for name in names if name in given]
+        values = [value for value in values if argument.required or not argument.is_blank(value)]
+        if len(values) > 1 and values[0] != values[1]:
+            raise invalid(names[1], f"is another name for `{key}`, and they differ. Pass only one.")
+        return values[0] if values else None
+
+    def unknown(self, value: object, path: str = "") -> list[str]:
+        """The names that `read` ignores. Workflow tools add their own, but a misspelling would change the meaning."""
+        given = decoded(value)
+        if self.takes_others or not isinstance(given, dict):
+            return []
+        names = [*self.fields, *(plain for key, plain in PLAIN_NAMES.items() if key in self.fields)]
+        others = [key for key in given if key not in names]
+        if len(others) > _MOST_UNKNOWN:
+            raise invalid(path + quotable(others[0]), f"is not an argument here. There are: {', '.join(self.fields)}.")
+        for key in others:
+            if meant := next((name for name in names if _is_misspelling(key, name)), None):
+                raise invalid(path + quotable(key), f"is not an argument here. Did you mean `{meant}`?")
+        nested = ((key, each) for key, each in self.fields.items() if isinstance(each, Object) and key in given)
+        inside = [name for key, each in nested for name in each.unknown(given[key], f"{path}{key}.")]
+        return [path + quotable(key, 30) for key in others] + inside
+
     def read(self, name: str, value: object) -> Any:
         given = decoded(value)
         if not isinstance(given, dict):
             raise invalid(name or "arguments", f"must be an object with {', '.join(self.fields)}.")
-        path = f"{name}." if name else ""
-        for key in given:
-            if key not in self.fields and not self.ignores_others:
-                raise invalid(path + quotable(key), f"is not an argument here. There are: {', '.join(self.fields)}.")
-        values = {}
+        path, values = f"{name}." if name else "", {}
         for key, argument in self.fields.items():
-            each = given.get(key)
-            if argument.required and each is None:
-                raise invalid(path + key, "is required. Add it and call again.")
-            if argument.required or each not in (None, "", "null"):
+            if (each := self.given_as(key, given)) is not None:
                 values[key] = argument.read(path + key, each)
+            elif argument.required:
+                raise invalid(path + key, "is required. Add it and call again.")
         return values

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from agents.identity import binding_with_tokens, check_not_suspended, find_binding
 from agents.installations import app_with_token, note_use
-from agents.models import App, Binding
+from agents.models import Agent, App, Binding
 from core.refusals import Refusal
-from core.tokens import Prefix
+from core.tokens import Prefix, digest
 from mcp_gateway.oauth.tokens import app_with_access_token
 
 
@@ -33,7 +33,10 @@ class Caller:
         return app
 
     def known_binding(self, token: str | None) -> Binding | None:
-        """The usual case in one query: an App token, and an Agent that has used it before. None settles nothing."""
+        """The usual case in one query: an App token, and an Agent that has used it before.
+
+        None means only that this is not the usual case. The caller then tries `app` and `binding`.
+        """
         agent_token = self.url_agent_token or token
         if self.is_oauth or not agent_token or token not in (None, agent_token):
             return None
@@ -46,6 +49,9 @@ class Caller:
         if binding and also_named not in (None, self.url_agent_token, binding.agent.name, binding.agent.address):
             raise already_bound(binding)
         return binding
+
+    def url_names_an_agent(self) -> bool:
+        return Agent.objects.filter(token_digest=digest(self.url_agent_token), owner_id=self.app().owner_id).exists()
 
     def binding(self, app: App, token: str | None) -> Binding | None:
         binding = self.bound(app, token) or (find_binding(app, token) if token else None)

@@ -1,42 +1,41 @@
 """Carries out one tool call, from its raw arguments to its result."""
 
 import asyncio
+import contextlib
 import json
 import logging
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from django.db import Error as DatabaseError
 from django.utils import timezone
 from prometheus_client import Histogram
 
-from agents.identity import lock_live_binding
 from agents.models import App, Binding, agent_topic
-from calls.listening import Window
 from core import limits
-from core.database import in_database
+from core.database import Cancellation, Cancelled, in_database
 from core.hub import Waiter, hub
 from core.rate_limits import count_against
 from core.refusals import Refusal, unavailable
 from core.sizes import Json
-from core.statements import batching
-from core.text import quotable
 from core.tokens import digest
 from mcp_gateway.arguments import decoded
 from mcp_gateway.callers import Caller, NoApp
-from mcp_gateway.tools import TOOLS
 from mcp_gateway.tools.identity import Visit, connect, connect_question
-from mcp_gateway.tools.inbox import Poll, listen
-from mcp_gateway.tools.registry import AS
+from mcp_gateway.tools.inbox import check, get_call, listen
+from mcp_gateway.tools.registry import AS, Tool
+from mcp_gateway.tools.waits import Wait
 
 logger = logging.getLogger(__name__)
 _requests = logging.getLogger("switchboard.requests")
 _seconds = Histogram("switchboard_tool_seconds", "Tool calls, with a listen's wait.", ["tool", "outcome"])
+_MOST_IGNORED = 5
 
 
-def cancellation_topic(caller: Caller, request_id: object) -> str:
-    return f"cancel:{digest(f'{caller.app_token} {request_id}')[:20]}"
+def cancellation_topic(app_id: int, request_id: object) -> str:
+    """By App and not by token, which a client may refresh while its call waits."""
+    return f"cancel:{digest(f'{app_id} {request_id}')[:20]}"
 
 
 def tool_result(reply: Json) -> Json:
@@ -44,138 +43,140 @@ def tool_result(reply: Json) -> Json:
     return {"content": [{"type": "text", "text": text}], "structuredContent": reply, "isError": "error" in reply}
 
 
-async def call_tool(caller: Caller, name: str, arguments: object, request_id: object) -> Json:
-    """Raises only NoApp. Any other failure is a refusal, so that it can never look like an empty inbox."""
-    began = time.perf_counter()
-    reply = await _reply(caller, name, decoded(arguments), request_id)
-    tool, outcome = name if name in TOOLS else "unknown", reply["error"]["code"] if "error" in reply else "ok"
-    _seconds.labels(tool, outcome).observe(time.perf_counter() - began)
-    _requests.info("tool call", extra={"fields": {"tool": tool, "outcome": outcome}})
-    return tool_result(reply)
-
-
-async def _reply(caller: Caller, name: str, arguments: object, request_id: object) -> Json:
-    try:
-        if name == listen.name:
-            return await _Listen(caller, arguments).run(request_id)
-        return await in_database(partial(_run, caller, name, arguments))
-    except Refusal as refusal:
-        return refusal.as_json()
-    except NoApp:
-        raise
-    except DatabaseError as error:
-        logger.error("The database failed during %s: %s", quotable(name), type(error).__name__)
-    except Exception:
-        logger.exception("%s failed", quotable(name))
-    return unavailable().as_json()
-
-
-def _identify(caller: Caller, token: str | None) -> tuple[App, Binding | None]:
-    known = caller.known_binding(token)
-    return (known.app if known else caller.app()), known
-
-
-def _token_in(arguments: object) -> str | None:
-    """Before the arguments are checked, since a listen must subscribe ahead of its first query."""
-    given = arguments.get("as") if isinstance(arguments, dict) else None
-    return AS.pick(given) if isinstance(given, str) and given != "null" else None
-
-
-def _admit(caller: Caller, name: str, arguments: object) -> tuple[Visit, Binding | None, Json]:
-    app, binding = _identify(caller, _token_in(arguments))
-    count_against(f"tools:{app.id}", most=limits.TOOL_CALLS_A_MINUTE, what="This App is calling tools too fast.")
-    if name not in TOOLS:
-        raise Refusal("not_found", f"There is no tool named {quotable(name)}. switchboard_rules lists them.")
-    if name == connect.name and isinstance(arguments, dict) and not arguments.get("attempt"):
-        arguments = dict.fromkeys(arguments)  # the question comes first, whatever else was passed
-    values = TOOLS[name].arguments.read("", arguments or {})
-    visit = Visit(caller, app, values.pop("as", None))
-    return visit, (binding or caller.binding(app, visit.token)) if TOOLS[name].needs_agent else None, values
-
-
-def _run(caller: Caller, name: str, arguments: object) -> Json:
-    visit, binding, values = _admit(caller, name, arguments)
-    subject = binding if TOOLS[name].needs_agent else visit
-    reply: Json = TOOLS[name].handler(subject, **values) if subject else connect_question(visit.app)
-    return reply
-
-
 @dataclass(slots=True)
-class _Listen:
-    """A long poll. While it is parked it holds no thread, no connection and no rows."""
+class ToolCall:
+    """While it is parked it holds no thread, no connection and no rows."""
 
     caller: Caller
+    tool: Tool
     arguments: object
-    poll: Poll | None = None
-    binding_id: int = 0
-    agent_digest: str = ""
-    cancelled: bool = False
+    request_id: object
+    app_id: int = 0
+    wait: Wait | None = None
+    ignored: list[str] = field(default_factory=list)
+    cancellation: Cancellation = field(default_factory=Cancellation)
 
-    async def run(self, request_id: object) -> Json:
+    def __post_init__(self) -> None:
+        self.arguments = decoded(self.arguments)
+
+    @property
+    def may_wait(self) -> bool:
+        return self.tool is listen or self._has("wait_seconds")
+
+    @property
+    def ends_with_its_client(self) -> bool:
+        """A call that waits or hands items is pointless once its client has gone. Any other is carried out."""
+        return self.may_wait or self.tool in (check, get_call) or self._has("since")
+
+    def _has(self, name: str) -> bool:
+        return isinstance(self.arguments, dict) and name in self.arguments
+
+    async def result(self) -> Json:
+        """Raises only NoApp. Any other failure is a refusal, so that it can never look like an empty inbox."""
+        began = time.perf_counter()
+        try:
+            reply = await self._reply()
+        except NoApp:
+            if self.wait is None or self.tool is listen:
+                raise
+            reply = self.wait.cut_short(signed_out().as_json())
+        except Exception as error:
+            failure = self._refusal_for(error).as_json()
+            reply = self.wait.cut_short(failure) if self.wait else failure
+        outcome = reply["error"]["code"] if "error" in reply else "ok"
+        _seconds.labels(self.tool.name, outcome).observe(time.perf_counter() - began)
+        _requests.info("tool call", extra={"fields": {"tool": self.tool.name, "outcome": outcome}})
+        return tool_result(reply | {"ignored": self.ignored} if self.ignored and outcome == "ok" else reply)
+
+    def _refusal_for(self, error: Exception) -> Refusal:
+        if isinstance(error, Refusal):
+            return error
+        if isinstance(error, DatabaseError):
+            logger.error("The database failed during %s: %s", self.tool.name, type(error).__name__)
+        elif not isinstance(error, Cancelled):
+            logger.exception("%s failed", self.tool.name)
+        return unavailable()
+
+    async def _reply(self) -> Json:
+        if not self.may_wait:
+            reply = await in_database(self._start, self.cancellation)
+            assert reply is not None
+            return reply
         loop = asyncio.get_running_loop()
         began = loop.time()
-        cancellation = cancellation_topic(self.caller, request_id)
-        with hub.subscribe(*self._topics()) as waiter, hub.on(cancellation, partial(self._cancel, waiter)):
-            reply, window = await in_database(self._first_look)
-            last = False
-            while self.poll and window and window.ends_at and not reply["items"] and not last:
-                until = began + self.poll.wait_seconds
-                seconds = min(until - loop.time(), (window.ends_at - timezone.now()).total_seconds())
-                woken = not hub.stopping and await waiter.wait(seconds)
-                if self.cancelled:
-                    break
-                last = hub.stopping or loop.time() >= until
-                # Without the link, everyone is woken just in case.
-                look = self._look_for_news if woken and hub.linked and not last else self._look_again
-                try:
-                    seen = await in_database(partial(look, last))
-                except asyncio.CancelledError:
-                    self.cancelled = True  # the client has gone, but the look's thread goes on
-                    raise
-                reply, window = seen or (reply, window)
-        return reply | {"listen": window.as_json()} if window else reply
+        with hub.subscribe(*self._topics()) as waiter:
+            if (reply := await in_database(self._start, self.cancellation)) is not None:
+                return reply
+            with hub.on(cancellation_topic(self.app_id, self.request_id), partial(self._cancel, waiter)):
+                assert self.wait
+                return await self._park(self.wait, waiter, until=began + self.wait.seconds)
 
-    def _topics(self) -> list[str]:
-        tokens = [self.caller.url_agent_token, _token_in(self.arguments)]
-        return [agent_topic(digest(token)) for token in tokens if token]
+    async def _park(self, wait: Wait, waiter: Waiter, *, until: float) -> Json:
+        loop = asyncio.get_running_loop()
+        while True:
+            seconds = until - loop.time()
+            if wait.look_by:
+                seconds = min(seconds, (wait.look_by - timezone.now()).total_seconds())
+            if not hub.stopping:
+                await waiter.wait(seconds)
+            if self.cancellation.requested:
+                return wait.cancelled()
+            last = hub.stopping or loop.time() >= until
+            with contextlib.suppress(Cancelled):
+                if (reply := await in_database(partial(self._look_again, wait, last), self.cancellation)) is not None:
+                    return reply
 
     def _cancel(self, waiter: Waiter) -> None:
         """Older clients cancel with a notification and keep the connection. They must be handed nothing.
 
         Two chats on one App may use the same request id. Both then answer early and empty, which loses nothing.
         """
-        self.cancelled = True
+        self.cancellation.requested = True
         waiter.wake()
 
-    def _first_look(self) -> tuple[Json, Window | None]:
-        visit, binding, values = _admit(self.caller, listen.name, self.arguments)
+    def _token(self) -> str | None:
+        """Read before the other arguments, since a call that waits must subscribe ahead of its first query."""
+        given = self.tool.arguments.given_as("as", self.arguments) if isinstance(self.arguments, dict) else None
+        return AS.pick(given) if isinstance(given, str) else None
+
+    def _topics(self) -> list[str]:
+        return [agent_topic(digest(token)) for token in (self.caller.url_agent_token, self._token()) if token]
+
+    def _identify(self) -> tuple[App, Binding | None]:
+        known = self.caller.known_binding(self._token())
+        return (known.app if known else self.caller.app()), known
+
+    def _start(self) -> Json | None:
+        """None if the tool has to wait."""
+        tool, arguments = self.tool, self.arguments or {}
+        app, binding = self._identify()
+        count_against(f"tools:{app.id}", most=limits.TOOL_CALLS_A_MINUTE, what="This App is calling tools too fast.")
+        if tool is connect and isinstance(arguments, dict) and tool.arguments.given_as("attempt", arguments) is None:
+            arguments = dict.fromkeys(arguments)  # the question comes first, whatever else was passed
+        self.app_id, self.ignored = app.id, tool.arguments.unknown(arguments)[:_MOST_IGNORED]
+        values = tool.arguments.read("", arguments)
+        visit = Visit(self.caller, app, values.pop("as", None))
+        if not tool.needs_agent:
+            return dict(tool.handler(visit, **values))
+        binding = binding or self.caller.binding(app, visit.token)
         if binding is None:
-            return connect_question(visit.app), None
-        if hub.waiting_on(binding.agent.topic) > limits.PARKED_POLLS_PER_AGENT:
-            raise Refusal("too_many", "This Agent has too many listens waiting at once. One at a time is enough.")
-        poll: Poll = listen.handler(binding, **values)
-        self.poll = poll if poll.wait_seconds else None
-        self.binding_id, self.agent_digest = binding.id, binding.agent.token_digest or ""
-        return poll.look(binding, first=True, last=not poll.wait_seconds)
+            return connect_question(app)
+        if self.may_wait and hub.waiting_on(binding.agent.topic) > limits.PARKED_POLLS_PER_AGENT:
+            raise Refusal("too_many", "This Agent has too many calls waiting at once. One at a time is enough.")
+        outcome: Json | Wait = tool.handler(binding, **values)
+        if not isinstance(outcome, Wait):
+            return outcome
+        self.wait = outcome
+        return outcome.look(binding, first=True, last=not outcome.seconds)
 
-    def _look_for_news(self, last: bool) -> tuple[Json, Window | None] | None:
-        """After a wake-up there is nearly always an item to hand, so this goes straight for the lock."""
-        with batching():
-            binding = lock_live_binding(self.binding_id, self.agent_digest)
-            # Only now, since a client can leave, or lose its access token, during the wait for the lock.
-            if self.cancelled:
-                return None
-            if self.caller.is_oauth:
-                self.caller.app()
-            if self.poll and binding:
-                return self.poll.look(binding, first=False, last=last, locked=True)
-        return self._look_again(last)
+    def _look_again(self, wait: Wait, last: bool) -> Json | None:
+        # Known afresh each time, so that Reconnect, revocation and suspension end the wait.
+        app, binding = self._identify()
+        binding = binding or self.caller.binding(app, self._token())
+        if binding is None:
+            return wait.cut_short(connect_question(app))
+        return wait.look(binding, first=False, last=last)
 
-    def _look_again(self, last: bool) -> tuple[Json, Window | None]:
-        # Known afresh each time, so that Reconnect, revocation and suspension end a parked listen.
-        token = _token_in(self.arguments)
-        app, binding = _identify(self.caller, token)
-        binding = binding or self.caller.binding(app, token)
-        if binding is None or self.poll is None:
-            return connect_question(app), None
-        return self.poll.look(binding, first=False, last=last)
+
+def signed_out() -> Refusal:
+    return Refusal("unauthorized", "This App was revoked or signed out. Ask your owner to add it again.")

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any, NoReturn
 
 from django.db import Error as DatabaseError
-from mcp_types import CLIENT_INFO_META_KEY, INVALID_REQUEST, PARSE_ERROR
+from mcp_types import CLIENT_INFO_META_KEY, HEADER_MISMATCH, INVALID_REQUEST, PARSE_ERROR, PROTOCOL_VERSION_META_KEY
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.types import Message, Receive, Scope, Send
 
@@ -22,9 +22,9 @@ from core.origins import origin_for
 from core.refusals import unavailable
 from mcp_gateway import asgi
 from mcp_gateway.callers import Caller, NoApp
-from mcp_gateway.dispatch import call_tool, cancellation_topic
+from mcp_gateway.dispatch import ToolCall, cancellation_topic
 from mcp_gateway.server import SdkApplication
-from mcp_gateway.tools.inbox import listen
+from mcp_gateway.tools import TOOLS
 
 _PATH = re.compile(r"/mcp(?:/t/([^/]+)(?:/([^/]+))?)?/?")
 
@@ -56,24 +56,31 @@ class McpApplication:
             await in_database(caller.app)
             raise
         method, params = message.get("method"), _object(message.get("params"))
-        is_tool_call = method == "tools/call" and isinstance(params.get("name"), str)
+        name, meta = params.get("name"), _object(params.get("_meta"))
+        tool = TOOLS.get(name) if method == "tools/call" and isinstance(name, str) else None
+        is_older = headers.get("mcp-protocol-version", "2025-03-26") in HANDSHAKE_PROTOCOL_VERSIONS
+        mismatched = is_older and meta.get(PROTOCOL_VERSION_META_KEY) not in (None, *HANDSHAKE_PROTOCOL_VERSIONS)
 
-        if is_tool_call and _is_plain(message, headers):
-            reply = call_tool(caller, params["name"], params.get("arguments"), message["id"])
-            result = await (asgi.unless_disconnected(receive, reply) if params["name"] == listen.name else reply)
+        if tool and is_older and not mismatched and _is_well_formed(message, headers):
+            call = ToolCall(caller, tool, params.get("arguments"), message["id"])
+            reply = call.result()
+            result = await (asgi.unless_disconnected(receive, reply) if call.ends_with_its_client else reply)
             await asgi.send_json(send, 200, {"jsonrpc": "2.0", "id": message["id"], "result": result})
             return
 
-        client = _object(params.get("clientInfo") or _object(params.get("_meta")).get(CLIENT_INFO_META_KEY))
+        client = _object(params.get("clientInfo") or meta.get(CLIENT_INFO_META_KEY))
         try:
-            await in_database(replace(caller, client_name=str(client.get("name", ""))).app)
+            app = await in_database(replace(caller, client_name=str(client.get("name", ""))).app)
         except DatabaseError:
-            if not is_tool_call:  # which goes on to fail as a tool does, in words for the model
+            if not tool:  # which goes on to fail as a tool does, in words for the model
                 raise
+        if mismatched:
+            problem = "The MCP-Protocol-Version header must name the version that `_meta` does."
+            raise _rpc_error(message.get("id"), HEADER_MISMATCH, problem)
         if method == "notifications/cancelled":
-            await in_database(lambda: hub.announce(cancellation_topic(caller, params.get("requestId"))))
+            await in_database(lambda: hub.announce(cancellation_topic(app.id, params.get("requestId"))))
         scope = {**scope, "caller": caller}
-        if is_tool_call:
+        if method == "tools/call":
             scope["arguments"] = params.pop("arguments", None)
             body = json.dumps(message).encode()
         await self._sdk(scope, _replaying(body, receive), send)
@@ -83,11 +90,10 @@ def _object(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _is_plain(message: dict[str, Any], headers: dict[str, str]) -> bool:
+def _is_well_formed(message: dict[str, Any], headers: dict[str, str]) -> bool:
     return (
         message.get("jsonrpc") == "2.0"
         and type(message.get("id")) in (int, str)
-        and headers.get("mcp-protocol-version", "2025-03-26") in HANDSHAKE_PROTOCOL_VERSIONS
         and headers.get("content-type", "").lower().startswith("application/json")
     )
 

@@ -1,12 +1,13 @@
 """What all tools share: the protocol, loose arguments, refusals and sizes."""
 
 import json
+import keyword
 from unittest import mock
 
 import pytest
 from django.db import OperationalError
 
-from tests.support.doors import texts, tool_call
+from tests.support.doors import App, texts, tool_call
 
 MODERN = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
 
@@ -15,11 +16,15 @@ def rpc(app, method, **params):
     return app.post({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).json()["result"]
 
 
-def modern_call(chat, tool, **arguments):
+def modern_post(chat, tool, version="2026-07-28", /, **arguments):
     message = tool_call(tool, {**arguments, "as": chat.token})
     message["params"]["_meta"] = MODERN
-    headers = {"mcp-protocol-version": "2026-07-28", "mcp-method": "tools/call", "mcp-name": f"switchboard_{tool}"}
-    return chat.app.post(message, **headers).json()["result"]
+    headers = {"mcp-protocol-version": version, "mcp-method": "tools/call", "mcp-name": f"switchboard_{tool}"}
+    return chat.app.post(message, **headers)
+
+
+def modern_call(chat, tool, **arguments):
+    return modern_post(chat, tool, **arguments).json()["result"]
 
 
 @pytest.mark.parametrize("version", ["2025-03-26", "2025-06-18", "2025-11-25"])
@@ -119,22 +124,25 @@ def test_text_is_never_reinterpreted(caller, callee, call):
         ("check", {"since": "nan"}, "since"),
         ("check", {"since": 10**400}, "since"),
         ("check", {"include_handled": "perhaps"}, "include_handled"),
-        ("check", {"cursor": 1}, "cursor"),
-        ("listen", {"wait_seconds": []}, "wait_seconds"),
+        ("check", {"sinse": 1}, "sinse"),
+        ("listen", {"wait": 1}, "wait"),
+        ("talk", {"text": "a", "callId": "x"}, "callId"),
+        ("talk", {"text": "a", "kye": "x"}, "kye"),
+        ("talk", {"text": "a", "agent_token": "sbt_other"}, "agent_token"),
+        ("listen", {"wait_seconds": [1]}, "wait_seconds"),
         ("talk", {}, "text"),
         ("talk", {"text": " \n"}, "text"),
         ("talk", {"text": ["a"]}, "text"),
         ("talk", {"text": "a\x00b"}, "text"),
         ("talk", {"text": "\udc00"}, "text"),
-        ("talk", {"text": "a", "from_operator": True}, "from_operator"),
         ("talk", {"text": "a", "to": "\x00"}, "to"),
         ("talk", {"text": "a", "artifact": "a file"}, "artifact"),
         ("talk", {"text": "a", "artifact": {"name": "a"}}, "artifact.content"),
         ("talk", {"text": "a", "artifact": {"name": "a", "content": "\ud800"}}, "artifact.content"),
-        ("talk", {"text": "a", "artifact": {"name": "a", "content": "b", "kind": "x"}}, "artifact.kind"),
+        ("talk", {"text": "a", "artifact": {"name": "a", "content": "b", "mediaType": "x"}}, "artifact.mediaType"),
         ("place_call", {"to": "someone@example.com"}, "to"),
         ("get_call", {"call_id": {}}, "call_id"),
-        ("get_call", {"call_id": "x", "limit": 0}, "limit"),
+        ("get_call", {"call_id": "x", "limit": -1}, "limit"),
         ("find_call", {"status": "open"}, "status"),
         ("ask_user", {"question": "a", "options": "yes or no"}, "options"),
         ("connect", {"attempt": "x", "intent": "both"}, "intent"),
@@ -147,8 +155,49 @@ def test_an_unreadable_argument_is_named_and_nothing_is_stored(caller, callee, c
     assert callee.items() == [] and caller.whoami()["open_calls"][0]["line_count"] == 0
 
 
-def test_an_unknown_tool_points_to_the_rules(caller):
-    assert "switchboard_rules" in caller.refused("send")["message"]
+def test_arguments_that_workflow_tools_add_are_ignored_and_named(caller, callee, call):
+    extra = {"toolCallId": "c1", "_sessionID": "s", "random_string": "", "from_operator": True}
+
+    reply = caller.say("Hello", artifact={"name": "a", "content": "b", "kind": "x"}, **extra)
+
+    assert reply["ignored"] == [*extra, "artifact.kind"]
+    assert callee.items()[0]["source"]["from_operator"] is False
+    assert caller.app.call("connect", sessionId="s")["ignored"] == ["sessionId"]
+
+
+@pytest.mark.parametrize("blank", [{}, "{}", {"name": "", "content": " ", "media_type": None}])
+def test_an_option_filled_with_blanks_is_left_out(caller, callee, call, blank):
+    caller.say("Hello", artifact=blank, to=" ", key="")
+
+    assert texts(callee.transcript(call, limit=0, offset=0, before="", only="")) == ["Hello"]
+    assert callee.ask_user(question="May I?", options=[""])["status"] == "asked"
+
+
+def test_python_keywords_have_plain_names(site, caller, callee, call):
+    listed = rpc(App(site, None, path=f"{caller.app.path}?names=plain"), "tools/list")["tools"]
+
+    names = {name for tool in listed for name in tool["inputSchema"]["properties"]}
+    assert {"agent_token", "with_agent"} <= names and not any(map(keyword.iskeyword, names))
+    assert caller.app.call("find_call", agent_token=caller.token, with_agent="builder")["calls"][0]["call_id"] == call
+
+
+def test_a_per_agent_url_lists_no_token_argument_while_its_token_works(site, caller, maya):
+    url = App(site, None, path=maya.api("POST", "agents/planner/reconnect/")["url"])
+    dead = App(site, None, path=f"{caller.app.path}/{caller.token}")
+
+    assert ['"as"' in json.dumps(rpc(app, "tools/list")) for app in (url, dead)] == [False, True]
+
+
+def test_an_unknown_tool_is_a_protocol_error_that_points_to_the_rules(caller):
+    for response in (caller.app.post(tool_call("send", {})), modern_post(caller, "send")):
+        error = response.json()["error"]
+        assert error["code"] == -32602 and "switchboard_rules" in error["message"]
+
+
+def test_a_2026_message_under_an_older_header_is_not_run(caller, callee, call):
+    response = modern_post(caller, "talk", "2025-11-25", text="Hello")
+
+    assert (response.status_code, response.json()["error"]["code"], callee.items()) == (400, -32020, [])
 
 
 @pytest.mark.parametrize("body", [b"{", b"\xff", b'{"a": NaN}', b"[]", b"[" * 100_000, b"[" * 33 + b"]" * 33])

@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -10,7 +11,19 @@ PAGES = ["/for-agents", "/for-agents/identity", *(f"/for-agents/monitor/{name}" 
 # Words in backticks that are neither an argument nor a recipe: fields of replies, and other programs' words.
 OTHER_WORDS = {
     *("message", "sentence", "next", "next_steps", "guidance", "candidates", "on_a_call_with_you", "answers", "held"),
-    *("budget_left", "cursor", "seq", "more", "catch_up", "line_at", "first_command_at"),
+    *(
+        "items",
+        "reason",
+        "note",
+        "unconfirmed",
+        "budget_left",
+        "cursor",
+        "seq",
+        "more",
+        "catch_up",
+        "line_at",
+        "first_command_at",
+    ),
     *("silenceMinutes", "capMinutes", "monitorMinutes", "block_until_ms", "notify_on_output", "sessionStart"),
 }
 
@@ -48,3 +61,35 @@ def test_the_tool_gives_the_pages_own_text_without_an_agent(site, maya):
 
 def test_the_tool_reference_is_up_to_date(site):
     assert (Path(__file__).parents[1] / "docs/tools.md").read_text() == site.command("tool_reference")
+
+
+def test_the_guides_topics_need_no_web_page(site, maya):
+    app = maya.add_app()
+
+    assert app.call("rules", topic="guide")["text"] == site.http.get("/for-agents").text
+    assert app.call("rules", topic="identity")["text"] == site.http.get("/for-agents/identity").text
+    assert "http" not in " ".join(app.new_chat("new").connected["next"])
+
+
+def test_what_a_new_agent_reads_before_its_first_line_is_delivered(maya, peer, noor):
+    app, read = maya.add_app(), []
+
+    def rpc(method, **params):
+        return app.post({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).json()["result"]
+
+    def call(tool, **arguments):
+        read.append(app.call(tool, **arguments))
+        return read[-1]
+
+    hello = rpc("initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo={"name": "x", "version": "1"})
+    read += [hello["instructions"], rpc("tools/list")]
+    token = {"as": call("connect", attempt=call("connect")["attempt"], intent="new", name="new")["token"]}
+    call("rules"), call("list_people", **token), call("place_call", to="tester", **token)
+    noor.decide("always_allow")
+    call("check", **token)
+
+    assert call("talk", text="Hello", **token)["status"] == "delivered"
+    assert len(hello["instructions"]) <= 250
+    total = sum(len(json.dumps(each, ensure_ascii=False, separators=(",", ":"))) for each in read)
+    print("A new Agent reads", total, "characters")
+    assert total <= 19_000

@@ -3,11 +3,11 @@
 import time
 
 import pytest
-from django.db import OperationalError, connection
+from django.db import connection
 
+from calls import reading
 from core import limits
 from core.hub import hub
-from mcp_gateway.callers import Caller
 from mcp_gateway.dispatch import cancellation_topic
 from tests.support.doors import in_background, statuses, texts, tool_call
 from tests.support.in_process import abandonable, eventually, parked
@@ -41,54 +41,37 @@ def test_a_wait_is_cut_to_the_limit_and_a_fresh_binding_catches_up(callee, call,
 def test_a_listen_reads_again_before_it_times_out(caller, callee, call, monkeypatch):
     listening = parked(callee, wait_seconds=3)
     monkeypatch.setattr(hub, "_publish", lambda topics: 1 / 0)
-    monkeypatch.setattr(hub, "forewarn", lambda *topics: None)
 
     assert caller.say("The wake-up is lost")["status"] == "delivered"
     assert texts(listening.result(15)["items"]) == ["The wake-up is lost"]
 
 
-def test_a_listen_woken_for_a_line_that_never_commits_is_handed_nothing(caller, callee, call, monkeypatch):
-    def wake_and_fail(*topics):
-        forewarn(*topics)
-        time.sleep(0.2)
-        raise OperationalError
-
-    listening, forewarn = parked(callee), hub.forewarn
-    with monkeypatch.context() as failing:
-        failing.setattr(hub, "forewarn", wake_and_fail)
-        assert caller.refused("talk", text="Lost")["code"] == "unavailable"
-
-    caller.say("Kept")
-
-    assert texts(listening.result(15)["items"]) == ["Kept"]
-
-
-# SQLite's writers take turns, so there nothing can be revoked in the middle of a line.
+# SQLite's writers take turns, so there nothing can be revoked while a read waits for its lock.
 @pytest.mark.parametrize("meanwhile", ["cancelled", "disconnected"] + ["revoked"] * (connection.vendor != "sqlite"))
-def test_a_listen_that_ends_while_it_waits_for_a_lines_commit_is_handed_nothing(
+def test_a_listen_that_ends_while_it_waits_for_its_lock_is_handed_nothing(
     caller, callee, call, omar, monkeypatch, meanwhile
 ):
-    def wake_and_dawdle(*topics):
-        forewarn(*topics)
-        time.sleep(0.2)
+    def dawdle(binding):
+        monkeypatch.undo()
         if meanwhile == "revoked":
             in_background(omar.api, "DELETE", f"apps/{callee.app.id}/").result(15)
         elif meanwhile == "cancelled":
-            hub._publish([cancellation_topic(Caller("", callee.app.token), "r1")])
+            hub._publish([cancellation_topic(binding.app_id, "r1")])
         else:
             listening.cancel()
         time.sleep(0.2)
+        return reading.lock_binding(binding)
 
-    elsewhere, forewarn = callee.in_new_chat(omar.add_app()), hub.forewarn
+    elsewhere = callee.in_new_chat(omar.add_app())
     elsewhere.check()
     listening = abandonable(callee.app, tool_call("listen", {"as": callee.token}, "r1"))
     eventually(lambda: hub.waiting_under("agent:") and "builder is listening" in statuses(caller.transcript(call)))
-    monkeypatch.setattr(hub, "forewarn", wake_and_dawdle)
+    monkeypatch.setattr(reading, "lock_binding", dawdle)
 
     caller.say("Hello")
 
     eventually(listening.done)
-    time.sleep(0.2)  # for a look that outlives its request
+    time.sleep(0.4)  # for a look that outlives its request
     assert [item["state"] for item in elsewhere.items()] == ["new"]
 
 

@@ -30,6 +30,7 @@ def measure(caller, callee, number):
     steps = {
         "talk": lambda: caller.say("A line", key=f"measured {number}"),
         "check": callee.check,
+        "check that confirms": callee.check,
         "empty check": callee.check,
         "empty listen": lambda: callee.listen(wait_seconds=0.05),
         "reply": lambda: callee.say("A reply"),
@@ -50,7 +51,14 @@ def test_query_counts(caller, callee, call, maya, omar):
         caller.say(str(n)), callee.check(), callee.say(str(n))
 
     assert measure(caller, callee, 2) == young
-    assert young == {"talk": 14, "check": 11, "empty check": 1, "empty listen": 2, "reply": 18}
+    assert young == {
+        "talk": 14,
+        "check": 12,
+        "check that confirms": 6,
+        "empty check": 1,
+        "empty listen": 2,
+        "reply": 18,
+    }
 
 
 def test_an_empty_poll_writes_only_presence_and_at_most_every_30_seconds(callee, call, clock):

@@ -197,7 +197,7 @@ def test_a_fresh_binding_gets_what_is_owed_and_no_more(caller, callee, third, om
 
     assert kinds(page["items"]) == ["line", "call.ended", "line"]
     assert states(page["items"]) == [("Never handed", "new"), ("Working", "working")]
-    assert fresh.check() == {"items": [], "cursor": page["items"][-1]["seq"] + 1, "more": False}
+    assert fresh.check(since=page["cursor"]) == {"items": [], "cursor": page["items"][-1]["seq"] + 1, "more": False}
 
 
 def test_a_fresh_bindings_pages_continue_its_selection(caller, callee, call, omar):
@@ -266,5 +266,25 @@ def test_status_lines_do_not_count_toward_the_limit(caller, callee, call):
 
     assert texts(caller.transcript(call, limit=2)) == ["68", "69"]
     page = caller.get_call(call_id=call)
-    assert (texts(page["lines"]), page["more"]) == ([str(n) for n in range(10, 70)], True)
+    assert texts(page["lines"])[-45:] == [str(n) for n in range(25, 70)] and page["more"]  # a page's bytes end it
     assert caller.whoami()["open_calls"][0]["line_count"] == 70
+
+
+def test_a_page_is_bounded_in_bytes_whatever_the_script(caller, callee, call):
+    said = [f"{n}" + "語" * 1199 for n in range(6)]
+    for text in said:
+        line = caller.say(text, artifact={"name": "a", "content": "語" * 9000})
+
+    assert [len(texts(page["items"])) for page in read_all(callee)] == [2, 2, 2]
+    assert texts(callee.transcript(call)) == said[-2:]
+    piece = callee.get_call(call_id=call, artifact=line["id"])
+    assert len(json.dumps(piece, ensure_ascii=False).encode()) <= 10_000 and piece["next_offset"] > 3000
+
+
+def test_only_lines_leaves_out_the_status_lines(caller, callee, call):
+    caller.say("One"), callee.check()
+
+    assert statuses(caller.transcript(call)) and kinds(caller.transcript(call, only="lines")) == [
+        "call.connected",
+        "line",
+    ]

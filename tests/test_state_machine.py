@@ -109,6 +109,8 @@ class Play(RuleBasedStateMachine):
             self.chats.append([chat, chat.through(owner.add_app())])
         self.number = {chats[0].address: n for n, chats in enumerate(self.chats)}
         self.handed = {n: {} for n in AGENTS}  # by seq
+        self.lost_notices = {n: {} for n in AGENTS}  # only lines are announced; these show in the call's state
+        self.cursors = {}  # the last that reached each App
         self.open_prompts = []
 
     def changed(self):
@@ -157,9 +159,12 @@ class Play(RuleBasedStateMachine):
 
     @precondition(lambda self: self.seats())
     @rule(
-        pick=picks, app=st.booleans(), secrets=st.lists(st.sampled_from([False, False, True]), min_size=1, max_size=3)
+        pick=picks,
+        app=st.booleans(),
+        lose_reply=st.booleans(),
+        secrets=st.lists(st.sampled_from([False, False, True]), min_size=1, max_size=3),
     )
-    def say(self, pick, app, secrets):
+    def say(self, pick, app, lose_reply, secrets):
         call, speaker = self.seat(pick)
         for secret in secrets:
             text = f"line-{next(self.numbers)}-end"
@@ -168,7 +173,9 @@ class Play(RuleBasedStateMachine):
                 "key": text,
                 "artifact": {"name": text, "content": CREDENTIAL if secret else text},
             }
-            said = self.chats[speaker][app].say(text, **arguments)
+            if lose_reply:
+                self.chats[speaker][app].say(text, **arguments)
+            said = self.receive(speaker, app, self.chats[speaker][app].say(text, **arguments))
             assert self.chats[speaker][not app].say(text, **arguments)["id"] == said["id"]
             fate = dict.fromkeys(self.model.parties[call] - {speaker}, "held")
             self.model.lines.append(
@@ -240,12 +247,33 @@ class Play(RuleBasedStateMachine):
         replies = [chat.whoami(), chat.find_call(), self.handed[n]]
         self.only_permitted(n, replies)
 
+    @precondition(lambda self: self.seats())
+    @rule(pick=picks, app=st.booleans(), then=st.sampled_from(["check", "check since", "talk", "talk, lost too"]))
+    def lose_a_reads_reply(self, pick, app, then):
+        call, n = self.seat(pick)
+        speaker = min(self.model.parties[call] - {n})
+        self.say(self.seats().index((call, speaker)), False, False, [False, False])
+        lost = self.chats[n][app].check()["items"]
+        self.lost_notices[n] |= {item["seq"]: item for item in lost if item["source"]["kind"] != "line"}
+        if then.startswith("talk"):
+            self.say(pick, app, then != "talk", [False])
+        since = self.cursors.get((n, app)) if then == "check since" else None
+        self.receive(n, app, self.chats[n][app].check(since=since))
+
+    def receive(self, n, app, reply):
+        """A reply that arrived. The Agent follows its notice, as it is told to."""
+        self.handed[n] |= {item["seq"]: item for item in reply.get("items", [])}
+        self.cursors[n, app] = reply.get("cursor", self.cursors.get((n, app)))
+        notice = reply.get("unconfirmed")
+        if notice:
+            self.receive(
+                n, app, self.chats[n][app].check(since=notice["since"], include_handled=notice.get("include_handled"))
+            )
+        return reply
+
     def follow_cursor(self, n, app):
-        while True:
-            page = self.chats[n][app].check()
-            self.handed[n] |= {item["seq"]: item for item in page["items"]}
-            if not page["more"]:
-                return
+        while self.receive(n, app, self.chats[n][app].check())["more"]:
+            pass
 
     def only_permitted(self, n, replies):
         assert set(re.findall(r"line-\d+-end", json.dumps(replies))) <= self.model.may_see(n)
@@ -255,7 +283,7 @@ class Play(RuleBasedStateMachine):
             self.hang_up_or_block(0, block=False)
         for n in AGENTS:
             self.follow_cursor(n, 0), self.follow_cursor(n, 1)
-            self.check_what_was_handed(n, [item for _, item in sorted(self.handed[n].items())])
+            self.check_what_was_handed(n, [item for _, item in sorted((self.lost_notices[n] | self.handed[n]).items())])
             chat = self.chats[n][0]
             self.only_permitted(n, [chat.call("get_call", call_id=call) for call in self.model.parties])
             for line in self.model.lines:

@@ -12,10 +12,10 @@ from core.tokens import keyed_hash
 from mcp_gateway.arguments import Label, Reference
 from mcp_gateway.tools.registry import Effect, paged, tool
 
-AFTER = Reference("The last page's `next`.")
+AFTER = Reference("The last `next`.")
 
 
-@tool("The Agents that you can see.", Effect.LOOKS, {"query": Label("Words of a name or purpose."), "after": AFTER})
+@tool("The Agents that you can see.", Effect.LOOKS, {"query": Label(), "after": AFTER})
 def list_agents(binding: Binding, query: str = "", after: str = "") -> Json:
     """Reply: `agents [{name, address, owner, purpose, answers, on_a_call_with_you}]`, `more`, `next`."""
     directory = directory_of(binding.agent)
@@ -25,9 +25,9 @@ def list_agents(binding: Binding, query: str = "", after: str = "") -> Json:
 
 
 @tool(
-    "The people you can call, with their Agents. Show them as numbered options and let your owner choose.",
+    "The people you can call, with their Agents.",
     Effect.LOOKS,
-    {"query": Label("Words of a name."), "after": AFTER},
+    {"query": Label(), "after": AFTER},
 )
 def list_people(binding: Binding, query: str = "", after: str | None = None) -> Json:
     """Reply: `people [{id, name, organisation, agents}]`, `invite_url`, `more`, `next`."""
@@ -54,15 +54,15 @@ def _describe_people(directory: Directory, people: list[Person], query: str) -> 
     for person in people:
         agents = owned.get(person.id, [])
         if mentions(query, person.name, person.organisation.name, *(agent["name"] for agent in agents)):
-            shown = fitting(agents, limits.REPLY // 2)
+            shown = fitting(agents, limits.PAGE_BYTES - 1000)
             entry = {"id": _opaque_id(person), "name": person.name, "organisation": person.organisation.name}
             yield entry | {"agents": shown} | ({"more": True} if len(shown) < len(agents) else {})
 
 
 @tool(
-    "Turn a name into an address. With several `candidates`, ask your owner which one; never call them all.",
+    "An Agent's address, from its name or its owner's.",
     Effect.LOOKS,
-    {"name": Reference("An address, an Agent's name or its owner's.", required=True)},
+    {"name": Reference(required=True)},
 )
 def find_agent(binding: Binding, name: str) -> Json:
     """Reply: `agent` for one match, or `candidates` for several."""
@@ -72,5 +72,5 @@ def find_agent(binding: Binding, name: str) -> Json:
         raise Refusal("not_found", "No Agent that you can see goes by that name. Try switchboard_list_people.")
     if len(matches) == 1:
         return {"agent": directory.describe(matches[0])}
-    candidates = fitting(map(directory.describe, matches), limits.REPLY - 100)
+    candidates = fitting(map(directory.describe, matches), limits.PAGE_BYTES - 100)
     return {"candidates": candidates, "more": len(candidates) < len(matches)}

@@ -6,6 +6,7 @@ from django.conf import settings
 from agents.attempts import connect_existing, connect_new, new_attempt
 from agents.models import App, Binding
 from agents.profiles import describe_guidance
+from calls.access import live_rings
 from calls.monitors import describe_monitor
 from calls.summaries import catch_up
 from core import limits
@@ -19,6 +20,8 @@ from mcp_gateway.arguments import Choice, Label, Object, Secret
 from mcp_gateway.callers import Caller, already_bound
 from mcp_gateway.tools.registry import Effect, tool
 from switchboard_operator.questions import open_questions
+
+_MOST_RINGS = 15  # the newest; find_call lists the rest
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,19 +39,18 @@ def connect_question(app: App, bound: Binding | None = None) -> Json:
 
 
 @tool(
-    "Connect this chat as an Agent. First call it with no `attempt`, relay its `message` word for word and wait for "
-    "your owner's answer; then call it again with that `attempt` and their `intent`.",
+    "Connect this chat as an Agent. Call it with no arguments, relay `message` word for word and wait for your "
+    "owner's answer. Then pass that `attempt` and their `intent`; a token that they paste means existing.",
     Effect.ADDS,
     {
-        "attempt": Secret("From the question.", prefix=Prefix.ATTEMPT),
-        "intent": Choice("Your owner's answer.", choices=("new", "existing")),
+        "attempt": Secret(prefix=Prefix.ATTEMPT),
+        "intent": Choice(choices=("new", "existing")),
         "token": Secret("For existing: the token or Reconnect sentence.", prefix=Prefix.AGENT),
         "name": Label("For new: a short name."),
         "purpose": Label("For new: what it is for. Public."),
         "context": Object(
-            "What your host says of this turn.",
-            fields={"origin": Label("human, automated or unknown")},
-            ignores_others=True,
+            fields={"origin": Label("Who began this turn: human, automated or unknown.")},
+            takes_others=True,
         ),
     },
     needs_agent=False,
@@ -84,10 +86,10 @@ def connect(
     return reply or {"status": "needs_token", "attempt": attempt, "message": welcome.NEEDS_TOKEN}
 
 
-@tool("Who you are: your address, owner, guidance, listen clocks, Monitor, open calls and questions.", Effect.LOOKS)
+@tool("Your address, guidance, listen clocks, Monitor, calls, rings and questions.", Effect.LOOKS)
 def whoami(binding: Binding) -> Json:
     """Reply: `name`, `address`, `host`, `site`, `owner`, `organisation`, `app`, `purpose`, `guidance`, `listen`,
-    `monitor`, `open_calls`, `open_questions`.
+    `monitor`, `open_calls`, `ringing [{call_id, to, expires_at}]`, `open_questions`.
     """
     agent, app = binding.agent, binding.app
     allowances = agent.owner.allowances
@@ -112,4 +114,8 @@ def whoami(binding: Binding) -> Json:
             for each in open_questions(agent)
         ],
     }
+    rings = live_rings().filter(caller=agent).select_related("call").order_by("-id")[:_MOST_RINGS]
+    reply["ringing"] = [
+        {"call_id": ring.call.public_id, "to": ring.address, "expires_at": iso(ring.expires_at)} for ring in rings
+    ]
     return reply | {"open_calls": catch_up(agent, limits.REPLY - size_of(reply) - 50)}

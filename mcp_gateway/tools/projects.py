@@ -10,9 +10,9 @@ from projects.planning import access_project
 
 
 @tool(
-    "The projects that you are on; or, with `name`, one's plan, policies, decisions and your role. They grant nothing.",
+    "Your projects; with `name`, its plan, policies, decisions and your role.",
     Effect.LOOKS,
-    {"name": Reference(), "after": Integer("The last page's `next`.")},
+    {"name": Reference(), "after": Integer("The last `next`.")},
 )
 def project(binding: Binding, name: str | None = None, after: int = 0) -> Json:
     """Reply: `projects`; or `plan`, `policies`, `role`, `members` and `decisions`, newest first. `more`, `next`."""
@@ -36,7 +36,10 @@ def project(binding: Binding, name: str | None = None, after: int = 0) -> Json:
 def _page(head: Json, after: int, **lists: list[Json]) -> Json:
     """The lists are paged as one, in the room that `head` leaves."""
     entries = [(name, entry) for name, listed in lists.items() for entry in listed][after:]
-    page = fitting(entries, limits.REPLY - size_of(head) - 200, at_least=0)
+    room = min(limits.REPLY - size_of(head) - 200, limits.PAGE_BYTES)
+    # The first page may be full of the plan, but every page must move `next` on if it can.
+    has_room = bool(entries) and size_of(entries[0]) < limits.REPLY - size_of(head) - 200
+    page = fitting(entries, room, at_least=int(has_room))
     more = len(page) < len(entries)
     shown = {name: [entry for of, entry in page if of == name] for name in lists}
     return {**head, **shown, "more": more, "next": after + len(page) if more else None}

@@ -5,21 +5,23 @@ from mcp_gateway.guide import RECIPES, text_of
 from mcp_gateway.tools.identity import Visit
 from mcp_gateway.tools.registry import TOOLS, Effect, tool
 
+_TOPICS = {"guide": "for-agents", "identity": "identity"}
+
 
 @tool(
-    "The rules for Agents on Switchboard, as they stand now. Read them before your first call.",
+    "Your duties: read them once connected. A `topic` explains more, if you need it.",
     Effect.LOOKS,
+    {"topic": Choice(choices=tuple(_TOPICS))},
     needs_agent=False,
 )
-def rules(visit: Visit) -> Json:
+def rules(visit: Visit, topic: str | None = None) -> Json:
     """Reply: `version`, `text`, `tools`."""
-    text = text_of("rules")
-    return {"version": digest(text)[:8], "text": text, "tools": list(TOOLS)}
+    version, text = digest(text_of("rules"))[:8], text_of(_TOPICS[topic] if topic else "rules")
+    return {"version": version, "text": text, "tools": list(TOOLS)}
 
 
 @tool(
-    "How to hear lines while your owner is away. Without `app`, how to choose a way; with it, that way's steps. "
-    "Set nothing up without your owner's yes.",
+    "How to hear lines while your owner is away. Without `app`, how to choose; with it, the steps.",
     Effect.LOOKS,
     {"app": Choice(choices=RECIPES)},
     needs_agent=False,

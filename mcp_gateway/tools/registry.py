@@ -7,9 +7,9 @@ from typing import Any
 from core import limits
 from core.sizes import Json, fitting
 from core.tokens import Prefix
-from mcp_gateway.arguments import Argument, Object, Secret
+from mcp_gateway.arguments import PLAIN_NAMES, Argument, Object, Secret
 
-AS = Secret("This chat's Agent token.", prefix=Prefix.AGENT)
+AS = Secret("Your token.", prefix=Prefix.AGENT)
 _PAGE = 200
 
 
@@ -32,15 +32,20 @@ class Tool:
     effect: Effect
     arguments: Object
     needs_agent: bool
-    # Given a Binding if it needs an Agent, else a Visit; then the arguments by name.
+    # Given a Binding if it needs an Agent, else a Visit; then the arguments by name. It returns a reply, or a Wait.
     handler: Callable[..., Any]
 
-    def definition(self) -> Json:
+    def definition(self, *, plain_names: bool = False, with_token: bool = True) -> Json:
         hints = ("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
+        fields = {
+            PLAIN_NAMES.get(name, name) if plain_names else name: argument
+            for name, argument in self.arguments.fields.items()
+            if with_token or name != "as"
+        }
         return {
             "name": self.name,
             "description": self.description,
-            "inputSchema": self.arguments.schema(),
+            "inputSchema": Object(fields=fields).schema(),
             "annotations": dict(zip(hints, self.effect.value, strict=True)),
         }
 
@@ -63,6 +68,6 @@ def tool(
 def paged(name: str, entries: Iterable[Json], *, by: str) -> Json:
     """As many entries as fit, and the `next` to pass as `after`."""
     found = list(islice(entries, _PAGE + 1))
-    page = fitting(found[:_PAGE], limits.REPLY - 500)
+    page = fitting(found[:_PAGE], limits.PAGE_BYTES - 500)
     more = len(page) < len(found)
     return {name: page, "more": more, "next": page[-1][by] if more else None}

@@ -98,7 +98,8 @@ def _on_held_line(locks: Locks, prompt: Prompt) -> None:
     )
     remember_choice(owner_id=listener.owner_id, agent_ids=[speaker.id], decision=prompt.decision)
     if prompt.decision == Decision.DENY:
-        settle(locked, speaker, drop=lambda delivery: delivery.id == prompt.delivery_id)
+        note = prompt.note if speaker.owner_id == prompt.owner_id else ""  # another owner's note is private
+        settle(locked, speaker, drop=lambda delivery: delivery.id == prompt.delivery_id, note=note)
         return
     released = Delivery.objects.filter(id=prompt.delivery_id)
     if prompt.decision == Decision.ALWAYS_ALLOW:
@@ -113,7 +114,7 @@ def _on_secret(locks: Locks, prompt: Prompt) -> None:
     assert prompt.call_id and prompt.line
     locked, speaker = locks.calls[prompt.call_id], locks.agents[prompt.agent_id]
     if prompt.decision == Decision.DENY:
-        settle(locked, speaker, drop=lambda delivery: delivery.line_id == prompt.line_id)
+        settle(locked, speaker, drop=lambda delivery: delivery.line_id == prompt.line_id, note=prompt.note)
         return
     update(prompt.line, gate=pass_budget_gate(speaker), released_by_id=prompt.owner_id)
     settle(locked, speaker)
@@ -128,7 +129,7 @@ def _on_budget(locks: Locks, prompt: Prompt) -> None:
             if pass_budget_gate(speaker) == Gate.CLEAR:
                 update(line, gate=Gate.CLEAR, released_by_id=prompt.owner_id)
     for locked in locks.calls.values():
-        settle(locked, speaker, drop=lambda delivery: denied and delivery.line.gate == Gate.BUDGET)
+        settle(locked, speaker, drop=lambda delivery: denied and delivery.line.gate == Gate.BUDGET, note=prompt.note)
 
 
 _EFFECTS: dict[PromptKind, Callable[[Locks, Prompt], None]] = {

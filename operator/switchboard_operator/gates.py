@@ -58,10 +58,12 @@ def settle(
     permissions: Sequence[Permission] | None = None,
     drop: Callable[[Delivery], bool] = lambda _: False,
     because: Reason = Reason.DENIED,
+    note: str = "",
 ) -> None:
     """Delivers, drops or goes on holding each of `deliveries`: by default, all that the speaker has held here.
 
-    They come oldest first. Those of a line just said are not saved yet.
+    They come oldest first. Those of a line just said are not saved yet. `note` is the speaker's owner's word on
+    those that `drop` picks.
     """
     if deliveries is None:
         deliveries = held_deliveries(locked.call.id, speaker.id)
@@ -73,7 +75,7 @@ def settle(
     permitted_from = {each.listener_id: each.from_line_id for each in permissions}
     barred = barred_from(speaker.owner, (listener.owner for listener in locked.others(speaker)))
     queued: set[int] = set()  # listeners for whom an earlier line is still held
-    news: dict[tuple[Line, Reason | None], list[str]] = defaultdict(list)
+    news: dict[tuple[Line, Reason | None, str], list[str]] = defaultdict(list)
 
     for delivery in deliveries:
         line, listener, was_held = delivery.line, locked.parties[delivery.listener_id].agent, bool(delivery.pk)
@@ -98,12 +100,12 @@ def settle(
             _hold(delivery, speaker, listener, ask=line.gate == Gate.CLEAR and not permitted)
             continue
         if reason or was_held:
-            news[line, reason].append(listener.address)
+            news[line, reason, note if drop(delivery) else ""].append(listener.address)
 
     if locked.parties[speaker.id].may_have_held != bool(queued):
         update(locked.parties[speaker.id], may_have_held=bool(queued))
-    for (line, reason), addresses in news.items():
-        _tell_speaker(speaker, line, reason, addresses)
+    for (line, reason, said), addresses in news.items():
+        _tell_speaker(speaker, line, reason, addresses, said)
     if news:
         _clear_up(speaker, deliveries)
 
@@ -125,10 +127,21 @@ def _hold(delivery: Delivery, speaker: Agent, listener: Agent, *, ask: bool) -> 
         )
 
 
-def _tell_speaker(speaker: Agent, line: Line, reason: Reason | None, addresses: list[str]) -> None:
+def why_held(delivery: Delivery) -> str:
+    """The gate that it waits at, or `queued` behind an earlier line."""
+    if delivery.line.gate != Gate.CLEAR:
+        return str(delivery.line.gate)
+    return "permission" if delivery.asked and not delivery.released_by_id else "queued"
+
+
+def _tell_speaker(speaker: Agent, line: Line, reason: Reason | None, addresses: list[str], note: str) -> None:
     whom, facts = ", ".join(addresses), {"line_id": line.public_id, "recipients": addresses}
     if reason:
-        text = f"Your line {line.public_id} did not reach {whom}: {_WHY[reason]}. Do not work around this."
+        text = f"Your line {line.public_id} did not reach {whom}: {_WHY[reason]}."
+        if reason != Reason.HANG_UP:
+            text += " You may say a corrected line, but do not pass the same thing on another way."
+        if note:
+            text, facts = f"{text} `note` is from your owner.", {**facts, "note": note}
         notify(speaker, line.call_id, Kind.UNDELIVERED, text, **facts, reason=reason.value)
     else:
         notify(speaker, line.call_id, Kind.DELIVERED, f"Your held line {line.public_id} reached {whom}.", **facts)

@@ -1,6 +1,6 @@
 """Placing a call, or ringing an Agent into one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from django.conf import settings
@@ -36,6 +36,7 @@ class Placed:
     address: str
     connected_to: Agent | None = None
     person: str = "its owner"
+    is_over: bool = False  # it stopped ringing without connecting
 
 
 def external_calls_off() -> Refusal:
@@ -90,6 +91,17 @@ def place_call(*, caller: Agent, to: str, call_id: str | None, title: str) -> Pl
             return Placed(call, address, connected_to=callee)
         open_prompt(kind=PromptKind.RING, agent=callee, asker=caller, call=call, ring=ring, expires_at=ring.expires_at)
     return Placed(call, address, person=person)
+
+
+def look_at_ring(*, caller: Agent, placed: Placed) -> Placed | None:
+    """What has become of a ring that `caller` placed: None while it rings. It shows no more than `get_call` does."""
+    ring = placed.call.rings.filter(caller=caller, address=placed.address).latest("id")
+    if ring.state == RingState.OPEN:
+        return None
+    present = placed.call.parties.filter(agent__address=placed.address, left_at=None).select_related("agent").first()
+    if ring.state == RingState.ANSWERED and present:
+        return replace(placed, connected_to=present.agent)
+    return replace(placed, is_over=True)
 
 
 def _resolve(caller: Agent, to: str) -> tuple[str, Agent | None]:

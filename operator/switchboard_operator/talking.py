@@ -14,7 +14,8 @@ from agents.identity import lock_agent
 from agents.models import Agent, Binding
 from calls.handing import count_unread, mark_handled, progress_ahead
 from calls.locking import LockedCall, lock_call
-from calls.models import Artifact, Delivery, Gate, Kind, Line, Outcome, Party
+from calls.models import Artifact, Delivery, Gate, Kind, Line, Party
+from calls.unconfirmed import Unconfirmed, among_marked, marked_by_last_line
 from core import limits
 from core.hub import hub
 from core.inspection import find_credential
@@ -73,6 +74,7 @@ class Said:
     deliveries: list[Delivery]
     present: Collection[int]  # Agents on the call with the speaker now
     handled: list[str]
+    unconfirmed: Unconfirmed
     unread: int
     budget_left: int | None
     repeat: bool
@@ -83,12 +85,15 @@ def _with_key(speaker_id: int, key_digest: str) -> QuerySet[Line]:
     return Line.objects.filter(speaker_id=speaker_id, key_digest=key_digest)
 
 
-def talk(*, binding: Binding, draft: Draft, to: str | None, call_id: str | None, key: str | None) -> Said:
+def talk(
+    *, binding: Binding, draft: Draft, to: str | None, call_id: str | None, key: str | None, since: int | None = None
+) -> Said:
+    """`since` is the newest item that the speaker has seen, if it says."""
     key_digest = digest(key) if key else None
     try:
         draft.check()
         secret = find_credential(*draft.parts)
-        return _say(binding, draft, secret, route(agent=binding.agent, to=to, call_id=call_id), key_digest)
+        return _say(binding, draft, secret, route(agent=binding.agent, to=to, call_id=call_id), key_digest, since)
     except (Refusal, IntegrityError):
         # A used key breaks its constraint. It outranks routing, call state and limits: a line said stays said.
         if key_digest and (earlier := first(_with_key(binding.agent_id, key_digest))):
@@ -98,7 +103,9 @@ def talk(*, binding: Binding, draft: Draft, to: str | None, call_id: str | None,
 
 
 @batching()
-def _say(binding: Binding, draft: Draft, secret: str | None, call_id: int, key_digest: str | None) -> Said:
+def _say(
+    binding: Binding, draft: Draft, secret: str | None, call_id: int, key_digest: str | None, since: int | None
+) -> Said:
     locked = lock_call(call_id)
     party = locked.parties.get(binding.agent_id)
     if party is None:
@@ -120,10 +127,17 @@ def _say(binding: Binding, draft: Draft, secret: str | None, call_id: int, key_d
     deliveries = [Delivery(line=line, call_id=call_id, speaker_id=speaker.id, listener=each) for each in listeners]
     settle(locked, speaker, [*held, *deliveries], permissions=permissions())
     progress = read_progress()
-    handled, unread = mark_handled(progress=progress), count_unread(progress=progress, party=party)
-    hub.forewarn(*(each.listener.topic for each in deliveries if each.outcome == Outcome.DELIVERED))
+    marked = mark_handled(binding=binding, progress=progress, line=line, since=since)
     return Said(
-        line, locked.call.public_id, deliveries, locked.parties, handled, unread, budget_left(speaker), repeat=False
+        line=line,
+        call_id=locked.call.public_id,
+        deliveries=deliveries,
+        present=locked.parties,
+        handled=[item.line.public_id for item in marked],
+        unconfirmed=among_marked(binding, marked),
+        unread=count_unread(progress=progress, party=party),
+        budget_left=budget_left(speaker),
+        repeat=False,
     )
 
 
@@ -167,5 +181,16 @@ def _repeat(binding: Binding, speaker: Agent, line: Line, draft: Draft) -> Said:
     party = Party.objects.select_related("call").get(call__lines=line, agent=speaker)
     present = [] if party.left_at else list(party.call.parties.filter(left_at=None).values_list("agent_id", flat=True))
     deliveries = list(line.deliveries.select_related("listener").order_by("id"))
-    unread = count_unread(progress=progress_ahead(binding, party.call_id)(), party=party)
-    return Said(line, party.call.public_id, deliveries, present, [], unread, budget_left(speaker), repeat=True)
+    progress = progress_ahead(binding, party.call_id)()
+    return Said(
+        line=line,
+        call_id=party.call.public_id,
+        deliveries=deliveries,
+        present=present,
+        handled=[],
+        # A retry means that the first reply was lost, and its notice with it.
+        unconfirmed=marked_by_last_line(binding, progress) if progress.marked_by_id == line.id else Unconfirmed(),
+        unread=count_unread(progress=progress, party=party),
+        budget_left=budget_left(speaker),
+        repeat=True,
+    )

@@ -52,7 +52,8 @@ class App:
         reply = result["structuredContent"]
         assert [json.loads(block["text"]) for block in result["content"]] == [reply]
         assert result["isError"] == ("error" in reply)
-        assert len(json.dumps(reply, ensure_ascii=False)) <= 24_000 or len(reply.get("items", reply.get("lines"))) == 1
+        written, page = json.dumps(reply, ensure_ascii=False), reply.get("items", reply.get("lines"))
+        assert len(written) <= 24_000 if page is None else len(written.encode()) <= 10_000 or len(page) == 1
         return reply
 
     def attempt(self):

@@ -51,8 +51,8 @@ def eventually(condition, seconds=15):
     return result
 
 
-def parked(chat, **arguments):
-    """Starts a listen and returns once it is waiting."""
+def parked(chat, tool="listen", /, **arguments):
+    """Starts a tool call that waits, and returns once it is waiting."""
     from agents.models import agent_topic
     from core.hub import hub
     from core.tokens import digest
@@ -60,7 +60,7 @@ def parked(chat, **arguments):
 
     topic = agent_topic(digest(chat.token))
     before = hub.waiting_on(topic)
-    reply = in_background(chat.call, "listen", **arguments)
+    reply = in_background(chat.call, tool, **arguments)
     eventually(lambda: hub.waiting_on(topic) > before)
     time.sleep(0.1)
     assert not reply.done(), reply.result()
