@@ -12,7 +12,7 @@ def count_earlier_reads_as_confirmed(apps: Any, schema_editor: Any) -> None:
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("agents", "0001_initial"),
+        ("agents", "0002_gemini_and_opencode"),
     ]
 
     operations = [
