@@ -7,7 +7,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 _pages = get_asgi_application()
 
-from core.hub import hub  # noqa: E402 (these import models, so Django must be set up first)
+from config.doctor import probe  # noqa: E402 (these import models, so Django must be set up first)
+from core.hub import hub  # noqa: E402
 from mcp_gateway.monitor import monitor_application  # noqa: E402
 from mcp_gateway.transport import McpApplication  # noqa: E402
 from web.live import socket_application  # noqa: E402
@@ -19,7 +20,9 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
     hub.start()
     if settings.SECURE_SSL_REDIRECT and scope["type"] == "http":
         scope["scheme"] = "https"  # the public address is, so no header from the proxy has to be trusted
-    if scope["type"] == "websocket":
+    if probe.is_probe(scope):
+        await probe.answer(scope, receive, send)
+    elif scope["type"] == "websocket":
         await socket_application(scope, receive, send)
     elif route := _agents_routes.get(scope.get("path", "").lstrip("/").partition("/")[0]):
         await route(scope, receive, send)

@@ -9,6 +9,7 @@ from django.core.management import execute_from_command_line
 from django.db import OperationalError
 
 from config import demo
+from config.doctor.loading import load_settings
 from core.tokens import redact
 
 
@@ -16,6 +17,8 @@ def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
     if sys.argv[1:2] == ["serve"] and "--demo" in sys.argv:
         demo.isolate()
+    if sys.argv[1:2] == ["doctor"]:
+        load_settings()
     try:
         django.setup()
         execute_from_command_line(["switchboard", *sys.argv[1:]])

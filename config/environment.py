@@ -11,6 +11,8 @@ import environ
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 
+read_only = False  # `doctor` sets it, so that loading the settings makes no folder and no key
+
 
 def text(name: str, default: str = "") -> str:
     return os.environ.get(name, "").strip() or default
@@ -43,6 +45,8 @@ def hosts(name: str, default: str) -> list[str]:
 
 def data_dir() -> Path:
     folder = Path(text("SWITCHBOARD_DATA_DIR") or platformdirs.user_data_dir("switchboard")).expanduser().absolute()
+    if read_only:
+        return folder
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -62,6 +66,8 @@ def secret_key() -> str:
         )
     path = data_dir() / "secret_key"
     if not path.exists():
+        if read_only:
+            return secrets.token_urlsafe(48)
         # Linked into place whole, so two first starts agree on one key and a crash leaves no half of one.
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
             draft.write(secrets.token_urlsafe(48))

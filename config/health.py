@@ -19,7 +19,7 @@ from switchboard_operator.models import Notification
 from switchboard_operator.prompts import live_prompts
 from switchboard_operator.tasks import SWEPT_AT
 
-_LATE_SECONDS = 10
+LATE_SECONDS = 10
 _STARTED_AT = time.time()
 
 
@@ -37,7 +37,7 @@ def healthz(request: HttpRequest) -> JsonResponse:
     parts = {
         "database": database,
         "redis": "unused" if not settings.REDIS_URL else "ok" if hub.linked else "down",
-        "sweeps": "late" if _seconds_since_sweep() > _LATE_SECONDS else "ok" if cache.get(SWEPT_AT) else "starting",
+        "sweeps": "late" if _seconds_since_sweep() > LATE_SECONDS else "ok" if cache.get(SWEPT_AT) else "starting",
     }
     if database == "down" or hub.stopping:
         return JsonResponse({"status": "stopping" if hub.stopping else "down", **parts}, status=503)

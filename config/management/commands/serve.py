@@ -75,12 +75,16 @@ def _listen_on(host: str, port: int) -> socket.socket:
         ) from None
 
 
+def local_url(host: str, port: int) -> str:
+    name = "127.0.0.1" if host in ("0.0.0.0", "::", "") else f"[{host}]" if ":" in host else host
+    return f"http://{name}:{port}"
+
+
 def _adopt_address(host: str, port: int) -> None:
     """Without SWITCHBOARD_SITE_URL, links lead to where this process listens."""
     if not settings.SITE_URL_IS_SET:
-        name = "127.0.0.1" if host in ("0.0.0.0", "::", "") else f"[{host}]" if ":" in host else host
-        settings.SITE_URL = f"http://{name}:{port}"
-        settings.ALLOWED_HOSTS.append(name)
+        settings.SITE_URL = local_url(host, port)
+        settings.ALLOWED_HOSTS.append(settings.SITE_URL.removeprefix("http://").rpartition(":")[0])
 
 
 def _allow_many_connections() -> None:

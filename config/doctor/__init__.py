@@ -1,0 +1,1 @@
+"""`switchboard doctor`: checks an installation without changing it, and says what to change."""
