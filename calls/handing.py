@@ -13,7 +13,7 @@ from accounts.models import person_topic
 from agents.models import Agent, Binding
 from calls.items import operator_line
 from calls.models import Handing, Item, Kind, Line, Party, Progress
-from calls.unconfirmed import among_marked
+from calls.unconfirmed import unconfirmed_among
 from core.database import check_not_cancelled
 from core.hub import hub
 from core.rows import first, insert, prepared, update, update_all
@@ -112,7 +112,7 @@ def mark_handled(*, binding: Binding, progress: Progress, line: Line, since: int
     items = [handing.item for handing in answered if not handing.item.handled]
     update_all(items, handled=True)
     update_all(seen, unanswered_on_id=None)
-    unconfirmed = among_marked(binding, items).items if since is None else []
+    unconfirmed = unconfirmed_among(binding, items) if since is None else []
     for_retry = {"marked_by_id": line.id, "marked_from": unconfirmed[0].seq} if unconfirmed else {}
     _save(progress, has_spoken=True, has_unanswered=len(seen) < len(handings), **for_retry)
     return items

@@ -29,7 +29,7 @@ class Unconfirmed:
         """A field to add to the reply, or nothing."""
         if not self.items:
             return {}
-        oldest = sorted(self.items, key=lambda item: item.seq)[:_NAMED]
+        oldest = sorted(set(self.items), key=lambda item: item.seq)[:_NAMED]
         notice: Json = {
             "since": oldest[0].seq - 1,
             "lines": [
@@ -66,10 +66,17 @@ def behind_cursor(binding: Binding) -> Unconfirmed:
     return Unconfirmed(items, hidden=any(item.first_handed_to_id != binding.id for item in items))
 
 
-def among_marked(binding: Binding, marked: Sequence[Item]) -> Unconfirmed:
-    return Unconfirmed([item for item in marked if item.line.is_spoken and item.seq > binding.confirmed], hidden=True)
+def unconfirmed_among(binding: Binding, items: Sequence[Item]) -> list[Item]:
+    return [item for item in items if item.line.is_spoken and item.seq > binding.confirmed]
 
 
-def marked_by_last_line(binding: Binding, progress: Progress) -> Unconfirmed:
+def after_marking(binding: Binding, marked: Sequence[Item]) -> Unconfirmed:
+    """It names the unmarked lines too, since passing its `since` would confirm any that came earlier."""
+    items = unconfirmed_among(binding, marked)
+    return Unconfirmed(items, hidden=True) + behind_cursor(binding) if items else Unconfirmed()
+
+
+def after_retry(binding: Binding, progress: Progress) -> Unconfirmed:
+    """The same again, for a retry of the line in `progress.marked_by`."""
     handed = _lines_handed(binding.agent_id, binding.id, max(binding.confirmed, progress.marked_from - 1))
-    return Unconfirmed(list(handed.filter(handled=True, line__call_id=progress.call_id)[:_NAMED]), hidden=True)
+    return after_marking(binding, list(handed.filter(handled=True, line__call_id=progress.call_id)[:_NAMED]))

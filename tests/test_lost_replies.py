@@ -40,6 +40,13 @@ def test_a_line_that_marks_unconfirmed_lines_says_how_to_read_them_and_so_does_i
     assert "unconfirmed" not in callee.say("Found them")
 
 
+def test_a_first_line_marks_one_lost_line_and_names_them_all(caller, callee, call):
+    caller.say("One"), caller.say("Two")
+    callee.check()  # lost
+
+    assert named(callee.say("Hello")) == ["One", "Two"]
+
+
 @pytest.mark.parametrize("tool, arguments", [("check", {}), ("listen", {"wait_seconds": 0}), ("talk", {"text": "Hi"})])
 def test_passing_the_cursor_confirms(caller, callee, call, tool, arguments):
     caller.say("One")

@@ -15,7 +15,7 @@ from agents.models import Agent, Binding
 from calls.handing import count_unread, mark_handled, progress_ahead
 from calls.locking import LockedCall, lock_call
 from calls.models import Artifact, Delivery, Gate, Kind, Line, Party
-from calls.unconfirmed import Unconfirmed, among_marked, marked_by_last_line
+from calls.unconfirmed import Unconfirmed, after_marking, after_retry
 from core import limits
 from core.hub import hub
 from core.inspection import find_credential
@@ -134,7 +134,7 @@ def _say(
         deliveries=deliveries,
         present=locked.parties,
         handled=[item.line.public_id for item in marked],
-        unconfirmed=among_marked(binding, marked),
+        unconfirmed=after_marking(binding, marked) if since is None else Unconfirmed(),
         unread=count_unread(progress=progress, party=party),
         budget_left=budget_left(speaker),
         repeat=False,
@@ -189,7 +189,7 @@ def _repeat(binding: Binding, speaker: Agent, line: Line, draft: Draft) -> Said:
         present=present,
         handled=[],
         # A retry means that the first reply was lost, and its notice with it.
-        unconfirmed=marked_by_last_line(binding, progress) if progress.marked_by_id == line.id else Unconfirmed(),
+        unconfirmed=after_retry(binding, progress) if progress.marked_by_id == line.id else Unconfirmed(),
         unread=count_unread(progress=progress, party=party),
         budget_left=budget_left(speaker),
         repeat=True,
