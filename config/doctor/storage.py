@@ -114,7 +114,7 @@ def check_redis() -> Iterator[Finding]:
             # With `xx`, a key that does not exist is not stored, but a replica or a full server still refuses.
             client.set(f"doctor:{secrets.token_hex()}", "", xx=True)
     except redis.RedisError as error:
-        advice = _("Check that Redis is running and is no replica, and the host, port and password in REDIS_URL.")
+        advice = _("Check the host, port and password in REDIS_URL, and that Redis is running, not as a replica.")
         yield failure("Redis", _("It cannot be used ({cause}).").format(cause=quoted(error)), advice)
     else:
         yield ok("Redis", _("It answers and is writable."))

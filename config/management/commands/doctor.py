@@ -60,9 +60,9 @@ def _findings(site: Site, send_to: str | None) -> Iterator[Finding]:
         yield from bounded(_("Sign-in"), "SWITCHBOARD_SITE_URL", check_sign_in(site))
     else:
         text = _("Proxy headers and sign-in.") if settings.REDIS_URL else _("Proxy headers, sign-in and the worker.")
-        yield warning(_("Not checked"), text, _("They need the server. Correct the failure above first."))
+        yield warning(_("Not checked"), text, _("Run this again once the Server check says ok."))
     if of_redis[0].level == "failure":
-        yield warning(_("Not checked"), _("The worker."), _("It needs Redis. Correct that failure first."))
+        yield warning(_("Not checked"), _("The worker."), _("Run this again once the Redis check says ok."))
     elif settings.REDIS_URL or site.seen:
         yield from bounded(_("Worker"), "REDIS_URL", check_worker(site))
     yield from bounded(_("Mail"), "EMAIL_URL", check_mail(send_to))
