@@ -81,6 +81,7 @@ class Agent(models.Model):
 
     listen_polled_at = models.DateTimeField(null=True)
     monitor_polled_at = models.DateTimeField(null=True)
+    unread_wake_at = models.DateTimeField(null=True)  # the first wake since the Agent last read
 
     class Meta:
         verbose_name = _("Agent")
@@ -101,11 +102,18 @@ class Agent(models.Model):
         return agent_topic(self.token_digest)
 
     @property
+    def monitor_is_polling(self) -> bool:
+        return self.monitor_polled_at is not None and timezone.now() - self.monitor_polled_at < limits.PRESENCE
+
+    @property
+    def missed_wake(self) -> bool:
+        return self.unread_wake_at is not None and timezone.now() - self.unread_wake_at >= limits.READ_AFTER_WAKE
+
+    @property
     def answers(self) -> str:
-        now = timezone.now()
-        if self.monitor_polled_at and now - self.monitor_polled_at < limits.PRESENCE:
+        if self.monitor_is_polling and not self.missed_wake:
             return "monitor"
-        if self.listen_polled_at and now - self.listen_polled_at < limits.PRESENCE:
+        if self.listen_polled_at and timezone.now() - self.listen_polled_at < limits.PRESENCE:
             return "listening"
         return "on_request"
 

@@ -13,6 +13,7 @@ from accounts.models import person_topic
 from agents.models import Agent, Binding
 from calls.items import operator_line
 from calls.models import Handing, Item, Kind, Line, Party, Progress
+from calls.monitors import note_read
 from calls.unconfirmed import unconfirmed_among
 from core.database import check_not_cancelled
 from core.hub import hub
@@ -70,6 +71,8 @@ def hand(*, agent: Agent, binding: Binding, items: list[Item]) -> None:
 
     update_all(unread, first_handed_at=timezone.now(), first_handed_to_id=binding.id)
     _write_receipts(agent, unread_lines, present())
+    if unread:
+        note_read(agent=agent)
     check_not_cancelled()  # a reply that cannot be sent hands nothing
 
 

@@ -29,7 +29,7 @@ def state_of(agent: Agent, monitor: Monitor | None) -> str:
         return "none"
     if monitor.deadline <= timezone.now():
         return "ended"
-    return "running" if monitor.lease and agent.answers == "monitor" else "stopped"
+    return "running" if monitor.lease and agent.monitor_is_polling else "stopped"
 
 
 def measured_wake(monitor: Monitor) -> tuple[datetime, datetime] | None:
@@ -101,6 +101,8 @@ def note_poll(*, agent: Agent) -> None:
     now = timezone.now()
     if not agent.monitor_polled_at or now - agent.monitor_polled_at >= limits.PRESENCE_WRITE:
         update(agent, monitor_polled_at=now)
+        if agent.missed_wake:  # only time has passed, so nothing else tells the owner's open pages
+            hub.announce(person_topic(agent.owner_id))
 
 
 def note_hung_up(*, lease: str, agent_id: int) -> None:
@@ -123,14 +125,25 @@ def unread_news(agent: Agent) -> Json:
 
 
 @transaction.atomic
-def note_wake(*, agent: Agent, lease: str) -> datetime:
-    monitor, now = access_monitor(lock_agent(agent), lease), timezone.now()
+def note_wake(*, agent: Agent, lease: str) -> Json:
+    agent = lock_agent(agent)
+    monitor, now = access_monitor(agent, lease), timezone.now()
     if measured := measured_wake(monitor):
         update(monitor, measured_line_at=measured[0], measured_read_at=measured[1])
     newest = agent.items.filter(first_handed_at=None).select_related("line").order_by("-seq").first()
     released = newest and newest.line.deliveries.filter(listener=agent).first()  # time spent held is not the Monitor's
     update(monitor, woke_at=now, woke_for=released.settled_at if released else newest and newest.line.at)
-    return now
+    if newest and not agent.unread_wake_at:  # if a read beat the wake, no other read is owed
+        update(agent, unread_wake_at=now)
+    return {"woke_at": iso(now), "unread_wake_at": iso(agent.unread_wake_at)}
+
+
+def note_read(*, agent: Agent) -> None:
+    """The caller holds the Agent's lock."""
+    if agent.missed_wake:
+        hub.announce(person_topic(agent.owner_id))
+    if agent.unread_wake_at:
+        update(agent, unread_wake_at=None)
 
 
 @transaction.atomic

@@ -32,6 +32,7 @@ REPEAT_WINDOW = timedelta(seconds=30)
 WORKING = timedelta(minutes=5)
 PRESENCE = timedelta(seconds=90)
 PRESENCE_WRITE = timedelta(seconds=30)
+READ_AFTER_WAKE = timedelta(seconds=60)  # past this, a Monitor no longer counts as presence
 WAIT_DEFAULT = 45
 WAIT_DEFAULT_IN_CODEX = 25  # it interrupts a tool call at 30 seconds, to ask its model whether to wait on
 WAIT_MOST = 50  # under the 60 seconds that most MCP clients give a tool call

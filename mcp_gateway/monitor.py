@@ -63,9 +63,7 @@ async def _serve(scope: Scope, receive: Receive) -> Json:
     token_digest, body = digest(asgi.bearer(headers)), await asgi.read_body(receive)
     agent = await in_database(partial(_admit, token_digest))
     if scope["method"] != "POST":
-        return await in_database(
-            lambda: {"name": agent.name, "address": agent.address, **monitors.describe_monitor(agent)}
-        )
+        return await in_database(partial(_status, agent))
     try:
         request = _REQUEST.read("", json.loads(body))
     except (ValueError, RecursionError):
@@ -94,13 +92,19 @@ def _admit(token_digest: str) -> Agent:
     return agent
 
 
+def _status(agent: Agent) -> Json:
+    presence = {"answers": agent.answers, "unread_wake_at": iso(agent.unread_wake_at)}
+    return {"name": agent.name, "address": agent.address, **monitors.describe_monitor(agent), **presence}
+
+
 def _act(agent: Agent, request: dict[str, Any]) -> Json:
     lease = request.get("lease", "")
     if request["action"] == "start":
         monitor = monitors.start_monitor(agent=agent, lease=lease, new=request.get("new", False))
-        return {"address": agent.address, "lease": monitor.lease, "deadline": iso(monitor.deadline)}
+        started = {"address": agent.address, "lease": monitor.lease, "deadline": iso(monitor.deadline)}
+        return {**started, "unread_wake_at": iso(agent.unread_wake_at)}
     if request["action"] == "wake":
-        return {"woke_at": iso(monitors.note_wake(agent=agent, lease=lease))}
+        return monitors.note_wake(agent=agent, lease=lease)
     monitors.stop_monitor(agent=agent, by_owner=False)
     return monitors.describe_monitor(agent)
 

@@ -14,6 +14,7 @@ from markdown_it import MarkdownIt
 from mcp_gateway.guide import RECIPES, text_of
 
 _RUNTIME = ("monitor/monitor.py", "monitor/bridge.py", "identity/identity.py", "hooks/prompt.py")
+_OPENCODE_PLUGIN = "hooks/opencode.js"  # not in the manifest, which lists what an Agent installs: its owner adds this
 
 
 @require_safe
@@ -41,6 +42,8 @@ def _runtime() -> dict[str, bytes]:
 def runtime(request: HttpRequest, path: str) -> HttpResponse:
     if path in ("", "manifest.json"):
         return JsonResponse({"files": {name: hashlib.sha256(code).hexdigest() for name, code in _runtime().items()}})
+    if path == _OPENCODE_PLUGIN:
+        return HttpResponse((settings.BASE_DIR / "runtime" / path).read_bytes(), "text/plain; charset=utf-8")
     if path not in _runtime():
         raise Http404
     return HttpResponse(_runtime()[path], "text/plain; charset=utf-8")

@@ -126,6 +126,33 @@ def test_a_wake_is_unmeasured_until_the_agent_reads_after_one(caller, callee, ca
     assert callee.whoami()["monitor"]["wake"] == wake
 
 
+def test_a_monitor_counts_as_presence_only_while_its_wakes_are_read(caller, callee, call, omar, clock):
+    lease = monitor(callee, action="start").json()["lease"]
+
+    def shown_after(seconds):
+        clock.skip(seconds=seconds)
+        monitor(callee, action="poll", lease=lease, wait_seconds=0)
+        answers, page = caller.find_agent(name=callee.address)["agent"]["answers"], omar.pages.text("/agents/builder/")
+        assert ("Monitor on" in page, "Not waking the chat" in page) == (answers == "monitor", answers != "monitor")
+        assert omar.get("agents/builder/")["answers"] == answers
+        return answers
+
+    caller.say("Read before its wake"), callee.check(), monitor(callee, action="wake", lease=lease)
+    assert shown_after(61) == "monitor"
+
+    caller.say("Unread"), monitor(callee, action="wake", lease=lease)
+    assert shown_after(40) == "monitor"
+    monitor(callee, action="wake", lease=lease)  # neither a reminder nor a restart gives it more time
+    monitor(callee, action="start", lease=lease)
+    assert shown_after(21) == "on_request"
+    assert caller.say("Still unread")["recipients"][0]["answers"] == "on_request"
+    assert callee.whoami()["monitor"]["state"] == "running"
+    assert monitor(callee, action="start").json()["error"]["code"] == "second_monitor"
+
+    callee.check()
+    assert shown_after(61) == "monitor"
+
+
 def test_no_restart_renews_the_deadline_and_each_is_logged(callee, omar, clock):
     deadline = monitor(callee, action="start").json()["deadline"]
     assert monitor(callee, action="start").json()["error"]["code"] == "second_monitor"

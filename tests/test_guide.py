@@ -25,6 +25,7 @@ OTHER_WORDS = {
         "first_command_at",
     ),
     *("silenceMinutes", "capMinutes", "monitorMinutes", "block_until_ms", "notify_on_output", "sessionStart"),
+    *("sandbox_permissions", "is_background", "start_switchboard_monitor"),
 }
 
 
@@ -33,7 +34,7 @@ def test_the_guide_and_rules_name_only_tools_and_arguments_that_exist(site, call
     text = "\n".join(texts + [tool.description for tool in TOOLS.values()])
     arguments = {name for tool in TOOLS.values() for name in tool.arguments.fields}
 
-    assert set(re.findall(r"switchboard_\w+", text)) == set(TOOLS)
+    assert set(re.findall(r"\bswitchboard_\w+", text)) == set(TOOLS)
     for tool, given in re.findall(r"(switchboard_\w+)\((.*?)\)", text):
         assert set(given.split(", ")) <= set(TOOLS[tool].arguments.fields), tool
     assert set(re.findall(r"`([a-z]\w+)`", text)) - arguments - OTHER_WORDS - {*RECIPES, *TOOLS} == set()

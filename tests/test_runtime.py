@@ -1,34 +1,18 @@
 """The scripts that Agents download, as subprocesses against a real server."""
 
 import json
-import os
 import re
-import shutil
-import sqlite3
 import subprocess
-import sys
 import threading
 import time
-from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
 
 import pytest
 
 from tests.support.doors import statuses
 from tests.support.in_process import eventually
-from tests.support.processes import Process, Server, clean_environment, free_port
-
-STAND_IN = """#!/bin/sh
-[ ! -e "$HOME/broken" ] || { echo "thread is not loaded" >&2; exit 3; }
-printf '%s|' "$(basename "$0")" "$@" >> "$HOME/turns"; echo >> "$HOME/turns"
-"""
-
-
-def oldest_python():
-    """The runtime promises 3.9, so use that where it is installed."""
-    candidates = [*Path.home().glob(".pyenv/versions/3.9*/bin/python3"), shutil.which("python3.9")]
-    return next((each for each in candidates if each and subprocess.run([each, "-V"]).returncode == 0), sys.executable)
+from tests.support.machines import Machine, bring_forward, ending, monitor_row, wakes
+from tests.support.processes import Server, free_port
 
 
 @pytest.fixture(scope="module")
@@ -52,53 +36,6 @@ def callee(maya):
     return maya.agent("builder")
 
 
-class Machine:
-    """An Agent's computer, with stand-ins for the AI apps' commands, and the runtime installed as the guide says."""
-
-    def __init__(self, home, chat):
-        self.home, self.chat, self.site, self.processes = home, chat, chat.app.site, []
-        self.token_file = home / ".switchboard" / chat.name / "token"
-        self.token_file.parent.mkdir(parents=True)
-        self.token_file.write_text(chat.token + "\n")
-        (home / "bin").mkdir()
-        (home / "bin/python3").symlink_to(oldest_python())
-        for name in ("codex", "agent", "COMMAND"):
-            (home / "bin" / name).write_text(STAND_IN)
-            (home / "bin" / name).chmod(0o755)
-        usual = {k: v for k, v in clean_environment().items() if not k.startswith(("CODEX_", "CURSOR_", "PYTHON"))}
-        self.environment = usual | {"HOME": str(home), "PATH": f"{home}/bin:{os.environ['PATH']}"}
-        assert self.shell(self.commands("monitor/shell")[0]).stdout == "Checked and installed 4 files\n"
-
-    def commands(self, page):
-        blocks = re.findall(r"```sh\n(.*?)```", self.site.http.get(f"/for-agents/{page}").text, re.DOTALL)
-        return [block.replace("NAME", self.chat.name).replace("ADDRESS", self.chat.address) for block in blocks]
-
-    def shell(self, command, stdin="", **variables):
-        environment = self.environment | variables
-        return subprocess.run(
-            ["sh", "-ec", command], env=environment, input=stdin, capture_output=True, text=True, timeout=60
-        )
-
-    def script(self, path, arguments):
-        return f"python3 ~/.switchboard/runtime/v7/{path} {arguments}"
-
-    def monitor(self, command, script="monitor"):
-        return self.script(f"monitor/{script}.py", f"{command} --site {self.site.url} --token-file {self.token_file}")
-
-    def background(self, command):
-        process = Process(
-            ["sh", "-c", f"exec {command.strip()} --verbose"],
-            self.home / f"{len(self.processes)}.log",
-            env=self.environment,
-        )
-        self.processes.append(process.start())
-        eventually(lambda: "Watching" in process.output or process.process.poll() is not None)
-        return process
-
-    def turns(self):
-        return (self.home / "turns").read_text().splitlines() if (self.home / "turns").exists() else []
-
-
 @pytest.fixture
 def machines(tmp_path):
     made = []
@@ -112,25 +49,6 @@ def machines(tmp_path):
         for process in machine.processes:
             process.kill()
         machine.shell(machine.monitor("stop"))
-
-
-def wakes(process):
-    return [line for line in process.output.splitlines() if line.startswith("SWITCHBOARD WAKE")]
-
-
-def ending(process):
-    return process.process.wait(20), process.output.splitlines()[-1]
-
-
-def bring_forward(site, table, column, seconds):
-    """The shortest clock is a minute. A deadline is a column, so move the column."""
-    soon = datetime.now(UTC).replace(tzinfo=None) + timedelta(seconds=seconds)
-    with sqlite3.connect(site.data / "switchboard.sqlite3") as database:
-        database.execute(f"UPDATE {table[0]} SET {column} = ? WHERE {table[1]}", [str(soon)])
-
-
-def monitor_row(chat):
-    return "calls_monitor", f"agent_id = (SELECT id FROM agents_agent WHERE address = '{chat.address}')"
 
 
 def test_a_monitors_whole_life(site, caller, callee, call, maya, machines):
@@ -283,8 +201,7 @@ def test_a_failed_delivery_is_shown_and_retried(caller, callee, call, machines):
     machine = machines(callee)
     start = machine.monitor("start", "bridge") + " --codex-thread t1"
 
-    def bridge():
-        return json.loads(machine.shell(machine.monitor("status", "bridge")).stdout)["bridge"]
+    bridge = machine.bridge
 
     (machine.home / "broken").touch()
     machine.shell(start)
@@ -294,8 +211,63 @@ def test_a_failed_delivery_is_shown_and_retried(caller, callee, call, machines):
 
     (machine.home / "broken").unlink()
 
-    eventually(lambda: bridge()["delivered"])
+    eventually(lambda: bridge()["sent"])
     assert (len(machine.turns()), bridge()["pending"], bridge()["running"]) == (1, "", True)
+
+
+@pytest.mark.parametrize("chat", ["--codex-thread t1", "--cursor-chat c1", "-- COMMAND"])
+def test_a_wake_is_delivered_only_once_the_agent_reads(caller, callee, call, machines, chat):
+    machine = machines(callee)
+    machine.shell(f"{machine.monitor('start', 'bridge')} {chat}")
+
+    for n in (1, 2):
+        caller.say(f"Line {n}")
+        eventually(lambda n=n: machine.bridge()["sent"] == n)
+        assert machine.bridge()["delivered"] == n - 1
+        callee.check()
+        assert machine.bridge()["delivered"] == n
+
+
+@pytest.mark.parametrize("age, last_argument", [("new", "--resume"), ("old", "not your owner.")])
+def test_codex_resumes_a_closed_thread_if_it_can(caller, callee, call, machines, age, last_argument):
+    machine = machines(callee)
+    (machine.home / age).touch()
+    machine.shell(machine.monitor("start", "bridge") + " --codex-thread t1")
+
+    caller.say("Hello")
+
+    eventually(lambda: machine.bridge()["sent"])
+    assert machine.turns()[0].endswith(f"{last_argument}|") and machine.bridge()["failures"] == 0
+
+
+@pytest.mark.parametrize("script", ["monitor", "bridge"])
+def test_the_released_scripts_still_wake_and_their_presence_is_true(site, caller, callee, call, machines, script):
+    machine = machines(callee)
+    machine.use_released_scripts()
+    if script == "monitor":
+        process = machine.background(machine.monitor("run"))
+    else:
+        machine.shell(machine.monitor("start", "bridge") + " --codex-thread t1")
+
+    for n in (1, 2):
+        assert caller.say(f"Line {n}")["recipients"][0]["answers"] == "monitor"
+        eventually(lambda n=n: len(wakes(process) if script == "monitor" else machine.turns()) == n)
+        waiting = f"address = '{callee.address}' AND unread_wake_at IS NOT NULL"
+        bring_forward(site, ("agents_agent", waiting), "unread_wake_at", -60)
+        assert caller.find_agent(name=callee.address)["agent"]["answers"] == "on_request"
+        assert json.loads(machine.shell(machine.monitor("status", script)).stdout)["state"] == "running"
+        assert callee.hears() == [f"Line {n}"]
+
+    assert machine.shell(machine.commands("monitor/shell")[0]).returncode == 0  # today's scripts, on the old state
+    assert json.loads(machine.shell(machine.monitor("status", "bridge")).stdout)["answers"] == "monitor"
+
+
+def test_a_monitor_can_end_with_the_program_that_started_it(callee, machines):
+    machine = machines(callee)
+    command = ["sh", "-c", f"exec {machine.monitor('run --end-with-stdin')}"]
+    with subprocess.Popen(command, env=machine.environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        eventually(lambda: callee.whoami()["monitor"]["state"] == "running")
+        assert process.communicate(timeout=20)[0].startswith(b"SWITCHBOARD INTERRUPTED")
 
 
 @pytest.fixture
@@ -349,7 +321,7 @@ def test_bad_input_gets_one_line_and_the_token_goes_nowhere_else(site, callee, m
 def test_identity_binds_and_recovers_one_exact_chat(caller, callee, machines):
     machine = machines(callee)
     _, bind, recover = machine.commands("identity")
-    hook = machine.script("hooks/prompt.py", "--host codex")
+    hook = re.search(r"`([^`]*prompt.py[^`]*)`", callee.rules(topic="identity")["text"])[1]
     this = {"CODEX_THREAD_ID": "thread-1"}
 
     assert machine.shell(bind, **this).returncode == 0
@@ -357,6 +329,7 @@ def test_identity_binds_and_recovers_one_exact_chat(caller, callee, machines):
     assert (json.loads(binding)["address"], reference) == (callee.address, str(machine.token_file))
     reminder = machine.shell(hook, '{"session_id": "thread-1"}').stdout
     assert callee.address in reminder and callee.token not in reminder + binding
+    assert machine.shell(hook.removeprefix("python3 "), '{"session_id": "thread-1"}').stdout == reminder
     assert machine.shell(hook, '{"session_id": "thread-2"}').stdout == ""
 
     one = recover.splitlines()[0]

@@ -9,7 +9,7 @@ from importlib.resources import files
 
 from django.conf import settings
 
-RECIPES = ("claude-code", "cursor", "codex", "shell", "timer", "none")
+RECIPES = ("claude-code", "cursor", "codex", "gemini", "opencode", "shell", "timer", "none")
 
 
 @functools.cache

@@ -20,7 +20,9 @@ from typing import Any
 from monitor import Ended, Monitor, Problem, end_on_signals, exit_with, load_json, monitor_parser, save_json, say
 
 TURN_SECONDS = 30 * 60  # Cursor's command lasts as long as the turn that it starts
-RECORD: dict[str, Any] = {"pid": 0, "pending": "", "delivered": 0, "failures": 0, "last_error": "", "ended": ""}
+RECORD: dict[str, Any] = {"pid": 0, "pending": "", "failures": 0, "last_error": "", "ended": ""}
+# The wakes whose command exited with 0, and the `unread_wake_at` of the last. An older bridge's file has neither.
+SENT: dict[str, Any] = {"sent": 0, "last_sent": ""}
 
 
 def command_for(options: argparse.Namespace, custom: list[str]) -> list[str]:
@@ -30,7 +32,8 @@ def command_for(options: argparse.Namespace, custom: list[str]) -> list[str]:
     if chats and not re.fullmatch(r"\w[\w.:-]*", chats[0]):
         raise Problem("That chat id is empty or malformed. Run this from inside the chat, where its id is set.")
     if options.codex_thread:
-        command = ["codex", "queue", "--thread", options.codex_thread, "--message", "{message}"]
+        # Without --resume, a message to a thread whose terminal has closed is queued and never read.
+        command = ["codex", "queue", "--thread", options.codex_thread, "--message", "{message}", "--resume"]
     elif options.cursor_chat:
         command = ["agent", "-p", "--resume", options.cursor_chat, "{message}"]
     else:
@@ -44,10 +47,11 @@ class Courier:
     """Delivers on a thread of its own, so that a slow or failing command never stops the watching."""
 
     def __init__(self, monitor: Monitor, command: list[str]) -> None:
-        self.path, self.command = monitor.beside("bridge.json"), command
+        self.monitor, self.path, self.command = monitor, monitor.beside("bridge.json"), command
         self.changed = threading.Condition()
         self.is_fresh = False
-        self.record = {**RECORD, "pending": load_json(self.path, RECORD)["pending"]}  # a predecessor's undelivered wake
+        pending = load_json(self.path, RECORD)["pending"]  # a predecessor's unsent wake
+        self.record = {**RECORD, **SENT, "pending": pending}
 
     def note(self, **changes: Any) -> None:
         with self.changed:
@@ -71,7 +75,7 @@ class Courier:
         while True:
             with self.changed:
                 self.changed.wait_for(lambda: self.record["pending"])
-                line, self.is_fresh = self.record["pending"], False
+                line, wake, self.is_fresh = self.record["pending"], self.monitor.unread_wake_at, False
             error = self.deliver(line, TURN_SECONDS)
             with self.changed:
                 if error:
@@ -79,7 +83,9 @@ class Courier:
                 else:
                     # A wake that came during the turn is another wake, even in the same words.
                     pending = self.record["pending"] if self.is_fresh else ""
-                    self.note(delivered=self.record["delivered"] + 1, pending=pending, last_error="")
+                    self.note(pending=pending, last_error="")
+                    if line.startswith("SWITCHBOARD WAKE") and wake not in ("", self.record["last_sent"]):
+                        self.note(sent=self.record["sent"] + 1, last_sent=wake)
             time.sleep(pause if error else 0)
             pause = min(pause * 2, 60) if error else 1.0
 
@@ -93,6 +99,9 @@ class Courier:
         except (OSError, subprocess.TimeoutExpired) as error:
             return f"{command[0]} did not finish: {type(error).__name__}"
         said = re.sub(r"sb[a-z]_\w+", "[token]", " ".join(done.stderr.decode(errors="replace").split()))[-200:]
+        if done.returncode and command[-1] == "--resume" and "unexpected argument '--resume'" in said:
+            self.command = self.command[:-1]  # an older Codex, which can wake only an open thread
+            return self.deliver(line, seconds)
         return f"{command[0]} exited with {done.returncode}: {said}" if done.returncode else ""
 
 
@@ -138,6 +147,18 @@ def start(arguments: list[str]) -> int:
     return 0
 
 
+def status(monitor: Monitor) -> dict[str, Any]:
+    """A command can exit with 0 and reach nobody, so a wake is `delivered` only once the Agent has read after it."""
+    record = {**SENT, **load_json(monitor.beside("bridge.json"), RECORD)}
+    running, last_sent = record.pop("pid") == monitor.running_pid(), record.pop("last_sent")
+    try:
+        report = monitor.status()
+    except Problem as problem:
+        report = {"problem": str(problem)}
+    last_is_unread = bool(last_sent) and report.get("unread_wake_at", last_sent) == last_sent
+    return {**report, "bridge": {"running": running, **record, "delivered": record["sent"] - last_is_unread}}
+
+
 def main() -> int:
     arguments = sys.argv[1:]
     split = arguments.index("--") if "--" in arguments else len(arguments)
@@ -155,14 +176,9 @@ def main() -> int:
         monitor.stop()
         say("The bridge is stopped.")
         return 0
-    record = load_json(monitor.beside("bridge.json"), RECORD)
-    bridge = {"running": record.pop("pid") == monitor.running_pid(), **record}
-    try:
-        say(json.dumps({**monitor.status(), "bridge": bridge}))
-    except Problem as problem:
-        say(json.dumps({"problem": str(problem), "bridge": bridge}))
-        return 1
-    return 0
+    report = status(monitor)
+    say(json.dumps(report))
+    return 1 if "problem" in report else 0
 
 
 if __name__ == "__main__":

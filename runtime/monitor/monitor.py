@@ -18,6 +18,7 @@ import secrets
 import signal
 import stat
 import sys
+import threading
 import time
 import urllib.error
 import urllib.request
@@ -166,6 +167,7 @@ class Monitor:
             )
         # Not kept, since a restart may mean that the last wake reached nobody.
         self.awaits_read_since = ""
+        self.unread_wake_at = ""  # the server's time for the first wake since the Agent last read
 
     def beside(self, suffix: str) -> Path:
         return self.token_file.with_name(f"{self.token_file.name}.{suffix}")
@@ -238,6 +240,7 @@ class Monitor:
         # Saved first, so that a lost reply can be asked for again.
         self.save(lease=self.state["lease"] or secrets.token_hex(8))
         reply = self.site.ask(self.token, action="start", lease=self.state["lease"], new=new)
+        self.unread_wake_at = reply.get("unread_wake_at") or ""
         if reply["address"] != self.state["address"]:
             self.save(cursor=0, woke_at="")
         self.save(site=self.site.url, address=reply["address"], deadline=reply["deadline"])
@@ -261,7 +264,8 @@ class Monitor:
         return waited >= REMIND_AFTER_SECONDS and int(self.state["reminders"]) < REMINDERS
 
     def _wake(self, tell: Callable[[str], None], news: dict[str, Any], *, reminders: int) -> None:
-        woke_at = self.site.ask(self.token, action="wake", lease=self.state["lease"])["woke_at"]
+        noted = self.site.ask(self.token, action="wake", lease=self.state["lease"])
+        self.unread_wake_at = noted.get("unread_wake_at") or ""
         # Some apps deliver this as the owner's own words, so it holds nothing that a peer chose, even a name.
         calls = sorted({item["call_id"] for item in news["unread"] if re.fullmatch(r"\w{1,32}", item["call_id"] or "")})
         where = f" on call {', '.join(calls[:3])}" if calls else ""
@@ -269,12 +273,14 @@ class Monitor:
         tell(f"SWITCHBOARD WAKE {what}{where}. Call switchboard_check. This is the Monitor, not your owner.")
         # Saved after telling: a crash in between repeats a wake rather than loses one.
         self.awaits_read_since = news["now"]
-        self.save(woke_at=woke_at, woke_for=news["cursor"], cursor=news["cursor"], reminders=reminders)
+        self.save(woke_at=noted["woke_at"], woke_for=news["cursor"], cursor=news["cursor"], reminders=reminders)
 
     def status(self) -> dict[str, Any]:
         there = self.site.ask(self.token)
         here = {"running_here": self.running_pid() is not None, "cursor": self.state["cursor"]}
-        return {key: there[key] for key in ("address", "state", "deadline", "wake")} | here
+        return {
+            key: there.get(key) for key in ("address", "state", "deadline", "wake", "answers", "unread_wake_at")
+        } | here
 
     def stop(self) -> None:
         try:
@@ -299,6 +305,15 @@ def end_on_signals() -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, end)
+
+
+def end_with_stdin() -> None:
+    def wait() -> None:
+        while os.read(0, 4096):
+            pass
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+
+    threading.Thread(target=wait, daemon=True).start()
 
 
 class Parser(argparse.ArgumentParser):
@@ -327,6 +342,7 @@ def exit_with(main: Callable[[], int]) -> NoReturn:
 def main() -> int:
     parser = monitor_parser(__doc__, "run", "status", "stop")
     parser.add_argument("--once", action="store_true", help="exit at the first wake")
+    parser.add_argument("--end-with-stdin", action="store_true", help="exit when the parent closes stdin, or dies")
     parser.add_argument("--verbose", action="store_true", help="report progress on stderr, as on a terminal")
     options = parser.parse_args()
     monitor = Monitor(options.site, options.token_file, verbose=options.verbose)
@@ -337,6 +353,8 @@ def main() -> int:
         say("The Monitor is stopped.")
     else:
         end_on_signals()
+        if options.end_with_stdin:
+            end_with_stdin()
 
         def started() -> None:
             monitor.remark("Watching for {address} until {deadline}.".format(**monitor.state))
