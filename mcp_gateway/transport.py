@@ -23,6 +23,7 @@ from core.refusals import unavailable
 from mcp_gateway import asgi
 from mcp_gateway.callers import Caller, NoApp
 from mcp_gateway.dispatch import ToolCall, cancellation_topic
+from mcp_gateway.plugin.sealing import unsealed
 from mcp_gateway.server import SdkApplication
 from mcp_gateway.tools import TOOLS
 
@@ -62,7 +63,7 @@ class McpApplication:
         mismatched = is_older and meta.get(PROTOCOL_VERSION_META_KEY) not in (None, *HANDSHAKE_PROTOCOL_VERSIONS)
 
         if tool and is_older and not mismatched and _is_well_formed(message, headers):
-            call = ToolCall(caller, tool, params.get("arguments"), message["id"])
+            call = ToolCall(caller, tool, unsealed(params.get("arguments"), headers), message["id"])
             reply = call.result()
             result = await (asgi.unless_disconnected(receive, reply) if call.ends_with_its_client else reply)
             await asgi.send_json(send, 200, {"jsonrpc": "2.0", "id": message["id"], "result": result})
@@ -81,7 +82,7 @@ class McpApplication:
             await in_database(lambda: hub.announce(cancellation_topic(app.id, params.get("requestId"))))
         scope = {**scope, "caller": caller}
         if method == "tools/call":
-            scope["arguments"] = params.pop("arguments", None)
+            scope["arguments"] = unsealed(params.pop("arguments", None), headers)
             body = json.dumps(message).encode()
         await self._sdk(scope, _replaying(body, receive), send)
 

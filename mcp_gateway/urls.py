@@ -3,6 +3,7 @@ from django.urls import include, path, re_path
 
 from mcp_gateway import pages
 from mcp_gateway.oauth import views as oauth
+from mcp_gateway.plugin import views as plugin
 
 # Only these of allauth's endpoints, under the names that it looks them up by.
 _oidc = [
@@ -20,5 +21,8 @@ urlpatterns = [
     re_path(r"^for-agents/monitor/?$", pages.guide, {"name": "choosing"}),
     re_path(r"^for-agents/monitor/(?P<name>[^/]+)/?$", pages.recipe),
     re_path(r"^for-agents/runtime/v7/(?P<path>.*)$", pages.runtime),
+    path("claude-code/marketplace.json", plugin.marketplace),
+    path("claude-code/plugin.git/info/refs", plugin.references),
+    path("claude-code/plugin.git/git-upload-pack", plugin.upload),
     path("identity/o/", include(([path("", include((_oidc, "oidc")))], "idp"))),
 ]

@@ -3,6 +3,7 @@ import shlex
 from dataclasses import dataclass
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -28,6 +29,20 @@ class Step:
 class Recipe:
     product: Product
     steps: list[Step]
+    with_the_plugin: list[Step]
+
+
+def plugin_steps(token: str) -> list[Step]:
+    marketplace = shlex.quote(f"{settings.SITE_URL}/claude-code/marketplace.json")
+    install = Step(
+        _("Run this in a terminal. It needs Git and Python 3.9 or later, on Linux or macOS."),
+        f"claude plugin install switchboard --marketplace {marketplace}",
+    )
+    if not token:
+        return [install, Step(_("Then sign in:"), "claude mcp login plugin:switchboard:switchboard")]
+    values = shlex.quote(json.dumps({"url": mcp_url(token)}))
+    configure = f"echo {values} | claude plugin configure switchboard@switchboard --values-stdin"
+    return [install, Step(_("Then give it this App's URL:"), configure)]
 
 
 def install_recipes(token: str = "") -> list[Recipe]:
@@ -94,7 +109,12 @@ def install_recipes(token: str = "") -> list[Recipe]:
         ],
     }
     return [
-        Recipe(product, [step for step in steps if not (token and step.signs_in)]) for product, steps in recipes.items()
+        Recipe(
+            product,
+            [step for step in steps if not (token and step.signs_in)],
+            plugin_steps(token) if product == Product.CLAUDE_CODE else [],
+        )
+        for product, steps in recipes.items()
     ]
 
 

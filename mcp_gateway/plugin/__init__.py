@@ -1,0 +1,1 @@
+"""The server's side of the Claude Code plugin, whose own files are in runtime/plugin/."""
