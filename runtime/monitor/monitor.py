@@ -365,7 +365,8 @@ def main() -> int:
         except Ended as ended:
             say(f"SWITCHBOARD {'INTERRUPTED' if ended.code == 'interrupted' else 'ENDED'} {ended}")
             return ended.exit_code
-        say("After you check, run the same command again: until then nothing is watching.")
+        without_new = ", without --new" if options.new else ""
+        say(f"After you check, run the same command again{without_new}: until then nothing is watching.")
     return 0
 
 
