@@ -16,7 +16,7 @@ from mcp_gateway.tools.registry import Effect, paged, tool
 from mcp_gateway.tools.waits import Wait
 
 SINCE = Integer("Your last `cursor`.")
-_READING: dict[str, Argument] = {"since": SINCE, "include_handled": Boolean()}
+_READING: dict[str, Argument] = {"since": SINCE, "include_handled": Boolean("Also what you have answered.")}
 
 
 @dataclass(slots=True)
