@@ -1,22 +1,25 @@
-"""Contacts, and who may be on a call with whom."""
-
-from collections.abc import Iterable
+"""Contacts: people of different organisations who know each other."""
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Q
+from django.utils.translation import gettext as _
 
 from accounts.events import record_act
-from accounts.models import Block, Contact, ExternalCalls, Person, person_topic
+from accounts.models import Block, Contact, Person, person_topic
 from core.hub import hub
 from core.refusals import Refusal
-from core.rows import prepared, update
+from core.saving import save_fields
 from core.tokens import new_id
+
+
+def _dead_link() -> Refusal:
+    return Refusal("not_found", "This invite link no longer works. Ask its sender for a new one.")
 
 
 def access_inviter(code: str) -> Person:
     inviter = Person.objects.filter(invite_code=code, is_active=True).select_related("organisation").first()
     if inviter is None:
-        raise Refusal("not_found", "This invite link no longer works. Ask its sender for a new one.")
+        raise _dead_link()
     return inviter
 
 
@@ -31,6 +34,10 @@ def access_contact(person: Person, contact_id: str) -> Contact:
 def accept_invite(*, person: Person, inviter: Person) -> None:
     if person.organisation_id == inviter.organisation_id:
         raise Refusal("conflict", "You are in the same organisation, so your Agents can already find each other.")
+    if person.blocks.filter(blocked=inviter).exists():
+        raise Refusal("conflict", _("You have blocked this person. Lift the block under Contacts first."))
+    if inviter.blocks.filter(blocked=person).exists():
+        raise _dead_link()  # a blocked person is not told that they are
     pairs = sorted([(person, inviter), (inviter, person)], key=lambda pair: pair[0].organisation_id)
     added = [(one, other) for one, other in pairs if Contact.objects.get_or_create(person=one, other=other)[1]]
     for one, other in added:
@@ -46,7 +53,7 @@ def remove_contact(*, contact: Contact) -> None:
 
 
 def rotate_invite_link(*, person: Person) -> None:
-    update(person, invite_code=new_id())
+    save_fields(person, invite_code=new_id())
 
 
 def are_contacts(one: Person, other: Person) -> bool:
@@ -57,29 +64,9 @@ def is_stranger(person: Person, other: Person) -> bool:
     return person.organisation_id != other.organisation_id and not are_contacts(person, other)
 
 
-def policy_allows(person: Person, other: Person | None) -> bool:
-    """Whether `person`'s organisation allows a call with `other`. None is an outsider who does not exist."""
-    policy = person.organisation.external_calls
-    if policy == ExternalCalls.ANYONE or (other and other.organisation_id == person.organisation_id):
-        return True
-    return policy == ExternalCalls.CONTACTS and other is not None and are_contacts(person, other)
-
-
-@prepared
-def _blocks_among(people: list[int]) -> QuerySet[Block]:
-    return Block.objects.filter(person_id__in=people, blocked_id__in=people)
-
-
-def barred_from(person: Person, others: Iterable[Person]) -> set[int]:
-    """The ids of those whom a block or either side's policy keeps apart from `person`."""
-    outsiders = {other.id: other for other in others if other.id != person.id}
-    if not outsiders:
-        return set()
-    among = [person.id, *outsiders] if any(each.has_ever_blocked for each in [person, *outsiders.values()]) else []
-    blocks = {(block.person_id, block.blocked_id) for block in _blocks_among(among)}
-    return {
-        other.id
-        for other in outsiders.values()
-        if {(person.id, other.id), (other.id, person.id)} & blocks
-        or not (policy_allows(person, other) and policy_allows(other, person))
-    }
+def blocked_with(person_id: int) -> set[int]:
+    """The ids of those whom this person has blocked, or who have blocked them."""
+    pairs = Block.objects.filter(Q(person_id=person_id) | Q(blocked_id=person_id)).values_list(
+        "person_id", "blocked_id"
+    )
+    return {each for pair in pairs for each in pair} - {person_id}

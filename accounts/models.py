@@ -1,7 +1,8 @@
 import secrets
 import string
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 from django.conf import settings
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
@@ -94,9 +95,10 @@ class Person(AbstractBaseUser):
     hourly_line_budget = models.PositiveIntegerField(null=True, blank=True, validators=LINES)
     time_zone = models.CharField(max_length=64, blank=True)
     notify_by_email = models.BooleanField(default=True)
-    has_ever_blocked = models.BooleanField(default=False)  # if nobody on a call has, no line looks for blocks
     hid_checklist = models.BooleanField(default=False)
     joined_at = models.DateTimeField(_("joined"), default=timezone.now)
+
+    _loaded: dict[str, Any] | None = None  # the row as it was read
 
     USERNAME_FIELD = "email"
     objects: ClassVar[People] = People()
@@ -107,6 +109,20 @@ class Person(AbstractBaseUser):
 
     def __str__(self) -> str:
         return self.name
+
+    def save(self, **options: Any) -> None:
+        """Writes only what has changed. Django and allauth save whole rows, which would undo a demotion meanwhile."""
+        if self._loaded is not None and options.get("update_fields") is None:
+            options["update_fields"] = [name for name, was in self._loaded.items() if getattr(self, name) != was]
+        super().save(**options)
+        if self._loaded is not None:
+            self._loaded |= {name: getattr(self, name) for name in options["update_fields"] if name in self._loaded}
+
+    @classmethod
+    def from_db(cls, db: str | None, field_names: Collection[str], values: Collection[Any], **options: Any) -> Self:
+        person = super().from_db(db, field_names, values, **options)
+        person._loaded = dict(zip(field_names, values, strict=True))
+        return person
 
     @property
     def is_admin(self) -> bool:

@@ -13,7 +13,7 @@ from accounts.events import record_act
 from accounts.models import ALLOWANCES, EventLog, Organisation, Person, Role
 from core import limits
 from core.refusals import Refusal, invalid
-from core.rows import update
+from core.saving import save_fields
 from core.text import check_text
 
 
@@ -68,6 +68,6 @@ def change_settings(*, person: Person, **changes: Any) -> None:
     if changes.get("time_zone") and changes["time_zone"] not in time_zones():
         raise invalid("time_zone", "is not a time zone. Use a name such as Europe/Paris.")
     changed = {name: changes[name] for name in ALLOWANCES if name in changes and changes[name] != getattr(person, name)}
-    update(person, **changes)
+    save_fields(person, **changes)
     if changed:
         record_act(person, "person.limits_changed", person.email, **changed)

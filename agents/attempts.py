@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from django.db import transaction
 from django.utils import timezone
 
-from agents.identity import check_not_suspended, create_agent, find_binding, lock_agent, make_fresh, names_agent
+from agents.identity import check_not_suspended, create_agent, find_agent_by_token, find_binding, lock_agent, make_fresh
 from agents.models import Agent, App, FinishedAttempt
 from core import limits
 from core.locks import Lock, lock_until_commit
@@ -58,7 +58,7 @@ def connect_existing(*, app: App, attempt: str, token: str, welcome: Callable[[A
     """None if the token does not work, which leaves the attempt open."""
 
     def connect() -> Agent | None:
-        agent = names_agent(app, token)
+        agent = find_agent_by_token(app, token)
         if agent is None:
             return None
         check_not_suspended(lock_agent(agent))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from django.db.models import Q, QuerySet
 
+from accounts.contacts import blocked_with
 from accounts.models import Contact, Person
 from agents.models import Agent
 from agents.names import slug_of, unwrap
@@ -52,16 +53,19 @@ class Directory:
 
     def __post_init__(self) -> None:
         self._contacts = set(Contact.objects.filter(person_id=self.viewer.owner_id).values_list("other_id", flat=True))
+        self._blocked = blocked_with(self.viewer.owner_id)
 
     def agents(self) -> QuerySet[Agent]:
         known = Q(organisation_id=self.viewer.organisation_id) | Q(owner_id__in=self._contacts)
-        visible = (known & Q(listed=True, retired_at=None, suspended_at=None)) | Q(id__in=self.companions)
+        listed = Q(listed=True, retired_at=None, suspended_at=None) & ~Q(owner_id__in=self._blocked)
+        visible = (known & listed) | Q(id__in=self.companions)
         return Agent.objects.filter(visible).exclude(id=self.viewer.id).select_related("owner").order_by("address")
 
     def people(self) -> QuerySet[Person]:
         known = Q(organisation_id=self.viewer.organisation_id) | Q(id__in=self._contacts)
         on_a_call = Q(id__in=Agent.objects.filter(id__in=self.companions).values("owner_id"))
-        return Person.objects.filter(known | on_a_call, is_active=True).select_related("organisation")
+        people = Person.objects.filter(known | on_a_call, is_active=True).exclude(id__in=self._blocked)
+        return people.select_related("organisation")
 
     def find(self, query: str) -> list[Agent]:
         """The best matches, those already on a call with the viewer first."""
@@ -72,18 +76,14 @@ class Directory:
     def is_stranger(self, agent: Agent) -> bool:
         return agent.organisation_id != self.viewer.organisation_id and agent.owner_id not in self._contacts
 
-    def purpose(self, agent: Agent) -> str:
-        # A purpose is its author's free text, so a stranger's needs the same consent as a line.
-        return agent.purpose if agent.id in self.heard or not self.is_stranger(agent) else ""
-
     def describe(self, agent: Agent) -> Json:
-        on_a_call = agent.id in self.companions
-        return {
-            "name": agent.name,
-            "address": agent.address,
-            "owner": agent.owner.name,
-            "purpose": self.purpose(agent),
-            # A hang-up ends a stranger's view of when this Agent is present.
-            "answers": agent.answers if on_a_call or not self.is_stranger(agent) else "on_request",
-            "on_a_call_with_you": on_a_call,
-        }
+        on_a_call, is_known = agent.id in self.companions, not self.is_stranger(agent)
+        described = {"name": agent.name, "address": agent.address, "owner": "", "purpose": "", "answers": "on_request"}
+        # An owner's name and a purpose are free text, so a block stops them as it stops a line.
+        if agent.owner_id not in self._blocked:
+            described["owner"] = agent.owner.name
+            if is_known or agent.id in self.heard:
+                described["purpose"] = agent.purpose
+            if is_known or on_a_call:  # a hang-up ends a stranger's view of when this Agent is present
+                described["answers"] = agent.answers
+        return described | {"on_a_call_with_you": on_a_call}

@@ -1,5 +1,6 @@
 """Making an Agent, knowing it by its token, and giving it a new one."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from django.db import transaction
@@ -8,14 +9,15 @@ from django.utils import timezone
 
 from accounts.events import record_act, record_event
 from accounts.models import Organisation, Person, person_topic
-from agents.installations import add_app, live_apps, mcp_url, revoke_app
+from agents.installations import add_app, mcp_url, revoke_app
+from agents.lookups import existing_binding
 from agents.models import Agent, App, Binding, Product, Selection
 from agents.names import free_name, slug_of
 from core import limits
 from core.hub import hub
 from core.inspection import check_label
 from core.refusals import Refusal, unavailable
-from core.rows import first, prepared, update
+from core.saving import save_fields
 from core.text import check_text
 from core.tokens import Prefix, digest, new_token
 
@@ -38,20 +40,14 @@ def access_agent(owner: Person, name: str) -> Agent:
     return agent
 
 
-@prepared
-def lock_agents(agent_ids: list[int]) -> QuerySet[Agent]:
+def lock_agents(agent_ids: Iterable[int]) -> list[Agent]:
     """In id order, and without the key lock that would clash with inserting rows that refer to them."""
     locking = Agent.objects.select_for_update(no_key=True, of=["self"]).filter(id__in=agent_ids)
-    return locking.select_related("owner__organisation").order_by("id")
-
-
-@prepared
-def _lock_agent(agent_id: int) -> QuerySet[Agent]:
-    return Agent.objects.select_for_update(no_key=True).filter(id=agent_id)
+    return list(locking.select_related("owner__organisation").order_by("id"))
 
 
 def lock_agent(agent: Agent) -> Agent:
-    return _lock_agent(agent.id)[0]
+    return Agent.objects.select_for_update(no_key=True).get(id=agent.id)
 
 
 def check_not_suspended(agent: Agent) -> None:
@@ -66,6 +62,8 @@ def create_agent(*, app: App, name: str, purpose: str, token: str) -> Agent:
     owner = app.owner
     # Names are chosen and Agents counted by one transaction at a time.
     organisation = Organisation.objects.select_for_update(no_key=True).get(id=owner.organisation_id)
+    if not Person.objects.filter(id=owner.id, is_active=True).exists():
+        raise unavailable()  # off-boarded this instant; the retry is told so
     if agents_of(owner).count() >= limits.AGENTS_PER_OWNER:
         message = f"Your owner has {limits.AGENTS_PER_OWNER} Agents, the limit. They can retire one under Agents."
         raise Refusal("too_many", message)
@@ -83,59 +81,16 @@ def create_agent(*, app: App, name: str, purpose: str, token: str) -> Agent:
     return agent
 
 
-@prepared
-def _bindings(token_digest: str, app_id: int) -> QuerySet[Binding]:
-    return Binding.objects.filter(agent__token_digest=token_digest, app_id=app_id).select_related("agent")
-
-
 def find_binding(app: App, token: str) -> Binding | None:
-    """None alike for a made-up token, a dead one and someone else's."""
-    token_digest = digest(token)
-    if binding := first(_bindings(token_digest, app.id)):
-        binding.app = app
+    """None alike for a made-up token, a dead one and someone else's. An App's first use of the token is recorded."""
+    if binding := existing_binding(app, token):
         return binding
-    agent = Agent.objects.filter(token_digest=token_digest, owner_id=app.owner_id).first()
+    agent = find_agent_by_token(app, token)
     return _bind(agent, app, "agent.app_changed") if agent else None
 
 
-@prepared
-def _bindings_by_tokens(app_digest: str, agent_digest: str) -> QuerySet[Binding]:
-    live = Binding.objects.filter(app__revoked_at=None, app__owner__is_active=True).select_related("agent", "app")
-    return live.filter(app__token_digest=app_digest, agent__token_digest=agent_digest)
-
-
-def binding_with_tokens(app_token: str, agent_token: str) -> Binding | None:
-    return first(_bindings_by_tokens(digest(app_token), digest(agent_token)))
-
-
-@prepared
-def _lock_binding(binding_id: int, agent_digest: str) -> QuerySet[Binding]:
-    # The Agent first, as everywhere. Locking the binding too makes PostgreSQL read it afresh after any wait.
-    locking = Binding.objects.select_for_update(no_key=True, of=["agent", "self"]).select_related("agent")
-    return locking.filter(id=binding_id, agent__token_digest=agent_digest, agent__suspended_at=None)
-
-
-@prepared
-def _live_app(binding_id: int) -> QuerySet[App]:
-    return live_apps().filter(bindings__id=binding_id).only("id")
-
-
-def lock_live_binding(binding_id: int, agent_digest: str) -> Binding | None:
-    """None after a Reconnect, a revocation or a suspension. Off-boarding is the first two."""
-    locked = _lock_binding.ahead(binding_id, agent_digest)
-    # A statement of its own: a join would see the App as it was before any wait for the lock.
-    return first(locked()) if _live_app(binding_id) else None
-
-
-def lock_binding(binding: Binding) -> Binding:
-    current = lock_live_binding(binding.id, binding.agent.token_digest or "")
-    if current is None:
-        raise unavailable()  # the retry is told what came between
-    return current
-
-
-def names_agent(app: App, token: str) -> Agent | None:
-    """Like `find_binding`, but leaves no trace."""
+def find_agent_by_token(app: App, token: str) -> Agent | None:
+    """Like `find_binding`, but read-only."""
     return Agent.objects.filter(token_digest=digest(token), owner_id=app.owner_id).first()
 
 
@@ -146,7 +101,7 @@ def _bind(agent: Agent, app: App, event: str) -> Binding:
     binding, created = Binding.objects.get_or_create(agent=agent, app=app, defaults=defaults)
     if created:
         if agent.bindings.count() > 1:
-            update(agent, has_several_apps=True)
+            save_fields(agent, has_several_apps=True)
         record_event(
             organisation_id=agent.organisation_id,
             actor=agent.address,
@@ -167,7 +122,7 @@ def make_fresh(bindings: QuerySet[Binding]) -> None:
 def replace_token(agent: Agent, *, by: Person, token: str | None) -> None:
     """Ends the locked Agent's token, with its parked polls and its per-Agent URL."""
     hub.announce(agent.topic, person_topic(agent.owner_id))
-    update(agent, token_digest=digest(token) if token else None, listen_polled_at=None, monitor_polled_at=None)
+    save_fields(agent, token_digest=digest(token) if token else None, listen_polled_at=None, monitor_polled_at=None)
     make_fresh(agent.bindings.all())
     for app in agent.url_apps.filter(revoked_at=None):
         revoke_app(app=app, by=by)

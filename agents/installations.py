@@ -14,7 +14,7 @@ from accounts.people import clean_name
 from agents.models import Agent, App, Product
 from core.hub import hub
 from core.refusals import Refusal
-from core.rows import first, prepared, update
+from core.saving import save_fields
 from core.tokens import Prefix, digest, new_token
 
 # Most specific first: "claude-code" also contains "claude".
@@ -65,19 +65,6 @@ def access_app(owner: Person, app_id: str) -> App:
     return app
 
 
-def live_apps() -> QuerySet[App]:
-    return App.objects.filter(revoked_at=None, owner__is_active=True)
-
-
-@prepared
-def _with_digest(token_digest: str) -> QuerySet[App]:
-    return live_apps().filter(token_digest=token_digest)
-
-
-def app_with_token(token: str) -> App | None:
-    return first(_with_digest(digest(token)))
-
-
 @transaction.atomic
 def add_oauth_app(*, owner: Person, name: str, product: str, grant: str) -> App:
     return _add(App(owner=owner, name=name, product=product, oauth_grant=grant))
@@ -100,9 +87,9 @@ def _add(app: App) -> App:
 def note_use(*, app: App, client_name: str = "") -> None:
     """Records an App's first request, and its product if the client names one and the owner did not."""
     if app.product == Product.OTHER and (product := recognise_product(client_name)) != Product.OTHER:
-        update(app, product=product)
+        save_fields(app, product=product)
     if app.first_used_at is None:
-        update(app, first_used_at=timezone.now())
+        save_fields(app, first_used_at=timezone.now())
         hub.announce(person_topic(app.owner_id))
 
 

@@ -48,9 +48,16 @@ def agent_topic(token_digest: str | None) -> str:
     return f"agent:{(token_digest or '')[:20]}"
 
 
-class Agent(models.Model):
-    """Also the row that is locked to number the Agent's items. Change it with `update`, never with `save`."""
+class AgentKind(models.TextChoices):
+    """Every kind is a party under the same rules. It decides only how a line leaves; see `calls.items`."""
 
+    CHAT = "chat"
+
+
+class Agent(models.Model):
+    """Also the row that is locked to number the Agent's items. Change it with `save_fields`, never with `save`."""
+
+    kind = models.CharField(max_length=10, choices=AgentKind, default=AgentKind.CHAT)
     owner = models.ForeignKey(Person, models.PROTECT, related_name="agents", verbose_name=_("owner"))
     organisation = models.ForeignKey(Organisation, models.PROTECT, related_name="agents", db_index=False)
     name = models.CharField(_("name"), max_length=limits.AGENT_NAME)

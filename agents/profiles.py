@@ -10,7 +10,7 @@ from core import limits
 from core.hub import hub
 from core.inspection import check_label
 from core.refusals import invalid
-from core.rows import update
+from core.saving import save_fields
 from core.sizes import Json, size_of
 from core.text import check_text
 from core.tokens import digest
@@ -46,10 +46,10 @@ def change_agent(
     agent = lock_agent(agent)
     given = {"purpose": purpose, "auto_answer": auto_answer, "listed": listed}
     if changes := {name: value for name, value in given.items() if value not in (None, getattr(agent, name))}:
-        update(agent, **changes)
+        save_fields(agent, **changes)
         record_act(agent.owner, "agent.changed", agent.address, **changes)
     if guidance is not None and guidance != guidance_text(agent):
-        update(agent, guidance_version=agent.guidance_version + 1)
+        save_fields(agent, guidance_version=agent.guidance_version + 1)
         Guidance.objects.create(agent=agent, version=agent.guidance_version, text=guidance)
         record_act(
             agent.owner, "guidance.edited", agent.address, version=agent.guidance_version, sha256=digest(guidance)

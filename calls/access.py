@@ -3,7 +3,8 @@
 import re
 from collections.abc import Collection
 
-from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 from django.db.models.lookups import IsNull
 from django.utils import timezone
 
@@ -12,28 +13,23 @@ from agents.directory import Directory
 from agents.models import Agent
 from calls.models import Call, Delivery, Gate, Line, Outcome, Party, Permission, Ring, RingState, Status
 from core.refusals import Refusal
-from core.rows import first, prepared
 
 
-@prepared
-def _party(agent_id: int, call_id: str) -> QuerySet[Party]:
-    return Party.objects.filter(agent_id=agent_id, call__public_id=call_id).select_related("call")
+def no_such_call() -> Refusal:
+    # The same answer whether the call is someone else's or nobody's, so an id reveals nothing.
+    return Refusal("not_found", "No such call. switchboard_find_call lists yours.")
 
 
 def access_party(agent: Agent, call_id: str) -> Party:
-    party = first(_party(agent.id, call_id))
+    """The Agent's latest stay on that call."""
+    party = agent.parties.filter(call__public_id=call_id, is_latest=True).select_related("call").first()
     if party is None:
-        # The same answer whether the call is someone else's or nobody's, so an id reveals nothing.
-        raise Refusal("not_found", "No such call. switchboard_find_call lists yours.")
+        raise no_such_call()
     return party
 
 
 def calls_of(owner: Person) -> QuerySet[Call]:
     return Call.objects.filter(id__in=Party.objects.filter(agent__owner=owner).values("call_id"))
-
-
-def open_call_ids(agent: Agent) -> list[int]:
-    return list(agent.parties.filter(left_at=None).values_list("call_id", flat=True))
 
 
 def live_rings() -> QuerySet[Ring]:
@@ -47,19 +43,24 @@ def status_for(party: Party) -> str:
     return str(party.call.status)
 
 
-def met(party: Party, other: Party) -> bool:
-    """Whether `other` is on the call as `party` knows it: now, or at the moment it left."""
-    if party.left_at is None:
-        return other.left_at is None
-    return other.joined_at <= party.left_at <= (other.left_at or party.left_at)
+def overlap(one: Party, other: Party) -> bool:
+    return all(not left.left_at or joined.joined_at <= left.left_at for left, joined in [(one, other), (other, one)])
 
 
-def ever_met(agent: Agent) -> list[Party]:
+def stays_beside(own: QuerySet[Party]) -> QuerySet[Party]:
+    """The stays that overlap any of these, themselves included."""
+    overlapping = own.filter(
+        Q(left_at=None) | Q(left_at__gte=OuterRef("joined_at")),
+        joined_at__lte=Coalesce(OuterRef("left_at"), "joined_at"),
+        call_id=OuterRef("call_id"),
+    )
+    return Party.objects.filter(Exists(overlapping), call_id__in=own.values("call_id"))
+
+
+def agents_met(agent: Agent) -> QuerySet[Agent]:
     """Everyone whose time on a call overlapped with this Agent's."""
-    mine = {party.call_id: party for party in agent.parties.all()}
-    others = Party.objects.filter(call__parties__agent=agent).exclude(agent=agent).select_related("agent__owner")
-    pairs = ((mine.get(other.call_id), other) for other in others)
-    return [other for own, other in pairs if own and (met(own, other) or met(other, own))]
+    met = Agent.objects.filter(id__in=stays_beside(agent.parties.all()).values("agent_id"))
+    return met.exclude(id=agent.id).select_related("owner")
 
 
 def directory_of(agent: Agent) -> Directory:

@@ -5,11 +5,13 @@ import hashlib
 from django.utils import timezone
 
 from accounts import chains
-from calls.items import give_item
+from calls.items import pass_on
 from calls.locking import LockedCall
 from calls.models import Call, Delivery, Outcome
-from core.rows import insert, update
+from core.batches import insert_later, update
 from core.times import iso
+
+_SET_ON_DELIVERY = ("outcome", "settled_at", "held_until", "link", "seal")
 
 
 def sealed_content(call: Call, delivery: Delivery, listener_address: str) -> object:
@@ -24,14 +26,14 @@ def sealed_content(call: Call, delivery: Delivery, listener_address: str) -> obj
 
 
 def deliver(locked: LockedCall, delivery: Delivery) -> None:
-    """Saves the delivery, new or held until now, as delivered, and gives the listener its item."""
+    """Saves the delivery, new or held until now, as delivered, and passes the line on."""
     call, party, now = locked.call, locked.parties[delivery.listener_id], timezone.now()
     delivery.outcome, delivery.settled_at, delivery.held_until = Outcome.DELIVERED, now, None
     delivery.link, delivery.seal = chains.extend(call, sealed_content(call, delivery, party.agent.address))
     if delivery.pk:
-        delivery.save()
+        update(delivery, **{name: getattr(delivery, name) for name in _SET_ON_DELIVERY})
     else:
-        insert(delivery, with_ids=False)
+        insert_later(delivery)
     update(call, chain_length=call.chain_length, chain_head=call.chain_head)
     update(party, lines_heard=party.lines_heard + 1, last_at=now, last_fingerprint="")
-    give_item(party.agent, delivery.line)
+    pass_on(party.agent, delivery.line)

@@ -4,20 +4,19 @@ Callers hold the Agent's lock.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from accounts.models import person_topic
 from agents.models import Agent, Binding
-from calls.items import operator_line
-from calls.models import Handing, Item, Kind, Line, Party, Progress
+from calls.items import write_status
+from calls.models import Handing, Item, Line, Party, Progress
 from calls.monitors import note_read
+from calls.notices import Activity
 from calls.unconfirmed import unconfirmed_among
+from core.batches import batch, insert, insert_later, update, update_all
 from core.database import check_not_cancelled
-from core.hub import hub
-from core.rows import first, insert, prepared, update, update_all
+from core.rows import first, prepared
 
 
 @prepared
@@ -36,9 +35,8 @@ def _present(call_ids: list[int]) -> QuerySet[Party]:
     return present.select_related("agent").only("call_id", "agent__owner_id")
 
 
-def progress_ahead(binding: Binding, call_id: int) -> Callable[[], Progress]:
-    found = _progress.ahead(binding.id, call_id)
-    return lambda: first(found()) or Progress(binding_id=binding.id, call_id=call_id)
+def progress_on(binding: Binding, call_id: int) -> Progress:
+    return first(_progress(binding.id, call_id)) or Progress(binding_id=binding.id, call_id=call_id)
 
 
 def _save(progress: Progress, **values: int) -> None:
@@ -47,30 +45,28 @@ def _save(progress: Progress, **values: int) -> None:
     update(progress, **{name: value for name, value in values.items() if getattr(progress, name) != value})
 
 
+@batch()
 def hand(*, agent: Agent, binding: Binding, items: list[Item]) -> None:
     """Records that these items, loaded with their lines, are going to this App."""
     unread = [item for item in items if item.first_handed_at is None]
     unread_lines = [item.line for item in unread if item.line.is_spoken]
-    on_each_call = [progress_ahead(binding, each) for each in {item.line.call_id for item in items} if each]
-    present = _present.ahead(list({line.call_id for line in unread_lines if line.call_id}))
+    on_each_call = [progress_on(binding, each) for each in {item.line.call_id for item in items} if each]
+    present = _present(list({line.call_id for line in unread_lines if line.call_id}))
 
     seen_before = [item.id for item in items if item.first_handed_at]
     known = {handing.item_id: handing for handing in _handings(binding.id, seen_before)}
     new = [item for item in items if item.id not in known]
-    insert(
-        *(Handing(item_id=item.id, binding_id=binding.id, unanswered_on_id=item.line.call_id) for item in new),
-        with_ids=False,
-    )
+    insert_later(*(Handing(item_id=item.id, binding_id=binding.id, unanswered_on_id=item.line.call_id) for item in new))
     for item in items:
         if item.id in known and known[item.id].unanswered_on_id != item.line.call_id:
             update(known[item.id], unanswered_on_id=item.line.call_id)
 
     new_lines = Counter(item.line.call_id for item in new if item.line.is_spoken)
-    for progress in [found() for found in on_each_call]:
+    for progress in on_each_call:
         _save(progress, lines_handed=progress.lines_handed + new_lines[progress.call_id], has_unanswered=True)
 
     update_all(unread, first_handed_at=timezone.now(), first_handed_to_id=binding.id)
-    _write_receipts(agent, unread_lines, present())
+    _write_receipts(agent, unread_lines, present)
     if unread:
         note_read(agent=agent)
     check_not_cancelled()  # a reply that cannot be sent hands nothing
@@ -83,21 +79,14 @@ def _write_receipts(reader: Agent, read_lines: list[Line], parties: list[Party])
         assert line.call_id and line.speaker_id
         read[line.call_id][line.speaker_id].append(line.public_id)
 
-    receipts = []
     for call_id, by_speaker in read.items():
-        present = {party.agent_id: party.agent.owner_id for party in parties if party.call_id == call_id}
+        present = {party.agent_id: party.agent for party in parties if party.call_id == call_id}
         by_speaker[reader.id] = [line_id for line_ids in by_speaker.values() for line_id in line_ids]
         for viewer_id, line_ids in by_speaker.items():
             if viewer_id in present and reader.id in present:
-                lines = "a line" if len(line_ids) == 1 else f"{len(line_ids)} lines"
-                receipt = f"Read receipt: {reader.name} read {lines}"
-                facts = {"read_up_to": line_ids[-1]}
-                receipts.append(
-                    operator_line(viewer_id, call_id, Kind.STATUS, f"{reader.name} checked the call", **facts)
-                )
-                receipts.append(operator_line(viewer_id, call_id, Kind.STATUS, receipt, **facts))
-                hub.announce(person_topic(present[viewer_id]))
-    insert(*receipts, with_ids=False)
+                for activity in (Activity.CHECKED, Activity.READ):
+                    facts = {"read_up_to": line_ids[-1], "count": len(line_ids)}
+                    write_status([present[viewer_id]], call_id, reader, activity, **facts)
 
 
 @prepared
@@ -107,9 +96,15 @@ def _unanswered(binding_id: int, call_id: int) -> QuerySet[Handing]:
     return handings.only("item__handled", "item__seq", *line).order_by("item__seq")
 
 
-def mark_handled(*, binding: Binding, progress: Progress, line: Line, since: int | None) -> list[Item]:
+def unanswered_handings(progress: Progress) -> list[Handing]:
+    """What this App was handed on the call since the Agent last spoke there from it."""
+    return _unanswered(progress.binding_id, progress.call_id) if progress.has_unanswered else []
+
+
+def mark_handled(
+    *, binding: Binding, progress: Progress, handings: list[Handing], line: Line, since: int | None
+) -> list[Item]:
     """Marks the items that saying `line` answers, and returns them. With `since`, none past it."""
-    handings = _unanswered(progress.binding_id, progress.call_id) if progress.has_unanswered else []
     seen = [handing for handing in handings if since is None or handing.item.seq <= since]
     answered = seen if progress.has_spoken else seen[-1:]
     items = [handing.item for handing in answered if not handing.item.handled]

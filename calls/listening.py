@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import groupby
 
-from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
@@ -13,11 +12,12 @@ from agents.identity import lock_agent, lock_agents
 from agents.models import Agent
 from calls.items import write_status
 from calls.models import Party, Status
+from calls.notices import Activity
 from core import limits
+from core.batches import batch, update
 from core.hub import hub
-from core.rows import prepared, update
+from core.rows import prepared
 from core.sizes import Json
-from core.statements import batching
 from core.times import iso
 
 _STAYS_ENDED = timedelta(minutes=5)
@@ -48,14 +48,14 @@ class Window:
         }
 
 
-def attend(*, agent: Agent, may_open: bool) -> Window:
-    """One poll's look at the window. Only the start of a `listen` may open one."""
+def update_listen_window(*, agent: Agent, may_open: bool) -> Window:
+    """Ends the window if it is due, and records presence. Only the start of a `listen` may open one."""
     now, window = timezone.now(), Window.of(agent)
     if window.ends_at and window.ends_at > now:
         if may_open and (not agent.listen_polled_at or now - agent.listen_polled_at >= limits.PRESENCE_WRITE):
             update(agent, listen_polled_at=now)
         return window
-    with transaction.atomic():
+    with batch():
         agent = lock_agent(agent)
         _end_if_due(agent)
         resting = agent.listen_ended_at and now - agent.listen_ended_at < _STAYS_ENDED
@@ -64,7 +64,7 @@ def attend(*, agent: Agent, may_open: bool) -> Window:
         return Window.of(agent)
 
 
-@transaction.atomic
+@batch()
 def pause(*, agent: Agent) -> None:
     agent = lock_agent(agent)
     if agent.cap_ends_at:
@@ -78,7 +78,7 @@ def end_due_windows() -> None:
     due = Q(silence_ends_at__lte=now) | Q(cap_ends_at__lte=now)
     agent_ids = list(Agent.objects.filter(due, cap_ends_at__isnull=False).values_list("id", flat=True))
     for start in range(0, len(agent_ids), _ENDED_TOGETHER):
-        with batching():
+        with batch():
             for agent in lock_agents(agent_ids[start : start + _ENDED_TOGETHER]):
                 _end_if_due(agent)
 
@@ -94,7 +94,7 @@ def _open(agent: Agent, now: datetime) -> None:
         listen_end_reason="",
         listen_polled_at=now,
     )
-    _tell_calls(agent, f"{agent.name} is listening")
+    _tell_calls(agent, Activity.LISTENING)
 
 
 def _end_if_due(agent: Agent) -> None:
@@ -112,7 +112,7 @@ def _end(agent: Agent, *, reason: str, at: datetime | None) -> None:
         listen_end_reason=reason,
         listen_polled_at=None,
     )
-    _tell_calls(agent, f"{agent.name} paused listening")
+    _tell_calls(agent, Activity.PAUSED)
     hub.announce(agent.topic)
 
 
@@ -123,7 +123,7 @@ def _on_its_calls(agent_id: int) -> QuerySet[Party]:
     return present.select_related("agent").only("call_id", "agent__owner_id").order_by("call_id", "id")
 
 
-def _tell_calls(agent: Agent, text: str) -> None:
+def _tell_calls(agent: Agent, activity: Activity) -> None:
     for call_id, parties in groupby(_on_its_calls(agent.id), key=lambda party: party.call_id):
-        write_status((party.agent for party in parties), call_id, text)
+        write_status((party.agent for party in parties), call_id, agent, activity)
     hub.announce(person_topic(agent.owner_id))

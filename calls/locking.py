@@ -1,14 +1,22 @@
-"""The lock order: calls by id, then their Agents by id, all in one go."""
+"""Row locks, always taken in one order: organisation, person, calls by id, Agents by id, event logs by id, Apps.
 
-from collections.abc import Iterable
+A call's lock guards its parties, permissions, rings and held lines. An Agent's lock guards its inbox, and must also be
+held to add it to a call or to ring from or to it. So once an Agent is locked, the set of its calls cannot grow.
+"""
+
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from django.db import transaction
 from django.db.models import QuerySet
 
 from agents.identity import lock_agents
 from agents.models import Agent
 from calls.models import Call, Party
+from core.refusals import unavailable
 from core.rows import prepared
+
+_TRIES = 10
 
 
 @dataclass
@@ -30,21 +38,29 @@ class Locks:
     agents: dict[int, Agent]  # one instance each, however many calls it is on, so that its counters stay true
 
 
-@prepared
-def _lock_calls(call_ids: list[int]) -> QuerySet[Call]:
-    return Call.objects.select_for_update(no_key=True).filter(id__in=call_ids).order_by("id")
+def lock_calls(find: Callable[[], Iterable[int]], *, also: Iterable[int]) -> Locks:
+    """Locks the calls whose ids `find` gives, their parties, and the Agents in `also`. Call it once in a transaction.
+
+    Which calls concern an Agent is certain only once it is locked, but calls are locked first. So `find` runs again
+    afterwards, and if it has found another call meanwhile, every lock is let go and taken anew.
+    """
+    also, wanted = set(also), set(find())
+    for _ in range(_TRIES):
+        with transaction.atomic():
+            locks = _lock(wanted, also)
+            found = set(find())
+            if found <= wanted:
+                return locks
+            transaction.set_rollback(True)
+        wanted |= found
+    raise unavailable()
 
 
-@prepared
-def _present(call_ids: list[int]) -> QuerySet[Party]:
-    return Party.objects.filter(call_id__in=call_ids, left_at=None).order_by("id")
-
-
-def lock_calls(call_ids: Iterable[int], *, also: Iterable[int] = ()) -> Locks:
-    """Call it once in a transaction. `also` names Agents to lock that may be on none of these calls."""
-    calls = {call.id: LockedCall(call, {}) for call in _lock_calls(list(set(call_ids)))}
-    parties = _present(list(calls))
-    agents = {agent.id: agent for agent in lock_agents(list({*also, *(party.agent_id for party in parties)}))}
+def _lock(call_ids: set[int], also: set[int]) -> Locks:
+    locking = Call.objects.select_for_update(no_key=True).filter(id__in=call_ids).order_by("id")
+    calls = {call.id: LockedCall(call, {}) for call in locking}
+    parties = list(Party.objects.filter(call_id__in=call_ids, left_at=None).order_by("id"))
+    agents = {agent.id: agent for agent in lock_agents(also | {party.agent_id for party in parties})}
     for party in parties:
         party.agent = agents[party.agent_id]
         calls[party.call_id].parties[party.agent_id] = party
@@ -52,13 +68,21 @@ def lock_calls(call_ids: Iterable[int], *, also: Iterable[int] = ()) -> Locks:
 
 
 @prepared
+def _lock_call(call_id: int) -> QuerySet[Call]:
+    return Call.objects.select_for_update(no_key=True).filter(id=call_id).defer("created_at")
+
+
+@prepared
 def _lock_parties(call_id: int) -> QuerySet[Party]:
     present = Party.objects.filter(call_id=call_id, left_at=None).select_related("agent__owner__organisation")
+    # Dates are the slowest columns to load, and saying a line needs none of these.
+    unused = ("agent__created_at", "agent__owner__joined_at", "agent__owner__last_login")
+    present = present.defer("joined_at", *unused, "agent__owner__organisation__created_at")
     return present.select_for_update(no_key=True, of=["agent"]).order_by("agent_id")
 
 
 def lock_call(call_id: int) -> LockedCall:
-    """The same for one call, in one round trip."""
-    calls = _lock_calls.ahead([call_id])
+    """One call and its parties."""
+    (call,) = _lock_call(call_id)
     parties = sorted(_lock_parties(call_id), key=lambda party: party.id)
-    return LockedCall(calls()[0], {party.agent_id: party for party in parties})
+    return LockedCall(call, {party.agent_id: party for party in parties})

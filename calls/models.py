@@ -56,13 +56,16 @@ class Ring(models.Model):
 
 
 class Party(models.Model):
-    """An Agent's place on a call. Its counts spare `talk` and `check` from counting history."""
+    """One stay of an Agent on a call. Rejoining adds a row, which takes over the counts of the one before.
 
-    call = models.ForeignKey(Call, models.PROTECT, related_name="parties", db_index=False)
+    The counts spare `talk` and `check` from counting history.
+    """
+
+    call = models.ForeignKey(Call, models.PROTECT, related_name="parties")
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="parties", db_index=False)
     joined_at = models.DateTimeField()
     left_at = models.DateTimeField(null=True)
-    may_have_held = models.BooleanField(default=False)  # if not, `talk` does not look for earlier held lines
+    is_latest = models.BooleanField(default=True)  # of this Agent's stays on this call
     sees_title = models.BooleanField(default=False)
     lines_said = models.PositiveIntegerField(default=0)
     lines_heard = models.PositiveIntegerField(default=0)
@@ -71,7 +74,10 @@ class Party(models.Model):
     last_fingerprint = models.CharField(max_length=64, blank=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["call", "agent"], name="one_party_per_agent")]
+        constraints = [
+            models.UniqueConstraint(fields=["call", "agent"], condition=Q(is_latest=True), name="one_latest_stay"),
+            models.CheckConstraint(condition=Q(is_latest=True) | Q(left_at__isnull=False), name="earlier_stays_ended"),
+        ]
         indexes = [models.Index(fields=["agent", "left_at"], name="parties_by_agent")]
 
     @property
@@ -132,7 +138,7 @@ class Line(models.Model):
     artifact_media_type = models.CharField(max_length=limits.LABEL, blank=True)
     artifact_length = models.PositiveIntegerField(default=0)
     facts = models.JSONField(null=True)
-    text = models.TextField(blank=True)
+    text = models.TextField(blank=True)  # empty for a notice, which `calls.notices` words from its kind and facts
 
     class Meta:
         constraints = [

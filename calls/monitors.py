@@ -14,7 +14,7 @@ from calls.models import Monitor
 from core import limits
 from core.hub import hub
 from core.refusals import Refusal, invalid
-from core.rows import update
+from core.saving import save_fields
 from core.sizes import Json
 from core.times import iso
 from core.tokens import new_id
@@ -80,8 +80,8 @@ def start_monitor(*, agent: Agent, lease: str, new: bool) -> Monitor:
         monitor = Monitor.objects.create(
             agent=agent, deadline=now + timedelta(minutes=agent.owner.allowances.monitor_minutes)
         )
-    update(monitor, lease=lease or new_id())
-    update(agent, monitor_polled_at=now)
+    save_fields(monitor, lease=lease or new_id())
+    save_fields(agent, monitor_polled_at=now)
     _record(agent, agent.address, "monitor.started", deadline=iso(monitor.deadline))
     return monitor
 
@@ -100,7 +100,7 @@ def access_monitor(agent: Agent, lease: str) -> Monitor:
 def note_poll(*, agent: Agent) -> None:
     now = timezone.now()
     if not agent.monitor_polled_at or now - agent.monitor_polled_at >= limits.PRESENCE_WRITE:
-        update(agent, monitor_polled_at=now)
+        save_fields(agent, monitor_polled_at=now)
         if agent.missed_wake:  # only time has passed, so nothing else tells the owner's open pages
             hub.announce(person_topic(agent.owner_id))
 
@@ -108,7 +108,7 @@ def note_poll(*, agent: Agent) -> None:
 def note_hung_up(*, lease: str, agent_id: int) -> None:
     """A poll whose connection closed: presence ends now rather than in 90 seconds, and the lease may be taken."""
     if agent := Agent.objects.filter(id=agent_id, monitor__lease=lease).first():
-        update(agent, monitor_polled_at=None)
+        save_fields(agent, monitor_polled_at=None)
         hub.announce(person_topic(agent.owner_id))
 
 
@@ -129,12 +129,12 @@ def note_wake(*, agent: Agent, lease: str) -> Json:
     agent = lock_agent(agent)
     monitor, now = access_monitor(agent, lease), timezone.now()
     if measured := measured_wake(monitor):
-        update(monitor, measured_line_at=measured[0], measured_read_at=measured[1])
+        save_fields(monitor, measured_line_at=measured[0], measured_read_at=measured[1])
     newest = agent.items.filter(first_handed_at=None).select_related("line").order_by("-seq").first()
     released = newest and newest.line.deliveries.filter(listener=agent).first()  # time spent held is not the Monitor's
-    update(monitor, woke_at=now, woke_for=released.settled_at if released else newest and newest.line.at)
+    save_fields(monitor, woke_at=now, woke_for=released.settled_at if released else newest and newest.line.at)
     if newest and not agent.unread_wake_at:  # if a read beat the wake, no other read is owed
-        update(agent, unread_wake_at=now)
+        save_fields(agent, unread_wake_at=now)
     return {"woke_at": iso(now), "unread_wake_at": iso(agent.unread_wake_at)}
 
 
@@ -143,7 +143,7 @@ def note_read(*, agent: Agent) -> None:
     if agent.missed_wake:
         hub.announce(person_topic(agent.owner_id))
     if agent.unread_wake_at:
-        update(agent, unread_wake_at=None)
+        save_fields(agent, unread_wake_at=None)
 
 
 @transaction.atomic
@@ -154,7 +154,7 @@ def stop_monitor(*, agent: Agent, by_owner: bool) -> None:
     if monitor is None or state_of(agent, monitor) == "ended" or not (by_owner or monitor.lease):
         return
     if by_owner:
-        update(monitor, deadline=timezone.now(), stopped_by_owner=True, swept=True)
+        save_fields(monitor, deadline=timezone.now(), stopped_by_owner=True, swept=True)
     _end_lease(agent, monitor, agent.owner.email if by_owner else agent.address, "monitor.stopped")
 
 
@@ -164,13 +164,13 @@ def end_due_monitors() -> None:
         with transaction.atomic():
             agent = lock_agent(each.agent)
             if monitor := due.filter(agent=agent).first():
-                update(monitor, swept=True)
+                save_fields(monitor, swept=True)
                 _end_lease(agent, monitor, OPERATOR, "monitor.ended")
 
 
 def _end_lease(agent: Agent, monitor: Monitor, actor: str, kind: str) -> None:
-    update(monitor, lease="")
-    update(agent, monitor_polled_at=None)
+    save_fields(monitor, lease="")
+    save_fields(agent, monitor_polled_at=None)
     _record(agent, actor, kind)
 
 

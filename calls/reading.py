@@ -6,7 +6,7 @@ from datetime import datetime
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from agents.identity import lock_binding
+from agents.lookups import lock_binding
 from agents.models import Agent, Binding, Selection
 from calls.handing import hand
 from calls.models import Handing, Item, Kind, Party
@@ -14,10 +14,11 @@ from calls.shapes import data_of, inline_artifacts, source_of
 from calls.summaries import catch_up
 from calls.unconfirmed import Unconfirmed, behind_cursor, may_have_unconfirmed
 from core import limits
+from core.batches import batch, update
+from core.database import leave_quick_thread
 from core.refusals import Refusal
-from core.rows import prepared, update
+from core.rows import prepared
 from core.sizes import Json, bytes_of, fitting
-from core.statements import batching
 from core.times import iso
 
 _PAGE = 60  # more than a reply has room for
@@ -116,7 +117,9 @@ def read(*, binding: Binding, asked: Read, must_answer: bool = True) -> Json | N
             return None
         if not (may_have_unconfirmed(binding) if asked.since is None else asked.since > binding.confirmed):
             return {"items": [], "cursor": binding.cursor, "more": False, **asked.marked.as_json()}
-    with batching():
+    if binding.cursor is None:
+        leave_quick_thread()  # catching up looks at every call and every unanswered item
+    with batch():
         return _read_locked(lock_binding(binding), asked, must_answer)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from calls.models import Artifact, Gate, Line
+from calls.notices import wording
 from core import limits
 from core.sizes import Json
 from core.times import iso
@@ -14,7 +15,7 @@ _WITHHELD = {
 
 
 def shown_text(line: Line) -> str:
-    return _WITHHELD.get(line.gate, line.text)
+    return _WITHHELD.get(line.gate, line.text) if line.is_spoken else wording(line)
 
 
 def inline_artifacts(lines: Iterable[Line]) -> dict[int, str]:

@@ -1,6 +1,7 @@
 """Calls in brief, as one Agent sees them."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from django.db.models import Exists, OuterRef, Q
 
@@ -9,14 +10,15 @@ from agents.models import Agent
 from agents.names import unwrap
 from calls.access import (
     access_party,
+    agents_met,
     containing,
     directory_of,
-    ever_met,
     live_rings,
-    met,
+    overlap,
     saying,
     spoken_for_agent,
     status_for,
+    stays_beside,
 )
 from calls.models import Line, Party, Ring, Status
 from calls.shapes import shown_text, source_of
@@ -26,9 +28,23 @@ from core.text import shorten
 from core.times import iso
 
 
-def parties_met(party: Party) -> list[Agent]:
-    everyone = party.call.parties.select_related("agent__owner").order_by("id")
-    return [other.agent for other in everyone if met(party, other)]
+@dataclass(frozen=True)
+class Company:
+    """Who an Agent has been on one call with, itself included."""
+
+    parties: list[Agent]  # those on it now; or, once it is over for this Agent, everyone that it met there
+    left: list[Agent]  # the others that it met there
+
+    def as_json(self) -> Json:
+        return {"left": [agent.address for agent in self.left]} if self.left else {}
+
+
+def company_of(party: Party) -> Company:
+    stays = list(party.call.parties.select_related("agent__owner").order_by("id"))
+    own = [stay for stay in stays if stay.agent_id == party.agent_id]
+    met = list(dict.fromkeys(stay.agent for stay in stays if any(overlap(stay, each) for each in own)))
+    present = met if party.left_at else [stay.agent for stay in stays if not stay.left_at]
+    return Company(present, [agent for agent in met if agent not in present])
 
 
 def ringing_addresses(party: Party) -> list[str]:
@@ -42,10 +58,12 @@ def title_for(party: Party) -> str | None:
 
 
 def _summarise(party: Party, directory: Directory) -> Json:
+    company = company_of(party)
     return {
         "call_id": party.call.public_id,
         "status": status_for(party),
-        "with": [directory.describe(other) for other in parties_met(party) if other.id != party.agent_id],
+        "with": [directory.describe(other) for other in company.parties if other.id != party.agent_id],
+        **company.as_json(),
         "ringing": ringing_addresses(party),
         "title": title_for(party),
         "line_count": party.line_count,
@@ -81,9 +99,8 @@ def catch_up(agent: Agent, room: int = limits.CATCH_UP_BYTES) -> list[Json]:
 
 def _with(agent: Agent, name: str) -> Q:
     """Calls on which `agent` met, or rang, an Agent that goes by `name`."""
-    others, name = ever_met(agent), unwrap(name).lower()
-    matches = best_matches(name, {other.agent for other in others})
-    shared = [other.call_id for other in others if other.agent in matches]
+    name = unwrap(name).lower()
+    shared = stays_beside(agent.parties.all()).filter(agent__in=best_matches(name, agents_met(agent))).values("call_id")
     rung = Ring.objects.filter(Q(address=name) | Q(address__startswith=f"{name}@"), caller=agent)
     return Q(call_id__in=shared) | Q(call_id__in=rung.values("call_id"))
 
@@ -92,7 +109,7 @@ def find_calls(
     *, agent: Agent, with_: str | None, query: str | None, status: str | None, after: str | None
 ) -> Iterator[Json]:
     """Newest first."""
-    parties = agent.parties.select_related("call").order_by("-call_id")
+    parties = agent.parties.filter(is_latest=True).select_related("call").order_by("-call_id")
     if after:
         parties = parties.filter(call_id__lt=access_party(agent, after).call_id)
     if with_:

@@ -2,13 +2,13 @@
 
 from django.db import transaction
 
-from agents.identity import lock_binding
+from agents.lookups import lock_binding
 from agents.models import Agent, Binding
 from calls.access import access_artifact, access_party, directory_of, spoken_for_agent, status_for, visible_to_agent
 from calls.handing import hand
-from calls.models import Gate, Item, Kind
+from calls.models import Gate, Item, Kind, Line
 from calls.shapes import describe_artifact, describe_line, inline_artifacts
-from calls.summaries import parties_met, ringing_addresses, title_for
+from calls.summaries import company_of, ringing_addresses, title_for
 from core import limits
 from core.refusals import Refusal, invalid
 from core.sizes import Json, bytes_of, fitting
@@ -17,18 +17,18 @@ _MOST = 200  # more than a reply has room for
 _ENVELOPE = 200  # the fields that are added once the lines are chosen
 
 
-@transaction.atomic
 def read_call(*, binding: Binding, call_id: str, limit: int, before: str | None, with_status: bool) -> Json:
     """The newest lines before `before`, oldest first. It hands them, and moves no cursor."""
-    binding = lock_binding(binding)
     agent = binding.agent
     party, directory = access_party(agent, call_id), directory_of(agent)
+    company = company_of(party)
     reply: Json = {
         "call_id": party.call.public_id,
         "title": title_for(party),
         "status": status_for(party),
         "host": party.call.host.address,
-        "parties": [directory.describe(each) for each in parties_met(party)],
+        "parties": [directory.describe(each) for each in company.parties],
+        **company.as_json(),
         "ringing": ringing_addresses(party),
     }
     lines = party.call.lines.filter(visible_to_agent(agent)).order_by("-id")
@@ -50,13 +50,19 @@ def read_call(*, binding: Binding, call_id: str, limit: int, before: str | None,
     filler = fitting((describe_line(line, {}) for line in statuses), room - bytes_of(page), at_least=0)
     in_order = sorted([*zip(kept, page, strict=True), *zip(statuses, filler, strict=False)], key=lambda e: e[0].id)
 
-    items = Item.objects.filter(agent=agent, line__in=kept).select_related("line")
-    # Sorted here: asked to, SQLite would walk the Agent's whole history in `seq` order.
-    hand(agent=agent, binding=binding, items=sorted(items, key=lambda item: item.seq))
+    _hand_lines(binding, kept)
     reply |= {"lines": [described for _, described in in_order], "more": more}
     if len(filler) < len(statuses):
         reply["older_status_lines_left_out"] = True
     return reply
+
+
+@transaction.atomic
+def _hand_lines(binding: Binding, lines: list[Line]) -> None:
+    binding = lock_binding(binding)
+    items = Item.objects.filter(agent=binding.agent, line__in=lines).select_related("line")
+    # Sorted here: asked to, SQLite would walk the Agent's whole history in `seq` order.
+    hand(agent=binding.agent, binding=binding, items=sorted(items, key=lambda item: item.seq))
 
 
 def read_artifact(*, agent: Agent, call_id: str, line_id: str, offset: int) -> Json:

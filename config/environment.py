@@ -11,6 +11,8 @@ import environ
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 
+from core import timeouts
+
 read_only = False  # `doctor` sets it, so that loading the settings makes no folder and no key
 
 
@@ -109,16 +111,20 @@ def database(threads: int) -> dict[str, Any]:
         return {
             "ENGINE": "django.db.backends.sqlite3",
             "NAME": str(data_dir() / "switchboard.sqlite3"),
-            "OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 15, "init_command": pragmas},
+            "OPTIONS": {
+                "transaction_mode": "IMMEDIATE",
+                "timeout": timeouts.SQLITE_WRITE_LOCK,
+                "init_command": pragmas,
+            },
         }
     if urlsplit(url).scheme not in ("postgres", "postgresql"):
         raise ImproperlyConfigured("DATABASE_URL must begin with postgres://. For SQLite, leave it unset.")
     config: dict[str, Any] = environ.Env.db_url_config(url)
-    pool = {"min_size": 1, "max_size": threads + 14, "timeout": 4, "reconnect_timeout": 2}
+    pool = {"min_size": 1, "max_size": threads + 24, "timeout": 4, "reconnect_timeout": 2}
     options = {
         "connect_timeout": 3,
         "pool": pool,
-        "options": "-c plan_cache_mode=force_generic_plan",
+        "prepare_threshold": 1,  # for `core.batches`; Django's own cursors never prepare
         **config.get("OPTIONS", {}),
     }
     return config | {"OPTIONS": options, "CONN_HEALTH_CHECKS": True}

@@ -7,6 +7,7 @@ import logging
 import re
 import signal
 import socket
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -123,5 +124,7 @@ def serve(application: Any, listener: socket.socket, on_ready: Callable[[], None
     gc.collect()
     gc.freeze()
     gc.set_threshold(20_000, 20, 50)
+    # A thread that has asked the database waits this long for the GIL each time, while another computes.
+    sys.setswitchinterval(0.0005)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts background jobs with it ignored
     _Server(application, listener, on_ready).run()

@@ -6,13 +6,12 @@ from django.db import connection
 
 
 class Lock(IntEnum):
-    OPERATOR = 0x5B01
     MIGRATIONS = 0x5B02
     ONLY_SERVER = 0x5B03
     ATTEMPT = 0x5B04
 
 
-def lock_until_commit(lock: Lock, key: str = "") -> None:
+def lock_until_commit(lock: Lock, key: str) -> None:
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute("SELECT pg_advisory_xact_lock(%s, hashtext(%s))", [int(lock), key])

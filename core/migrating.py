@@ -4,11 +4,13 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
+from core import timeouts
 from core.locks import Lock
 
 
 def migrate() -> None:
     """Brings the database up to date. Processes that start together take turns."""
+    timeouts.lift()
     if connection.vendor == "sqlite":
         with FileLock(f"{settings.DATABASES['default']['NAME']}.migrate.lock"):
             _migrate_if_behind()

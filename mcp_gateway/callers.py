@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from agents.identity import binding_with_tokens, check_not_suspended, find_binding
-from agents.installations import app_with_token, note_use
-from agents.models import Agent, App, Binding
+from agents.identity import check_not_suspended, find_agent_by_token, find_binding
+from agents.installations import note_use
+from agents.lookups import app_with_token, binding_with_tokens
+from agents.models import App, Binding
 from core.refusals import Refusal
-from core.tokens import Prefix, digest
+from core.tokens import Prefix
 from mcp_gateway.oauth.tokens import app_with_access_token
 
 
@@ -51,7 +52,7 @@ class Caller:
         return binding
 
     def url_names_an_agent(self) -> bool:
-        return Agent.objects.filter(token_digest=digest(self.url_agent_token), owner_id=self.app().owner_id).exists()
+        return find_agent_by_token(self.app(), self.url_agent_token) is not None
 
     def binding(self, app: App, token: str | None) -> Binding | None:
         binding = self.bound(app, token) or (find_binding(app, token) if token else None)

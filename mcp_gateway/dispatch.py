@@ -14,7 +14,7 @@ from prometheus_client import Histogram
 
 from agents.models import App, Binding, agent_topic
 from core import limits
-from core.database import Cancellation, Cancelled, in_database
+from core.database import Cancelled, Job, in_database, leave_quick_thread
 from core.hub import Waiter, hub
 from core.rate_limits import count_against
 from core.refusals import Refusal, unavailable
@@ -25,6 +25,7 @@ from mcp_gateway.callers import Caller, NoApp
 from mcp_gateway.tools.identity import Visit, connect, connect_question
 from mcp_gateway.tools.inbox import check, get_call, listen
 from mcp_gateway.tools.registry import AS, Tool
+from mcp_gateway.tools.talking import talk
 from mcp_gateway.tools.waits import Wait
 
 logger = logging.getLogger(__name__)
@@ -54,7 +55,7 @@ class ToolCall:
     app_id: int = 0
     wait: Wait | None = None
     ignored: list[str] = field(default_factory=list)
-    cancellation: Cancellation = field(default_factory=Cancellation)
+    job: Job = field(default_factory=Job)
 
     def __post_init__(self) -> None:
         self.arguments = decoded(self.arguments)
@@ -99,13 +100,13 @@ class ToolCall:
 
     async def _reply(self) -> Json:
         if not self.may_wait:
-            reply = await in_database(self._start, self.cancellation)
+            reply = await in_database(self._start, self.job)
             assert reply is not None
             return reply
         loop = asyncio.get_running_loop()
         began = loop.time()
         with hub.subscribe(*self._topics()) as waiter:
-            if (reply := await in_database(self._start, self.cancellation)) is not None:
+            if (reply := await in_database(self._start, self.job)) is not None:
                 return reply
             with hub.on(cancellation_topic(self.app_id, self.request_id), partial(self._cancel, waiter)):
                 assert self.wait
@@ -119,11 +120,11 @@ class ToolCall:
                 seconds = min(seconds, (wait.look_by - timezone.now()).total_seconds())
             if not hub.stopping:
                 await waiter.wait(seconds)
-            if self.cancellation.requested:
+            if self.job.cancelled:
                 return wait.cancelled()
             last = hub.stopping or loop.time() >= until
             with contextlib.suppress(Cancelled):
-                if (reply := await in_database(partial(self._look_again, wait, last), self.cancellation)) is not None:
+                if (reply := await in_database(partial(self._look_again, wait, last), self.job)) is not None:
                     return reply
 
     def _cancel(self, waiter: Waiter) -> None:
@@ -131,7 +132,7 @@ class ToolCall:
 
         Two chats on one App may use the same request id. Both then answer early and empty, which loses nothing.
         """
-        self.cancellation.requested = True
+        self.job.cancelled = True
         waiter.wake()
 
     def _token(self) -> str | None:
@@ -147,13 +148,22 @@ class ToolCall:
         return (known.app if known else self.caller.app()), known
 
     def _start(self) -> Json | None:
-        """None if the tool has to wait."""
+        """None if the tool has to wait. If it is run again on a slow thread, it does not repeat what it has done."""
+        if self.wait:
+            return self._look_again(self.wait, last=not self.wait.seconds, first=True)
         tool, arguments = self.tool, self.arguments or {}
         app, binding = self._identify()
-        count_against(f"tools:{app.id}", most=limits.TOOL_CALLS_A_MINUTE, what="This App is calling tools too fast.")
+        if not self.app_id:
+            self.app_id = app.id
+            count_against(
+                f"tools:{app.id}", most=limits.TOOL_CALLS_A_MINUTE, what="This App is calling tools too fast."
+            )
+        self.job.tenant = (binding.agent if binding else app.owner).organisation_id
+        if tool not in (talk, check, listen):
+            leave_quick_thread()
         if tool is connect and isinstance(arguments, dict) and tool.arguments.given_as("attempt", arguments) is None:
             arguments = dict.fromkeys(arguments)  # the question comes first, whatever else was passed
-        self.app_id, self.ignored = app.id, tool.arguments.unknown(arguments)[:_MOST_IGNORED]
+        self.ignored = tool.arguments.unknown(arguments)[:_MOST_IGNORED]
         values = tool.arguments.read("", arguments)
         visit = Visit(self.caller, app, values.pop("as", None))
         if not tool.needs_agent:
@@ -169,13 +179,13 @@ class ToolCall:
         self.wait = outcome
         return outcome.look(binding, first=True, last=not outcome.seconds)
 
-    def _look_again(self, wait: Wait, last: bool) -> Json | None:
+    def _look_again(self, wait: Wait, last: bool, first: bool = False) -> Json | None:
         # Known afresh each time, so that Reconnect, revocation and suspension end the wait.
         app, binding = self._identify()
         binding = binding or self.caller.binding(app, self._token())
         if binding is None:
             return wait.cut_short(connect_question(app))
-        return wait.look(binding, first=False, last=last)
+        return wait.look(binding, first=first, last=last)
 
 
 def signed_out() -> Refusal:

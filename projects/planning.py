@@ -13,7 +13,7 @@ from agents.names import unwrap
 from core import limits
 from core.inspection import check_label
 from core.refusals import Refusal, invalid
-from core.rows import update
+from core.saving import save_fields
 from core.sizes import size_of
 from core.text import check_text, quotable
 from projects.models import Member, PolicyVersion, Project, ProjectDecision
@@ -68,7 +68,7 @@ def save_project(
     kind = "project.changed" if project.pk else "project.created"
     if project.pk is None:
         project.save()
-    update(project, **changes)
+    save_fields(project, **changes)
     if members is not None:
         before = roles_on(project)
         _set_members(project, members)

@@ -1,4 +1,6 @@
-"""Statements that wait to share a round trip behave as if each had run at once."""
+"""The hot paths' compiled queries and batched writes do what the ORM would."""
+
+import gc
 
 import pytest
 from django.db import IntegrityError, transaction
@@ -6,8 +8,10 @@ from django.db import IntegrityError, transaction
 from accounts.models import Organisation
 from agents.models import Agent
 from calls.models import Item, Line
-from core.rows import insert, new, prepared, update
-from core.statements import batching
+from core.batches import batch, insert, insert_later, new, update
+from core.rows import Prepared, prepared
+from tests.support.doors import App, tool_call
+from tests.test_oauth import Flow
 
 
 @prepared
@@ -20,34 +24,34 @@ def agent(caller):
     return Agent.objects.get()
 
 
-def test_a_read_ahead_sees_the_writes_before_it_and_none_after(agent):
-    with batching():
+def test_every_kind_of_read_sees_the_writes_before_it(agent):
+    with batch():
+        update(agent, purpose="Overwritten", listed=False)
         update(agent, purpose="First")
-        earlier = agents_named.ahead(agent.name)
+        compiled = agents_named(agent.name)[0]
         update(agent, purpose="Second")
-        later = agents_named.ahead(agent.name)
 
-        assert [rows()[0].purpose for rows in (later, earlier)] == ["Second", "First"]
+        assert (compiled.purpose, compiled.listed, Agent.objects.get().purpose) == ("First", False, "Second")
 
 
 @pytest.mark.parametrize("wrong", [{"seq": None}, {"line_id": 10**9}], ids=["at once", "at the commit"])
 def test_a_failure_in_the_last_batch_stores_nothing_and_runs_no_hook(agent, wrong):
     hooks = []
 
-    with pytest.raises(IntegrityError), batching():
+    with pytest.raises(IntegrityError), batch():
         insert(line := new(Line, kind="status"))
         update(agent, purpose="Changed")
         transaction.on_commit(lambda: hooks.append("ran"))
-        insert(new(Item, **{"agent_id": agent.id, "seq": 2, "line_id": line.id} | wrong), with_ids=False)
+        insert_later(new(Item, **{"agent_id": agent.id, "seq": 2, "line_id": line.id} | wrong))
 
     assert (agents_named(agent.name)[0].purpose, Line.objects.count(), hooks) == ("Plans releases", 0, [])
 
 
 @pytest.mark.parametrize("nested", [False, True])
 def test_a_batch_commits_nothing_that_django_would_roll_back(agent, nested):
-    with transaction.atomic() if nested else batching():
+    with transaction.atomic() if nested else batch():
         if nested:
-            with batching():
+            with batch():
                 update(agent, purpose="Changed")
         else:
             update(agent, purpose="Changed")
@@ -56,11 +60,40 @@ def test_a_batch_commits_nothing_that_django_would_roll_back(agent, nested):
     assert Agent.objects.get().purpose == "Plans releases"
 
 
-def test_compiled_rows_equal_the_orms(agent):
-    def columns(instance):
-        return {field.attname: getattr(instance, field.attname) for field in instance._meta.concrete_fields}
+def loaded(instance):
+    """Its columns, annotations and related rows."""
+    related = {name: each and loaded(each) for name, each in instance._state.fields_cache.items()}
+    return {name: value for name, value in vars(instance).items() if name[0] != "_"} | related
 
+
+def test_a_new_instance_equals_the_orms(agent):
     given = {"name": "Acme", "code": "abcd1234", "created_at": agent.created_at}
 
-    assert columns(agents_named(agent.name)[0]) == columns(agent)
-    assert columns(new(Organisation, **given)) == columns(Organisation(**given))
+    assert loaded(new(Organisation, **given)) == loaded(Organisation(**given))
+
+
+def test_every_prepared_query_gives_the_orms_answer(site, caller, callee, third, omar, clock, monkeypatch):
+    run, compared, differing = Prepared.__call__, set(), []
+
+    def compare(query, *arguments):
+        rows = run(query, *arguments)
+        if [loaded(each) for each in rows] != [loaded(each) for each in query.query(*arguments)]:
+            differing.append(query.query.__name__)
+        if rows:
+            compared.add(query)
+        return rows
+
+    monkeypatch.setattr(Prepared, "__call__", compare)
+    call = caller.calls(callee)
+    phone = callee.through(omar.add_app())
+    phone.check(), callee.listen(wait_seconds=0)
+    for _ in range(2):
+        caller.say("Hello", key="k", to="builder"), callee.check(), callee.check(), phone.check()
+    clock.skip(minutes=6)
+    phone.check(), callee.check(since=0), callee.say("Reply", call_id=call), caller.say("Again")
+    callee.in_new_chat().check()
+    signed_in = f"Bearer {Flow(omar).tokens()['access_token']}"
+    App(site, None, path="/mcp").post(tool_call("whoami", {"as": callee.token}), authorization=signed_in)
+
+    every = {each for each in gc.get_objects() if type(each) is Prepared} - {agents_named}
+    assert (differing, [each.query.__name__ for each in every - compared]) == ([], [])

@@ -228,7 +228,7 @@ def test_other_hosts_and_origins_are_turned_away(site, caller):
 
 @pytest.mark.parametrize("tool", ["check", "listen"])
 def test_a_database_failure_never_looks_like_an_empty_inbox(caller, tool):
-    with mock.patch("core.statements.execute", side_effect=OperationalError):
+    with mock.patch("core.batches.execute", side_effect=OperationalError):
         assert caller.refused(tool)["code"] == "unavailable"
         assert modern_call(caller, tool)["structuredContent"]["error"]["code"] == "unavailable"
 

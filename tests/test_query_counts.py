@@ -3,9 +3,12 @@
 import contextlib
 from unittest import mock
 
+from django.db import connection
 from django.db.backends.utils import CursorWrapper
 
-import core.statements
+import core.batches
+
+SQLITE = connection.vendor == "sqlite"
 
 
 @contextlib.contextmanager
@@ -16,13 +19,14 @@ def counting():
         execute = owner.execute
 
         def record(on, sql, *values, **options):
-            if sql.split()[0] in ("SELECT", "INSERT", "UPDATE", "DELETE"):
+            if sql.split()[0] in ("SELECT", "INSERT", "UPDATE", "DELETE", "WITH"):
                 seen.append(sql)
             return execute(on, sql, *values, **options)
 
         return mock.patch.object(owner, "execute", record)
 
-    with recording(CursorWrapper), recording(core.statements):
+    # On SQLite the hot paths use Django's cursor too.
+    with recording(CursorWrapper), contextlib.nullcontext() if SQLITE else recording(core.batches):
         yield seen
 
 

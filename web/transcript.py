@@ -5,11 +5,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
-from django.db.models.functions import Coalesce
 
 from accounts.models import Person
 from agents.models import Agent
-from calls.access import calls_of, containing, live_rings, met, spoken_for_owner, status_for
+from calls.access import calls_of, containing, live_rings, overlap, spoken_for_owner, status_for, stays_beside
 from calls.models import Call, Delivery, Item, Line, Outcome, Party, RingState, Status
 from calls.shapes import shown_text
 from core import limits
@@ -73,7 +72,7 @@ class CallView:
 
     call: Call
     own: list[Party]
-    parties: list[Party]
+    parties: list[Party]  # the latest stay of each Agent that this side met there, and its own
     ringing: list[str]
 
     @property
@@ -90,7 +89,11 @@ class CallView:
 
     @property
     def is_host(self) -> bool:
-        return self.call.host_id in self.own_ids
+        return any(party.agent_id == self.call.host_id and not party.left_at for party in self.own)
+
+    @property
+    def present(self) -> list[Party]:
+        return [party for party in self.parties if not party.left_at] if self.status != Status.ENDED else []
 
     @property
     def latest(self) -> Party:
@@ -114,12 +117,13 @@ def view_of(call: Call, *, owner: Person | None = None, organisation_id: int | N
     """`call` comes from `with_parties`."""
     everyone = list(call.parties.all())
     own = [each for each in everyone if each.agent.owner == owner or each.agent.organisation_id == organisation_id]
-    known = [other for other in everyone if other in own or any(met(party, other) for party in own)]
+    met = {other.agent_id for other in everyone if any(overlap(party, other) for party in own)}
+    known = [other for other in everyone if other.is_latest and other.agent_id in met]
     ringing = []
     if any(ring.state == RingState.OPEN for ring in call.rings.all()):
         rings = live_rings().filter(call=call, caller_id__in=[party.agent_id for party in own])
         ringing = list(rings.values_list("address", flat=True))
-    return CallView(call, own, known, ringing)
+    return CallView(call, [party for party in own if party.is_latest], known, ringing)
 
 
 def access_view(owner: Person, call_id: str) -> CallView:
@@ -136,12 +140,6 @@ def search_calls(owner: Person, query: str) -> QuerySet[Call]:
         return calls
     own_ids = list(owner.agents.values_list("id", flat=True))
     said = Line.objects.filter(spoken_for_owner(own_ids), containing("text", query), call=OuterRef("pk"))
-    own = Party.objects.filter(call_id=OuterRef("call_id"), agent_id__in=own_ids)
-    overlapped = own.filter(
-        Q(left_at=None) | Q(left_at__gte=OuterRef("joined_at")),
-        joined_at__lte=Coalesce(OuterRef("left_at"), "joined_at"),
-    )
-    named = Party.objects.filter(containing("agent__address", query) | containing("agent__owner__name", query))
-    return calls.filter(
-        containing("title", query) | Exists(named.filter(Exists(overlapped), call=OuterRef("pk"))) | Exists(said)
-    )
+    met = stays_beside(Party.objects.filter(agent_id__in=own_ids))
+    named = met.filter(containing("agent__address", query) | containing("agent__owner__name", query))
+    return calls.filter(containing("title", query) | Q(id__in=named.values("call_id")) | Exists(said))

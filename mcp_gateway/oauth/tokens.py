@@ -3,7 +3,7 @@
 from allauth.idp.oidc.models import Token
 from django.db.models import QuerySet
 
-from agents.installations import live_apps
+from agents.lookups import live_apps
 from agents.models import App
 from core.origins import origin_for
 from core.rows import first, prepared

@@ -27,7 +27,7 @@ class _Listen(Wait):
 
     def look(self, binding: Binding, *, first: bool, last: bool) -> Json | None:
         check_cursor(binding.agent, self.asked.since)
-        self.window = listening.attend(agent=binding.agent, may_open=first)
+        self.window = listening.update_listen_window(agent=binding.agent, may_open=first)
         self.look_by, self.cursor = self.window.ends_at, self.asked.since or binding.cursor or 1
         page = read(binding=binding, asked=self.asked, must_answer=last or self.window.reason is not None)
         return page and page | {"listen": self.window.as_json()}

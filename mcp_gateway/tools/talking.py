@@ -18,7 +18,8 @@ _MOST_HANDLED = 200  # so that a page of items still has room
 
 
 def _describe_recipient(delivery: Delivery, said: talking.Said) -> Json:
-    answers = delivery.listener.answers if delivery.listener_id in said.present else "on_request"
+    is_reached = delivery.listener_id in said.present and delivery.outcome != Outcome.UNDELIVERED
+    answers = delivery.listener.answers if is_reached else "on_request"
     recipient = {"address": delivery.listener.address, "status": delivery.outcome, "answers": answers}
     return recipient | {"reason": why_held(delivery)} if delivery.outcome == Outcome.HELD else recipient
 

@@ -1,18 +1,20 @@
 """Blocking a person. Nothing tells them."""
 
+from django.db import transaction
+from django.db.models import Q
+
 from accounts.events import record_act
 from accounts.models import Block, Person
 from agents.models import Agent
 from agents.names import unwrap
-from calls.access import ever_met
+from calls.access import stays_beside
 from calls.locking import lock_calls
-from calls.models import Party
+from calls.models import Delivery, Party, Permission
+from calls.notices import Reason
 from core.refusals import Refusal, invalid
-from core.rows import update
-from switchboard_operator.gates import settle
-from switchboard_operator.models import Prompt, PromptKind
+from switchboard_operator.dropping import drop
+from switchboard_operator.models import Prompt, PromptKind, PromptState
 from switchboard_operator.prompts import close_prompts
-from switchboard_operator.turns import in_turn
 
 
 def access_block(owner: Person, block_id: str) -> Block:
@@ -27,7 +29,7 @@ def _access_acquaintance(owner: Person, address: str) -> Agent:
     agent = Agent.objects.filter(address=unwrap(address).lower()).select_related("owner").first()
     if agent and owner.prompts.filter(asker=agent).exists():
         return agent
-    if agent and any(party.agent.owner_id == owner.id for party in ever_met(agent)):
+    if agent and stays_beside(Party.objects.filter(agent__owner=owner)).filter(agent=agent).exists():
         return agent
     raise Refusal("not_found", "You have had no ring or call from that address. Copy it from your Inbox or Calls.")
 
@@ -39,25 +41,30 @@ def block_owner_of(*, owner: Person, address: str) -> Block:
     return block_person(owner=owner, other=agent.owner, address=agent.address)
 
 
-@in_turn
+@transaction.atomic
 def block_person(*, owner: Person, other: Person, address: str = "") -> Block:
     present = Party.objects.filter(left_at=None)
     shared = present.filter(agent__owner=owner, call_id__in=present.filter(agent__owner=other).values("call_id"))
-    update(owner, has_ever_blocked=True)  # before the locks, which load the owner again
-    locks = lock_calls(shared.values_list("call_id", flat=True))
+    rings = Prompt.objects.filter(owner=owner, asker__owner=other, kind=PromptKind.RING, state=PromptState.OPEN)
+    # With all the owner's Agents locked, no new call or ring can come between the two before the commit.
+    locks = lock_calls(
+        lambda: [*shared.values_list("call", flat=True), *rings.values_list("call", flat=True)],
+        also=owner.agents.filter(retired_at=None).values_list("id", flat=True),
+    )
 
     block, created = Block.objects.get_or_create(person=owner, blocked=other, defaults={"address": address})
-    for locked in locks.calls.values():
-        locked.call.permissions.filter(listener__owner=owner, speaker__owner=other).delete()
-        for speaker in locked.agents:
-            settle(locked, speaker)
-    close_prompts(Prompt.objects.filter(owner=owner, asker__owner=other, kind=PromptKind.RING))
+    ours, theirs = ([each.id for each in locks.agents.values() if each.owner_id == who.id] for who in (owner, other))
+    Permission.objects.filter(call_id__in=locks.calls, listener__in=ours, speaker__in=theirs).delete()
+    between = Q(speaker__in=ours, listener__in=theirs) | Q(speaker__in=theirs, listener__in=ours)
+    for call_id in set(Delivery.objects.filter(between, held_until__isnull=False).values_list("call", flat=True)):
+        drop(locks.calls[call_id], between, Reason.DENIED)
+    close_prompts(rings)
     if created:
         record_act(owner, "block.added", address or other.name)
     return block
 
 
-@in_turn
+@transaction.atomic
 def unblock(*, block: Block) -> None:
     block.delete()
     record_act(block.person, "block.removed", block.address or block.blocked.name)

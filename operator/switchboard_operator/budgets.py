@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from agents.models import Agent
 from calls.models import Delivery, Gate, Line
-from core.rows import update
+from core.batches import update
 from switchboard_operator.models import PromptKind
 from switchboard_operator.prompts import close_prompts, open_prompt
 

@@ -2,28 +2,31 @@
 
 from collections.abc import Callable
 
+from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from accounts.contacts import is_stranger
 from accounts.events import record_act
 from accounts.models import person_topic
-from calls.access import open_call_ids
 from calls.items import write_status
 from calls.locking import Locks, lock_calls
-from calls.models import Delivery, Gate, RingState
+from calls.models import Gate, Line, RingState
+from calls.notices import Activity, Reason
 from core import limits
 from core.hub import hub
 from core.refusals import Refusal, invalid
-from core.rows import update
+from core.saving import save_fields
 from core.text import check_text
-from switchboard_operator.answering import answer_ring, crossing_rings, end_ring, may_join
+from switchboard_operator.admission import admit, may_join
 from switchboard_operator.budgets import grant_budget, lines_over_budget, pass_budget_gate
+from switchboard_operator.dropping import drop, held_on
 from switchboard_operator.gates import settle
 from switchboard_operator.models import Decision, Prompt, PromptKind, PromptState
 from switchboard_operator.permissions import permit, remember_choice
 from switchboard_operator.prompts import close_prompts, live_prompts
 from switchboard_operator.questions import respond
-from switchboard_operator.turns import in_turn
+from switchboard_operator.ring_endings import crossing_rings, end_ring
 
 
 def decide(*, prompt: Prompt, decision: str, note: str = "", choice: str = "") -> None:
@@ -40,9 +43,9 @@ def decide(*, prompt: Prompt, decision: str, note: str = "", choice: str = "") -
         raise Refusal("withdrawn", "This prompt was withdrawn or has expired. There is nothing left to decide.")
 
 
-@in_turn
+@transaction.atomic
 def _decide(prompt: Prompt, decision: str, note: str, choice: str) -> bool:
-    locks = lock_calls(_calls_concerned(prompt), also=[prompt.agent_id])
+    locks = lock_calls(lambda: _calls_concerned(prompt), also=[prompt.agent_id])
     this = Prompt.objects.filter(id=prompt.id)
     if not live_prompts().filter(id=prompt.id).exists():
         return False
@@ -51,7 +54,9 @@ def _decide(prompt: Prompt, decision: str, note: str, choice: str) -> bool:
         close_prompts(this)  # a block or a policy has come between the ring and its answer
         return False
 
-    update(prompt, state=PromptState.DECIDED, closed_at=timezone.now(), decision=decision, note=note, choice=choice)
+    save_fields(
+        prompt, state=PromptState.DECIDED, closed_at=timezone.now(), decision=decision, note=note, choice=choice
+    )
     _EFFECTS[PromptKind(prompt.kind)](locks, prompt)
     record_act(
         prompt.owner,
@@ -68,7 +73,7 @@ def _decide(prompt: Prompt, decision: str, note: str, choice: str) -> bool:
 
 def _calls_concerned(prompt: Prompt) -> list[int]:
     if prompt.kind == PromptKind.BUDGET:
-        return open_call_ids(prompt.agent)
+        return list(lines_over_budget(prompt.agent).order_by().values_list("call", flat=True).distinct())
     crossing = crossing_rings(prompt.asker, prompt.agent.address) if prompt.ring else []
     return [prompt.call_id, *(ring.call_id for ring in crossing)] if prompt.call_id else []
 
@@ -83,30 +88,27 @@ def _on_ring(locks: Locks, prompt: Prompt) -> None:
             end_ring(locks.calls[ring.call_id], ring, RingState.UNANSWERED)
         return
     hear = prompt.decision == Decision.ALWAYS_ALLOW
-    answer_ring(locks, ring, callee, hear=hear)
+    admit(locks, ring, callee, hear=hear)
     remember_choice(owner_id=callee.owner_id, agent_ids=ring.parties_when_rung, decision=prompt.decision)
     if not hear:
-        write_status([callee], ring.call_id, f"{callee.name}'s owner reviews each line before it is delivered")
+        write_status([callee], ring.call_id, callee, Activity.REVIEWED)
 
 
 def _on_held_line(locks: Locks, prompt: Prompt) -> None:
-    assert prompt.call_id and prompt.line_id and prompt.delivery_id
-    locked, listener, speaker = (
-        locks.calls[prompt.call_id],
-        locks.agents[prompt.agent_id],
-        locks.agents[prompt.asker_id],
-    )
+    assert prompt.call_id and prompt.line_id
+    locked = locks.calls[prompt.call_id]
+    listener, speaker, this = locks.agents[prompt.agent_id], locks.agents[prompt.asker_id], Q(id=prompt.delivery_id)
     remember_choice(owner_id=listener.owner_id, agent_ids=[speaker.id], decision=prompt.decision)
     if prompt.decision == Decision.DENY:
         note = prompt.note if speaker.owner_id == prompt.owner_id else ""  # another owner's note is private
-        settle(locked, speaker, drop=lambda delivery: delivery.id == prompt.delivery_id, note=note)
-        return
-    released = Delivery.objects.filter(id=prompt.delivery_id)
-    if prompt.decision == Decision.ALWAYS_ALLOW:
+        drop(locked, this, Reason.DENIED, note=note)
+    elif prompt.decision == Decision.ALWAYS_ALLOW:
         permit(locked, listener=listener, speaker_id=speaker.id, from_line_id=prompt.line_id)
-        held = Delivery.objects.filter(call=locked.call, speaker=speaker, listener=listener, held_until__isnull=False)
-        released = held.filter(line_id__gte=prompt.line_id)
-    released.update(released_by=prompt.owner)
+        later = held_on(locked).filter(speaker=speaker, listener=listener, line_id__gte=prompt.line_id)
+        later.update(released_by=prompt.owner)
+        close_prompts(Prompt.objects.filter(delivery__in=later))
+    else:
+        held_on(locked).filter(this).update(released_by=prompt.owner)
     settle(locked, speaker)
 
 
@@ -114,22 +116,26 @@ def _on_secret(locks: Locks, prompt: Prompt) -> None:
     assert prompt.call_id and prompt.line
     locked, speaker = locks.calls[prompt.call_id], locks.agents[prompt.agent_id]
     if prompt.decision == Decision.DENY:
-        settle(locked, speaker, drop=lambda delivery: delivery.line_id == prompt.line_id, note=prompt.note)
-        return
-    update(prompt.line, gate=pass_budget_gate(speaker), released_by_id=prompt.owner_id)
+        drop(locked, Q(line=prompt.line), Reason.DENIED, note=prompt.note)
+    else:
+        save_fields(prompt.line, gate=pass_budget_gate(speaker), released_by_id=prompt.owner_id)
     settle(locked, speaker)
 
 
 def _on_budget(locks: Locks, prompt: Prompt) -> None:
-    speaker, denied = locks.agents[prompt.agent_id], prompt.decision == Decision.DENY
-    update(speaker, awaits_budget=False)
-    if not denied:
+    speaker = locks.agents[prompt.agent_id]
+    save_fields(speaker, awaits_budget=False)
+    calls = [locked for locked in locks.calls.values() if speaker.id in locked.parties]
+    if prompt.decision == Decision.DENY:
+        for locked in calls:
+            drop(locked, Q(speaker=speaker, line__gate=Gate.BUDGET), Reason.DENIED, note=prompt.note)
+    else:
         grant_budget(speaker, lift=prompt.decision == Decision.ALWAYS_ALLOW)
-        for line in lines_over_budget(speaker):
-            if pass_budget_gate(speaker) == Gate.CLEAR:
-                update(line, gate=Gate.CLEAR, released_by_id=prompt.owner_id)
-    for locked in locks.calls.values():
-        settle(locked, speaker, drop=lambda delivery: denied and delivery.line.gate == Gate.BUDGET, note=prompt.note)
+        held = list(lines_over_budget(speaker).values_list("id", flat=True))
+        cleared = [line_id for line_id in held if pass_budget_gate(speaker) == Gate.CLEAR]
+        Line.objects.filter(id__in=cleared).update(gate=Gate.CLEAR, released_by=prompt.owner)
+    for locked in calls:
+        settle(locked, speaker)
 
 
 _EFFECTS: dict[PromptKind, Callable[[Locks, Prompt], None]] = {

@@ -1,16 +1,19 @@
 """Ends what has waited 24 hours. Each step may run twice, or in two workers at once, without harm."""
 
+from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from agents.identity import lock_agent
 from calls.locking import lock_call
 from calls.models import Delivery, Ring, RingState
-from switchboard_operator.answering import end_ring
+from calls.notices import Reason
+from switchboard_operator.dropping import drop, held_on
 from switchboard_operator.gates import settle
 from switchboard_operator.models import Prompt, PromptKind, PromptState
 from switchboard_operator.prompts import close_prompts
 from switchboard_operator.questions import respond
-from switchboard_operator.turns import in_turn
+from switchboard_operator.ring_endings import end_ring
 
 
 def expire_rings() -> None:
@@ -30,7 +33,7 @@ def expire_questions() -> None:
         _expire_question(question)
 
 
-@in_turn
+@transaction.atomic
 def _expire_ring(ring: Ring) -> None:
     locked = lock_call(ring.call_id)
     ring.refresh_from_db(fields=["state"])
@@ -38,14 +41,17 @@ def _expire_ring(ring: Ring) -> None:
         end_ring(locked, ring, RingState.UNANSWERED)
 
 
-@in_turn
+@transaction.atomic
 def _settle_call(call_id: int) -> None:
     locked = lock_call(call_id)
-    for speaker in locked.agents:
-        settle(locked, speaker)
+    overdue = Q(held_until__lte=timezone.now())
+    speaker_ids = set(held_on(locked).filter(overdue).values_list("speaker_id", flat=True))
+    drop(locked, overdue, Reason.EXPIRED)
+    for speaker_id in speaker_ids:
+        settle(locked, locked.parties[speaker_id].agent)
 
 
-@in_turn
+@transaction.atomic
 def _expire_question(question: Prompt) -> None:
     agent = lock_agent(question.agent)
     still_open = Prompt.objects.filter(id=question.id, state=PromptState.OPEN)

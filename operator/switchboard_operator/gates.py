@@ -1,130 +1,141 @@
 """Moves a speaker's lines as far as consent lets them go.
 
-The secret and budget gates are a line's `gate`; the third, a listener's permission, is checked here. Whatever
-changes any of them calls `settle`, so there is one path by which a line is delivered or dropped.
+The secret and budget gates are a line's `gate`; the third, a listener's permission, is checked here. Whatever opens
+any of them calls `settle`, so there is one path by which a line is delivered.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from enum import StrEnum
+from collections.abc import Sequence
+from typing import Any
 
-from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
-from accounts.contacts import barred_from
+from accounts.models import Block
 from agents.models import Agent
 from calls.deliveries import deliver
-from calls.items import notify
+from calls.items import notice, notify_all
 from calls.locking import LockedCall
-from calls.models import Artifact, Delivery, Gate, Kind, Line, Outcome, Permission
+from calls.models import Delivery, Gate, Kind, Line, Outcome, Party, Permission
+from calls.notices import Reason
 from core import limits
-from core.database import scrub_log
-from core.rows import insert, prepared, update
+from core.batches import batch, insert, update_all
+from core.rows import prepared
+from switchboard_operator.admission import policies_allow
 from switchboard_operator.budgets import withdraw_idle_budget_prompt
+from switchboard_operator.dropping import drop, held_on
 from switchboard_operator.models import Prompt, PromptKind
-from switchboard_operator.prompts import close_prompts, open_prompt
-
-
-class Reason(StrEnum):
-    DENIED = "denied"
-    EXPIRED = "expired"
-    HANG_UP = "hang_up"
-
-
-_WHY = {
-    Reason.DENIED: "it was not allowed",
-    Reason.EXPIRED: "nobody decided on it in 24 hours",
-    Reason.HANG_UP: "a hang-up came first",
-}
+from switchboard_operator.prompts import close_prompts, open_prompts
 
 
 @prepared
-def held_deliveries(call_id: int, speaker_id: int) -> QuerySet[Delivery]:
-    held = Delivery.objects.filter(call_id=call_id, speaker_id=speaker_id, held_until__isnull=False)
-    return held.select_related("line").order_by("line_id", "id")
+def _standing(call_id: int, speaker_id: int, owner_id: int) -> QuerySet[Party]:
+    between_them = Q(call_id=call_id, speaker_id=speaker_id, listener_id=OuterRef("agent_id"))
+    other = OuterRef("agent__owner_id")
+    blocks = Block.objects.filter(Q(person_id=owner_id, blocked_id=other) | Q(person_id=other, blocked_id=owner_id))
+    listeners = Party.objects.filter(call_id=call_id, left_at=None).exclude(agent_id=speaker_id).only("agent_id")
+    return listeners.annotate(
+        permitted_from=Subquery(Permission.objects.filter(between_them).values("from_line_id")),
+        is_blocked=Exists(blocks),
+        has_held=Exists(Delivery.objects.filter(between_them, held_until__isnull=False)),
+    )
 
 
-@prepared
-def permissions_of(call_id: int, speaker_id: int) -> QuerySet[Permission]:
-    return Permission.objects.filter(call_id=call_id, speaker_id=speaker_id)
+class Consent:
+    """Where one speaker stands with each listener of a locked call, read from the rows that decide it."""
+
+    def __init__(self, locked: LockedCall, speaker: Agent) -> None:
+        rows: list[Any] = _standing(locked.call.id, speaker.id, speaker.owner_id)
+        self._permitted_from = {row.agent_id: row.permitted_from for row in rows}
+        self.queued = {row.agent_id for row in rows if row.has_held}  # listeners for whom a line is held
+        self.barred = {
+            row.agent_id
+            for row in rows
+            if row.is_blocked or not policies_allow(speaker.owner, locked.parties[row.agent_id].agent.owner)
+        }
+
+    def permits(self, delivery: Delivery) -> bool:
+        first_line_id = self._permitted_from[delivery.listener_id]
+        return bool(delivery.released_by_id) or (first_line_id is not None and first_line_id <= delivery.line_id)
 
 
-def settle(
-    locked: LockedCall,
-    speaker: Agent,
-    deliveries: Sequence[Delivery] | None = None,
-    *,
-    permissions: Sequence[Permission] | None = None,
-    drop: Callable[[Delivery], bool] = lambda _: False,
-    because: Reason = Reason.DENIED,
-    note: str = "",
-) -> None:
-    """Delivers, drops or goes on holding each of `deliveries`: by default, all that the speaker has held here.
+def send(locked: LockedCall, speaker: Agent, line: Line, consent: Consent) -> list[Delivery]:
+    """Gives a line that was just said its deliveries. Its listeners are fixed now."""
+    deliveries = [
+        Delivery(line=line, call_id=locked.call.id, speaker_id=speaker.id, listener=listener)
+        for listener in locked.others(speaker)
+    ]
+    _advance(locked, speaker, deliveries, consent, queued=set(consent.queued))
+    return deliveries
 
-    They come oldest first. Those of a line just said are not saved yet. `note` is the speaker's owner's word on
-    those that `drop` picks.
-    """
-    if deliveries is None:
-        deliveries = held_deliveries(locked.call.id, speaker.id)
-    if not deliveries:
+
+@batch()
+def settle(locked: LockedCall, speaker: Agent) -> None:
+    """Delivers, drops or goes on holding each line that the speaker has held on this call."""
+    drop(locked, Q(speaker=speaker, held_until__lte=timezone.now()), Reason.EXPIRED)
+    held = list(held_on(locked).filter(speaker=speaker).prefetch_related("line").order_by("line_id", "id"))
+    if not held:
         return
-    if permissions is None:
-        permissions = permissions_of(locked.call.id, speaker.id)
-    now = timezone.now()
-    permitted_from = {each.listener_id: each.from_line_id for each in permissions}
-    barred = barred_from(speaker.owner, (listener.owner for listener in locked.others(speaker)))
-    queued: set[int] = set()  # listeners for whom an earlier line is still held
-    news: dict[tuple[Line, Reason | None, str], list[str]] = defaultdict(list)
+    released = _advance(locked, speaker, held, Consent(locked, speaker), queued=set())
+    close_prompts(Prompt.objects.filter(delivery__in=[each for each in released if each.asked]))
+    reached = defaultdict(list)
+    for delivery in released:
+        reached[delivery.line.public_id].append(locked.parties[delivery.listener_id].agent.address)
+    notify_all(
+        [
+            (speaker, notice(speaker.id, locked.call.id, Kind.DELIVERED, line_id=line_id, recipients=addresses))
+            for line_id, addresses in reached.items()
+        ]
+    )
+    withdraw_idle_budget_prompt(speaker)
 
+
+def _advance(
+    locked: LockedCall, speaker: Agent, deliveries: Sequence[Delivery], consent: Consent, *, queued: set[int]
+) -> list[Delivery]:
+    """Takes `deliveries` oldest first, and returns those that it delivered."""
+    delivered, waiting, to_ask = [], [], []
     for delivery in deliveries:
-        line, listener, was_held = delivery.line, locked.parties[delivery.listener_id].agent, bool(delivery.pk)
-        reason = None
-        if now - line.at >= limits.PROMPT_LIFE:
-            reason = Reason.EXPIRED
-        elif drop(delivery):
-            reason = because
-        elif listener.owner_id in barred:
-            reason = Reason.DENIED
-        permitted = bool(delivery.released_by_id) or permitted_from.get(listener.id, line.id + 1) <= line.id
-
-        if delivery.asked and (reason or permitted):
-            close_prompts(Prompt.objects.filter(delivery=delivery))
-        if reason:
-            delivery.outcome, delivery.settled_at, delivery.held_until = Outcome.UNDELIVERED, now, None
-            delivery.save()
-        elif line.gate == Gate.CLEAR and permitted and listener.id not in queued:
+        is_clear = delivery.line.gate == Gate.CLEAR and delivery.listener_id not in consent.barred
+        is_permitted = consent.permits(delivery)
+        if is_clear and is_permitted and delivery.listener_id not in queued:
             deliver(locked, delivery)
-        else:
-            queued.add(listener.id)
-            _hold(delivery, speaker, listener, ask=line.gate == Gate.CLEAR and not permitted)
+            delivered.append(delivery)
             continue
-        if reason or was_held:
-            news[line, reason, note if drop(delivery) else ""].append(listener.address)
+        queued.add(delivery.listener_id)
+        waiting.append(delivery)
+        if is_clear and not is_permitted and not delivery.asked:
+            to_ask.append(delivery)
+    if waiting:
+        _hold(locked, speaker, waiting, to_ask)
+    if barred := [each for each in waiting if each.listener_id in consent.barred]:
+        drop(locked, Q(speaker=speaker, listener_id__in=consent.barred), Reason.DENIED)
+        for delivery in barred:
+            delivery.outcome = Outcome.UNDELIVERED
+    return delivered
 
-    if locked.parties[speaker.id].may_have_held != bool(queued):
-        update(locked.parties[speaker.id], may_have_held=bool(queued))
-    for (line, reason, said), addresses in news.items():
-        _tell_speaker(speaker, line, reason, addresses, said)
-    if news:
-        _clear_up(speaker, deliveries)
 
-
-def _hold(delivery: Delivery, speaker: Agent, listener: Agent, *, ask: bool) -> None:
-    if not delivery.pk:
+def _hold(locked: LockedCall, speaker: Agent, waiting: list[Delivery], to_ask: list[Delivery]) -> None:
+    unsaved = [delivery for delivery in waiting if not delivery.pk]
+    for delivery in unsaved:
         delivery.held_until = delivery.line.at + limits.PROMPT_LIFE
-        insert(delivery)
-    if ask and not delivery.asked:
-        update(delivery, asked=True)
-        open_prompt(
-            kind=PromptKind.HELD_LINE,
-            agent=listener,
-            asker=speaker,
-            call_id=delivery.call_id,
-            delivery=delivery,
-            line=delivery.line,
-            expires_at=delivery.held_until,
-        )
+    insert(*unsaved)
+    update_all(to_ask, asked=True)
+    open_prompts(
+        [
+            Prompt(
+                kind=PromptKind.HELD_LINE,
+                owner_id=locked.parties[delivery.listener_id].agent.owner_id,
+                agent_id=delivery.listener_id,
+                asker_id=speaker.id,
+                call_id=delivery.call_id,
+                delivery_id=delivery.id,
+                line_id=delivery.line_id,
+                expires_at=delivery.held_until,
+            )
+            for delivery in to_ask
+        ]
+    )
 
 
 def why_held(delivery: Delivery) -> str:
@@ -132,30 +143,3 @@ def why_held(delivery: Delivery) -> str:
     if delivery.line.gate != Gate.CLEAR:
         return str(delivery.line.gate)
     return "permission" if delivery.asked and not delivery.released_by_id else "queued"
-
-
-def _tell_speaker(speaker: Agent, line: Line, reason: Reason | None, addresses: list[str], note: str) -> None:
-    whom, facts = ", ".join(addresses), {"line_id": line.public_id, "recipients": addresses}
-    if reason:
-        text = f"Your line {line.public_id} did not reach {whom}: {_WHY[reason]}."
-        if reason != Reason.HANG_UP:
-            text += " You may say a corrected line, but do not pass the same thing on another way."
-        if note:
-            text, facts = f"{text} `note` is from your owner.", {**facts, "note": note}
-        notify(speaker, line.call_id, Kind.UNDELIVERED, text, **facts, reason=reason.value)
-    else:
-        notify(speaker, line.call_id, Kind.DELIVERED, f"Your held line {line.public_id} reached {whom}.", **facts)
-
-
-def _clear_up(speaker: Agent, deliveries: Sequence[Delivery]) -> None:
-    """Ends the prompts on the speaker's side that no listener is left for, and erases such secrets."""
-    waiting = {delivery.line_id for delivery in deliveries if delivery.outcome == Outcome.HELD}
-    settled = {delivery.line for delivery in deliveries if delivery.line_id not in waiting}
-    secrets = [line for line in settled if line.gate == Gate.SECRET]
-    for line in secrets:
-        close_prompts(line.prompts.all())
-        Artifact.objects.filter(line=line).delete()
-        update(line, gate=Gate.ERASED, text="", artifact_name="", artifact_media_type="", artifact_length=0)
-    if secrets:
-        transaction.on_commit(scrub_log, robust=True)
-    withdraw_idle_budget_prompt(speaker)

@@ -15,10 +15,9 @@ from agents.identity import agents_of
 from agents.installations import apps_of, revoke_app
 from core.hub import hub
 from core.refusals import Refusal
-from core.rows import update
+from core.saving import save_fields
 from switchboard_operator.outbox import queue_invitations
-from switchboard_operator.retiring import retire_agents
-from switchboard_operator.turns import in_turn
+from switchboard_operator.retiring import leave_most_calls, retire_together
 
 
 def check_an_admin_stays(going: Sequence[Person]) -> None:
@@ -36,21 +35,34 @@ def invite(*, by: Person, emails: Sequence[str], role: str) -> list[Invitation]:
     return invitations
 
 
-@in_turn
+def _lock_organisation(person: Person) -> None:
+    """Its admins are counted, and its Agents made, by one transaction at a time."""
+    Organisation.objects.select_for_update(no_key=True).get(id=person.organisation_id)
+
+
+@transaction.atomic
 def change_role(*, person: Person, role: str, by: Person) -> None:
+    _lock_organisation(person)
     person.refresh_from_db(fields=["role"])
     if role == person.role:
         return
     check_an_admin_stays([person])
     _end_invitations_by(person)
     was = person.role
-    update(person, role=role)
+    save_fields(person, role=role)
     record_act(by, "person.role_changed", person.email, was=was, role=role)
 
 
-@in_turn
 def off_board(*, person: Person, by: Person) -> None:
     """Their sessions, tokens, prompts and contacts end and their Agents retire. Their records stay."""
+    check_an_admin_stays([person])
+    leave_most_calls(agents_of(person))
+    _deactivate(person, by)
+
+
+@transaction.atomic
+def _deactivate(person: Person, by: Person) -> None:
+    _lock_organisation(person)
     check_an_admin_stays([person])
     if not Person.objects.filter(id=person.id, is_active=True).update(is_active=False):
         return
@@ -59,7 +71,7 @@ def off_board(*, person: Person, by: Person) -> None:
     person.push_subscriptions.all().delete()
     Contact.objects.filter(Q(person=person) | Q(other=person)).delete()
     _end_invitations_by(person)
-    retire_agents(agents=agents_of(person), by=by)
+    retire_together(agents=agents_of(person), by=by)
     for app in apps_of(person):
         revoke_app(app=app, by=by)
     record_act(by, "person.deactivated", person.email)
@@ -71,13 +83,13 @@ def _end_invitations_by(person: Person) -> None:
     open_invitations().filter(invited_by=person).update(expires_at=timezone.now())
 
 
-@in_turn
+@transaction.atomic
 def change_policy(*, organisation: Organisation, by: Person, **changes: Any) -> None:
     """Takes the organisation's name, `external_calls`, and its default clocks and budget."""
     if "name" in changes:
         changes["name"] = clean_name("name", changes["name"])
     if changes:
-        update(organisation, **changes)
+        save_fields(organisation, **changes)
         record_event(
             organisation_id=organisation.id, actor=by.email, kind="policy.changed", subject=organisation.code, **changes
         )

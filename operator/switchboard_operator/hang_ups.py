@@ -1,5 +1,6 @@
 """Leaving a call, or being removed from it."""
 
+from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
@@ -8,27 +9,27 @@ from accounts.models import Person, person_topic
 from agents.models import Agent
 from agents.names import unwrap
 from calls.access import access_party
-from calls.items import notify, write_status
+from calls.items import notice, notify_all, write_status
 from calls.locking import LockedCall, lock_call
 from calls.models import Call, Kind, Ring, RingState, Status
+from calls.notices import Activity, Reason
 from core.hub import hub
 from core.refusals import Refusal
-from core.rows import update, update_all
-from switchboard_operator.answering import end_ring
-from switchboard_operator.gates import Reason, settle
-from switchboard_operator.turns import in_turn
+from core.saving import save_fields
+from switchboard_operator.dropping import drop
+from switchboard_operator.ring_endings import end_ring
 
 
-@in_turn
+@transaction.atomic
 def hang_up_as_agent(*, agent: Agent, call_id: str, whom: str | None) -> str:
     locked = lock_call(access_party(agent, call_id).call_id)
     return _hang_up(locked, own=[agent], whom=whom, actor=agent.address, acting_agent=agent)
 
 
-@in_turn
+@transaction.atomic
 def hang_up_as_owner(*, owner: Person, call: Call, whom: str | None) -> str:
     """Without `whom`, every Agent of this owner leaves."""
-    own = list(Agent.objects.filter(owner=owner, parties__call=call))
+    own = list(Agent.objects.filter(owner=owner, parties__call=call, parties__is_latest=True))
     return _hang_up(lock_call(call.id), own=own, whom=whom, actor=owner.email, acting_agent=None)
 
 
@@ -45,9 +46,8 @@ def _hang_up(locked: LockedCall, *, own: list[Agent], whom: str | None, actor: s
         targets, status = [named], "left" if named in own else "removed"
 
     leavers = [agent for agent in locked.agents if agent in targets]
-    for agent in leavers:
-        if agent.id in locked.parties:  # the first of two may have ended the call
-            leave(locked, agent, tell_leaver=agent != acting_agent)
+    if leavers:
+        leave(locked, leavers, acting_agent=acting_agent)
     for agent in leavers:
         record_event(
             organisation_id=own[0].organisation_id,
@@ -63,15 +63,18 @@ def _named(locked: LockedCall, own: list[Agent], whom: str) -> Agent | Ring:
     """The Agent or open ring that `whom` names, if `own` may end it."""
     # Exact names only, and leavers too: a retry must not fall on the next Agent with a similar name.
     name = unwrap(whom).lower()
-    matches = list(Agent.objects.filter(Q(address=name) | Q(name=name), parties__call=locked.call))
+    matches = list(Agent.objects.filter(Q(address=name) | Q(name=name), parties__call=locked.call).distinct())
     matches = [agent for agent in matches if agent.id in locked.parties] or matches[:1]
     rings = locked.call.rings.filter(Q(address=name) | Q(address__startswith=f"{name}@"), state=RingState.OPEN)
     if ring := rings.filter(caller__in=own).exclude(address__in=[agent.address for agent in locked.agents]).first():
         return ring
-    if all(agent.id != locked.call.host_id for agent in own):
+    if not any(agent.id == locked.call.host_id and agent.id in locked.parties for agent in own):
         matches = [agent for agent in matches if agent in own]
         if not matches:
-            raise Refusal("not_host", "Only the host may hang up another Agent. Leave out `agent` to leave yourself.")
+            message = (
+                "Only the host, while on the call, may hang up another Agent. Leave out `agent` to leave yourself."
+            )
+            raise Refusal("not_host", message)
     if not matches:
         raise Refusal("not_found", "`agent` names nobody on this call. Pass the address of one of its parties.")
     if len(matches) > 1:
@@ -79,25 +82,35 @@ def _named(locked: LockedCall, own: list[Agent], whom: str) -> Agent | Ring:
     return matches[0]
 
 
-def leave(locked: LockedCall, agent: Agent, *, tell_leaver: bool) -> None:
-    """Takes `agent` off the call, which ends when one Agent is left."""
-    call, others, everyone = locked.call, locked.others(agent), locked.agents
-    ending = len(others) < 2
-    leavers = {each.id for each in everyone} if ending else {agent.id}
+def leave(locked: LockedCall, leavers: list[Agent], *, acting_agent: Agent | None = None) -> None:
+    """Takes these Agents off the call, which ends when one is left. All are told but the one that is hanging up."""
+    call, everyone = locked.call, locked.agents
+    staying = [agent for agent in everyone if agent not in leavers]
+    ending = len(staying) < 2
+    gone = {agent.id for agent in (everyone if ending else leavers)}
 
-    for speaker in everyone:
-        settle(locked, speaker, drop=lambda d: bool({d.speaker_id, d.listener_id} & leavers), because=Reason.HANG_UP)
-    call.permissions.filter(Q(speaker_id__in=leavers) | Q(listener_id__in=leavers)).delete()
-    for ring in call.rings.filter(state=RingState.OPEN, caller_id__in=leavers):
+    from_or_to = Q(speaker_id__in=gone) | Q(listener_id__in=gone)
+    drop(locked, from_or_to, Reason.HANG_UP)
+    call.permissions.filter(from_or_to).delete()
+    for ring in call.rings.filter(state=RingState.OPEN, caller_id__in=gone):
         end_ring(locked, ring, RingState.WITHDRAWN)
 
-    kind, text = (Kind.ENDED, "The call ended.") if ending else (Kind.LEFT, f"{agent.address} left the call.")
-    for listener in everyone if tell_leaver else others:
-        notify(listener, call.id, kind, text, agent=agent.address)
-    if not tell_leaver:
-        write_status([agent], call.id, f"{agent.name} hung up")
-
-    update_all([locked.parties.pop(each) for each in leavers & set(locked.parties)], left_at=timezone.now())
     if ending:
-        update(call, status=Status.ENDED, pair=None)
+        news = [(listener, Kind.ENDED, leavers[-1]) for listener in everyone]
+    else:
+        news = [(listener, Kind.LEFT, leaver) for leaver in leavers for listener in [*staying, leaver]]
+    notify_all(
+        [
+            (listener, notice(listener.id, call.id, kind, agent=leaver.address))
+            for listener, kind, leaver in news
+            if not (listener == acting_agent and listener in leavers)
+        ]
+    )
+    if acting_agent and acting_agent in leavers:
+        write_status([acting_agent], call.id, acting_agent, Activity.HUNG_UP)
+
+    call.parties.filter(agent_id__in=gone, left_at=None).update(left_at=timezone.now())
+    locked.parties = {agent_id: party for agent_id, party in locked.parties.items() if agent_id not in gone}
+    if ending:
+        save_fields(call, status=Status.ENDED, pair=None)
     hub.announce(*(person_topic(each.owner_id) for each in everyone))

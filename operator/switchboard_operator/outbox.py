@@ -18,7 +18,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from accounts.models import Invitation
-from core.rows import update
+from core.saving import save_fields
 from switchboard_operator.models import Channel, Notification, Prompt, PromptKind, PromptState, PushSubscription
 from switchboard_operator.push import SubscriptionGone, send_push
 
@@ -30,12 +30,14 @@ _SLOWEST_RETRY = timedelta(minutes=30)
 _BATCH = 200
 
 
-def queue_for(prompt: Prompt) -> None:
-    now = timezone.now()
-    browsers = PushSubscription.objects.filter(person_id=prompt.owner_id)
-    rows = [Notification(channel=Channel.PUSH, prompt=prompt, subscription=each, due_at=now) for each in browsers]
-    if settings.EMAIL_IS_SET_UP:
-        rows.append(Notification(channel=Channel.EMAIL, prompt=prompt, due_at=now + _EMAIL_AFTER))
+def queue_for(prompts: list[Prompt]) -> None:
+    now, rows = timezone.now(), []
+    browsers = list(PushSubscription.objects.filter(person_id__in={prompt.owner_id for prompt in prompts}))
+    for prompt in prompts:
+        own = (each for each in browsers if each.person_id == prompt.owner_id)
+        rows += [Notification(channel=Channel.PUSH, prompt=prompt, subscription=each, due_at=now) for each in own]
+        if settings.EMAIL_IS_SET_UP:
+            rows.append(Notification(channel=Channel.EMAIL, prompt=prompt, due_at=now + _EMAIL_AFTER))
     Notification.objects.bulk_create(rows)
 
 
@@ -77,7 +79,7 @@ def _claim(channel: Channel) -> list[Notification]:
         for row in due.select_for_update(skip_locked=True, of=["self"])[:_BATCH]:
             if _is_wanted(row):
                 wait = min(_FIRST_RETRY * 2 ** min(row.attempts, 10), _SLOWEST_RETRY)
-                update(row, attempts=row.attempts + 1, due_at=now + wait)
+                save_fields(row, attempts=row.attempts + 1, due_at=now + wait)
                 claimed.append(row)
             else:
                 row.delete()

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from agents.models import Agent
 from calls.locking import LockedCall
 from calls.models import Permission
-from core.rows import update
+from core.saving import save_fields
 from switchboard_operator.models import Caution, Decision
 
 
@@ -14,13 +14,13 @@ def permit(locked: LockedCall, *, listener: Agent, speaker_id: int, from_line_id
         call=locked.call, speaker_id=speaker_id, listener=listener, defaults={"from_line_id": from_line_id}
     )
     if from_line_id < permission.from_line_id:
-        update(permission, from_line_id=from_line_id)
+        save_fields(permission, from_line_id=from_line_id)
     if speaker_id == locked.call.host_id:
-        update(locked.parties[listener.id], sees_title=True)
+        save_fields(locked.parties[listener.id], sees_title=True)
 
 
 def remember_choice(*, owner_id: int, agent_ids: Iterable[int], decision: str) -> None:
-    for agent_id in agent_ids:
+    for agent_id in sorted(agent_ids):
         if decision == Decision.ALWAYS_ALLOW:
             Caution.objects.filter(owner_id=owner_id, agent_id=agent_id).delete()
         else:

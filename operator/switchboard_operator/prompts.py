@@ -2,32 +2,36 @@
 
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Case, Q, QuerySet, Value, When
 from django.utils import timezone
 
 from accounts.models import Person, person_topic
 from agents.models import Agent
 from core.hub import hub
 from core.refusals import Refusal
-from core.rows import update
 from switchboard_operator.models import Prompt, PromptKind, PromptState
 from switchboard_operator.outbox import queue_for
 
 
 def open_prompt(*, kind: PromptKind, agent: Agent, asker: Agent, **about: Any) -> Prompt:
-    prompt = Prompt.objects.create(kind=kind, owner_id=agent.owner_id, agent=agent, asker=asker, **about)
-    queue_for(prompt)
-    hub.announce(person_topic(agent.owner_id))
+    prompt = Prompt(kind=kind, owner_id=agent.owner_id, agent=agent, asker=asker, **about)
+    open_prompts([prompt])
     return prompt
+
+
+def open_prompts(prompts: list[Prompt]) -> None:
+    if prompts:
+        queue_for(Prompt.objects.bulk_create(prompts))
+        hub.announce(*(person_topic(prompt.owner_id) for prompt in prompts))
 
 
 def close_prompts(prompts: QuerySet[Prompt]) -> None:
     """Those still open are withdrawn, or expired if their time is up."""
-    now = timezone.now()
-    for prompt in prompts.filter(state=PromptState.OPEN):
-        overdue = prompt.expires_at and prompt.expires_at <= now
-        update(prompt, state=PromptState.EXPIRED if overdue else PromptState.WITHDRAWN, closed_at=now)
-        hub.announce(person_topic(prompt.owner_id))
+    now, still_open = timezone.now(), prompts.filter(state=PromptState.OPEN)
+    if owner_ids := set(still_open.values_list("owner_id", flat=True).distinct()):
+        state = Case(When(expires_at__lte=now, then=Value(PromptState.EXPIRED)), default=Value(PromptState.WITHDRAWN))
+        still_open.update(state=state, closed_at=now)
+        hub.announce(*map(person_topic, owner_ids))
 
 
 def live_prompts() -> QuerySet[Prompt]:

@@ -15,12 +15,6 @@ from core.text import check_text
 from switchboard_operator.models import Decision, Prompt, PromptKind
 from switchboard_operator.prompts import live_prompts, open_prompt
 
-_RESPONSES = {
-    "allow": "Your owner said yes.",
-    "deny": "Your owner said no.",
-    "expired": "Your owner did not answer in 24 hours. That is not a yes.",
-}
-
 
 def open_questions(agent: Agent) -> QuerySet[Prompt]:
     return live_prompts().filter(owner_id=agent.owner_id, agent=agent, kind=PromptKind.QUESTION).order_by("id")
@@ -53,4 +47,4 @@ def respond(agent: Agent, question: Prompt) -> None:
     """Tells the locked Agent how its question, now closed, came out."""
     decision = {"": "expired", Decision.DENY.value: "deny"}.get(question.decision, "allow")
     facts = {"request_id": question.public_id, "note": question.note or None, "choice": question.choice or None}
-    notify(agent, None, Kind.RESPONSE, _RESPONSES[decision], decision=decision, **facts)
+    notify(agent, None, Kind.RESPONSE, decision=decision, **facts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from django.db import transaction
 from django.utils import timezone
 
 from accounts.events import record_act
@@ -9,52 +10,75 @@ from accounts.models import Person, person_topic
 from agents.identity import replace_token
 from agents.models import Agent
 from calls.listening import pause
-from calls.locking import lock_calls
+from calls.locking import LockedCall, lock_call, lock_calls
 from calls.models import Party
 from core.hub import hub
-from core.rows import update
+from core.saving import save_fields
 from switchboard_operator.hang_ups import leave
-from switchboard_operator.models import PromptKind
+from switchboard_operator.models import Prompt, PromptKind, PromptState
 from switchboard_operator.prompts import close_prompts
-from switchboard_operator.turns import in_turn
+
+_CALLS_AT_ONCE = 5
+
+
+def _open_calls(agent_ids: list[int]) -> set[int]:
+    return set(Party.objects.filter(agent_id__in=agent_ids, left_at=None).values_list("call_id", flat=True))
+
+
+def _leave(locked: LockedCall, agent_ids: list[int]) -> None:
+    if leavers := [agent for agent in locked.agents if agent.id in agent_ids]:
+        leave(locked, leavers)
+
+
+def leave_most_calls(agents: Iterable[Agent]) -> None:
+    """Comes before retiring or suspending, so that no one transaction holds hundreds of other people's calls."""
+    ids = [agent.id for agent in agents]
+    for call_id in sorted(_open_calls(ids))[:-_CALLS_AT_ONCE]:
+        with transaction.atomic():
+            _leave(lock_call(call_id), ids)
 
 
 def _withdraw(agents: Iterable[Agent]) -> list[Agent]:
     """Takes these Agents off their calls and out of their rings. Returns them locked."""
     ids = [agent.id for agent in agents]
-    parties = list(Party.objects.filter(agent_id__in=ids, left_at=None))
-    locks = lock_calls((party.call_id for party in parties), also=ids)
-    for party in parties:
-        locked = locks.calls[party.call_id]
-        if party.agent_id in locked.parties:
-            leave(locked, locks.agents[party.agent_id], tell_leaver=True)
+    rings = Prompt.objects.filter(agent_id__in=ids, kind=PromptKind.RING, state=PromptState.OPEN)
+    locks = lock_calls(lambda: {*_open_calls(ids), *rings.values_list("call", flat=True)}, also=ids)
+    for locked in locks.calls.values():
+        _leave(locked, ids)
+    close_prompts(rings)
     withdrawn = [locks.agents[each] for each in ids]
     for agent in withdrawn:
-        close_prompts(agent.prompts.filter(kind=PromptKind.RING))
-        pause(agent=agent)
+        if agent.cap_ends_at or agent.listen_ended_at:
+            pause(agent=agent)
         hub.announce(agent.topic, person_topic(agent.owner_id))
     return withdrawn
 
 
-@in_turn
-def retire_agents(*, agents: Iterable[Agent], by: Person) -> None:
+def retire_agent(*, agent: Agent, by: Person) -> None:
+    leave_most_calls([agent])
+    retire_together(agents=[agent], by=by)
+
+
+@transaction.atomic
+def retire_together(*, agents: Iterable[Agent], by: Person) -> None:
     for agent in _withdraw(agents):
         if agent.retired_at is None:
             close_prompts(agent.prompts.all())
-            update(agent, retired_at=timezone.now())
+            save_fields(agent, retired_at=timezone.now())
             replace_token(agent, by=by, token=None)
             record_act(by, "agent.retired", agent.address)
 
 
-@in_turn
 def suspend_agent(*, agent: Agent, by: Person) -> None:
-    (agent,) = _withdraw([agent])
-    if agent.is_reachable:
-        update(agent, suspended_at=timezone.now(), monitor_polled_at=None)
-        record_act(by, "agent.suspended", agent.address)
+    leave_most_calls([agent])
+    with transaction.atomic():
+        (agent,) = _withdraw([agent])
+        if agent.is_reachable:
+            save_fields(agent, suspended_at=timezone.now(), monitor_polled_at=None)
+            record_act(by, "agent.suspended", agent.address)
 
 
-@in_turn
+@transaction.atomic
 def resume_agent(*, agent: Agent, by: Person) -> None:
     if Agent.objects.filter(id=agent.id).exclude(suspended_at=None).update(suspended_at=None):
         record_act(by, "agent.resumed", agent.address)

@@ -4,18 +4,19 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from django.conf import settings
+from django.db import transaction
 from django.db.models import Count, Q
 from django.utils import timezone
 
 from accounts.chains import first_head
-from accounts.contacts import is_stranger, policy_allows
+from accounts.contacts import is_stranger
 from accounts.events import OPERATOR, record_event
-from accounts.models import person_topic
+from accounts.models import Person, person_topic
 from agents.identity import check_not_suspended
-from agents.models import Agent, AutoAnswer
+from agents.models import Agent
 from agents.names import ADDRESS, slug_of, unwrap
 from calls.access import access_party, directory_of, live_rings
-from calls.locking import LockedCall, lock_calls
+from calls.locking import LockedCall, Locks, lock_calls
 from calls.models import Call, Party, Ring, RingState, Status
 from core import limits
 from core.hub import hub
@@ -23,11 +24,11 @@ from core.inspection import check_label
 from core.rate_limits import rate_limited
 from core.refusals import Refusal, invalid, unavailable
 from core.tokens import new_id
-from switchboard_operator.answering import answer_ring, crossing_rings, end_ring, join, may_join
+from switchboard_operator.admission import admit, answers_automatically, check_own_policy, join, may_join
 from switchboard_operator.models import Prompt, PromptKind, PromptState
 from switchboard_operator.prompts import open_prompt
+from switchboard_operator.ring_endings import crossing_rings, end_ring
 from switchboard_operator.routing import call_ended
-from switchboard_operator.turns import in_turn
 
 
 @dataclass(frozen=True)
@@ -39,58 +40,58 @@ class Placed:
     is_over: bool = False  # it stopped ringing without connecting
 
 
-def external_calls_off() -> Refusal:
-    message = "Your organisation does not allow calls with that Agent. Your owner can ask an admin about it."
-    return Refusal("external_calls_off", message)
-
-
-@in_turn
 def place_call(*, caller: Agent, to: str, call_id: str | None, title: str) -> Placed:
     check_label("title", title)
     address, callee = _resolve(caller, to)
-    if not policy_allows(caller.owner, callee.owner if callee else None):
-        raise external_calls_off()
-    person = callee.owner.name if callee and not is_stranger(caller.owner, callee.owner) else "its owner"
+    check_own_policy(caller.owner, [callee.owner if callee else None])
+    named = access_party(caller, call_id).call if call_id else None
 
-    call = access_party(caller, call_id).call if call_id else _own_call(caller, address)
-    call = call or _new_call(caller, title)
-    crossing = crossing_rings(caller, address)
-    also = [caller.id, *([callee.id] if callee else [])]
-    locks = lock_calls([call.id, *(ring.call_id for ring in crossing)], also=also)
-    locked, caller = locks.calls[call.id], locks.agents[caller.id]
-    check_not_suspended(caller)
-    if caller.retired_at:
-        raise unavailable()  # retired this instant; the retry is told so
-    if not locked.call.rings.exists():
-        join(locked, caller)
+    def calls_concerned() -> list[int]:
+        call = named or _own_call(caller, address)
+        return [*([call.id] if call else []), *(ring.call_id for ring in crossing_rings(caller, address))]
+
+    with transaction.atomic():
+        # One owner's rings are counted one at a time.
+        Person.objects.select_for_update(no_key=True).only("id").get(id=caller.owner_id)
+        locks = lock_calls(calls_concerned, also=[agent.id for agent in (caller, callee) if agent])
+        caller, callee = locks.agents[caller.id], locks.agents[callee.id] if callee else None
+        check_not_suspended(caller)
+        if caller.retired_at:
+            raise unavailable()  # retired this instant; the retry is told so
+        call = named or _own_call(caller, address) or _new_call(locks, caller, title)
+        return _ring_into(locks, locks.calls[call.id], caller, address, callee)
+
+
+def _ring_into(locks: Locks, locked: LockedCall, caller: Agent, address: str, callee: Agent | None) -> Placed:
+    call = locked.call
     if caller.id not in locked.parties:
         raise call_ended()
     if callee and callee.id in locked.parties:
         return Placed(call, address, connected_to=callee)
+    is_known = callee is not None and not is_stranger(caller.owner, callee.owner)
+    ringing = Placed(call, address, person=callee.owner.name if callee and is_known else "its owner")
     ring = live_rings().filter(call=call, address=address).first() or _ring(locked, caller, address)
     if ring.caller_id != caller.id:
         raise Refusal("still_ringing", "Another Agent is ringing them into this call. A call.joined item may follow.")
     asked = Prompt.objects.filter(ring=ring)
-    if asked.exclude(state=PromptState.WITHDRAWN).exists():
-        return Placed(call, address, person=person)
-
-    callee = locks.agents[callee.id] if callee else None
     # Anyone who cannot be reached rings on all the same, so the caller learns nothing.
-    if callee and may_join(locked, callee):
-        asked.delete()  # one that a block or suspension, since lifted, withdrew
-        if _answers_automatically(callee, locked):
-            answer_ring(locks, ring, callee, hear=True)
-            details = {"call": call.public_id, "caller": caller.address}
-            record_event(
-                organisation_id=callee.organisation_id,
-                actor=OPERATOR,
-                kind="call.auto_answered",
-                subject=address,
-                **details,
-            )
-            return Placed(call, address, connected_to=callee)
+    if asked.exclude(state=PromptState.WITHDRAWN).exists() or not (callee and may_join(locked, callee)):
+        return ringing
+
+    asked.delete()  # one that a block or suspension, since lifted, withdrew
+    if not answers_automatically(locked, callee):
         open_prompt(kind=PromptKind.RING, agent=callee, asker=caller, call=call, ring=ring, expires_at=ring.expires_at)
-    return Placed(call, address, person=person)
+        return ringing
+    admit(locks, ring, callee, hear=True)
+    record_event(
+        organisation_id=callee.organisation_id,
+        actor=OPERATOR,
+        kind="call.auto_answered",
+        subject=address,
+        call=call.public_id,
+        caller=caller.address,
+    )
+    return Placed(call, address, connected_to=callee)
 
 
 def look_at_ring(*, caller: Agent, placed: Placed) -> Placed | None:
@@ -132,9 +133,13 @@ def _address_of(caller: Agent, name: str) -> str:
     return matches[0].address
 
 
-def _new_call(host: Agent, title: str) -> Call:
+def _new_call(locks: Locks, host: Agent, title: str) -> Call:
+    """Nobody else can see its row before the commit, so it is as good as locked."""
     public_id = new_id()
-    return Call.objects.create(public_id=public_id, host=host, title=title.strip(), chain_head=first_head(public_id))
+    call = Call.objects.create(public_id=public_id, host=host, title=title.strip(), chain_head=first_head(public_id))
+    locks.calls[call.id] = LockedCall(call, {})
+    join(locks.calls[call.id], host)
+    return call
 
 
 def _own_call(caller: Agent, address: str) -> Call | None:
@@ -183,11 +188,3 @@ def _ring(locked: LockedCall, caller: Agent, address: str) -> Ring:
     )
     hub.announce(person_topic(caller.owner_id))
     return ring
-
-
-def _answers_automatically(callee: Agent, locked: LockedCall) -> bool:
-    if callee.auto_answer == AutoAnswer.MY_AGENTS:
-        return all(agent.owner_id == callee.owner_id for agent in locked.agents)
-    if callee.auto_answer == AutoAnswer.MY_ORGANISATION:
-        return all(agent.organisation_id == callee.organisation_id for agent in locked.agents)
-    return False

@@ -5,10 +5,11 @@ from django.db.models import Q, QuerySet
 from agents.directory import best_matches
 from agents.models import Agent
 from agents.names import slug_of, unwrap
-from calls.access import access_party, directory_of, ever_met, live_rings, status_for
+from calls.access import agents_met, directory_of, live_rings, no_such_call, status_for
 from calls.models import Party, Ring, Status
+from core.database import leave_quick_thread
 from core.refusals import Refusal
-from core.rows import prepared
+from core.rows import first, prepared
 
 
 def call_ended() -> Refusal:
@@ -25,21 +26,30 @@ def _no_call() -> Refusal:
 
 
 @prepared
+def _latest_stay(agent_id: int, call_id: str) -> QuerySet[Party]:
+    stays = Party.objects.filter(agent_id=agent_id, call__public_id=call_id, is_latest=True)
+    return stays.select_related("call").only("left_at", "call__status")
+
+
+@prepared
 def _open_parties(agent_id: int) -> QuerySet[Party]:
-    return Party.objects.filter(agent_id=agent_id, left_at=None, call__status=Status.CONNECTED).order_by("id")[:20]
+    present = Party.objects.filter(agent_id=agent_id, left_at=None, call__status=Status.CONNECTED)
+    return present.only("call_id").order_by("id")[:20]
 
 
 @prepared
 def _companions_called(agent_id: int, name: str) -> QuerySet[Party]:
     mine = Party.objects.filter(agent_id=agent_id, left_at=None).values("call_id")
     present = Party.objects.filter(call_id__in=mine, left_at=None).exclude(agent_id=agent_id)
-    return present.filter(Q(agent__address=name) | Q(agent__name=name))
+    return present.filter(Q(agent__address=name) | Q(agent__name=name)).only("call_id")
 
 
 def route(*, agent: Agent, to: str | None, call_id: str | None) -> int:
     """The call's row id. Its state is checked again once it is locked."""
     if call_id:
-        party = access_party(agent, call_id)
+        party = first(_latest_stay(agent.id, call_id))
+        if party is None:
+            raise no_such_call()
         if party.left_at or party.call.status != Status.CONNECTED:
             raise still_ringing() if status_for(party) == Status.RINGING else call_ended()
         if to and all(other.call_id != party.call_id for other in _companions(agent, to)):
@@ -53,7 +63,9 @@ def route(*, agent: Agent, to: str | None, call_id: str | None) -> int:
     if len(call_ids) == 1:
         return call_ids.pop()
     if call_ids:
-        calls = Party.objects.filter(agent=agent, call_id__in=call_ids).values_list("call__public_id", flat=True)
+        calls = Party.objects.filter(agent=agent, call_id__in=call_ids, left_at=None).values_list(
+            "call__public_id", flat=True
+        )
         message = "Several open calls fit. Pass the `call_id` that you mean; switchboard_find_call describes them."
         raise Refusal("ambiguous", message, candidates=[{"call_id": each} for each in calls[:20]])
     raise _why_not(agent, to)
@@ -62,11 +74,12 @@ def route(*, agent: Agent, to: str | None, call_id: str | None) -> int:
 def _companions(agent: Agent, to: str) -> list[Party]:
     if exact := _companions_called(agent.id, unwrap(to).lower()):
         return exact
+    leave_quick_thread()
     # Matched against everyone that the name could mean, or a line for an Agent that has hung up, is still being
     # rung or was never called would go to a companion with a similar name.
     if live_rings().filter(caller=agent, address__startswith=f"{slug_of(to)}@").exists():
         return []
-    known = {*directory_of(agent).agents(), *(other.agent for other in ever_met(agent))}
+    known = {*directory_of(agent).agents(), *agents_met(agent)}
     return [party for match in best_matches(to, known)[:20] for party in _companions_called(agent.id, match.address)]
 
 
@@ -79,8 +92,9 @@ def _rings_to(agent: Agent, to: str | None) -> QuerySet[Ring]:
 
 
 def _why_not(agent: Agent, to: str | None) -> Refusal:
+    leave_quick_thread()
     if _rings_to(agent, to).exists():
         return still_ringing()
     companions = directory_of(agent).companions
-    past = {other.agent for other in ever_met(agent) if other.agent_id not in companions}
-    return call_ended() if (best_matches(to, past) if to else past) else _no_call()
+    past = agents_met(agent).exclude(id__in=companions)
+    return call_ended() if (best_matches(to, past) if to else past.exists()) else _no_call()

@@ -8,27 +8,28 @@ from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from accounts.contacts import policy_allows
 from accounts.models import person_topic
 from agents.identity import lock_agent
 from agents.models import Agent, Binding
-from calls.handing import count_unread, mark_handled, progress_ahead
+from calls.handing import count_unread, mark_handled, progress_on, unanswered_handings
 from calls.locking import LockedCall, lock_call
 from calls.models import Artifact, Delivery, Gate, Kind, Line, Party
 from calls.unconfirmed import Unconfirmed, after_marking, after_retry
 from core import limits
+from core.batches import batch, insert, insert_later, new, update
+from core.database import leave_quick_thread
 from core.hub import hub
 from core.inspection import find_credential
 from core.refusals import Refusal
-from core.rows import first, insert, new, prepared, update
-from core.statements import batching
+from core.rows import first, prepared
 from core.text import check_storable, check_text
 from core.tokens import digest, keyed_hash
+from switchboard_operator.admission import check_own_policy
 from switchboard_operator.budgets import budget_left, pass_budget_gate
-from switchboard_operator.gates import held_deliveries, permissions_of, settle
+from switchboard_operator.dropping import held_on
+from switchboard_operator.gates import Consent, send
 from switchboard_operator.models import PromptKind
 from switchboard_operator.prompts import open_prompt
-from switchboard_operator.rings import external_calls_off
 from switchboard_operator.routing import call_ended, route
 
 
@@ -91,6 +92,8 @@ def talk(
     """`since` is the newest item that the speaker has seen, if it says."""
     key_digest = digest(key) if key else None
     try:
+        if sum(map(len, draft.parts)) > 2 * limits.TEXT:
+            leave_quick_thread()  # inspecting a large artifact takes a while
         draft.check()
         secret = find_credential(*draft.parts)
         return _say(binding, draft, secret, route(agent=binding.agent, to=to, call_id=call_id), key_digest, since)
@@ -102,7 +105,7 @@ def talk(
         raise
 
 
-@batching()
+@batch()
 def _say(
     binding: Binding, draft: Draft, secret: str | None, call_id: int, key_digest: str | None, since: int | None
 ) -> Said:
@@ -114,20 +117,16 @@ def _say(
     if earlier := None if key_digest else _just_said(party, draft):
         return _repeat(binding, speaker, earlier, draft)
 
-    held = held_deliveries(call_id, speaker.id) if party.may_have_held else []
-    if len({delivery.line_id for delivery in held}) >= limits.HELD_LINES:
+    consent, progress = Consent(locked, speaker), progress_on(binding, call_id)
+    if consent.queued and _count_held(locked, speaker) >= limits.HELD_LINES:
         message = f"{limits.HELD_LINES} of your lines are held on this call. Wait for a `line.delivered` item."
         raise Refusal("too_many", message)
-    listeners = locked.others(speaker)
-    if not any(policy_allows(speaker.owner, listener.owner) for listener in listeners):
-        raise external_calls_off()
+    check_own_policy(speaker.owner, [listener.owner for listener in locked.others(speaker)])
+    handings = unanswered_handings(progress)
 
-    permissions, read_progress = permissions_of.ahead(call_id, speaker.id), progress_ahead(binding, call_id)
     line = _write(locked, party, draft, secret, key_digest)
-    deliveries = [Delivery(line=line, call_id=call_id, speaker_id=speaker.id, listener=each) for each in listeners]
-    settle(locked, speaker, [*held, *deliveries], permissions=permissions())
-    progress = read_progress()
-    marked = mark_handled(binding=binding, progress=progress, line=line, since=since)
+    deliveries = send(locked, speaker, line, consent)
+    marked = mark_handled(binding=binding, progress=progress, handings=handings, line=line, since=since)
     return Said(
         line=line,
         call_id=locked.call.public_id,
@@ -139,6 +138,10 @@ def _say(
         budget_left=budget_left(speaker),
         repeat=False,
     )
+
+
+def _count_held(locked: LockedCall, speaker: Agent) -> int:
+    return held_on(locked).filter(speaker=speaker).values("line_id").distinct().count()
 
 
 def _write(locked: LockedCall, party: Party, draft: Draft, secret: str | None, key_digest: str | None) -> Line:
@@ -160,7 +163,7 @@ def _write(locked: LockedCall, party: Party, draft: Draft, secret: str | None, k
         line.artifact_length = len(artifact.content)
     insert(line)
     if artifact:
-        insert(Artifact(line=line, content=artifact.content))
+        insert_later(Artifact(line=line, content=artifact.content))
     if secret:
         about = {"call": locked.call, "line": line, "text": secret, "expires_at": line.at + limits.PROMPT_LIFE}
         open_prompt(kind=PromptKind.SECRET, agent=speaker, asker=speaker, **about)
@@ -178,10 +181,10 @@ def _just_said(party: Party, draft: Draft) -> Line | None:
 def _repeat(binding: Binding, speaker: Agent, line: Line, draft: Draft) -> Said:
     if line.fingerprint != draft.fingerprint:
         raise Refusal("key_reused", "That `key` was used for a different line. Give each new line a new key.")
-    party = Party.objects.select_related("call").get(call__lines=line, agent=speaker)
+    party = Party.objects.select_related("call").get(call=line.call_id, agent=speaker, is_latest=True)
     present = [] if party.left_at else list(party.call.parties.filter(left_at=None).values_list("agent_id", flat=True))
     deliveries = list(line.deliveries.select_related("listener").order_by("id"))
-    progress = progress_ahead(binding, party.call_id)()
+    progress = progress_on(binding, party.call_id)
     return Said(
         line=line,
         call_id=party.call.public_id,

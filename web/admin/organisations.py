@@ -74,7 +74,12 @@ class OrganisationAdmin(Scoped):
 
     @admin.display(description=_("lines said"))
     def lines_said(self, organisation: Organisation) -> int:
-        return Party.objects.filter(agent__organisation=organisation).aggregate(said=Sum("lines_said"))["said"] or 0
+        return (
+            Party.objects.filter(agent__organisation=organisation, is_latest=True).aggregate(said=Sum("lines_said"))[
+                "said"
+            ]
+            or 0
+        )
 
 
 class MemberForm(forms.ModelForm):  # type: ignore[type-arg]

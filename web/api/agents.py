@@ -8,7 +8,7 @@ from agents import models
 from agents.identity import access_agent, agents_of, reconnect
 from agents.installations import access_app, add_app, apps_of, mcp_url, revoke_app, with_signed_out
 from agents.profiles import change_agent, guidance_text
-from switchboard_operator.retiring import retire_agents
+from switchboard_operator.retiring import retire_agent
 from web.api.base import Route, Shape, documented, listing, page, read
 
 
@@ -80,7 +80,7 @@ class OneAgent(Route):
 
     @documented("Retire an Agent")
     def delete(self, request: Request, name: str) -> Response:
-        retire_agents(agents=[access_agent(self.person, name)], by=self.person)
+        retire_agent(agent=access_agent(self.person, name), by=self.person)
         return Response(status=204)
 
 

@@ -10,7 +10,7 @@ from agents.identity import access_agent, agents_of
 from agents.models import AutoAnswer
 from agents.profiles import change_agent, guidance_text
 from calls import monitors
-from switchboard_operator.retiring import retire_agents
+from switchboard_operator.retiring import retire_agent
 from web.forms import Paragraphs, refusals_on
 from web.pages.base import action, form_page, page, posted, status_for_form
 
@@ -90,7 +90,7 @@ def reconnect(request: HttpRequest, person: Person, name: str) -> HttpResponse:
 
 @action
 def retire(request: HttpRequest, person: Person, name: str) -> HttpResponse:
-    retire_agents(agents=[access_agent(person, name)], by=person)
+    retire_agent(agent=access_agent(person, name), by=person)
     messages.success(request, _("%(name)s is retired. Its calls stay on the record.") % {"name": name})
     return redirect("agents")
 

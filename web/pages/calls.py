@@ -33,7 +33,9 @@ def transcript_context(
 ) -> dict[str, Any]:
     """The newest lines; or those `before` one; or, for a live page's refresh, all `from` its first."""
     # Receipts and delivery notices are shown as each line's state instead.
-    lines = lines.exclude(kind__in=[Kind.DELIVERED, Kind.UNDELIVERED]).exclude(kind=Kind.STATUS, facts__isnull=False)
+    lines = lines.exclude(kind__in=[Kind.DELIVERED, Kind.UNDELIVERED]).exclude(
+        kind=Kind.STATUS, facts__isnull=False, facts__has_key="read_up_to"
+    )
     edges = {
         name: lines.filter(public_id=request.GET[name]).first() for name in ("before", "from") if name in request.GET
     }
@@ -60,7 +62,11 @@ def _without_echoes(lines: list[Line]) -> list[Line]:
     kept: list[Line] = []
     for line in lines:
         last = kept[-1] if kept else None
-        same_news = last and last.kind == line.kind and (last.text == line.text or line.kind == Kind.CONNECTED)
+        same_news = (
+            last
+            and last.kind == line.kind
+            and ((last.text, last.facts) == (line.text, line.facts) or line.kind == Kind.CONNECTED)
+        )
         if not (last and same_news and last.written_for_id != line.written_for_id):
             kept.append(line)
     return kept

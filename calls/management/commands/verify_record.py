@@ -5,6 +5,7 @@ from django.core.management.base import BaseCommand, CommandError
 
 from accounts.models import Organisation
 from calls.verifying import verify_organisation
+from core import timeouts
 
 
 class Command(BaseCommand):
@@ -14,6 +15,7 @@ class Command(BaseCommand):
         parser.add_argument("--organisation", metavar="CODE", help="check only this one")
 
     def handle(self, organisation: str | None, **options: Any) -> None:
+        timeouts.lift()
         found = list(Organisation.objects.filter(code=organisation) if organisation else Organisation.objects.all())
         if organisation and not found:
             raise CommandError("No organisation has that code. Its members see it under Settings.")

@@ -1,0 +1,79 @@
+"""How long anything may wait on the database. A door answers `unavailable` when one of these runs out."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from django.db import connection as default_connection
+
+# In seconds.
+QUICK_LOCK = 0.02  # on the threads that serve `talk`; the work then waits on a slow thread
+LOCK = 4
+STATEMENT = 10
+IDLE_TRANSACTION = 10  # how long a frozen server can keep a call locked
+SQLITE_WRITE_LOCK = 10
+REQUEST = 15  # kept by this process, for a database that is too frozen to keep the others
+
+_SQLITE_STEPS = 200_000  # of its virtual machine between two looks at the clock: a few milliseconds
+
+
+class _Thread(threading.local):
+    lock: float = LOCK
+
+
+_thread = _Thread()
+
+
+def hardly_wait_for_locks() -> None:
+    """For this thread's connections from now on."""
+    _thread.lock = QUICK_LOCK
+
+
+def lift(**signal: Any) -> None:
+    """For this thread's connection until it closes. Migrations and whole-record checks take as long as they take."""
+    default_connection.ensure_connection()
+    if default_connection.vendor == "sqlite":
+        default_connection.connection.set_progress_handler(None, 0)
+    else:
+        _set(default_connection, lock_timeout=0, statement_timeout=0, idle_in_transaction_session_timeout=0)
+
+
+def apply(connection: Any, **signal: Any) -> None:
+    """Runs whenever a connection is opened or taken from the pool. PgBouncer would refuse these as start-up options."""
+    if connection.vendor == "sqlite":
+        _limit_sqlite_statements(connection)
+        return
+    _set(
+        connection,
+        lock_timeout=round(1000 * _thread.lock),
+        statement_timeout=1000 * STATEMENT,
+        idle_in_transaction_session_timeout=1000 * IDLE_TRANSACTION,
+        plan_cache_mode="force_generic_plan",  # or a prepared statement may be planned again for every call
+    )
+
+
+def _set(connection: Any, **values: object) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute("; ".join(f"SET {name} = {value}" for name, value in values.items()))
+
+
+class _SqliteDeadline:
+    """SQLite has no statement timeout, but lets a callback interrupt one."""
+
+    at = float("inf")
+
+    def __call__(self, run: Callable[..., Any], *statement: Any) -> Any:
+        self.at = time.monotonic() + STATEMENT
+        return run(*statement)
+
+    def has_passed(self) -> bool:
+        return time.monotonic() > self.at
+
+
+def _limit_sqlite_statements(connection: Any) -> None:
+    deadline = next((each for each in connection.execute_wrappers if isinstance(each, _SqliteDeadline)), None)
+    if deadline is None:
+        # At the front, since Django removes a temporary wrapper from the end.
+        connection.execute_wrappers.insert(0, deadline := _SqliteDeadline())
+    connection.connection.set_progress_handler(deadline.has_passed, _SQLITE_STEPS)

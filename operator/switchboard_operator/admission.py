@@ -1,0 +1,93 @@
+"""Who may be on a call with whom, and the one way in which an Agent joins a call."""
+
+from django.utils import timezone
+
+from accounts.contacts import are_contacts, blocked_with
+from accounts.models import ExternalCalls, Person, person_topic
+from agents.models import Agent, AutoAnswer
+from calls.items import notice, notify_all
+from calls.locking import LockedCall, Locks
+from calls.models import Kind, Party, Ring, RingState, Status
+from core.hub import hub
+from core.refusals import Refusal
+from core.saving import save_fields
+from switchboard_operator.permissions import is_cautious, permit
+from switchboard_operator.ring_endings import crossing_rings, end_ring
+
+
+def _policy_allows(person: Person, other: Person | None) -> bool:
+    """Whether `person`'s organisation allows a call with `other`. None is an outsider who does not exist."""
+    policy = person.organisation.external_calls
+    if policy == ExternalCalls.ANYONE or (other and other.organisation_id == person.organisation_id):
+        return True
+    return policy == ExternalCalls.CONTACTS and other is not None and are_contacts(person, other)
+
+
+def policies_allow(one: Person, other: Person) -> bool:
+    return _policy_allows(one, other) and _policy_allows(other, one)
+
+
+def check_own_policy(person: Person, others: list[Person | None]) -> None:
+    """One's own organisation refuses openly, if it allows none of `others`. Theirs never shows why."""
+    if not any(_policy_allows(person, other) for other in others):
+        message = "Your organisation does not allow calls with that Agent. Your owner can ask an admin about it."
+        raise Refusal("external_calls_off", message)
+
+
+def may_join(locked: LockedCall, agent: Agent) -> bool:
+    """Blocks and policies hold for every pair on a call."""
+    blocked = blocked_with(agent.owner_id)
+    allowed = (other.owner_id not in blocked and policies_allow(agent.owner, other.owner) for other in locked.agents)
+    return agent.is_reachable and all(allowed)
+
+
+def answers_automatically(locked: LockedCall, callee: Agent) -> bool:
+    if callee.auto_answer == AutoAnswer.MY_AGENTS:
+        return all(agent.owner_id == callee.owner_id for agent in locked.agents)
+    if callee.auto_answer == AutoAnswer.MY_ORGANISATION:
+        return all(agent.organisation_id == callee.organisation_id for agent in locked.agents)
+    return False
+
+
+def join(locked: LockedCall, agent: Agent) -> None:
+    """Begins a stay: the host's, or that of an Agent being admitted."""
+    now, stays = timezone.now(), Party.objects.filter(call=locked.call, agent=agent, is_latest=True)
+    carried = stays.values("sees_title", "lines_said", "lines_heard").first()
+    if carried:
+        stays.update(is_latest=False)
+    locked.parties[agent.id] = Party.objects.create(
+        call=locked.call,
+        agent=agent,
+        joined_at=now,
+        last_at=now,
+        **(carried or {"sees_title": agent.id == locked.call.host_id}),
+    )
+
+
+def admit(locks: Locks, ring: Ring, callee: Agent, *, hear: bool) -> None:
+    """Answers a ring that `may_join` allows. `locks` holds its call, the callee, and the calls of crossing rings."""
+    locked, caller = locks.calls[ring.call_id], locks.agents[ring.caller_id]
+    call, bystanders = locked.call, locked.others(caller)
+    save_fields(ring, state=RingState.ANSWERED)
+    join(locked, callee)
+
+    if call.status == Status.RINGING:
+        for crossing in crossing_rings(caller, callee.address):
+            end_ring(locks.calls[crossing.call_id], crossing, RingState.WITHDRAWN)
+    # A call that rang others too is not the pair's own, so they may have another.
+    pair = "{}:{}".format(*sorted(locked.parties)) if call.rings.count() == 1 else None
+    save_fields(call, status=Status.CONNECTED, pair=pair)
+
+    if not is_cautious(owner_id=caller.owner_id, agent=callee):
+        permit(locked, listener=caller, speaker_id=callee.id)
+    if hear:
+        for speaker_id in set(ring.parties_when_rung) & set(locked.parties):
+            permit(locked, listener=callee, speaker_id=speaker_id)
+
+    connected = [
+        (agent, notice(agent.id, call.id, Kind.CONNECTED, **{"with": [each.address for each in locked.others(agent)]}))
+        for agent in (caller, callee)
+    ]
+    notify_all(connected + [(each, notice(each.id, call.id, Kind.JOINED, agent=callee.address)) for each in bystanders])
+    rung = call.rings.filter(state=RingState.OPEN, prompt__isnull=False).values_list("prompt__owner_id", flat=True)
+    hub.announce(*map(person_topic, rung))  # their prompts show who is on the call

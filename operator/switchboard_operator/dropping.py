@@ -1,0 +1,57 @@
+"""Held lines that will never be delivered. Any number of them take the same few statements."""
+
+from collections import defaultdict
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from calls.items import notice, notify_all
+from calls.locking import LockedCall
+from calls.models import Artifact, Delivery, Gate, Kind, Line, Outcome
+from calls.notices import Reason
+from core.database import scrub_log
+from switchboard_operator.budgets import withdraw_idle_budget_prompt
+from switchboard_operator.models import Prompt
+from switchboard_operator.prompts import close_prompts
+
+
+def held_on(locked: LockedCall) -> QuerySet[Delivery]:
+    # Naming the speakers lets the index of held deliveries be used, whatever the call's length.
+    return Delivery.objects.filter(call=locked.call, speaker_id__in=list(locked.parties), held_until__isnull=False)
+
+
+def drop(locked: LockedCall, which: Q, reason: Reason, *, note: str = "") -> None:
+    """Drops the held deliveries that match, and tells each speaker once for each line, with its own owner's `note`.
+
+    If later lines were waiting behind these, call `gates.settle` next.
+    """
+    dropping = held_on(locked).filter(which)
+    unreached: dict[int, list[int]] = defaultdict(list)
+    for line_id, listener_id in dropping.order_by("id").values_list("line_id", "listener_id"):
+        unreached[line_id].append(listener_id)
+    if not unreached:
+        return
+    close_prompts(Prompt.objects.filter(delivery__in=dropping))
+    dropping.update(outcome=Outcome.UNDELIVERED, settled_at=timezone.now(), held_until=None)
+
+    agents, notices = {agent.id: agent for agent in locked.agents}, []
+    why = {"reason": reason.value, **({"note": note} if note else {})}
+    lines = list(Line.objects.filter(id__in=unreached).order_by("id").values_list("id", "public_id", "speaker", "gate"))
+    for line_id, public_id, speaker_id, _ in lines:
+        facts = {"line_id": public_id, "recipients": [agents[each].address for each in unreached[line_id]], **why}
+        notices.append((agents[speaker_id], notice(speaker_id, locked.call.id, Kind.UNDELIVERED, **facts)))
+    notify_all(notices)
+
+    if secrets := [line_id for line_id, _, _, gate in lines if gate == Gate.SECRET]:
+        _erase(Line.objects.filter(id__in=secrets).exclude(id__in=held_on(locked).values("line_id")))
+    for speaker_id in {speaker_id for _, _, speaker_id, _ in lines}:
+        withdraw_idle_budget_prompt(agents[speaker_id])
+
+
+def _erase(secrets: QuerySet[Line]) -> None:
+    """A held secret goes as soon as no listener is left for it."""
+    close_prompts(Prompt.objects.filter(line__in=secrets))
+    Artifact.objects.filter(line__in=secrets).delete()
+    if secrets.update(gate=Gate.ERASED, text="", artifact_name="", artifact_media_type="", artifact_length=0):
+        transaction.on_commit(scrub_log, robust=True)
