@@ -8,10 +8,12 @@ from collections.abc import Iterator
 
 from benchmarks import measures
 from benchmarks.bench import Bench
+from benchmarks.faults import faults
+from benchmarks.isolation import isolation
 from tests.support.services import services
 
 NAMES = ("talk", "wake", "parked", "deadlines", "history", "export", "inspection")
-MEASURES = {name: getattr(measures, name) for name in NAMES}
+MEASURES = {name: getattr(measures, name) for name in NAMES} | {"isolation": isolation, "faults": faults}
 
 
 @contextlib.contextmanager

@@ -26,7 +26,7 @@ _LISTENERS = 5_000
 _POLL_SECONDS = 45
 
 
-def _talk(speaker: Connection) -> Step:
+def talking(speaker: Connection) -> Step:
     return lambda: speaker.tool("talk", text=f"{(n := next(_numbers)):08} " + "x" * 191, key=str(n))
 
 
@@ -42,7 +42,7 @@ async def _rate(steps: list[Step], seconds: float) -> float:
     return sum(await asyncio.gather(*map(repeat, steps))) / (time.perf_counter() - began)
 
 
-async def _milliseconds(step: Step) -> float:
+async def milliseconds(step: Step) -> float:
     began = time.perf_counter()
     await step()
     return 1000 * (time.perf_counter() - began)
@@ -52,8 +52,8 @@ async def talk(bench: Bench) -> Figures:
     """Lines a second from 16 senders, against the floor. The two take turns, three times."""
     with bench.floor() as port, bench.site(pairs=16) as site:
         floor, real = (
-            [_talk(Connection(port)) for _ in range(16)],
-            [_talk(each) for each in site.connections("speakers")],
+            [talking(Connection(port)) for _ in range(16)],
+            [talking(each) for each in site.connections("speakers")],
         )
         await _rate(floor, 1), await _rate(real, 2)
         rounds = [(await _rate(floor, 3), await _rate(real, 4)) for _ in range(3)]
@@ -71,9 +71,9 @@ async def _wakes(site: Site, count: int) -> list[float]:
     for _ in range(count):
         listening = asyncio.ensure_future(hearer.tool("listen"))
         await asyncio.sleep(0.02)
-        talking = asyncio.ensure_future(_talk(speaker)())
-        times.append(await _milliseconds(lambda: listening))  # noqa: B023 (awaited within this pass)
-        await talking
+        saying = asyncio.ensure_future(talking(speaker)())
+        times.append(await milliseconds(lambda: listening))  # noqa: B023 (awaited within this pass)
+        await saying
         assert len(listening.result()["items"]) == 1
     return times
 
@@ -83,10 +83,10 @@ async def wake(bench: Bench) -> Figures:
     trips: list[float] = []
     wakes: list[float] = []
     with bench.floor() as port, bench.site(pairs=1) as site:
-        step = _talk(Connection(port))
+        step = talking(Connection(port))
         await _wakes(site, 20)
         for _ in range(12):
-            trips += [await _milliseconds(step) for _ in range(200)]
+            trips += [await milliseconds(step) for _ in range(200)]
             wakes += await _wakes(site, 40)
     floor, median = statistics.median(trips), statistics.median(wakes)
     return {"floor round trip, ms": floor, "wake, median ms": median, "in floor round trips": median / floor}
@@ -154,7 +154,7 @@ async def history(bench: Bench) -> Figures:
     def steps(site: Site) -> dict[str, Step]:
         speaker, hearer = site.connections("speakers")[0], site.connections("hearers")[0]
         return {
-            "talk": _talk(speaker),
+            "talk": talking(speaker),
             "check": lambda: hearer.tool("check"),
             "get_call": lambda: hearer.tool("get_call", call_id=site.seeded["calls"][0]),
             "Inbox": lambda: hearer.request("GET /", site.cookie),
@@ -165,7 +165,7 @@ async def history(bench: Bench) -> Figures:
         times: dict[str, list[list[float]]] = {name: [[], []] for name in both[0]}
         for turn in range(400):
             for name, step in both[turn % 2].items():
-                times[name][turn % 2].append(await _milliseconds(step))
+                times[name][turn % 2].append(await milliseconds(step))
     figures = {}
     for name, (few, many) in times.items():
         figures[f"{name} at 100,000, ms"] = statistics.median(few)

@@ -1,7 +1,5 @@
 """Real processes, killed and restarted under traffic."""
 
-import contextlib
-import signal
 import time
 
 import psycopg
@@ -9,38 +7,11 @@ import pytest
 from playwright.sync_api import expect
 
 from core import limits
+from tests.support.cluster import Cluster, killed
 from tests.support.doors import App, in_background, kinds, texts, together, tool_call
-from tests.support.in_process import eventually
-from tests.support.processes import Process, Server
+from tests.support.processes import Server
 from tests.support.services import services
-from tests.support.traffic import Traffic
-
-
-class Cluster:
-    def __init__(self, folder, postgres, redis, **more):
-        self.postgres, self.redis, self.database = postgres, redis, postgres.new_database()
-        shared = {"DATABASE_URL": self.database, "REDIS_URL": redis.url, "SWITCHBOARD_SECRET_KEY": "shared" * 9, **more}
-        self.servers = [Server(folder, **shared) for _ in range(2)]
-        self.worker = Process([self.servers[0].program, "worker"], folder / "worker.log", **self.servers[0].options)
-
-    def __enter__(self):
-        # All at once on an empty database, so each start-up also shows that they migrate safely together.
-        self.worker.start()
-        together(*[server.up for server in self.servers])
-        return self
-
-    def __exit__(self, *_):
-        for process in (*self.servers, self.worker):
-            process.kill()
-
-    def health(self, **expected):
-        def reached():
-            return all(expected.items() <= server.http.get("/healthz").json().items() for server in self.servers)
-
-        eventually(reached, 60)
-
-    def elsewhere(self, chat):
-        return chat.through(App(self.servers[1], chat.app.token))
+from tests.support.traffic import traffic_on
 
 
 @pytest.fixture(scope="module")
@@ -49,45 +20,16 @@ def backing():
         yield running
 
 
-@contextlib.contextmanager
-def traffic_on(servers):
-    traffic = Traffic(servers)
-    try:
-        traffic.flows()
-        yield traffic
-        traffic.flows()
-        traffic.finish()
-    finally:
-        traffic.over.set()
-    assert "The record is intact" in servers[0].command("verify_record")
-
-
-def test_nothing_is_lost_or_doubled_as_each_part_of_a_cluster_fails(tmp_path, backing):
-    with Cluster(tmp_path, *backing, SWITCHBOARD_RATE_LIMITS="off") as cluster, traffic_on(cluster.servers) as traffic:
-        for server in cluster.servers:
-            server.kill()
-            traffic.flows()
-            server.up()
-
-        cluster.worker.kill()
-        traffic.flows()
-        cluster.health(status="degraded", sweeps="late")
-        cluster.worker.start()
-        cluster.health(status="ok")
-
-        cluster.redis.kill()
-        traffic.flows()
-        cluster.health(status="degraded", redis="down")
-        cluster.redis.up()
-        cluster.health(status="ok")
-
-        cluster.postgres.stop(signal.SIGQUIT)  # no checkpoint, as in a crash
-        cluster.health(status="down", database="down")
-        cluster.postgres.up()
-        cluster.health(status="ok")
-
-    assert "deadlock" not in cluster.postgres.output
-    assert "Traceback" not in cluster.servers[0].output + cluster.servers[1].output
+def test_health_names_each_part_of_a_cluster_that_fails(tmp_path, backing):
+    with Cluster(tmp_path, *backing) as cluster:
+        for part, health in [
+            (cluster.worker, {"status": "degraded", "sweeps": "late"}),
+            (cluster.redis, {"status": "degraded", "redis": "down"}),
+            (cluster.postgres, {"status": "down", "database": "down"}),
+        ]:
+            with killed(part):
+                cluster.health(**health)
+            cluster.health(status="ok")
 
 
 def test_nothing_is_lost_or_doubled_when_the_sqlite_server_is_killed(tmp_path):

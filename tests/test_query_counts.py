@@ -55,14 +55,9 @@ def test_query_counts(caller, callee, call, maya, omar):
         caller.say(str(n)), callee.check(), callee.say(str(n))
 
     assert measure(caller, callee, 2) == young
-    assert young == {
-        "talk": 14,
-        "check": 12,
-        "check that confirms": 6,
-        "empty check": 1,
-        "empty listen": 2,
-        "reply": 18,
-    }
+    # On PostgreSQL the writes travel as one statement.
+    busy = {"talk": 14, "check": 12, "reply": 18} if SQLITE else {"talk": 9, "check": 9, "reply": 10}
+    assert young == {**busy, "check that confirms": 6, "empty check": 1, "empty listen": 2}
 
 
 def test_an_empty_poll_writes_only_presence_and_at_most_every_30_seconds(callee, call, clock):
@@ -75,3 +70,18 @@ def test_an_empty_poll_writes_only_presence_and_at_most_every_30_seconds(callee,
 
     (write,) = [sql for sql in statements if not sql.startswith("SELECT")]
     assert 'SET "listen_polled_at"' in write
+
+
+def test_a_hang_up_takes_the_same_statements_however_many_lines_are_held(caller, callee, third):
+    def hang_up_with(lines):
+        call = caller.calls(callee, "allow")
+        caller.calls(third, "allow", call_id=call)
+        for n in range(lines):
+            caller.say(str(n))
+        with counting() as statements:
+            caller.hang_up(call_id=call)
+        assert len([item for item in caller.items() if item["source"]["kind"] == "line.undelivered"]) == lines
+        callee.hang_up(call_id=call)
+        return len(statements)
+
+    assert hang_up_with(2) == hang_up_with(15)

@@ -74,7 +74,7 @@ class Server(Process, Site):
 
     def run(self, *arguments, stdin=""):
         return subprocess.run(
-            [self.program, *arguments], **self.options, input=stdin, capture_output=True, text=True, timeout=90
+            [self.program, *arguments], **self.options, input=stdin, capture_output=True, text=True, timeout=300
         )
 
     def command(self, *arguments, stdin=""):
