@@ -8,15 +8,16 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from accounts.models import Chain
-from core.tokens import keyed_hash
+from core.keys import keyring
+from core.tokens import hash_with
 
 
 def seal_of(head_before: str, link: int, content: object) -> str:
-    return keyed_hash("seal", head_before, link, content)
+    return hash_with(keyring.key_for("other"), "seal", head_before, link, content)
 
 
 def head_after(seal: str) -> str:
-    return keyed_hash("head", seal)
+    return hash_with(keyring.key_for("other"), "head", seal)
 
 
 def first_head(name: str) -> str:

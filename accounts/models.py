@@ -10,9 +10,11 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models.functions import Lower
 from django.utils import timezone
+from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext_lazy as _
 
 from core import limits
+from core.keys import SESSIONS, keyring
 from core.tokens import Prefix, derive_token, new_id
 
 MINUTES = [MinValueValidator(1), MaxValueValidator(7 * 24 * 60)]
@@ -124,6 +126,11 @@ class Person(AbstractBaseUser):
         person._loaded = dict(zip(field_names, values, strict=True))
         return person
 
+    def get_session_auth_hash(self) -> str:
+        """Django's own hash, but from the keyring, so that sessions and OAuth grants outlive the secret key."""
+        salt = "django.contrib.auth.models.AbstractBaseUser.get_session_auth_hash"
+        return salted_hmac(salt, self.password, secret=keyring.key_for(SESSIONS), algorithm="sha256").hexdigest()
+
     @property
     def is_admin(self) -> bool:
         return self.role == Role.ADMIN
@@ -204,6 +211,18 @@ class Invitation(models.Model):
     @property
     def url(self) -> str:
         return f"{settings.SITE_URL}/join/{self.token}/"
+
+
+class Key(models.Model):
+    """One key of the keyring; see `accounts.keyring`."""
+
+    purpose = models.CharField(max_length=20)
+    number = models.PositiveSmallIntegerField()
+    wrapped = models.JSONField()  # a list: encrypted under the secret key, and under two while that changes
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["purpose", "number"], name="one_key_per_number")]
 
 
 class Chain(models.Model):

@@ -11,7 +11,10 @@ import environ
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 
+from config import key_file
 from core import timeouts
+
+KEY_CHARACTERS = 50
 
 read_only = False  # `doctor` sets it, so that loading the settings makes no folder and no key
 
@@ -66,22 +69,15 @@ def secret_key() -> str:
         raise ImproperlyConfigured(
             "REDIS_URL is set, so several processes must share one key. Set SWITCHBOARD_SECRET_KEY on all of them."
         )
-    path = data_dir() / "secret_key"
-    if not path.exists():
+    if not (path := key_path()).exists():
         if read_only:
             return secrets.token_urlsafe(48)
-        # Linked into place whole, so two first starts agree on one key and a crash leaves no half of one.
-        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-            draft.write(secrets.token_urlsafe(48))
-            draft.flush()
-            os.fsync(draft.fileno())
-            try:
-                os.link(draft.name, path)
-            except FileExistsError:
-                return secret_key()
-    if not os.access(path, os.R_OK) or not (key := path.read_text().strip()):
-        raise ImproperlyConfigured(f"The secret key in {path} is empty or unreadable. Restore it from a backup.")
-    return key
+        key_file.create(path, database(threads=1))
+    return key_file.read(path)
+
+
+def key_path() -> Path:
+    return data_dir() / "secret_key"
 
 
 def site_url() -> str:

@@ -112,6 +112,7 @@ CONTENT_SECURITY_POLICY = {
 
 # Signing in
 
+SESSION_ENGINE = "accounts.sessions"
 AUTH_USER_MODEL = "accounts.Person"
 AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
 AUTH_PASSWORD_VALIDATORS = [

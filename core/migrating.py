@@ -5,11 +5,12 @@ from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
 from core import timeouts
+from core.keys import keyring
 from core.locks import Lock
 
 
 def migrate() -> None:
-    """Brings the database up to date. Processes that start together take turns."""
+    """Brings the database up to date and opens its keyring. Processes that start together take turns."""
     timeouts.lift()
     if connection.vendor == "sqlite":
         with FileLock(f"{settings.DATABASES['default']['NAME']}.migrate.lock"):
@@ -27,3 +28,4 @@ def _migrate_if_behind() -> None:
     executor = MigrationExecutor(connection)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
         call_command("migrate", interactive=False, verbosity=0)
+    keyring.load()

@@ -8,7 +8,7 @@ import re
 import secrets
 from enum import StrEnum
 
-from django.conf import settings
+from core.keys import keyring
 
 
 class Prefix(StrEnum):
@@ -47,8 +47,12 @@ def digest(token: str) -> str:
 
 
 def keyed_hash(purpose: str, *values: object) -> str:
+    return hash_with(keyring.key_for(purpose), purpose, *values)
+
+
+def hash_with(key: str, purpose: str, *values: object) -> str:
     message = json.dumps([purpose, *values], sort_keys=True, separators=(",", ":"))
-    return hmac.new(settings.SECRET_KEY.encode(), message.encode(), hashlib.sha256).hexdigest()
+    return hmac.new(key.encode(), message.encode(), hashlib.sha256).hexdigest()
 
 
 def redact(text: str) -> str:

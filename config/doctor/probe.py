@@ -6,7 +6,7 @@ from typing import Any
 from django.conf import settings
 from starlette.types import Receive, Scope, Send
 
-from core.tokens import keyed_hash
+from core.tokens import hash_with
 from mcp_gateway import asgi
 
 HEADER = "switchboard-doctor"
@@ -15,11 +15,11 @@ _PATHS = ("/healthz", "/mcp", "/ws/")
 
 
 def signed(nonce: str) -> str:
-    return f"{nonce}.{keyed_hash('doctor asks', nonce)}"
+    return f"{nonce}.{hash_with(settings.SECRET_KEY, 'doctor asks', nonce)}"
 
 
 def proof(nonce: str) -> str:
-    return keyed_hash("doctor is answered", nonce)
+    return hash_with(settings.SECRET_KEY, "doctor is answered", nonce)
 
 
 def is_probe(scope: Scope) -> bool:

@@ -6,6 +6,7 @@ from django.core.management.base import BaseCommand, CommandError
 from accounts.models import Organisation
 from calls.verifying import verify_organisation
 from core import timeouts
+from core.keys import keyring
 
 
 class Command(BaseCommand):
@@ -16,6 +17,7 @@ class Command(BaseCommand):
 
     def handle(self, organisation: str | None, **options: Any) -> None:
         timeouts.lift()
+        keyring.load()
         found = list(Organisation.objects.filter(code=organisation) if organisation else Organisation.objects.all())
         if organisation and not found:
             raise CommandError("No organisation has that code. Its members see it under Settings.")
