@@ -1,5 +1,6 @@
 """Each organisation's append-only event log."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from django.db import transaction
@@ -11,16 +12,17 @@ from core.times import iso
 OPERATOR = "Operator"
 
 
-def sealed_content(event: Event) -> object:
-    return [
-        event.organisation_id,
-        event.public_id,
-        iso(event.at),
-        event.actor,
-        event.kind,
-        event.subject,
-        event.details,
-    ]
+def sealed_values(event: Mapping[str, Any], at: str | None) -> tuple[object, object]:
+    """Its facts and its content, from its columns. Stored rows depend on these, so a change needs a new version."""
+    return (
+        [event["organisation_id"], event["public_id"], at, event["kind"], event["facts"]],
+        [event["actor"], event["subject"], event["details"]],
+    )
+
+
+def as_version_1(event: Mapping[str, Any], at: str | None) -> object:
+    rest = (event[column] for column in ("actor", "kind", "subject", "details"))
+    return [event["organisation_id"], event["public_id"], at, *rest]
 
 
 def lock_log(organisation_id: int) -> EventLog:
@@ -28,15 +30,30 @@ def lock_log(organisation_id: int) -> EventLog:
 
 
 @transaction.atomic(savepoint=False)
-def record_event(*, organisation_id: int, actor: str, kind: str, subject: str = "", **details: Any) -> None:
+def record_event(
+    *,
+    organisation_id: int,
+    actor: str,
+    kind: str,
+    subject: str = "",
+    facts: dict[str, Any] | None = None,
+    **details: Any,
+) -> None:
     """This locks the log, so take every other lock first."""
     log = lock_log(organisation_id)
-    event = Event(organisation_id=organisation_id, actor=actor, kind=kind, subject=subject, details=details)
-    event.link, event.seal = chains.extend(log, sealed_content(event))
+    event = Event(
+        organisation_id=organisation_id, actor=actor, kind=kind, subject=subject, details=details, facts=facts
+    )
+    event.link = chains.extend(log, event, *sealed_values(vars(event), iso(event.at)))
     event.save()
     log.save()
 
 
-def record_act(person: Person, kind: str, subject: str = "", /, **details: Any) -> None:
+def record_act(
+    person: Person, kind: str, subject: str = "", /, *, facts: dict[str, Any] | None = None, **details: Any
+) -> None:
     """An event that a person caused in their own organisation."""
-    record_event(organisation_id=person.organisation_id, actor=person.email, kind=kind, subject=subject, **details)
+    facts = {"person": person.id, **(facts or {})}
+    record_event(
+        organisation_id=person.organisation_id, actor=person.email, kind=kind, subject=subject, facts=facts, **details
+    )

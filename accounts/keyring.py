@@ -16,12 +16,11 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import IntegrityError, connection, transaction
 from django.db.models import F
 
+from accounts.events import as_version_1
 from accounts.models import Event, Key
-from core.keys import LASTING_PURPOSES, SEAL, Keys, keyring
+from core.keys import IMPORTED, LASTING_PURPOSES, SEAL, Keys, keyring
 from core.times import iso
 from core.tokens import hash_with
-
-IMPORTED = 0  # the number of the seal key that was the secret key before there was a keyring
 
 
 class WrongKey(ImproperlyConfigured):
@@ -58,8 +57,8 @@ def _made_a_seal(secret_key: str) -> bool:
         return True
     columns = ("seal", "organisation_id", "public_id", "at", "actor", "kind", "subject", "details")
     return any(
-        hash_with(secret_key, "seal", "", 1, [organisation, public_id, iso(at), *rest]) == seal
-        for seal, organisation, public_id, at, *rest in Event.objects.filter(link=1).values_list(*columns)
+        hash_with(secret_key, "seal", "", 1, as_version_1(event, iso(event["at"]))) == event["seal"]
+        for event in Event.objects.filter(link=1).values(*columns)
     )
 
 
@@ -84,6 +83,8 @@ def load_after_migrating(**signal: Any) -> None:
 def _create() -> None:
     if connection.in_atomic_block:  # a rollback would lose keys that this process goes on using
         raise ImproperlyConfigured("The database has no keyring yet. Run `switchboard migrate`.")
+    if Event.objects.exclude(seal_version=1).exists() and not Key.objects.exists():
+        raise KeyringLost
     check_secret_key()
     # Data from before the keyring used the secret key for every purpose, so each purpose carries on with it.
     imported = settings.SECRET_KEY if Event.objects.exists() else None

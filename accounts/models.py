@@ -235,11 +235,24 @@ class Chain(models.Model):
         abstract = True
 
 
+class Sealed(models.Model):
+    """A row's seal; see `accounts.chains`. The defaults describe a row from before seals had versions."""
+
+    seal = models.CharField(max_length=64, blank=True)
+    seal_version = models.PositiveSmallIntegerField(default=1, db_default=1)
+    seal_key = models.PositiveSmallIntegerField(default=0, db_default=0)  # its number in the keyring
+    salt = models.CharField(max_length=32, blank=True, default="", db_default="")
+    content_digest = models.CharField(max_length=64, blank=True, default="", db_default="")
+
+    class Meta:
+        abstract = True
+
+
 class EventLog(Chain):
     organisation = models.OneToOneField(Organisation, models.PROTECT, primary_key=True, related_name="event_log")
 
 
-class Event(models.Model):
+class Event(Sealed):
     public_id = models.CharField(max_length=16, unique=True, default=new_id)
     organisation = models.ForeignKey(Organisation, models.PROTECT, related_name="events", db_index=False)
     at = models.DateTimeField(default=timezone.now)
@@ -247,8 +260,8 @@ class Event(models.Model):
     kind = models.CharField(max_length=40)
     subject = models.CharField(max_length=254, blank=True)
     details = models.JSONField(default=dict)
+    facts = models.JSONField(null=True)  # ids and times, which stay sealed if actor, subject and details are erased
     link = models.PositiveBigIntegerField()
-    seal = models.CharField(max_length=64)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["organisation", "link"], name="one_event_per_link")]

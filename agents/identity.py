@@ -107,6 +107,7 @@ def _bind(agent: Agent, app: App, event: str) -> Binding:
             actor=agent.address,
             kind=event,
             subject=agent.address,
+            facts={"agent": agent.id, "owner": agent.owner_id},
             app=app.name,
             product=str(app.product),
         )

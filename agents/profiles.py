@@ -13,6 +13,7 @@ from core.refusals import invalid
 from core.saving import save_fields
 from core.sizes import Json, size_of
 from core.text import check_text
+from core.times import iso
 from core.tokens import digest
 
 
@@ -50,9 +51,14 @@ def change_agent(
         record_act(agent.owner, "agent.changed", agent.address, **changes)
     if guidance is not None and guidance != guidance_text(agent):
         save_fields(agent, guidance_version=agent.guidance_version + 1)
-        Guidance.objects.create(agent=agent, version=agent.guidance_version, text=guidance)
+        written = Guidance.objects.create(agent=agent, version=agent.guidance_version, text=guidance)
         record_act(
-            agent.owner, "guidance.edited", agent.address, version=agent.guidance_version, sha256=digest(guidance)
+            agent.owner,
+            "guidance.edited",
+            agent.address,
+            facts={"agent": agent.id, "version": written.version, "at": iso(written.at)},
+            version=written.version,
+            sha256=digest(guidance),
         )
     hub.announce(person_topic(agent.owner_id))
     return agent

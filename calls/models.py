@@ -4,7 +4,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from accounts.models import Chain, Person
+from accounts.models import Chain, Person, Sealed
 from agents.models import Agent, Binding
 from core import limits
 from core.tokens import new_id
@@ -25,6 +25,12 @@ class Call(Chain):
     status = models.CharField(max_length=10, choices=Status, default=Status.RINGING)
     pair = models.CharField(max_length=41, unique=True, null=True)  # while it is two Agents' own open call
     created_at = models.DateTimeField(default=timezone.now)
+
+
+class TitleSeal(Sealed):
+    """Seals a call's title, host and date. Apart from the call, which every `talk` reads."""
+
+    call = models.OneToOneField(Call, models.PROTECT, primary_key=True, related_name="title_seal")
 
 
 class RingState(models.TextChoices):
@@ -171,7 +177,7 @@ class Outcome(models.TextChoices):
     UNDELIVERED = "undelivered"
 
 
-class Delivery(models.Model):
+class Delivery(Sealed):
     """One line on its way to one listener. What anyone may see of a call follows from these rows."""
 
     line = models.ForeignKey(Line, models.PROTECT, related_name="deliveries", db_index=False)
@@ -184,7 +190,6 @@ class Delivery(models.Model):
     released_by = models.ForeignKey(Person, models.PROTECT, null=True, related_name="+", db_index=False)
     settled_at = models.DateTimeField(null=True)
     link = models.PositiveBigIntegerField(null=True)
-    seal = models.CharField(max_length=64, blank=True)
 
     class Meta:
         constraints = [

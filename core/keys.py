@@ -5,6 +5,7 @@ from collections.abc import Callable
 Keys = dict[str, dict[int, str]]  # by purpose, then by number
 
 SEAL = "seal"
+IMPORTED = 0  # the number of the seal key that was the secret key, in a database from before the keyring
 SESSIONS = "sessions"
 _OTHER = "other"
 # Each has one key for good, since what it made is stored or has been handed out. "sbt_" and "sbi_" make tokens.

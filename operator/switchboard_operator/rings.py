@@ -18,6 +18,7 @@ from agents.names import ADDRESS, slug_of, unwrap
 from calls.access import access_party, directory_of, live_rings
 from calls.locking import LockedCall, Locks, lock_calls
 from calls.models import Call, Party, Ring, RingState, Status
+from calls.seals import seal_title
 from core import limits
 from core.hub import hub
 from core.inspection import check_label
@@ -137,6 +138,7 @@ def _new_call(locks: Locks, host: Agent, title: str) -> Call:
     """Nobody else can see its row before the commit, so it is as good as locked."""
     public_id = new_id()
     call = Call.objects.create(public_id=public_id, host=host, title=title.strip(), chain_head=first_head(public_id))
+    seal_title(call)
     locks.calls[call.id] = LockedCall(call, {})
     join(locks.calls[call.id], host)
     return call

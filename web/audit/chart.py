@@ -37,7 +37,9 @@ class Bar:
 
 def lines_per_day(person: Person) -> list[Bar]:
     days = [timezone.localdate() - timedelta(days=ago) for ago in reversed(range(DAYS))]
-    lines = audited_lines(person).filter(at__gte=timezone.make_aware(datetime.combine(days[0], time())))
+    start = timezone.make_aware(datetime.combine(days[0], time()))
+    # With an end as well, so that an impossible date cannot break the page on which the record is checked.
+    lines = audited_lines(person).filter(at__gte=start, at__lt=start + timedelta(days=DAYS + 1))
 
     def by_day(found: QuerySet[Line]) -> dict[date, int]:
         return dict(

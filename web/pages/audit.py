@@ -1,7 +1,7 @@
 import difflib
 import re
 from datetime import timedelta
-from itertools import islice, pairwise
+from itertools import pairwise
 
 from django.core.paginator import Paginator
 from django.db.models import Q, QuerySet
@@ -12,9 +12,9 @@ from django.utils import timezone
 from accounts.models import Person
 from calls.access import spoken_for_organisation
 from calls.models import Call, Party
-from calls.verifying import verify_organisation
 from core.refusals import Refusal
 from web.audit.chart import lines_per_day
+from web.audit.checking import check_record, refusing_unreadable_rows
 from web.audit.filters import LineFilters, filtered_lines
 from web.audit.reads import access_audited_agent, access_audited_artifact, admit_auditor, audited_agents
 from web.audit.rows import audit_rows, export, with_row_details
@@ -36,12 +36,13 @@ def overview(request: HttpRequest, person: Person) -> HttpResponse:
         "this_month": this_month,
         "last_month": (this_month - timedelta(days=1)).replace(day=1),
         "checked": checking,
-        "faults": list(islice(verify_organisation(person.organisation), 50)) if checking else [],
+        **(check_record(person.organisation) if checking else {}),
     }
     return render(request, "audit/overview.html", context)
 
 
 @page
+@refusing_unreadable_rows()
 def lines(request: HttpRequest, person: Person) -> HttpResponse:
     admit_auditor(person, request)
     form = LineFilters(request.GET)
@@ -68,6 +69,7 @@ def _calls(person: Person) -> QuerySet[Call]:
 
 
 @page
+@refusing_unreadable_rows()
 def calls(request: HttpRequest, person: Person) -> HttpResponse:
     admit_auditor(person, request)
     found = Paginator(_calls(person), 30).get_page(request.GET.get("page"))
@@ -76,6 +78,7 @@ def calls(request: HttpRequest, person: Person) -> HttpResponse:
 
 
 @page
+@refusing_unreadable_rows()
 def call(request: HttpRequest, person: Person, call_id: str) -> HttpResponse:
     admit_auditor(person, request)
     found = _calls(person).filter(public_id=call_id).first()
@@ -94,6 +97,7 @@ def download_artifact(request: HttpRequest, person: Person, call_id: str, line_i
 
 
 @page
+@refusing_unreadable_rows()
 def agents(request: HttpRequest, person: Person) -> HttpResponse:
     admit_auditor(person, request)
     found = Paginator(audited_agents(person).order_by("-id"), 100).get_page(request.GET.get("page"))
@@ -111,6 +115,7 @@ def _differences(old: str, new: str) -> list[tuple[str, str]]:
 
 
 @page
+@refusing_unreadable_rows()
 def agent(request: HttpRequest, person: Person, name: str) -> HttpResponse:
     admit_auditor(person, request)
     found = access_audited_agent(person, name)
@@ -124,9 +129,12 @@ def agent(request: HttpRequest, person: Person, name: str) -> HttpResponse:
 
 
 @page
+@refusing_unreadable_rows()
 def events(request: HttpRequest, person: Person) -> HttpResponse:
     admit_auditor(person, request)
     log, query = person.organisation.events.order_by("-link"), request.GET.get("q", "").strip()[:200]
+    if re.fullmatch("[0-9]{1,15}", link := request.GET.get("link", "")):  # from a finding
+        log = log.filter(link__lte=int(link))
     if query:
         log = log.filter(Q(kind__icontains=query) | Q(actor__icontains=query) | Q(subject__icontains=query))
     return render(

@@ -10,7 +10,7 @@ from core.keys import keyring
 
 
 class Command(BaseCommand):
-    help = "Checks delivered lines, guidance and events against their seals. Exits with 1 if any was changed."
+    help = "Checks lines, titles, owners, guidance and events against their seals. Exits with 1 if any was changed."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--organisation", metavar="CODE", help="check only this one")
@@ -21,7 +21,7 @@ class Command(BaseCommand):
         found = list(Organisation.objects.filter(code=organisation) if organisation else Organisation.objects.all())
         if organisation and not found:
             raise CommandError("No organisation has that code. Its members see it under Settings.")
-        faults = dict.fromkeys(fault for each in found for fault in verify_organisation(each))
+        faults = dict.fromkeys(fault.text for each in found for fault in verify_organisation(each))
         for fault in faults:
             self.stdout.write(fault)
         if faults:
