@@ -16,12 +16,15 @@ from django.db import DEFAULT_DB_ALIAS, connections, models, transaction
 from django.db.models.base import ModelState
 from psycopg.types.datetime import TimestamptzLoader
 
+from core import timeouts
+
 M = TypeVar("M", bound=models.Model)
 Statement: TypeAlias = tuple[str, list[Any]]
 
 _ROWS_AT_ONCE = 500
 _STATEMENTS_AT_ONCE = 20
 _CURSORS_KEPT = 60
+_STORED_AS_THEY_ARE = frozenset([type(None), int, str, bool])
 
 
 class _Pending(threading.local):
@@ -103,14 +106,15 @@ def fetch(connection: Any, sql: str, values: Sequence[Any]) -> list[Any]:
 
 
 def execute(connection: Any, sql: str, values: Sequence[Any]) -> list[Any]:
-    if connection.vendor == "sqlite":
-        with connection.cursor() as cursor:
-            return list(cursor.execute(sql, values).fetchall())
+    """On the driver's own cursor, in whatever transaction Django has open."""
     if connection.connection is None:
         connection.ensure_connection()
-    numbered = _numbered(sql, len(values))
+    sql = _with_driver_placeholders(sql, connection.vendor, len(values))
     with connection.wrap_database_errors:
-        cursor = _cursor_for(connection.connection, numbered).execute(numbered, values)
+        if connection.vendor == "sqlite":
+            timeouts.start_sqlite_statement()
+            return list(connection.connection.execute(sql, values))
+        cursor = _cursor_for(connection.connection, sql).execute(sql, values)
         return list(cursor.fetchall()) if cursor.rownumber is not None else []
 
 
@@ -131,8 +135,8 @@ def _cursor_for(driver: psycopg.Connection[Any], sql: str) -> Any:
 
 
 @functools.lru_cache(maxsize=256)
-def _numbered(sql: str, count: int) -> str:
-    return sql % tuple(f"${n}" for n in range(1, count + 1))
+def _with_driver_placeholders(sql: str, vendor: str, count: int) -> str:
+    return sql % tuple("?" if vendor == "sqlite" else f"${n}" for n in range(1, count + 1))
 
 
 def _flush_first(run: Callable[..., Any], sql: str, values: Any, many: bool, context: dict[str, Any]) -> Any:
@@ -187,11 +191,12 @@ def _insert_statement(connection: Any, instances: Sequence[models.Model]) -> Sta
 
 def _stored(connection: Any, fields: list[Any], values: Sequence[Any]) -> list[Any]:
     return [
-        value if value is None or type(value) in (int, str, bool) else field.get_db_prep_save(value, connection)
+        value if type(value) in _STORED_AS_THEY_ARE else field.get_db_prep_save(value, connection)
         for field, value in zip(fields, values, strict=True)
     ]
 
 
+@functools.cache
 def _placeholders(count: int) -> str:
     return f"({', '.join(['%s'] * count)})"
 

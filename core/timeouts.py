@@ -20,6 +20,7 @@ _SQLITE_STEPS = 200_000  # of its virtual machine between two looks at the clock
 
 class _Thread(threading.local):
     lock: float = LOCK
+    deadline = float("inf")  # of the statement that SQLite is running
 
 
 _thread = _Thread()
@@ -58,22 +59,17 @@ def _set(connection: Any, **values: object) -> None:
         cursor.execute("; ".join(f"SET {name} = {value}" for name, value in values.items()))
 
 
-class _SqliteDeadline:
-    """SQLite has no statement timeout, but lets a callback interrupt one."""
+def start_sqlite_statement() -> None:
+    _thread.deadline = time.monotonic() + STATEMENT
 
-    at = float("inf")
 
-    def __call__(self, run: Callable[..., Any], *statement: Any) -> Any:
-        self.at = time.monotonic() + STATEMENT
-        return run(*statement)
-
-    def has_passed(self) -> bool:
-        return time.monotonic() > self.at
+def _timed(run: Callable[..., Any], *statement: Any) -> Any:
+    start_sqlite_statement()
+    return run(*statement)
 
 
 def _limit_sqlite_statements(connection: Any) -> None:
-    deadline = next((each for each in connection.execute_wrappers if isinstance(each, _SqliteDeadline)), None)
-    if deadline is None:
-        # At the front, since Django removes a temporary wrapper from the end.
-        connection.execute_wrappers.insert(0, deadline := _SqliteDeadline())
-    connection.connection.set_progress_handler(deadline.has_passed, _SQLITE_STEPS)
+    """SQLite has no statement timeout, but lets a callback interrupt one."""
+    if _timed not in connection.execute_wrappers:
+        connection.execute_wrappers.insert(0, _timed)  # at the front: Django takes temporary ones off the end
+    connection.connection.set_progress_handler(lambda: time.monotonic() > _thread.deadline, _SQLITE_STEPS)

@@ -3,11 +3,12 @@
 import gc
 
 import pytest
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError, OperationalError, connection, transaction
 
 from accounts.models import Organisation
 from agents.models import Agent
 from calls.models import Item, Line
+from core import timeouts
 from core.batches import batch, insert, insert_later, new, update
 from core.rows import Prepared, prepared
 from tests.support.doors import App, tool_call
@@ -97,3 +98,13 @@ def test_every_prepared_query_gives_the_orms_answer(site, caller, callee, third,
 
     every = {each for each in gc.get_objects() if type(each) is Prepared} - {agents_named}
     assert (differing, [each.query.__name__ for each in every - compared]) == ([], [])
+
+
+def test_a_statement_that_runs_too_long_is_stopped(site, monkeypatch):
+    endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n"
+    monkeypatch.setattr(timeouts, "STATEMENT", 1)
+    connection.close()
+
+    with pytest.raises(OperationalError), connection.cursor() as cursor:
+        cursor.execute(endless)
+    connection.close()

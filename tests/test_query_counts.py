@@ -25,8 +25,7 @@ def counting():
 
         return mock.patch.object(owner, "execute", record)
 
-    # On SQLite the hot paths use Django's cursor too.
-    with recording(CursorWrapper), contextlib.nullcontext() if SQLITE else recording(core.batches):
+    with recording(CursorWrapper), recording(core.batches):
         yield seen
 
 

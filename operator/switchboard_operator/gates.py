@@ -19,7 +19,7 @@ from calls.locking import LockedCall
 from calls.models import Delivery, Gate, Kind, Line, Outcome, Party, Permission
 from calls.notices import Reason
 from core import limits
-from core.batches import batch, insert, update_all
+from core.batches import batch, insert, new, update_all
 from core.rows import prepared
 from switchboard_operator.admission import policies_allow
 from switchboard_operator.budgets import withdraw_idle_budget_prompt
@@ -61,10 +61,10 @@ class Consent:
 
 def send(locked: LockedCall, speaker: Agent, line: Line, consent: Consent) -> list[Delivery]:
     """Gives a line that was just said its deliveries. Its listeners are fixed now."""
-    deliveries = [
-        Delivery(line=line, call_id=locked.call.id, speaker_id=speaker.id, listener=listener)
-        for listener in locked.others(speaker)
-    ]
+    deliveries = []
+    for listener in locked.others(speaker):
+        deliveries.append(delivery := new(Delivery, call_id=locked.call.id, speaker_id=speaker.id))
+        delivery.line, delivery.listener = line, listener
     _advance(locked, speaker, deliveries, consent, queued=set(consent.queued))
     return deliveries
 
