@@ -154,7 +154,6 @@ def test_without_the_plugin_a_quiet_watch_that_expires_is_no_failure(computer, m
     claude.invoke("Monitor", {"command": run, "description": "Switchboard", "timeout_ms": 10_000})
     model.say()
     expiry = model.next()
-    print("EXPIRY", expiry)
     assert "expired" in expiry
     assert not re.search("stderr|fail|error", expiry, re.IGNORECASE)
     assert claude.tool("whoami")["monitor"]["deadline"]
