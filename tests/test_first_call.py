@@ -18,7 +18,7 @@ def sign_up_and_add_app(tabs, server, name, organisation):
     page.get_by_role("button", name="Sign up").click()
     page.get_by_role("link", name="Apps").click()
     page.get_by_role("button", name="Add App").click()
-    command = page.locator("code", has_text="/mcp/t/").first.inner_text()
+    command = page.locator("code", has_text="claude mcp add").first.inner_text()
     assert command.startswith("claude mcp add --transport http switchboard")
     page.get_by_role("link", name="Inbox").click()
     return page, re.search(r"http://\S+", command)[0]
