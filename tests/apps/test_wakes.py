@@ -1,4 +1,4 @@
-"""Codex, Gemini CLI and opencode follow their Monitor recipes as served, and are woken from idle."""
+"""The real apps follow their Monitor recipes as served, and are woken from idle."""
 
 import json
 import re
@@ -126,3 +126,18 @@ def test_opencode_is_woken_twice(opencode, callee):
     go_idle(opencode, callee)
     opencode.terminal.close()
     wait_for(lambda: answers(opencode, callee) == "on_request", "the Monitor to end with opencode")
+
+
+def test_claude_code_without_its_plugin_is_woken_twice(claude, callee):
+    claude.install()
+    claude.allow_tools("Bash", "Write", "Monitor")
+    on_a_call(claude, callee)
+    install, run, *_ = commands_in(recipe_of(claude), claude)
+    token_file = claude.computer.home / ".switchboard" / claude.name / "token"
+    claude.invoke("Write", {"file_path": str(token_file), "content": claude.token})
+    assert "Checked and installed" in claude.invoke("Bash", {"command": install})
+    claude.invoke("Monitor", {"command": run, "description": "Switchboard", "timeout_ms": 1_800_000})
+
+    for line in ("First", "Second"):
+        go_idle(claude, callee)
+        is_woken(claude, callee, line)
