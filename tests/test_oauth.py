@@ -77,6 +77,7 @@ def test_the_metadata_documents_agree_with_the_address_used(site, settings, publ
     server = site.http.get("/.well-known/oauth-authorization-server", headers=headers).json()
     assert server["issuer"] == origin and server["token_endpoint"].startswith(origin)
     assert server["grant_types_supported"] == ["authorization_code", "refresh_token"]
+    assert server["client_id_metadata_document_supported"] is False  # so signing in needs no internet
 
 
 def test_consent_names_the_client_and_its_redirect_and_makes_the_app(site, maya):

@@ -61,7 +61,7 @@ def authorization_server(request: HttpRequest) -> JsonResponse:
             "grant_types_supported": _GRANTS,
             "code_challenge_methods_supported": ["S256"],
             "token_endpoint_auth_methods_supported": ["none", "client_secret_basic", "client_secret_post"],
-            "client_id_metadata_document_supported": bool(settings.IDP_OIDC_CIMD_ALLOWED_HOSTS),
+            "client_id_metadata_document_supported": settings.OFFERS_CLIENT_DOCUMENTS,
             "authorization_response_iss_parameter_supported": True,
         }
     )
