@@ -15,6 +15,7 @@ _oidc = [
 
 urlpatterns = [
     re_path(r"^\.well-known/oauth-protected-resource(?:/mcp/?)?$", oauth.protected_resource),
+    re_path(r"^\.well-known/oauth-protected-resource/mcp/t/", oauth.no_sign_in),
     path(".well-known/oauth-authorization-server", oauth.authorization_server),
     re_path(r"^for-agents/?$", pages.guide, {"name": "for-agents"}),
     re_path(r"^for-agents/identity/?$", pages.guide, {"name": "identity"}),

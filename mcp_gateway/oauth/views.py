@@ -46,6 +46,11 @@ def protected_resource(request: HttpRequest) -> JsonResponse:
     )
 
 
+def no_sign_in(request: HttpRequest) -> JsonResponse:
+    """After any 4xx here, Codex would find the site's own metadata and wait for a sign-in that it does not need."""
+    return JsonResponse({"detail": "A URL that holds a token needs no sign-in."}, status=501)
+
+
 def authorization_server(request: HttpRequest) -> JsonResponse:
     """RFC 8414. allauth's own document would offer flows that make no App."""
     origin = origin_for(request.get_host())

@@ -136,7 +136,7 @@ class ClaudeCode(Client):
 
 
 class Codex(Client):
-    """With no model named it takes its default, which calls tools from JavaScript."""
+    """With no model named it takes its default, which calls tools from JavaScript unless the recipe opts out."""
 
     product = "codex"
     interactive = "codex"
@@ -176,6 +176,8 @@ class Codex(Client):
         return shown
 
     def invoke(self, tool, arguments):
+        if tool in self.model.request.tools:
+            return super().invoke(tool, arguments)
         return self.script(f"text(await tools.mcp__switchboard__{tool}({json.dumps(arguments)}))")
 
 

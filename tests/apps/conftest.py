@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -24,8 +25,20 @@ def packages(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def site(tmp_path_factory, packages):
+def frameworks(tmp_path_factory):
+    """A folder with a virtual environment for each framework, since their pins clash with ours and each other's."""
+    folder, uv = tmp_path_factory.mktemp("frameworks"), [sys.executable, "-m", "uv", "--quiet"]
+    for pins in Path(__file__).with_name("frameworks").glob("*.txt"):
+        subprocess.run([*uv, "venv", "--python", sys.executable, folder / pins.stem], check=True)
+        subprocess.run([*uv, "pip", "sync", "--python", folder / pins.stem, pins], check=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def site(request, tmp_path_factory, packages):
     """A real server on its default settings. From here on the tests, and all that they start, have only loopback."""
+    if any("frameworks" in item.fixturenames for item in request.session.items):
+        request.getfixturevalue("frameworks")  # while there is still a network to install them from
     with loopback_only(), Server(tmp_path_factory.mktemp("site")) as server:
         yield server
 

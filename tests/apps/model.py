@@ -37,6 +37,7 @@ class ScriptedModel:
 
     def __init__(self, log):
         self.log, self.request, self.requests = log, None, []
+        self.answers_asides = True
         self._waiting, self._answer = queue.Queue(), None
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self._server.model = self
@@ -46,7 +47,7 @@ class ScriptedModel:
     def answer_to(self, request):
         with self.log.open("a") as log:
             log.write(json.dumps({"path": request.path, "body": request.body}, ensure_ascii=False) + "\n")
-        if request.is_aside:
+        if self.answers_asides and request.is_aside:
             return "{}"
         answer = queue.Queue()
         self._waiting.put((request, answer))

@@ -126,7 +126,10 @@ class OpenAIResponses(Request):
         else:
             content = [{"type": "output_text", "text": answer}]
             item = {"type": "message", "id": _id("msg"), "role": "assistant", "content": content}
-        response = {"id": _id("resp"), "usage": {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}}
+        response = {"id": _id("resp")}
+        if not self.body.get("stream"):
+            return _json(response | {"object": "response", "output": [item]})
+        response["usage"] = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
         return _stream(
             [
                 {"type": "response.created", "response": response},

@@ -59,11 +59,12 @@ def install_recipes(token: str = "") -> list[Recipe]:
                 "mcp__switchboard",
             ),
         ],
-        # `codex mcp add` cannot set approvals, and starts a sign-in even when the URL holds a token.
+        # `codex mcp add` can set neither option. In code mode a reply may be printed twice over, and then cut.
         Product.CODEX: [
             Step(
                 _("Add this to ~/.codex/config.toml. Its last line lets Codex use Switchboard without asking you."),
-                f'[mcp_servers.switchboard]\nurl = {json.dumps(url)}\ndefault_tools_approval_mode = "approve"',
+                f'[mcp_servers.switchboard]\nurl = {json.dumps(url)}\nomit_tools_from = ["code_mode"]\n'
+                'default_tools_approval_mode = "approve"',
             ),
             Step(sign_in, "codex mcp login switchboard", signs_in=True),
         ],
