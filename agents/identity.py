@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from accounts.events import record_act, record_event
 from accounts.models import Organisation, Person, person_topic
-from agents.installations import add_app, live_apps, mcp_url, revoke_app
+from agents.installations import add_app, agents_known_to, live_apps, mcp_url, revoke_app
 from agents.models import Agent, App, Binding, Product, Selection
 from agents.names import free_name, slug_of
 from core import limits
@@ -183,3 +183,11 @@ def reconnect(*, agent: Agent) -> Reconnection:
     _, app_token = add_app(owner=agent.owner, name=f"URL for {agent.name}", product=Product.OTHER, made_for=agent)
     record_act(agent.owner, "agent.reconnected", agent.address)
     return Reconnection(token, f"Use Switchboard and connect this chat with token {token}", mcp_url(app_token, token))
+
+
+@transaction.atomic
+def revoke_and_reconnect(*, app: App) -> dict[str, Reconnection]:
+    """For a leaked URL, whose Agent token would still start a Monitor after a plain Revoke."""
+    agents = list(lock_agents([agent.id for agent in agents_known_to(app)]))
+    revoke_app(app=app, by=app.owner)
+    return {agent.name: reconnect(agent=agent) for agent in agents}

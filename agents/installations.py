@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from allauth.idp.oidc.models import Token
 from django.conf import settings
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from accounts.events import lock_log, record_act
 from accounts.models import Person, person_topic
 from accounts.people import clean_name
-from agents.models import Agent, App, Product
+from agents.models import Agent, App, Grant, Product
 from core.hub import hub
 from core.refusals import Refusal
 from core.rows import first, prepared, update
@@ -45,12 +45,13 @@ def apps_of(owner: Person) -> QuerySet[App]:
 
 
 def with_signed_out(owner: Person, apps: Iterable[App]) -> list[App]:
-    """Marks the Apps whose OAuth grant has ended: revoked by its client, expired, or older than the password."""
+    """Marks the Apps whose OAuth grants have all ended: revoked by its client, expired, or older than the password."""
     tokens = Token.objects.filter(user=owner).valid().select_related("user")
     live = {token.get_grant_id() for token in tokens if token.is_valid() and not _is_spent_code(token)}
+    signed_in = set(Grant.objects.filter(grant_id__in=live).values_list("app_id", flat=True))
     apps = list(apps)
     for app in apps:
-        app.signed_out = bool(app.oauth_grant) and app.oauth_grant not in live
+        app.signed_out = not app.token_digest and app.id not in signed_in
     return apps
 
 
@@ -79,8 +80,13 @@ def app_with_token(token: str) -> App | None:
 
 
 @transaction.atomic
-def add_oauth_app(*, owner: Person, name: str, product: str, grant: str) -> App:
-    return _add(App(owner=owner, name=name, product=product, oauth_grant=grant))
+def add_oauth_app(*, owner: Person, name: str, product: str) -> App:
+    return _add(App(owner=owner, name=name, product=product))
+
+
+def renew_app(app: App) -> None:
+    record_act(app.owner, "app.renewed", app.name, app=app.public_id)
+    hub.announce(person_topic(app.owner_id))
 
 
 @transaction.atomic
@@ -111,8 +117,14 @@ def revoke_app(*, app: App, by: Person) -> None:
     lock_log(app.owner.organisation_id)  # before the App's row, as off-boarding has it
     if not App.objects.filter(id=app.id, revoked_at=None).update(revoked_at=timezone.now()):
         return
-    if app.oauth_grant:
-        Token.objects.filter(user_id=app.owner_id, data__grant_id=app.oauth_grant).delete()
+    if grants := list(app.grants.values_list("grant_id", flat=True)):
+        Token.objects.filter(user_id=app.owner_id, data__grant_id__in=grants).delete()
     record_act(by, "app.revoked", app.name, app=app.public_id, owner=app.owner.email)
     bound = Agent.objects.filter(bindings__app=app)
     hub.announce(person_topic(app.owner_id), *(agent.topic for agent in bound))
+
+
+def agents_known_to(app: App) -> QuerySet[Agent]:
+    """Those whose Agent token this App has used or was made with. Revoking the App does not end those tokens."""
+    known = Agent.objects.filter(Q(bindings__app=app) | Q(url_apps=app), retired_at=None)
+    return known.distinct().order_by("id")

@@ -29,8 +29,7 @@ class App(models.Model):
     owner = models.ForeignKey(Person, models.PROTECT, related_name="apps", verbose_name=_("owner"))
     name = models.CharField(_("name"), max_length=limits.NAME)
     product = models.CharField(_("product"), max_length=20, choices=Product, default=Product.OTHER)
-    token_digest = models.CharField(max_length=64, unique=True, null=True)
-    oauth_grant = models.CharField(max_length=64, unique=True, null=True)  # an App has this or a token
+    token_digest = models.CharField(max_length=64, unique=True, null=True)  # an App has this or grants
     # Set on the App that Reconnect makes for a per-Agent URL, which the next Reconnect ends.
     made_for = models.ForeignKey("Agent", models.PROTECT, null=True, related_name="url_apps")
     created_at = models.DateTimeField(_("added"), default=timezone.now)
@@ -41,6 +40,14 @@ class App(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class Grant(models.Model):
+    """One OAuth sign-in of an App. allauth's tokens carry its `grant_id`."""
+
+    app = models.ForeignKey(App, models.PROTECT, related_name="grants")
+    grant_id = models.CharField(max_length=64, unique=True)
+    client = models.ForeignKey("allauth_idp_oidc.Client", models.SET_NULL, null=True, related_name="grants")
 
 
 def agent_topic(token_digest: str | None) -> str:

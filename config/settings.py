@@ -140,7 +140,8 @@ MFA_TOTP_TOLERANCE = 1
 # Signing Apps in
 
 IDP_OIDC_ADAPTER = "mcp_gateway.oauth.adapter.OAuthAdapter"
-IDP_OIDC_DCR_ENABLED = IDP_OIDC_CIMD_ENABLED = True
+IDP_OIDC_DCR_ENABLED = True
+IDP_OIDC_CIMD_ENABLED = False  # allauth would fetch inside transactions; mcp_gateway.oauth.clients fetches instead
 IDP_OIDC_DCR_REQUIRES_INITIAL_ACCESS_TOKEN = False
 IDP_OIDC_CIMD_ALLOWED_HOSTS = env.hosts("SWITCHBOARD_OAUTH_CLIENT_HOSTS", "claude.ai chatgpt.com")
 # A client that is offered metadata documents never falls back to registering, and a server with no internet cannot

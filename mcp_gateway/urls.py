@@ -1,15 +1,15 @@
-from allauth.idp.oidc import views as allauth_views
 from django.urls import include, path, re_path
 
 from mcp_gateway import pages
+from mcp_gateway.oauth import endpoints
 from mcp_gateway.oauth import views as oauth
 from mcp_gateway.plugin import views as plugin
 
 # Only these of allauth's endpoints, under the names that it looks them up by.
 _oidc = [
     path("authorize", oauth.Consent.as_view(), name="authorization"),
-    path("api/token", oauth.for_clients(allauth_views.token), name="token"),
-    path("api/revoke", oauth.for_clients(allauth_views.revoke), name="revoke"),
+    path("api/token", endpoints.token, name="token"),
+    path("api/revoke", endpoints.revoke, name="revoke"),
     path("api/clients", oauth.Registration.as_view(), name="client_registration"),
 ]
 

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import re
 import time
+from datetime import timedelta
 from html import unescape
 from unittest import mock
 from urllib.parse import parse_qsl, urlsplit
@@ -100,20 +101,24 @@ def test_cancelling_makes_no_app(site, maya):
     assert maya.all("apps/") == []
 
 
-def test_an_access_token_expires_and_a_refresh_token_works_once(site, maya, clock):
+def test_an_access_token_expires_and_a_rotated_refresh_token_works_for_an_hour(site, maya, clock):
     flow = Flow(maya)
     first = flow.tokens()
     clock.skip(hours=2)
     assert status_with(site, first["access_token"]) == 401
 
     assert status_with(site, flow.refresh(first)["access_token"]) == 200
+    clock.skip(minutes=59)
+    assert status_with(site, flow.refresh(first)["access_token"]) == 200
+    clock.skip(minutes=2)
     assert flow.refresh(first)["error"] == "invalid_grant"
     assert len(maya.all("apps/")) == 1
 
 
 def test_revoking_an_app_ends_its_grant_and_no_other(site, maya):
     flow = Flow(maya)
-    kept, revoked = flow.tokens(), flow.tokens()
+    kept = Flow(maya, register(site, client_name="Codex").json()["client_id"]).tokens()
+    revoked = flow.tokens()
 
     maya.api("DELETE", f"apps/{maya.all('apps/')[0]['id']}/")
 
@@ -225,14 +230,14 @@ def test_a_client_metadata_document_from_a_listed_host(site, maya, client_id, li
     grants = ["authorization_code", "refresh_token", JWT_BEARER]
     document = {"client_id": client_id, "client_name": "An app", "redirect_uris": [listed], "grant_types": grants}
 
-    with mock.patch("allauth.idp.oidc.internal.cimd.fetch_metadata", return_value=document):
+    with mock.patch("mcp_gateway.oauth.clients.fetch_document", return_value=document):
         tokens = Flow(maya, client_id, used or listed).tokens()
 
     assert (status_with(site, tokens["access_token"]), maya.all("apps/")[0]["product"]) == (200, product)
 
 
 def test_a_document_on_another_host_is_never_fetched(maya):
-    with mock.patch("allauth.idp.oidc.internal.cimd.fetch_metadata") as fetch:
+    with mock.patch("mcp_gateway.oauth.clients.fetch_document") as fetch:
         page = Flow(maya, "https://elsewhere.invalid/client.json").ask().text
 
     assert "could not sign in" in page and not fetch.called
@@ -241,6 +246,7 @@ def test_a_document_on_another_host_is_never_fetched(maya):
 def test_clean_up_deletes_what_has_expired_and_keeps_a_live_grant(site, maya, caller, clock):
     flow = Flow(maya)
     tokens, _ = flow.tokens(), register(site)
+    Client.objects.update(created_at=timezone.now() - timedelta(days=365))
     clock.skip(days=31)
 
     clean_up()

@@ -1,4 +1,5 @@
 import re
+import secrets
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -16,6 +17,7 @@ def is_safe_redirect(uri: str) -> bool:
     """HTTPS, HTTP on loopback, or an app's own scheme such as cursor://."""
     try:
         parts = urlsplit(uri)
+        _ = parts.port  # raises unless it is a port number
     except ValueError:
         return False
     if (
@@ -32,6 +34,9 @@ def is_safe_redirect(uri: str) -> bool:
 class OAuthAdapter(DefaultOIDCAdapter):  # type: ignore[misc]
     def hash_token(self, token: str) -> str:
         return digest(token)
+
+    def generate_client_secret(self) -> str:
+        return secrets.token_urlsafe(32)  # the same whether or not a client URL-encodes it
 
     def get_issuer(self) -> str:
         return origin_for(self.request.get_host())

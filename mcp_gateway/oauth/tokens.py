@@ -24,7 +24,7 @@ def _access_tokens(token_digest: str) -> QuerySet[Token]:
 
 @prepared
 def _granted(grant: str) -> QuerySet[App]:
-    return live_apps().filter(oauth_grant=grant)
+    return live_apps().filter(grants__grant_id=grant)
 
 
 def app_with_access_token(value: str, host: str) -> App | None:

@@ -1,15 +1,12 @@
 """What MCP needs beyond allauth's views: the two metadata documents, and consent that makes an App."""
 
-from collections.abc import Callable
 from typing import Any
 from urllib.parse import parse_qs, urlencode, urlsplit
 
-from allauth.core.internal.httpkit import extract_basic_auth
 from allauth.idp.oidc import views
-from allauth.idp.oidc.models import Client, Token
+from allauth.idp.oidc.models import Token
 from csp.decorators import csp_replace
 from django.conf import settings
-from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import reverse
@@ -17,11 +14,12 @@ from django.utils.decorators import method_decorator
 from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt
 
-from agents.installations import add_oauth_app, recognise_product
 from core import limits
 from core.origins import is_loopback, origin_for
 from core.refusals import Refusal
 from core.text import quotable
+from mcp_gateway.oauth.clients import prepare_client
+from mcp_gateway.oauth.grants import record_grant
 from mcp_gateway.oauth.tokens import SCOPE
 
 _GRANTS = ["authorization_code", "refresh_token"]
@@ -81,6 +79,9 @@ class Registration(views.ClientRegistrationView):  # type: ignore[misc]
             return None
         if given is None or len(self.request.body) > 10_000 or b"\\u0000" in self.request.body:
             return None
+        redirects = given.get("redirect_uris")
+        if not isinstance(redirects, list) or not all(isinstance(uri, str) for uri in redirects):
+            given["redirect_uris"] = []  # refused by name, where allauth's form would parse a string as JSON
         kept = {name: given[name] for name in ("redirect_uris", "token_endpoint_auth_method") if name in given}
         name = quotable(str(given.get("client_name") or ""), limits.NAME)
         return kept | {
@@ -91,31 +92,12 @@ class Registration(views.ClientRegistrationView):  # type: ignore[misc]
         }
 
 
-def for_clients(view: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
-    """allauth needs `client_id` in the body even beside Basic authentication, and lets some bad input raise."""
-
-    @csrf_exempt
-    def run(request: HttpRequest) -> HttpResponse:
-        try:
-            client_id = request.POST.get("client_id") or extract_basic_auth(request.headers)[0]
-            if not client_id:
-                return JsonResponse({"error": "invalid_client", "error_description": "Send a client_id."}, status=401)
-            form = request.POST.copy()
-            form["client_id"] = client_id
-            request.POST = form  # type: ignore[assignment]
-            return view(request)
-        except ValidationError as error:
-            return JsonResponse({"error": "invalid_target", "error_description": error.messages[0]}, status=400)
-        except ValueError:
-            return JsonResponse({"error": "invalid_request", "error_description": "A value is malformed."}, status=400)
-
-    return run
-
-
 # Browsers apply form-action to the redirect that follows a form, and this one leads to the client.
 @method_decorator(csp_replace({"form-action": None}), name="dispatch")
+@method_decorator(csrf_exempt, name="dispatch")  # allauth checks the token itself, after `dispatch` sets the encoding
 class Consent(views.AuthorizationView):  # type: ignore[misc]
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        request.encoding = "utf-8"  # Django refuses a form labelled otherwise
         response: HttpResponse = super().dispatch(request, *args, **kwargs)
         location = response.get("Location", "/")
         if not location.startswith("/"):
@@ -131,6 +113,8 @@ class Consent(views.AuthorizationView):  # type: ignore[misc]
         if SCOPE not in request.GET.get("scope", SCOPE).split() or "none" in request.GET.get("prompt", ""):
             raise Refusal("invalid_argument", _("This app must ask for the scope mcp, and for your consent."))
         try:
+            if request.user.is_authenticated:
+                prepare_client(request, request.GET.get("client_id", ""))
             return super().get(request, *args, **kwargs)
         except ValueError:
             raise Refusal(
@@ -155,8 +139,5 @@ class Consent(views.AuthorizationView):  # type: ignore[misc]
         response: HttpResponse = super().form_valid(form)
         for code in parse_qs(urlsplit(response.get("Location", "")).query).get("code", []):
             if token := Token.objects.lookup(Token.Type.AUTHORIZATION_CODE, code):
-                client: Client = token.client
-                product = recognise_product(client.id, client.name, token.get_redirect_uri())
-                name = client.name.strip() or str(product.label)
-                add_oauth_app(owner=token.user, name=name, product=product, grant=token.get_grant_id())
+                record_grant(token)
         return response

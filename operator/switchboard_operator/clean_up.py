@@ -6,7 +6,9 @@ from django.utils import timezone
 
 from agents.models import FinishedAttempt
 
-_UNUSED_CLIENT_LIFE = timedelta(days=30)
+# An app keeps its client id for good, even after a cancelled sign-in. But anyone may register one, so those that
+# nobody ever allowed do go in the end.
+_UNUSED_CLIENT_LIFE = timedelta(days=365)
 
 
 def delete_expired() -> None:
@@ -15,4 +17,4 @@ def delete_expired() -> None:
     FinishedAttempt.objects.filter(expires_at__lt=now).delete()
     Session.objects.filter(expire_date__lt=now).delete()
     Token.objects.expired().delete()
-    Client.objects.filter(token=None, created_at__lt=now - _UNUSED_CLIENT_LIFE).delete()  # anyone may register one
+    Client.objects.filter(token=None, grants=None, created_at__lt=now - _UNUSED_CLIENT_LIFE).delete()

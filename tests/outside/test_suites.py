@@ -32,7 +32,7 @@ def url(site):
 def node(tmp_path_factory):
     """Runs a script on Node 22, which the suites need, beside the pinned packages."""
     folder = tmp_path_factory.mktemp("node")
-    for name in ("package.json", "call.mjs"):
+    for name in ("package.json", "call.mjs", "sign_in.mjs"):
         shutil.copy(Path(__file__).with_name(name), folder)
     subprocess.run([require("npm"), "install", "--no-audit", "--no-fund", "--loglevel=error"], cwd=folder, check=True)
     environment = os.environ | {"PATH": f"{folder}/node_modules/.bin:{os.environ['PATH']}", "HOME": str(folder)}
@@ -79,6 +79,15 @@ def test_a_whole_call_through_the_typescript_sdk(node, site, url, omar):
     done = node("call.mjs", CALLER_URL=url, CALLEE_URL=site.url + omar.add_app().path, CALLEE_API_TOKEN=omar.api_token)
 
     assert done.stdout == "The call was held.\n", done.stderr
+
+
+def test_the_typescript_sdk_signs_in_on_its_defaults(node, site, priya):
+    cookies = "; ".join(f"{name}={value}" for name, value in priya.pages.http.cookies.items())
+
+    done = node("sign_in.mjs", MCP_URL=f"{site.url}/mcp", OWNER_COOKIES=cookies)
+
+    assert done.stdout == "Signed in.\n", done.stderr
+    assert [app["name"] for app in priya.all("apps/")] == ["TypeScript"]
 
 
 def test_schemathesis_finds_no_server_error(site, maya, caller, callee, call, tmp_path):

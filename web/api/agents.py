@@ -1,11 +1,13 @@
 """Apps and Agents."""
 
+from dataclasses import asdict
+
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agents import models
-from agents.identity import access_agent, agents_of, reconnect
+from agents.identity import access_agent, agents_of, reconnect, revoke_and_reconnect
 from agents.installations import access_app, add_app, apps_of, mcp_url, revoke_app, with_signed_out
 from agents.profiles import change_agent, guidance_text
 from switchboard_operator.retiring import retire_agents
@@ -94,3 +96,19 @@ class Reconnect(Route):
     @documented("Reconnect an Agent", gives=Reconnection)
     def post(self, request: Request, name: str) -> Response:
         return Response(Reconnection(reconnect(agent=access_agent(self.person, name))).data)
+
+
+class ReconnectedAgent(Reconnection):
+    name = serializers.CharField()
+
+
+class ReconnectedAgents(Shape):
+    agents = ReconnectedAgent(many=True)
+
+
+class RevokeAndReconnect(Route):
+    @documented("Revoke an App and Reconnect its Agents", gives=ReconnectedAgents)
+    def post(self, request: Request, id: str) -> Response:
+        reconnected = revoke_and_reconnect(app=access_app(self.person, id))
+        agents = [{"name": name, **asdict(each)} for name, each in reconnected.items()]
+        return Response(ReconnectedAgents({"agents": agents}).data)

@@ -16,6 +16,7 @@ urlpatterns = [
     path("me/", people.MeRoute.as_view()),
     path("apps/", agents.Apps.as_view()),
     path("apps/<str:id>/", agents.OneApp.as_view()),
+    path("apps/<str:id>/revoke-and-reconnect/", agents.RevokeAndReconnect.as_view()),
     path("agents/", agents.Agents.as_view()),
     path("agents/<str:name>/", agents.OneAgent.as_view()),
     path("agents/<str:name>/reconnect/", agents.Reconnect.as_view()),
