@@ -6,7 +6,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("agents", "0005_stays_and_kinds"),
+        ("agents", "0006_stays_and_kinds"),
         ("calls", "0002_unconfirmed_lines"),
     ]
 

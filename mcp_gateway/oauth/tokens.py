@@ -13,7 +13,8 @@ SCOPE = "mcp"
 
 
 def is_our_resource(resource: str, host: str) -> bool:
-    return resource.rstrip("/").lower() == f"{origin_for(host)}/mcp"
+    """With or without a query, such as `?names=plain`."""
+    return resource.partition("?")[0].rstrip("/").lower() == f"{origin_for(host)}/mcp"
 
 
 @prepared
@@ -24,7 +25,7 @@ def _access_tokens(token_digest: str) -> QuerySet[Token]:
 
 @prepared
 def _granted(grant: str) -> QuerySet[App]:
-    return live_apps().filter(oauth_grant=grant)
+    return live_apps().filter(grants__grant_id=grant).select_related("owner")
 
 
 def app_with_access_token(value: str, host: str) -> App | None:

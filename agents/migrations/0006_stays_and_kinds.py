@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("agents", "0004_unread_wake"),
+        ("agents", "0005_grants"),
     ]
 
     operations = [
