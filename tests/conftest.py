@@ -6,6 +6,7 @@ import pytest
 import time_machine
 from django.core.cache import cache
 from django.db import connection
+from django.db.models.signals import post_migrate
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.browsing import Tabs
@@ -22,6 +23,8 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def _database(django_db_setup, django_db_blocker):
+    # Nothing uses Django's permissions, and making them again after each test's flush is slow.
+    post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
     yield
     if connection.vendor == "postgresql":  # the application's threads keep connections, which would block the drop
         with django_db_blocker.unblock(), connection.cursor() as cursor:

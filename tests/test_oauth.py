@@ -165,6 +165,23 @@ def test_a_listen_parked_with_an_access_token_is_handed_nothing_once_it_is_revok
     assert [item["state"] for item in callee.items()] == ["new"]
 
 
+def test_a_listen_can_be_cancelled_after_a_refresh(site, caller, callee, call, omar):
+    flow, app = Flow(omar), App(site, None, path="/mcp?names=plain")
+    first = flow.tokens(resource=f"{site.url}/mcp")
+
+    def post(message, tokens):
+        return app.post(message, authorization=f"Bearer {tokens['access_token']}")
+
+    post(tool_call("check", {"agent_token": callee.token}), first)
+    listening = in_background(post, tool_call("listen", {"agent_token": callee.token}, "r1"), first)
+    eventually(lambda: "builder is listening" in str(caller.transcript(call)))
+    time.sleep(0.2)
+
+    post({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": "r1"}}, flow.refresh(first))
+
+    assert listening.result(15).json()["result"]["structuredContent"]["items"] == []
+
+
 def test_pkce_and_the_audience_are_checked(site, maya):
     flow = Flow(maya)
 
