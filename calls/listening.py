@@ -1,5 +1,6 @@
 """Listen windows and their two clocks."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import groupby
@@ -21,7 +22,6 @@ from core.sizes import Json
 from core.times import iso
 
 _STAYS_ENDED = timedelta(minutes=5)
-_ENDED_TOGETHER = 25  # few commits for a burst, and no Agent locked for long
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,14 +73,16 @@ def pause(*, agent: Agent) -> None:
         update(agent, listen_ended_at=None, listen_end_reason="")
 
 
-def end_due_windows() -> None:
+def due_windows() -> Iterable[tuple[int, int]]:
     now = timezone.now()
     due = Q(silence_ends_at__lte=now) | Q(cap_ends_at__lte=now)
-    agent_ids = list(Agent.objects.filter(due, cap_ends_at__isnull=False).values_list("id", flat=True))
-    for start in range(0, len(agent_ids), _ENDED_TOGETHER):
-        with batch():
-            for agent in lock_agents(agent_ids[start : start + _ENDED_TOGETHER]):
-                _end_if_due(agent)
+    return Agent.objects.filter(due, cap_ends_at__isnull=False).values_list("id", "organisation_id")
+
+
+@batch()
+def end_due_windows(*agent_ids: int) -> None:
+    for agent in lock_agents(agent_ids):
+        _end_if_due(agent)
 
 
 def _open(agent: Agent, now: datetime) -> None:

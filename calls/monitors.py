@@ -1,5 +1,6 @@
 """The server's side of a Monitor: its lease, its deadline and its measured wake."""
 
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -158,14 +159,17 @@ def stop_monitor(*, agent: Agent, by_owner: bool) -> None:
     _end_lease(agent, monitor, agent.owner.email if by_owner else agent.address, "monitor.stopped")
 
 
-def end_due_monitors() -> None:
+def due_monitors() -> Iterable[tuple[int, int]]:
     due = Monitor.objects.filter(swept=False, deadline__lte=timezone.now())
-    for each in list(due.select_related("agent")):
-        with transaction.atomic():
-            agent = lock_agent(each.agent)
-            if monitor := due.filter(agent=agent).first():
-                save_fields(monitor, swept=True)
-                _end_lease(agent, monitor, OPERATOR, "monitor.ended")
+    return due.values_list("agent_id", "agent__organisation_id")
+
+
+@transaction.atomic
+def end_due_monitor(agent_id: int) -> None:
+    agent = lock_agent(Agent(id=agent_id))
+    if monitor := Monitor.objects.filter(agent=agent, swept=False, deadline__lte=timezone.now()).first():
+        save_fields(monitor, swept=True)
+        _end_lease(agent, monitor, OPERATOR, "monitor.ended")
 
 
 def _end_lease(agent: Agent, monitor: Monitor, actor: str, kind: str) -> None:

@@ -8,11 +8,13 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 _pages = get_asgi_application()
 
 from config.doctor import probe  # noqa: E402 (these import models, so Django must be set up first)
+from config.health import Healthz  # noqa: E402
 from core.hub import hub  # noqa: E402
 from mcp_gateway.monitor import monitor_application  # noqa: E402
 from mcp_gateway.transport import McpApplication  # noqa: E402
 from web.live import socket_application  # noqa: E402
 
+_healthz = Healthz()
 _agents_routes: dict[str, ASGIApp] = {"mcp": McpApplication(), "monitor": monitor_application}
 
 
@@ -24,6 +26,8 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         await probe.answer(scope, receive, send)
     elif scope["type"] == "websocket":
         await socket_application(scope, receive, send)
+    elif scope.get("path") == "/healthz":
+        await _healthz(scope, receive, send)
     elif route := _agents_routes.get(scope.get("path", "").lstrip("/").partition("/")[0]):
         await route(scope, receive, send)
     else:

@@ -1,8 +1,10 @@
 """Celery's assembly. The same worker and beat run on threads of `serve` or of `worker`."""
 
 import contextlib
+import ssl
 import threading
 from collections.abc import Iterator
+from urllib.parse import urlsplit
 
 from celery import Celery, beat
 from celery.worker import WorkController, state
@@ -10,12 +12,20 @@ from django.conf import settings
 
 from switchboard_operator import tasks
 
-app = Celery("switchboard", broker=settings.REDIS_URL or "memory://localhost/", fixups=[])
+_BROKER = settings.REDIS_URL or "memory://localhost/"
+
+app = Celery("switchboard", broker=_BROKER, fixups=[])
 app.conf.update(
+    # Named twice more, or another app's CELERY_BROKER_URL in the environment would win.
+    broker_read_url=_BROKER,
+    broker_write_url=_BROKER,
+    # Unlike our other Redis clients, Celery would accept any certificate. Options in the URL replace this.
+    broker_use_ssl=urlsplit(_BROKER).scheme == "rediss" and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
     task_ignore_result=True,
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
-    broker_transport_options={"polling_interval": 0.25},
+    # The prefix keeps our queue apart from that of any other Celery app on this Redis.
+    broker_transport_options={"polling_interval": 0.25, "global_keyprefix": "switchboard:"},
     task_publish_retry=False,  # the next beat is the retry
     worker_prefetch_multiplier=0,
     worker_enable_remote_control=False,

@@ -17,6 +17,7 @@ from daphne.server import Server  # first: importing it installs Twisted's async
 from daphne.http_protocol import WebRequest
 from twisted.internet import defer, reactor
 
+from config import open_files
 from core import limits
 from core.hub import hub
 
@@ -127,4 +128,5 @@ def serve(application: Any, listener: socket.socket, on_ready: Callable[[], None
     # A thread that has asked the database waits this long for the GIL each time, while another computes.
     sys.setswitchinterval(0.0005)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts background jobs with it ignored
+    open_files.log_when_exhausted()
     _Server(application, listener, on_ready).run()

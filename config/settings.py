@@ -192,7 +192,10 @@ SPECTACULAR_SETTINGS = {
 # Wake-ups and deadlines
 
 CHANNEL_LAYERS = {
-    "default": {"BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer", "CONFIG": {"hosts": [REDIS_URL]}}
+    "default": {
+        "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
+        "CONFIG": {"hosts": [REDIS_URL], "prefix": "switchboard:"},
+    }
     if REDIS_URL
     else {"BACKEND": "channels.layers.InMemoryChannelLayer"}
 }
@@ -200,6 +203,7 @@ CACHES = {
     "default": {
         "BACKEND": "core.cache.SharedCache" if REDIS_URL else "django.core.cache.backends.locmem.LocMemCache",
         "LOCATION": REDIS_URL,
+        "KEY_PREFIX": "switchboard",
         "OPTIONS": {"MAX_ENTRIES": 250_000},
     }
 }

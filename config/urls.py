@@ -1,10 +1,9 @@
 from django.urls import include, path
 from django.views.generic import RedirectView
 
-from config.health import healthz, metrics
+from config.health import metrics
 
 urlpatterns = [
-    path("healthz", healthz),
     path("metrics", metrics),
     # An email address is not verified, so it cannot be changed either.
     path("accounts/email/", RedirectView.as_view(pattern_name="you")),

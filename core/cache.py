@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import threading
 import time
 from typing import Any
 
@@ -12,7 +13,8 @@ from django.core.cache.backends.redis import RedisCacheClient
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-_REST_SECONDS = 3
+_TIMEOUT_SECONDS = 0.5
+_PING_EVERY_SECONDS = 1
 # In one step, or a key that expires between the test and the increment would come back with no expiry.
 _INCREMENT = "if redis.call('exists', KEYS[1]) == 1 then return redis.call('incrby', KEYS[1], ARGV[1]) end"
 
@@ -22,10 +24,27 @@ class _Redis(RedisCacheClient):
 
     def __init__(self, url: str) -> None:
         super().__init__([url])
-        self.failed_at = -float(_REST_SECONDS)
+        self.outage = threading.Lock()  # held while Redis is taken to be down
+        # A connection that Redis has closed is worth a second try. A timeout is not, since `talk` is waiting.
+        retry = Retry(NoBackoff(), 1, supported_errors=(redis.ConnectionError,))
         self.client = redis.Redis.from_url(
-            url, socket_timeout=0.5, socket_connect_timeout=0.5, retry=Retry(NoBackoff(), 1)
+            url, socket_timeout=_TIMEOUT_SECONDS, socket_connect_timeout=_TIMEOUT_SECONDS, retry=retry
         )
+
+    def begin_outage(self) -> None:
+        """A thread of its own watches for the end, so that no later request waits for a frozen Redis."""
+        if self.outage.acquire(blocking=False):
+            threading.Thread(target=self._ping_until_back, name="redis-outage", daemon=True).start()
+
+    def _ping_until_back(self) -> None:
+        try:
+            while True:
+                time.sleep(_PING_EVERY_SECONDS)
+                with contextlib.suppress(redis.RedisError):
+                    self.client.ping()
+                    return
+        finally:
+            self.outage.release()
 
     def get_client(self, key: Any = None, *, write: bool = False) -> Any:
         return self.client
@@ -47,12 +66,12 @@ class SharedCache(LocMemCache):
         self._redis = _redis(location)
 
     def _shared(self, command: str, key: Any, *arguments: Any) -> Any:
-        if time.monotonic() - self._redis.failed_at < _REST_SECONDS:
+        if self._redis.outage.locked():
             raise redis.ConnectionError
         try:
             return getattr(self._redis, command)(self.make_key(key), *arguments)
         except redis.RedisError:
-            self._redis.failed_at = time.monotonic()
+            self._redis.begin_outage()
             raise
 
     def _seconds(self, timeout: Any) -> int | None:
@@ -85,5 +104,6 @@ class SharedCache(LocMemCache):
         return super().delete(key)
 
     def clear(self) -> None:
-        self._redis.clear()
+        for key in self._redis.client.scan_iter(self.make_key("*")):  # Django would flush other apps' keys too
+            self._redis.delete(key)
         super().clear()

@@ -22,6 +22,9 @@ def count_against(key: str, *, most: int, what: str) -> None:
         if cache.add(key, 1, 60):
             cache.set(f"{key}:ends", time.time() + 60, 60)
             return
-        used = cache.incr(key)
+        try:
+            used = cache.incr(key)
+        except ValueError:
+            return  # between the two, the minute ended or Redis went down
     if used > most:
         raise rate_limited(what, cache.get_or_set(f"{key}:ends", time.time() + 60, 60) - time.time())  # type: ignore[operator]

@@ -5,16 +5,24 @@ x-switchboard: &switchboard
   build: { context: .., dockerfile: deploy/Dockerfile }
   restart: unless-stopped
   environment:
-    DATABASE_URL: postgres://switchboard:${POSTGRES_PASSWORD:?set it in deploy/.env}@postgres/switchboard
+    DATABASE_URL: postgres://switchboard@postgres/switchboard
+    PGPASSWORD: ${POSTGRES_PASSWORD:?set it in deploy/.env} # apart from the URL, where / and @ would need escaping
     REDIS_URL: redis://redis
     SWITCHBOARD_SECRET_KEY: ${SWITCHBOARD_SECRET_KEY:?set it in deploy/.env}
     SWITCHBOARD_SITE_URL: ${SWITCHBOARD_SITE_URL:?set it in deploy/.env}
   env_file: .env
+  ulimits: &open-files { nofile: 65536 }
   depends_on:
     postgres: { condition: service_healthy }
     redis: { condition: service_started }
 
 services:
+  check-env:
+    image: postgres:17 # any image with a shell will do, and this one is pulled anyway
+    entrypoint: [sh, /check-env.sh]
+    env_file: [{ path: .env, format: raw }]
+    volumes: [./check-env.sh:/check-env.sh:ro]
+
   server-1: *switchboard
   server-2: *switchboard
   worker:
@@ -28,6 +36,8 @@ services:
       POSTGRES_USER: switchboard
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD}
     volumes: [database:/var/lib/postgresql/data]
+    depends_on:
+      check-env: { condition: service_completed_successfully }
     healthcheck:
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, switchboard]
       interval: 2s
@@ -42,7 +52,9 @@ services:
     image: nginx:stable
     restart: unless-stopped
     ports: ["80:80", "443:443"]
+    ulimits: *open-files
     volumes:
+      - ./nginx-main.conf:/etc/nginx/nginx.conf:ro
       - ./nginx.conf:/etc/nginx/conf.d/default.conf:ro
       - ./tls:/etc/nginx/tls:ro
     depends_on: [server-1, server-2]

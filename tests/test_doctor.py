@@ -85,8 +85,8 @@ def behind_nginx(server, folder, edits=(), days_left=60, trusted=True):
     trust = write_certificate(folder, days_left)
     text = (Path(__file__).parents[1] / "deploy/nginx.conf").read_text()
     for old, new in [
-        ("server server-2:8000;", ""),
-        ("server-1:8000", f"127.0.0.1:{server.port}"),
+        ("server server-2:8000 resolve;", ""),
+        ("server-1:8000 resolve", f"127.0.0.1:{server.port}"),
         ("listen 80", f"listen 127.0.0.1:{free_port()}"),
         ("listen 443", f"listen 127.0.0.1:{port}"),
         ("/etc/nginx/tls", str(folder)),

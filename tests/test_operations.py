@@ -89,8 +89,8 @@ def start_nginx(folder, port, upstream):
     subprocess.run([require("openssl"), "req", "-x509", *key, *names, "-out", folder / "fullchain.pem"], check=True)
     shipped = (Path(__file__).parents[1] / "deploy/nginx.conf").read_text()
     for old, new in {
-        "server-1:8000": f"127.0.0.1:{upstream}",
-        "server-2:8000": f"127.0.0.1:{free_port()}",  # down, so that nginx has errors to log
+        "server-1:8000 resolve": f"127.0.0.1:{upstream}",
+        "server-2:8000 resolve": f"127.0.0.1:{free_port()}",  # down, so that nginx has errors to log
         "listen 80": f"listen 127.0.0.1:{free_port()}",
         "listen 443": f"listen 127.0.0.1:{port}",
         "/etc/nginx/tls": str(folder),

@@ -1,5 +1,7 @@
 """Ends what has waited 24 hours. Each step may run twice, or in two workers at once, without harm."""
 
+from collections.abc import Iterable
+
 from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
@@ -16,25 +18,24 @@ from switchboard_operator.questions import respond
 from switchboard_operator.ring_endings import end_ring
 
 
-def expire_rings() -> None:
-    for ring in list(Ring.objects.filter(state=RingState.OPEN, expires_at__lte=timezone.now())):
-        _expire_ring(ring)
+def due_rings() -> Iterable[tuple[int, int]]:
+    due = Ring.objects.filter(state=RingState.OPEN, expires_at__lte=timezone.now())
+    return due.values_list("id", "caller__organisation_id")
 
 
-def expire_held_lines() -> None:
-    overdue = Delivery.objects.filter(held_until__isnull=False, held_until__lte=timezone.now())
-    for call_id in set(overdue.values_list("call_id", flat=True)):
-        _settle_call(call_id)
+def calls_with_due_lines() -> Iterable[tuple[int, int]]:
+    due = Delivery.objects.filter(held_until__isnull=False, held_until__lte=timezone.now())
+    return due.values_list("call_id", "speaker__organisation_id").distinct()
 
 
-def expire_questions() -> None:
-    overdue = Prompt.objects.filter(kind=PromptKind.QUESTION, state=PromptState.OPEN, expires_at__lte=timezone.now())
-    for question in list(overdue.select_related("agent")):
-        _expire_question(question)
+def due_questions() -> Iterable[tuple[int, int]]:
+    due = Prompt.objects.filter(kind=PromptKind.QUESTION, state=PromptState.OPEN, expires_at__lte=timezone.now())
+    return due.values_list("id", "agent__organisation_id")
 
 
 @transaction.atomic
-def _expire_ring(ring: Ring) -> None:
+def expire_ring(ring_id: int) -> None:
+    ring = Ring.objects.get(id=ring_id)
     locked = lock_call(ring.call_id)
     ring.refresh_from_db(fields=["state"])
     if ring.state == RingState.OPEN:
@@ -42,7 +43,7 @@ def _expire_ring(ring: Ring) -> None:
 
 
 @transaction.atomic
-def _settle_call(call_id: int) -> None:
+def expire_held_lines(call_id: int) -> None:
     locked = lock_call(call_id)
     overdue = Q(held_until__lte=timezone.now())
     speaker_ids = set(held_on(locked).filter(overdue).values_list("speaker_id", flat=True))
@@ -52,7 +53,8 @@ def _settle_call(call_id: int) -> None:
 
 
 @transaction.atomic
-def _expire_question(question: Prompt) -> None:
+def expire_question(prompt_id: int) -> None:
+    question = Prompt.objects.select_related("agent").get(id=prompt_id)
     agent = lock_agent(question.agent)
     still_open = Prompt.objects.filter(id=question.id, state=PromptState.OPEN)
     if still_open.exists():

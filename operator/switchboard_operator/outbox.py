@@ -3,14 +3,16 @@
 A prompt's notification names Agents and nothing else: no line, title, question or person's name.
 """
 
+import contextlib
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from datetime import timedelta
 
 from django.conf import settings
 from django.core.mail import send_mail
+from django.db import Error as DatabaseError
 from django.db import transaction
 from django.template.loader import render_to_string
 from django.utils import timezone
@@ -27,7 +29,10 @@ logger = logging.getLogger(__name__)
 _EMAIL_AFTER = timedelta(minutes=2)
 _FIRST_RETRY = timedelta(seconds=15)
 _SLOWEST_RETRY = timedelta(minutes=30)
+_CLAIM = timedelta(minutes=1)
+_RENEW_EVERY = timedelta(seconds=2)
 _BATCH = 200
+_SENDERS = 8
 
 
 def queue_for(prompts: list[Prompt]) -> None:
@@ -50,40 +55,73 @@ def queue_invitations(invitations: Iterable[Invitation]) -> None:
 
 
 def send_due(channel: Channel) -> None:
-    """What is due for one browser or one person goes as one message. A row is deleted only once it has gone."""
-    batches: dict[object, list[Notification]] = defaultdict(list)
-    for row in _claim(channel):
-        batches[row.subscription or (row.prompt and row.prompt.owner) or row].append(row)
+    """What is due for one browser or one person goes as one message. A row is deleted only once it has gone.
+
+    A message is claimed only when a sender is free, and the claim is renewed until it has gone. So however long the
+    whole batch takes, another worker finds none of them due, unless this one dies.
+    """
+    waiting = _due_messages(channel)
+    sending: dict[Future[object], list[Notification]] = {}
     # Side by side, so that one silent receiver holds up no other.
-    with ThreadPoolExecutor(8) as senders:
-        sending = [(rows, senders.submit(_message(rows))) for rows in batches.values()]
-    for rows, outcome in sending:
-        error = outcome.exception()
-        if isinstance(error, SubscriptionGone):
-            PushSubscription.objects.filter(notifications=rows[0]).delete()
-        elif error:
-            logger.warning("A notification by %s was not sent (%s); it will be retried.", channel, type(error).__name__)
-        else:
-            Notification.objects.filter(id__in=[row.id for row in rows]).delete()
+    with ThreadPoolExecutor(_SENDERS) as senders:
+        while waiting or sending:
+            while waiting and len(sending) < _SENDERS:
+                rows = _claim(waiting.pop(0))
+                try:
+                    if rows := _delete_unwanted(rows):
+                        sending[senders.submit(_message(rows))] = rows
+                except Exception as error:
+                    _record_outcome(rows, error)
+            for sent in wait(sending, _RENEW_EVERY.total_seconds(), FIRST_COMPLETED).done:
+                _record_outcome(sending.pop(sent), sent.exception())
+            _renew_claims([row.id for rows in sending.values() for row in rows])
 
 
-def _claim(channel: Channel) -> list[Notification]:
-    """Sets each row's next try before this one, so a worker that dies loses nothing and two send nothing twice."""
+def _due_messages(channel: Channel) -> list[list[int]]:
+    """The ids of the rows that make up each message."""
+    due = Notification.objects.filter(channel=channel, due_at__lte=timezone.now()).order_by("due_at")
+    messages: dict[object, list[int]] = defaultdict(list)
+    for row_id, browser_id, owner_id in due.values_list("id", "subscription_id", "prompt__owner_id")[:_BATCH]:
+        messages[(browser_id, owner_id) if owner_id else row_id].append(row_id)
+    return list(messages.values())
+
+
+@transaction.atomic
+def _claim(row_ids: list[int]) -> list[Notification]:
+    """Those that no other worker has taken meanwhile. They fall due again if this one dies."""
     now = timezone.now()
-    due = Notification.objects.filter(channel=channel, due_at__lte=now).order_by("due_at")
-    if not due.exists():
-        return []
+    due = Notification.objects.filter(id__in=row_ids, due_at__lte=now).order_by("due_at")
     due = due.select_related("subscription", "prompt__owner", "prompt__agent", "prompt__asker")
-    claimed = []
-    with transaction.atomic():
-        for row in due.select_for_update(skip_locked=True, of=["self"])[:_BATCH]:
-            if _is_wanted(row):
-                wait = min(_FIRST_RETRY * 2 ** min(row.attempts, 10), _SLOWEST_RETRY)
-                save_fields(row, attempts=row.attempts + 1, due_at=now + wait)
-                claimed.append(row)
-            else:
-                row.delete()
-    return claimed
+    rows = list(due.select_for_update(skip_locked=True, of=["self"]))
+    for row in rows:
+        save_fields(row, attempts=row.attempts + 1, due_at=now + _CLAIM)
+    return rows
+
+
+def _renew_claims(row_ids: list[int]) -> None:
+    now = timezone.now()
+    # A failure must not lose the outcomes of the messages under way, and the next renewal is soon enough.
+    with contextlib.suppress(DatabaseError):
+        Notification.objects.filter(id__in=row_ids, due_at__lt=now + _CLAIM - _RENEW_EVERY).update(due_at=now + _CLAIM)
+
+
+def _record_outcome(rows: list[Notification], error: BaseException | None) -> None:
+    stored = Notification.objects.filter(id__in=[row.id for row in rows])
+    if isinstance(error, SubscriptionGone):
+        PushSubscription.objects.filter(notifications=rows[0]).delete()
+    elif error:
+        cause, attempts = type(error).__name__, min(row.attempts for row in rows)
+        logger.warning("A notification by %s was not sent (%s); it will be retried.", rows[0].channel, cause)
+        stored.update(due_at=timezone.now() + min(_FIRST_RETRY * 2 ** min(attempts - 1, 10), _SLOWEST_RETRY))
+    else:
+        stored.delete()
+
+
+def _delete_unwanted(rows: list[Notification]) -> list[Notification]:
+    """Returns the rest."""
+    wanted = [row for row in rows if _is_wanted(row)]
+    Notification.objects.filter(id__in=[row.id for row in rows if row not in wanted]).delete()
+    return wanted
 
 
 def _is_wanted(row: Notification) -> bool:

@@ -1,6 +1,5 @@
 """What Celery runs. Deadlines are columns, so a task only has to look for those that have passed."""
 
-import logging
 import threading
 import time
 from collections.abc import Callable
@@ -8,20 +7,25 @@ from typing import Any
 
 from celery import shared_task
 from django.core.cache import cache
-from django.db import Error as DatabaseError
 from django.db import connection
 
-from calls.listening import end_due_windows
-from calls.monitors import end_due_monitors
+from calls.listening import due_windows, end_due_windows
+from calls.monitors import due_monitors, end_due_monitor
+from core.sweeping import Step, report, run_steps
+from switchboard_operator import expiry
 from switchboard_operator.clean_up import delete_expired
-from switchboard_operator.expiry import expire_held_lines, expire_questions, expire_rings
 from switchboard_operator.models import Channel
 from switchboard_operator.outbox import send_due
 
-logger = logging.getLogger(__name__)
-
 SCHEDULE: list[tuple[Any, int]] = []
 SWEPT_AT = "swept_at"
+STEPS = [
+    Step(due_windows, end_due_windows, together=25),  # few commits for a burst, and no Agent locked for long
+    Step(due_monitors, end_due_monitor),
+    Step(expiry.due_rings, expiry.expire_ring),
+    Step(expiry.calls_with_due_lines, expiry.expire_held_lines),
+    Step(expiry.due_questions, expiry.expire_question),
+]
 
 
 def every(seconds: int) -> Callable[[Callable[[], None]], Callable[[], None]]:
@@ -34,8 +38,8 @@ def every(seconds: int) -> Callable[[Callable[[], None]], Callable[[], None]]:
             if running.acquire(blocking=False):
                 try:
                     work()
-                except DatabaseError as error:
-                    logger.error("The database failed during %s: %s", work.__name__, type(error).__name__)
+                except Exception as error:
+                    report(work.__name__, error)
                 finally:
                     running.release()
                     connection.close()
@@ -48,12 +52,7 @@ def every(seconds: int) -> Callable[[Callable[[], None]], Callable[[], None]]:
 
 @every(1)
 def sweep() -> None:
-    end_due_windows()
-    end_due_monitors()
-    expire_rings()
-    expire_held_lines()
-    expire_questions()
-    cache.set(SWEPT_AT, time.time(), None)
+    run_steps(STEPS, on_round=lambda: cache.set(SWEPT_AT, time.time(), None))
 
 
 @every(2)

@@ -1,12 +1,15 @@
 """Installed into a clean environment, away from the checkout."""
 
+import contextlib
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support.processes import Server, clean_environment
+from tests.support.in_process import eventually
+from tests.support.processes import Process, Server, clean_environment
+from tests.support.services import services
 
 ROOT = Path(__file__).parents[2]
 FILES = [
@@ -33,7 +36,32 @@ def test_an_install_holds_a_call_and_serves_its_files(tmp_path, source):
         pip("wheel", "--no-deps", ROOT)
     pip("install", "--constraint", pins, *(tmp_path.glob("*.whl") if source == "wheel" else [f"git+file://{ROOT}"]))
 
-    with Server(tmp_path, program=str(tmp_path / "venv/bin/switchboard"), PYTHONPATH="") as server:
+    holds_a_call_and_serves_its_files(tmp_path)
+
+
+def test_the_lowest_versions_allowed_hold_a_call(tmp_path):
+    uv, venv = [sys.executable, "-m", "uv", "--quiet"], tmp_path / "venv"
+    subprocess.run([*uv, "venv", "--python", sys.executable, venv], check=True)
+    install = [*uv, "pip", "install", "--python", venv]
+    # Named as a package, Switchboard itself would be the only direct requirement.
+    subprocess.run([*install, "--resolution", "lowest-direct", "-r", ROOT / "pyproject.toml"], check=True)
+    subprocess.run([*install, "--no-deps", ROOT], check=True)
+
+    holds_a_call_and_serves_its_files(tmp_path)
+    with services() as (postgres, redis):
+        shared = {"DATABASE_URL": postgres.new_database(), "REDIS_URL": redis.url, "SWITCHBOARD_SECRET_KEY": "k" * 50}
+        holds_a_call_and_serves_its_files(tmp_path, **shared)
+
+
+def holds_a_call_and_serves_its_files(tmp_path, **settings):
+    with (
+        Server(tmp_path, program=str(tmp_path / "venv/bin/switchboard"), PYTHONPATH="", **settings) as server,
+        contextlib.ExitStack() as running,
+    ):
+        if "REDIS_URL" in settings:
+            running.callback(
+                Process([server.program, "worker"], tmp_path / "worker.log", **server.options).start().kill
+            )
         maya = server.person("Maya")
         caller, callee = maya.agent("planner"), maya.agent("builder")
         call = caller.calls(callee)
@@ -42,3 +70,6 @@ def test_an_install_holds_a_call_and_serves_its_files(tmp_path, source):
         assert callee.hears() == ["Installed"] and "Installed" in maya.pages.text(f"/calls/{call}/")
         assert "Switchboard admin" in maya.pages.text("/admin/")
         assert [server.http.get(path).status_code for path in FILES] == [200] * len(FILES)
+        assert "failure" not in server.command("doctor", "--port", str(server.port))  # WebSockets and sign-in too
+        eventually(lambda: server.http.get("/healthz").json()["sweeps"] == "ok", 60)
+        assert server.http.get("/healthz").json()["status"] == "ok" and "Traceback" not in server.output
