@@ -14,7 +14,7 @@ from cryptography.fernet import Fernet, InvalidToken
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import IntegrityError, connection, transaction
-from django.db.models import F
+from django.db.models import F, Model
 
 from accounts.events import as_version_1
 from accounts.models import Event, Key
@@ -42,10 +42,11 @@ class KeyringLost(WrongKey):
 
 def check_secret_key(**signal: Any) -> None:
     """Read-only, and works before migrating, so that an upgrade under the wrong key changes nothing."""
-    tables = connection.introspection.table_names()
-    if Key._meta.db_table in tables and Key.objects.exists():
+    if _has_table(Key) and Key.objects.exists():
         _unwrap_all(list(Key.objects.all()), settings.SECRET_KEY)
-    elif Event._meta.db_table in tables and Event.objects.exists() and not _made_a_seal(settings.SECRET_KEY):
+    elif _has_table(Key) and Event.objects.exclude(seal_version=1).exists():
+        raise KeyringLost
+    elif _has_table(Event) and Event.objects.exists() and not _made_a_seal(settings.SECRET_KEY):
         raise WrongKey
 
 
@@ -64,7 +65,7 @@ def _made_a_seal(secret_key: str) -> bool:
 
 def read_keys() -> Keys:
     """Makes the keyring if there is none yet."""
-    if Key._meta.db_table not in connection.introspection.table_names():
+    if not _has_table(Key):
         raise ImproperlyConfigured(
             "The database is empty or from an earlier version. Check DATABASE_URL or SWITCHBOARD_DATA_DIR, "
             "or back it up and run `switchboard migrate`."
@@ -76,15 +77,13 @@ def read_keys() -> Keys:
 
 
 def load_after_migrating(**signal: Any) -> None:
-    if Key._meta.db_table in connection.introspection.table_names():  # it is not, after migrating backwards
+    if _has_table(Key):  # it is not, after migrating backwards
         keyring.load()
 
 
 def _create() -> None:
     if connection.in_atomic_block:  # a rollback would lose keys that this process goes on using
         raise ImproperlyConfigured("The database has no keyring yet. Run `switchboard migrate`.")
-    if Event.objects.exclude(seal_version=1).exists() and not Key.objects.exists():
-        raise KeyringLost
     check_secret_key()
     # Data from before the keyring used the secret key for every purpose, so each purpose carries on with it.
     imported = settings.SECRET_KEY if Event.objects.exists() else None
@@ -113,6 +112,14 @@ def opens_with(secret_key: str) -> bool:
         return bool(_unwrap_all(list(Key.objects.all()), secret_key))
     except WrongKey:
         return False
+
+
+def is_half_rotated() -> bool:
+    return _has_table(Key) and any(len(key.wrapped) > 1 for key in Key.objects.all())
+
+
+def _has_table(model: type[Model]) -> bool:
+    return model._meta.db_table in connection.introspection.table_names()
 
 
 def new_key() -> str:

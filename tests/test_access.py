@@ -70,6 +70,9 @@ ROUTE_TABLE = {
     "GET audit/lines/{line}/artifact/": (AUDITORS, None),
     "GET audit/lines.csv": (OWN_AUDITORS, None),
     "GET audit/lines.jsonl": (OWN_AUDITORS, None),
+    "GET audit/titles/": (OWN_AUDITORS, None),
+    "GET audit/titles.csv": (OWN_AUDITORS, None),
+    "GET audit/titles.jsonl": (OWN_AUDITORS, None),
     # Last, since they end what the others look at.
     "DELETE blocks/{block}/": (OWNER, None),
     "DELETE contacts/{contact}/": (OWNER, None),

@@ -61,6 +61,55 @@ def test_the_record_leaves_out_held_secrets_undelivered_incoming_lines_and_the_o
     assert maya.email not in json.dumps(omar.all("audit/lines/") + omar.all("audit/events/"))
 
 
+def exported(auditor, route):
+    return list(csv.DictReader(io.StringIO(auditor.request("GET", route).content.decode("utf-8-sig"), newline="")))
+
+
+def test_a_dropped_line_says_whether_an_outsider_was_shown_it_and_no_more(caller, callee, maya, omar, auditor):
+    call = caller.calls(callee, "allow", title="Launch")
+    caller.say("Reviewed"), omar.decide("allow")
+    caller.say("Dropped"), omar.decide("deny", note="Zebra")
+    caller.say(SECRET), maya.decide("deny")
+
+    rows, table = auditor.all("audit/lines/"), exported(auditor, "audit/lines.csv")
+    pages = [auditor.pages.text(path) for path in ("/audit/lines/", f"/audit/calls/{call}/")]
+
+    assert [(row["recipients"][0]["status"], row["recipients"][0]["shown_to_owner"]) for row in rows] == [
+        ("delivered", True),
+        ("undelivered", True),
+        ("undelivered", False),
+    ]
+    assert list(table[0])[-3:] == ["released_by", "shown_for_review_to", "call_title"]
+    assert [row["shown_for_review_to"] for row in table] == ["", callee.address, ""]
+    assert table[1]["recipients"] == f"{callee.address} (undelivered)"
+    assert {row["call_title"] for row in rows + table} == {"Launch"}
+    assert [page.count("shown to its owner for review") for page in pages] == [1, 1]
+    assert not any(word in text for text in [*pages, json.dumps(rows + table)] for word in ("Zebra", omar.email))
+
+
+def test_titles_that_we_gave_or_were_shown_are_listed_though_no_call_followed(
+    caller, callee, third, maya, omar, priya, auditor, monkeypatch
+):
+    monkeypatch.setattr("web.audit.titles._CALLS_AT_ONCE", 2)
+    caller.ring(callee, title="=Layoffs <b>"), omar.decide("deny")
+    caller.place_call(to="nobody@aaaaaaaa.switchboard", title="To nobody")
+    third.ring(caller, title="An offer"), maya.decide("deny")
+    callee.ring(third, title="Not ours")
+    maya.block(callee), callee.ring(caller, title="Never shown")
+
+    rows = auditor.all("audit/titles/")
+
+    assert [(row["title"], row["given_by"], row["rung"], row["shown_to"]) for row in rows] == [
+        ("=Layoffs <b>", caller.address, [callee.address], [maya.email]),
+        ("To nobody", caller.address, ["nobody@aaaaaaaa.switchboard"], [maya.email]),
+        ("An offer", None, [], [maya.email]),
+    ]
+    assert [json.loads(line) for line in auditor.request("GET", "audit/titles.jsonl").text.splitlines()] == rows
+    assert [row["title"] for row in exported(auditor, "audit/titles.csv")] == ["'=Layoffs <b>", "To nobody", "An offer"]
+    assert "=Layoffs &lt;b&gt;" in auditor.pages.text("/audit/titles/")
+    assert "An offer" in auditor.pages.text("/audit/titles.csv")
+
+
 def test_filters(caller, peer, callee, third, auditor, clock):
     clock.traveller.move_to("2031-01-15T12:00:00Z")
     calls = {chat: caller.calls(chat) for chat in (peer, callee, third)}
@@ -130,6 +179,7 @@ def test_events_have_an_actor_and_include_each_read_and_export(caller, callee, m
 def test_a_member_cannot_open_the_audit_pages(noor, caller, call):
     for path in ("", "lines/", "lines.csv", "calls/", f"calls/{call}/", "agents/", "agents/planner/", "events/"):
         assert noor.pages.get(f"/audit/{path}").status_code == 403
+    assert {noor.pages.get(f"/audit/{path}").status_code for path in ("titles/", "titles.csv")} == {403}
 
 
 def verify():

@@ -21,6 +21,7 @@ class Recipient:
     address: str
     status: str
     read: bool
+    shown_for_review: bool  # and not delivered
 
 
 @dataclass
@@ -57,8 +58,9 @@ def entries(lines: Sequence[Line], own_ids: Collection[int], *, show_secrets: bo
     for each in Delivery.objects.filter(line_id__in=spoken).select_related("listener").order_by("id"):
         if each.speaker_id in own_ids or each.listener_id in own_ids:
             was_read = (each.line_id, each.listener_id) in read
+            reviewed = each.asked and each.outcome != Outcome.DELIVERED
             recipients[each.line_id].append(
-                Recipient(each.listener.name, each.listener.address, each.outcome, was_read)
+                Recipient(each.listener.name, each.listener.address, each.outcome, was_read, reviewed)
             )
     return [
         Entry(line, (show_secrets and line.text) or shown_text(line), line.speaker_id in own_ids, recipients[line.id])

@@ -34,6 +34,8 @@ urlpatterns = [
     path("audit/", audit.overview, name="audit"),
     path("audit/lines/", audit.lines, name="audit_lines"),
     re_path(r"^audit/lines\.(?P<extension>csv|jsonl)$", audit.export_lines, name="audit_export"),
+    path("audit/titles/", audit.titles, name="audit_titles"),
+    re_path(r"^audit/titles\.(?P<extension>csv|jsonl)$", audit.download_titles, name="audit_titles_export"),
     path("audit/calls/", audit.calls, name="audit_calls"),
     path("audit/calls/<call_id>/", audit.call, name="audit_call"),
     path("audit/calls/<call_id>/artifacts/<line_id>/", audit.download_artifact),

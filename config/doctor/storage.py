@@ -14,20 +14,19 @@ from django.utils.translation import gettext as _
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from accounts.keyring import WrongKey, check_secret_key, is_half_rotated
 from accounts.models import Organisation
 from config import environment
 from config.doctor.findings import TIMEOUT_SECONDS, Finding, failure, ok, quoted, warning
 
-_KEY_CHARACTERS = 50
-
 
 def check_key() -> Iterator[Finding]:
-    topic, path = _("Secret key"), environment.data_dir() / "secret_key"
+    topic, path = _("Secret key"), environment.key_path()
     if environment.text("SWITCHBOARD_SECRET_KEY"):
-        if len(settings.SECRET_KEY) >= _KEY_CHARACTERS:
+        if len(settings.SECRET_KEY) >= environment.KEY_CHARACTERS:
             yield ok(topic, _("Set by SWITCHBOARD_SECRET_KEY."))
         else:
-            advice = _("On a new installation, use 50 or more random characters. Once there is data, never change it.")
+            advice = _("Use 50 or more random characters. Once there is data, change it with `switchboard rotate_key`.")
             yield warning(topic, _("SWITCHBOARD_SECRET_KEY is short."), advice)
     elif path.exists():
         yield ok(topic, _("Kept in {path}.").format(path=path))
@@ -68,11 +67,27 @@ def check_database() -> Iterator[Finding]:
     connection.settings_dict = config | {"OPTIONS": options}
     try:
         yield _inspect_database(topic, name)
+        yield from _check_key_against_data()
     except DatabaseError as error:
         cause = quoted(str(error).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:"))
         yield failure(topic, _("{name} cannot be used ({cause}).").format(name=name, cause=cause), advice)
     finally:
         connection.close()
+
+
+def _check_key_against_data() -> Iterator[Finding]:
+    if connection.vendor == "sqlite" and not (
+        environment.text("SWITCHBOARD_SECRET_KEY") or environment.key_path().exists()
+    ):
+        return  # `check_key` has said so
+    try:
+        check_secret_key()
+    except WrongKey as error:
+        yield failure(_("Secret key"), error.cause, error.advice)
+    else:
+        if is_half_rotated():
+            text = _("A change of key was cut short, so a second key also opens the data.")
+            yield warning(_("Secret key"), text, _("Run `switchboard rotate_key` again."))
 
 
 def _inspect_database(topic: str, name: str) -> Finding:

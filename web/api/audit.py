@@ -13,6 +13,7 @@ from web.api.calls import Artifact
 from web.audit.filters import LineFilters, filtered_lines
 from web.audit.reads import access_audited_agent, access_audited_artifact, admit_auditor, audited_agents
 from web.audit.rows import audit_rows, export, with_row_details
+from web.audit.titles import export_titles, title_rows, titled_calls
 
 _FILTERS = [OpenApiParameter(name) for name in LineFilters.base_fields]
 
@@ -74,6 +75,7 @@ class AuditedRecipient(Shape):
     address = serializers.CharField()
     status = serializers.CharField()
     released_by = serializers.CharField(allow_null=True)
+    shown_to_owner = serializers.BooleanField(help_text="It was delivered, or put to the owner for review.")
 
 
 class AuditedLine(Shape):
@@ -88,6 +90,7 @@ class AuditedLine(Shape):
     guidance_version = serializers.IntegerField(allow_null=True)
     guidance = serializers.CharField(allow_null=True, help_text="As it stood then. Null for an outsider's line.")
     released_by = serializers.CharField(allow_null=True)
+    call_title = serializers.CharField()
 
 
 class Lines(Route):
@@ -124,3 +127,32 @@ class Export(Route):
         lines = filtered_lines(self.person, request.GET)
         admit_auditor(self.person, request, "audit.exported")
         return export(lines, self.person.organisation.host, extension)
+
+
+class AuditedTitle(Shape):
+    call_id = serializers.CharField()
+    at = serializers.DateTimeField()
+    title = serializers.CharField()
+    given_by = serializers.CharField(allow_null=True, help_text="Our Agent's address. Null for an outsider's title.")
+    rung = serializers.ListField(child=serializers.CharField(), help_text="Addresses that our Agents rang.")
+    shown_to = serializers.ListField(child=serializers.CharField(), help_text="Our people, by email.")
+
+
+class Titles(Route):
+    @listing("Audit call titles", AuditedTitle)
+    def get(self, request: Request) -> Response:
+        admit_auditor(self.person, request)
+        calls, ours = titled_calls(self.person), self.person.organisation_id
+        return page(request, calls, AuditedTitle, order="id", present=lambda rows: title_rows(rows, ours))
+
+
+class TitlesExport(Route):
+    content_negotiation_class = AnyAccept
+
+    @extend_schema(
+        summary="Export audited call titles",
+        responses={(200, "text/csv"): str, (200, "application/x-ndjson"): str, "4XX": REFUSAL},
+    )
+    def get(self, request: Request, extension: str) -> HttpResponseBase:
+        admit_auditor(self.person, request, "audit.exported")
+        return export_titles(self.person, extension)

@@ -41,6 +41,9 @@ urlpatterns = [
     path("audit/lines/<str:id>/artifact/", audit.OneArtifact.as_view()),
     path("audit/lines.csv", audit.Export.as_view(), {"extension": "csv"}),
     path("audit/lines.jsonl", audit.Export.as_view(), {"extension": "jsonl"}),
+    path("audit/titles/", audit.Titles.as_view()),
+    path("audit/titles.csv", audit.TitlesExport.as_view(), {"extension": "csv"}),
+    path("audit/titles.jsonl", audit.TitlesExport.as_view(), {"extension": "jsonl"}),
     path("schema/", schema),
     re_path("", no_such_route),
 ]

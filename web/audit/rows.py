@@ -5,7 +5,7 @@ import io
 import json
 import re
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 
 from asgiref.sync import sync_to_async
 from django.db.models import QuerySet
@@ -31,6 +31,8 @@ _COLUMNS = [
     "guidance_version",
     "guidance",
     "released_by",
+    "shown_for_review_to",
+    "call_title",
 ]
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 
@@ -47,11 +49,15 @@ def audit_rows(lines: Sequence[Line], host: str) -> list[Json]:
 
     recipients = defaultdict(list)
     deliveries = Delivery.objects.filter(line__in=lines).order_by("id")
-    columns = ("line_id", "line__sender", "listener__address", "outcome", "released_by__email")
-    for line_id, sender, address, outcome, released_by in deliveries.values_list(*columns):
+    columns = ("line_id", "line__sender", "listener__address", "outcome", "released_by__email", "asked")
+    for line_id, sender, address, outcome, released_by, asked in deliveries.values_list(*columns):
         if is_ours(sender) or (is_ours(address) and outcome == Outcome.DELIVERED):
             released_by = released_by if is_ours(address) else None
-            recipients[line_id].append({"address": address, "status": outcome, "released_by": released_by})
+            # An owner can read any line that was delivered, so for those this does not tell whether they reviewed it.
+            shown = asked or outcome == Outcome.DELIVERED
+            recipients[line_id].append(
+                {"address": address, "status": outcome, "released_by": released_by, "shown_to_owner": shown}
+            )
 
     own = [line for line in lines if is_ours(line.sender)]
     versions = Guidance.objects.filter(
@@ -73,6 +79,7 @@ def audit_rows(lines: Sequence[Line], host: str) -> list[Json]:
             "guidance_version": line.guidance_version if ours else None,
             "guidance": guidance.get((line.speaker_id, line.guidance_version), "") if ours else None,
             "released_by": line.released_by.email if ours and line.released_by else None,
+            "call_title": line.call.title if line.call else "",
         }
 
     return [row(line) for line in lines]
@@ -98,15 +105,24 @@ def _in_words(recipient: Json) -> str:
     return f"{recipient['address']} ({recipient['status']}{release})"
 
 
-def _as_csv(batches: Iterator[list[Json]]) -> Iterator[str]:
-    yield "\ufeff" + ",".join(_COLUMNS) + "\r\n"  # without the mark, Excel misreads accents
+def _flatten_line(row: Json) -> Json:
+    recipients = row["recipients"]
+    reviewed = [
+        each["address"] for each in recipients if each["shown_to_owner"] and each["status"] != Outcome.DELIVERED
+    ]
+    return row | {
+        "artifact": row["artifact"] and row["artifact"]["name"],
+        "recipients": "; ".join(map(_in_words, recipients)),
+        "shown_for_review_to": "; ".join(reviewed),
+    }
+
+
+def _as_csv(batches: Iterator[list[Json]], columns: list[str], flatten: Callable[[Json], Json]) -> Iterator[str]:
+    yield "\ufeff" + ",".join(columns) + "\r\n"  # without the mark, Excel misreads accents
     for rows in batches:
         # All quoted, so that a spreadsheet that splits on semicolons finds no new cell to run.
         writer = csv.writer(out := io.StringIO(), quoting=csv.QUOTE_ALL)
-        for row in rows:
-            row["artifact"] = row["artifact"] and row["artifact"]["name"]
-            row["recipients"] = "; ".join(map(_in_words, row["recipients"]))
-            writer.writerow([_cell(row[column]) for column in _COLUMNS])
+        writer.writerows([_cell(row[column]) for column in columns] for row in map(flatten, rows))
         yield out.getvalue()
 
 
@@ -116,13 +132,22 @@ def _as_json_lines(batches: Iterator[list[Json]]) -> Iterator[str]:
 
 
 def export(lines: QuerySet[Line], host: str, extension: str) -> StreamingHttpResponse:
-    write, content_type = {"csv": (_as_csv, "text/csv"), "jsonl": (_as_json_lines, "application/x-ndjson")}[extension]
-    pieces = write(_batches(lines, host))
+    return stream_rows(
+        _batches(lines, host), name="lines", extension=extension, columns=_COLUMNS, flatten=_flatten_line
+    )
+
+
+def stream_rows(
+    batches: Iterator[list[Json]], *, name: str, extension: str, columns: list[str], flatten: Callable[[Json], Json]
+) -> StreamingHttpResponse:
+    """As CSV or JSON Lines. For CSV, `flatten` turns a row's lists and objects into text."""
+    pieces = _as_csv(batches, columns, flatten) if extension == "csv" else _as_json_lines(batches)
+    content_type = "text/csv" if extension == "csv" else "application/x-ndjson"
 
     # Under ASGI, Django would read an ordinary iterator to its end before sending any of it.
     async def stream() -> AsyncIterator[str]:
         while piece := await sync_to_async(lambda: next(pieces, ""))():
             yield piece
 
-    headers = {"Content-Disposition": f'attachment; filename="lines.{extension}"'}
+    headers = {"Content-Disposition": f'attachment; filename="{name}.{extension}"'}
     return StreamingHttpResponse(stream(), f"{content_type}; charset=utf-8", headers=headers)

@@ -18,6 +18,7 @@ from web.audit.checking import check_record, refusing_unreadable_rows
 from web.audit.filters import LineFilters, filtered_lines
 from web.audit.reads import access_audited_agent, access_audited_artifact, admit_auditor, audited_agents
 from web.audit.rows import audit_rows, export, with_row_details
+from web.audit.titles import export_titles, title_rows, titled_calls
 from web.forms import refusals_on
 from web.pages.base import download, form_page, page
 from web.pages.calls import transcript_context
@@ -63,6 +64,21 @@ def export_lines(request: HttpRequest, person: Person, extension: str) -> HttpRe
     return export(found, person.organisation.host, extension)
 
 
+@page
+@refusing_unreadable_rows()
+def titles(request: HttpRequest, person: Person) -> HttpResponse:
+    admit_auditor(person, request)
+    found = Paginator(titled_calls(person).order_by("-id"), 50).get_page(request.GET.get("page"))
+    rows = zip(found, title_rows(list(found), person.organisation_id), strict=True)
+    return render(request, "audit/titles.html", {"page": found, "rows": list(rows)})
+
+
+@page
+def download_titles(request: HttpRequest, person: Person, extension: str) -> HttpResponseBase:
+    admit_auditor(person, request, "audit.exported")
+    return export_titles(person, extension)
+
+
 def _calls(person: Person) -> QuerySet[Call]:
     ours = Party.objects.filter(agent__organisation_id=person.organisation_id).values("call_id")
     return with_parties(Call.objects.filter(id__in=ours)).order_by("-id")
@@ -86,7 +102,8 @@ def call(request: HttpRequest, person: Person, call_id: str) -> HttpResponse:
         raise Refusal("not_found", "None of your organisation's Agents was on such a call.")
     view = view_of(found, organisation_id=person.organisation_id)
     record = found.lines.filter(spoken_for_organisation(person.organisation_id) | Q(written_for_id__in=view.own_ids))
-    return render(request, "audit/call.html", transcript_context(request, view, record, show_secrets=False))
+    context = transcript_context(request, view, record, show_secrets=False)
+    return render(request, "audit/call.html", context | {"is_audit": True})
 
 
 @page

@@ -1,0 +1,65 @@
+"""Call titles that an organisation's Agents gave or its people were shown. A ring shows one even if no call follows."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from django.db.models import Q, QuerySet
+from django.http import StreamingHttpResponse
+
+from accounts.models import Person
+from calls.models import Call, Party, Ring
+from core.sizes import Json
+from core.times import iso
+from switchboard_operator.models import Prompt, PromptKind
+from web.audit.rows import stream_rows
+
+_CALLS_AT_ONCE = 250
+_COLUMNS = ["call_id", "at", "title", "given_by", "rung", "shown_to"]
+
+
+def _rings_shown(organisation_id: int) -> QuerySet[Prompt]:
+    return Prompt.objects.filter(agent__organisation_id=organisation_id, kind=PromptKind.RING)
+
+
+def _parties(organisation_id: int) -> QuerySet[Party]:
+    return Party.objects.filter(agent__organisation_id=organisation_id)
+
+
+def titled_calls(person: Person) -> QuerySet[Call]:
+    joined, rung = (rows(person.organisation_id).values("call_id") for rows in (_parties, _rings_shown))
+    return Call.objects.filter(Q(id__in=joined) | Q(id__in=rung)).exclude(title="").select_related("host")
+
+
+def title_rows(calls: Sequence[Call], organisation_id: int) -> list[Json]:
+    """`rung` is every address that our Agents rang, so it does not tell which exist or what their owners did."""
+    rung, shown_to = defaultdict(set), defaultdict(set)
+    rings = Ring.objects.filter(call__in=calls, caller__organisation_id=organisation_id)
+    for call_id, address in rings.values_list("call_id", "address"):
+        rung[call_id].add(address)
+    for rows in (_parties, _rings_shown):
+        for call_id, email in rows(organisation_id).filter(call__in=calls).values_list("call", "agent__owner__email"):
+            shown_to[call_id].add(email)
+    return [
+        {
+            "call_id": call.public_id,
+            "at": iso(call.created_at),
+            "title": call.title,
+            "given_by": call.host.address if call.host.organisation_id == organisation_id else None,
+            "rung": sorted(rung[call.id]),
+            "shown_to": sorted(shown_to[call.id]),
+        }
+        for call in calls
+    ]
+
+
+def export_titles(person: Person, extension: str) -> StreamingHttpResponse:
+    def batches() -> Iterator[list[Json]]:
+        last = 0
+        while calls := list(titled_calls(person).filter(id__gt=last).order_by("id")[:_CALLS_AT_ONCE]):
+            yield title_rows(calls, person.organisation_id)
+            last = calls[-1].id
+
+    def flatten(row: Json) -> Json:
+        return row | {name: "; ".join(row[name]) for name in ("rung", "shown_to")}
+
+    return stream_rows(batches(), name="titles", extension=extension, columns=_COLUMNS, flatten=flatten)
