@@ -95,7 +95,7 @@ def test_titles_that_we_gave_or_were_shown_are_listed_though_no_call_followed(
     caller.place_call(to="nobody@aaaaaaaa.switchboard", title="To nobody")
     third.ring(caller, title="An offer"), maya.decide("deny")
     callee.ring(third, title="Not ours")
-    maya.block(callee), callee.ring(caller, title="Never shown")
+    maya.block(third), priya.agent("other").ring(caller, title="Never shown")
 
     rows = auditor.all("audit/titles/")
 
