@@ -31,7 +31,7 @@ def access_contact(person: Person, contact_id: str) -> Contact:
 
 
 @transaction.atomic
-def accept_invite(*, person: Person, inviter: Person) -> None:
+def accept_contact_link(*, person: Person, inviter: Person) -> None:
     if person.organisation_id == inviter.organisation_id:
         raise Refusal("conflict", "You are in the same organisation, so your Agents can already find each other.")
     if person.blocks.filter(blocked=inviter).exists():

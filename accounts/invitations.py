@@ -59,7 +59,7 @@ def withdraw_invitation(*, invitation: Invitation, by: Person) -> None:
 
 
 @transaction.atomic
-def accept_invitation(*, invitation: Invitation, person: Person) -> None:
+def accept_membership_invitation(*, invitation: Invitation, person: Person) -> None:
     if not open_invitations().filter(id=invitation.id).update(accepted_at=timezone.now()):
         raise _no_longer_works()
     person.email = invitation.email

@@ -74,14 +74,6 @@ class People(BaseUserManager["Person"]):
     def get_by_natural_key(self, username: str | None) -> "Person":
         return self.get(email=(username or "").lower())
 
-    def create_superuser(self, email: str, password: str | None = None) -> "Person":
-        """For Django's `createsuperuser`. Everyone belongs to an organisation, so this founds one."""
-        from accounts.people import found_organisation  # which imports this module
-
-        person = Person(email=email, name=email.partition("@")[0], is_superuser=True)
-        person.set_password(password)
-        return found_organisation(name="Server operators", founder=person)
-
 
 class Person(AbstractBaseUser):
     organisation = models.ForeignKey(Organisation, models.PROTECT, related_name="people")

@@ -10,8 +10,8 @@ from django import forms
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from accounts.contacts import accept_invite
-from accounts.invitations import accept_invitation, open_invitations
+from accounts.contacts import accept_contact_link
+from accounts.invitations import accept_membership_invitation, open_invitations
 from accounts.models import Invitation, Person, person_topic
 from accounts.people import clean_name, found_organisation, sign_up_is_open, time_zones
 from core import limits
@@ -83,11 +83,11 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         given = form.cleaned_data
         user.name, user.time_zone = given["name"], given["time_zone"] if given["time_zone"] in time_zones() else ""
         if form.invitation:
-            accept_invitation(invitation=form.invitation, person=user)
+            accept_membership_invitation(invitation=form.invitation, person=user)
         else:
             found_organisation(name=given["organisation"] or user.name, founder=user)
         if form.inviter:
-            accept_invite(person=user, inviter=form.inviter)
+            accept_contact_link(person=user, inviter=form.inviter)
         request.session.pop(INVITE_CODE, None)
         return user
 

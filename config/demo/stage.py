@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
 
-from accounts.contacts import accept_invite
+from accounts.contacts import accept_contact_link
 from accounts.models import Person
 from accounts.people import found_organisation
 from agents.installations import add_app, mcp_url
@@ -42,7 +42,7 @@ def set_stage() -> str:
         found_organisation(name=organisation, founder=Person(email=email, name=name, hid_checklist=True))
         for email, name, organisation in cast
     ]
-    accept_invite(person=people[0], inviter=people[1])
+    accept_contact_link(person=people[0], inviter=people[1])
     app_urls = [mcp_url(add_app(owner=person, name="Demo script", product="other")[1]) for person in people]
 
     def play() -> None:

@@ -6,7 +6,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_http_methods
 
 from accounts.contacts import (
-    accept_invite,
+    accept_contact_link,
     access_contact,
     access_inviter,
     are_contacts,
@@ -80,7 +80,7 @@ def invite(request: HttpRequest, code: str) -> HttpResponse:
         request.session[INVITE_CODE] = code
         return render(request, "pages/invite.html", {"inviter": inviter})
     if request.method == "POST":
-        accept_invite(person=person, inviter=inviter)
+        accept_contact_link(person=person, inviter=inviter)
         messages.success(request, _("You and %(name)s are now contacts.") % {"name": inviter.name})
         return redirect("contacts")
     known = inviter.organisation_id == person.organisation_id or are_contacts(person, inviter)
