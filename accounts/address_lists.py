@@ -1,14 +1,15 @@
 """Reads email addresses as people really have them: pasted from a mail app, typed, or saved from a spreadsheet."""
 
-import codecs
 import csv
 import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import charset_normalizer
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
+from django.utils.translation import gettext as _
 
 from core.refusals import Refusal
 from core.text import fold, quotable
@@ -55,18 +56,12 @@ def _is_address(text: str) -> bool:
 
 
 def decode(content: bytes) -> str:
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"%PDF", b"\x1f\x8b")):
-        raise Refusal(
-            "invalid_argument", "That file is not text. Save the sheet as CSV and upload that.", argument="file"
-        )
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", "replace")
-    if b"\x00" in content[:2]:
-        return content.decode("utf-16-be" if content[0] == 0 else "utf-16-le", "replace")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", "replace")
+    """Only the encodings that Excel saves are considered. No text is rejected for looking odd, as lists do."""
+    match = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    if match is None:
+        message = _("That file is not text. Save the sheet as CSV and upload that.")
+        raise Refusal("invalid_argument", message, argument="file")
+    return str(match)
 
 
 def read_addresses(text: str) -> AddressList:

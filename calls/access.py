@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Collection
+from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Exists, F, OuterRef, Prefetch, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.db.models.lookups import IsNull
 from django.utils import timezone
@@ -13,6 +14,7 @@ from agents.directory import Directory
 from agents.models import Agent
 from calls.models import Call, Delivery, Gate, Line, Outcome, Party, Permission, Ring, RingState, Status
 from core.refusals import Refusal
+from core.searching import LinearIRegex
 
 
 def no_such_call() -> Refusal:
@@ -36,9 +38,19 @@ def live_rings() -> QuerySet[Ring]:
     return Ring.objects.filter(state=RingState.OPEN, expires_at__gt=timezone.now())
 
 
+def prefetch_live_rings(path: str) -> "Prefetch[Any]":
+    """For a list of calls, so that `live_rings_of` makes no query for each."""
+    return Prefetch(path, live_rings().order_by("id"), to_attr="prefetched_live_rings")
+
+
+def live_rings_of(call: Call) -> list[Ring]:
+    prefetched: list[Ring] | None = getattr(call, "prefetched_live_rings", None)
+    return list(live_rings().filter(call=call).order_by("id")) if prefetched is None else prefetched
+
+
 def status_for(party: Party) -> str:
     """For a leaver the call is over, whatever the others go on to do."""
-    if party.left_at or (party.call.status == Status.RINGING and not live_rings().filter(call=party.call).exists()):
+    if party.left_at or (party.call.status == Status.RINGING and not live_rings_of(party.call)):
         return Status.ENDED.value
     return str(party.call.status)
 
@@ -103,8 +115,10 @@ def spoken_for_organisation(organisation_id: int) -> Q:
 
 
 def containing(field: str, query: str) -> Q:
-    # SQLite's LIKE ignores case in ASCII only.
-    return Q((f"{field}__icontains", query) if query.isascii() else (f"{field}__iregex", re.escape(query)))
+    # LIKE is quickest, but its worst case multiplies the two lengths, and SQLite's ignores case in ASCII only.
+    if query.isascii() and len(query) <= 12:
+        return Q((f"{field}__icontains", query))
+    return Q(LinearIRegex(F(field), re.escape(query)))
 
 
 def saying(query: str) -> Q:

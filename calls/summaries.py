@@ -1,9 +1,10 @@
 """Calls in brief, as one Agent sees them."""
 
-from collections.abc import Iterator
+from collections import defaultdict
 from dataclasses import dataclass
+from typing import Any
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet, Subquery, prefetch_related_objects
 
 from agents.directory import Directory, best_matches
 from agents.models import Agent
@@ -14,7 +15,9 @@ from calls.access import (
     containing,
     directory_of,
     live_rings,
+    live_rings_of,
     overlap,
+    prefetch_live_rings,
     saying,
     spoken_for_agent,
     status_for,
@@ -39,8 +42,19 @@ class Company:
         return {"left": [agent.address for agent in self.left]} if self.left else {}
 
 
+def _prefetch_stays(path: str) -> "Prefetch[Any]":
+    return Prefetch(path, Party.objects.select_related("agent__owner").order_by("id"))
+
+
+def _for_summaries(parties: QuerySet[Party]) -> QuerySet[Party]:
+    """Fetches all that `_summarise` reads, in three queries however many calls there are."""
+    related = _prefetch_stays("call__parties"), prefetch_live_rings("call__rings")
+    return parties.select_related("call").prefetch_related(*related)
+
+
 def company_of(party: Party) -> Company:
-    stays = list(party.call.parties.select_related("agent__owner").order_by("id"))
+    prefetch_related_objects([party.call], _prefetch_stays("parties"))  # no query if a list has fetched them already
+    stays = list(party.call.parties.all())
     own = [stay for stay in stays if stay.agent_id == party.agent_id]
     met = list(dict.fromkeys(stay.agent for stay in stays if any(overlap(stay, each) for each in own)))
     present = met if party.left_at else [stay.agent for stay in stays if not stay.left_at]
@@ -49,8 +63,7 @@ def company_of(party: Party) -> Company:
 
 def ringing_addresses(party: Party) -> list[str]:
     """A caller sees only the address it gave, and only its own rings."""
-    rings = live_rings().filter(call_id=party.call_id, caller_id=party.agent_id)
-    return list(rings.order_by("id").values_list("address", flat=True))
+    return [ring.address for ring in live_rings_of(party.call) if ring.caller_id == party.agent_id]
 
 
 def title_for(party: Party) -> str | None:
@@ -71,29 +84,30 @@ def _summarise(party: Party, directory: Directory) -> Json:
     }
 
 
-def _last_lines(agent: Agent, party: Party) -> list[Json]:
-    if not party.line_count:
-        return []
-    lines = Line.objects.filter(spoken_for_agent(agent), call_id=party.call_id).order_by("-id")[:3]
-    return [
-        {
-            "id": line.public_id,
-            "at": iso(line.at),
-            "source": source_of(line),
-            "data": {"text": shorten(shown_text(line), 200)},
-        }
-        for line in reversed(lines)
-    ]
+def _in_brief(line: Line) -> Json:
+    text = shorten(shown_text(line), 200)
+    return {"id": line.public_id, "at": iso(line.at), "source": source_of(line), "data": {"text": text}}
+
+
+def _last_lines(agent: Agent, parties: list[Party]) -> dict[int | None, list[Json]]:
+    """The last three lines of each call, by its id. A subquery for each line reads only the end of a long call."""
+    newest = Line.objects.filter(spoken_for_agent(agent), call_id=OuterRef("call_id")).order_by("-id").values("id")
+    spoken_on = Party.objects.filter(id__in=[party.id for party in parties if party.line_count])
+    rows = spoken_on.values_list(*(Subquery(newest[place : place + 1]) for place in range(3)))
+    lines = defaultdict(list)
+    for line in Line.objects.filter(id__in=[line_id for row in rows for line_id in row if line_id]).order_by("id"):
+        lines[line.call_id].append(_in_brief(line))
+    return lines
 
 
 def catch_up(agent: Agent, room: int = limits.CATCH_UP_BYTES) -> list[Json]:
-    """The open calls, most recent first. It hands nothing."""
-    parties = agent.parties.filter(left_at=None, call__status=Status.CONNECTED).select_related("call")
-    directory = directory_of(agent)
-    entries = (
-        _summarise(party, directory) | {"last_lines": _last_lines(agent, party)}
-        for party in parties.order_by("-last_at", "-id")[:50]
-    )
+    """The open calls, most recent first. It marks no line as read."""
+    open_calls = agent.parties.filter(left_at=None, call__status=Status.CONNECTED)
+    parties = list(_for_summaries(open_calls).order_by("-last_at", "-id")[:50])
+    if not parties:
+        return []
+    directory, last_lines = directory_of(agent), _last_lines(agent, parties)
+    entries = (_summarise(party, directory) | {"last_lines": last_lines[party.call_id]} for party in parties)
     return fitting(entries, min(room, limits.CATCH_UP_BYTES) - 2, at_least=0)
 
 
@@ -105,11 +119,19 @@ def _with(agent: Agent, name: str) -> Q:
     return Q(call_id__in=shared) | Q(call_id__in=rung.values("call_id"))
 
 
+def _having_status(status: str) -> Q:
+    """`status_for`, as a filter on parties."""
+    is_rung = Exists(live_rings().filter(call_id=OuterRef("call_id")))
+    ringing = Q(is_rung, left_at=None, call__status=Status.RINGING)
+    connected = Q(left_at=None, call__status=Status.CONNECTED)
+    return ringing if status == Status.RINGING else connected if status == Status.CONNECTED else ~(ringing | connected)
+
+
 def find_calls(
-    *, agent: Agent, with_: str | None, query: str | None, status: str | None, after: str | None
-) -> Iterator[Json]:
+    *, agent: Agent, with_: str | None, query: str | None, status: str | None, after: str | None, most: int
+) -> list[Json]:
     """Newest first."""
-    parties = agent.parties.filter(is_latest=True).select_related("call").order_by("-call_id")
+    parties = agent.parties.filter(is_latest=True).order_by("-call_id")
     if after:
         parties = parties.filter(call_id__lt=access_party(agent, after).call_id)
     if with_:
@@ -117,9 +139,7 @@ def find_calls(
     if query:
         said = Line.objects.filter(spoken_for_agent(agent), saying(query), call_id=OuterRef("call_id"))
         parties = parties.filter(Q(containing("call__title", query), sees_title=True) | Exists(said))
-    if status in (Status.RINGING, Status.CONNECTED):
-        parties = parties.filter(left_at=None, call__status=status)
+    if status:
+        parties = parties.filter(_having_status(status))
     directory = directory_of(agent)
-    for party in parties.iterator(chunk_size=100):
-        if status in (None, status_for(party)):
-            yield _summarise(party, directory)
+    return [_summarise(party, directory) for party in _for_summaries(parties)[:most]]

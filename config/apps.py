@@ -2,7 +2,7 @@ from django.apps import AppConfig
 from django.db.backends.signals import connection_created
 from django.db.models.signals import pre_migrate
 
-from core import timeouts
+from core import searching, timeouts
 
 
 class SwitchboardConfig(AppConfig):
@@ -10,4 +10,5 @@ class SwitchboardConfig(AppConfig):
 
     def ready(self) -> None:
         connection_created.connect(timeouts.apply)
+        connection_created.connect(searching.add_sqlite_functions)
         pre_migrate.connect(timeouts.lift)

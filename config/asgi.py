@@ -5,7 +5,7 @@ from django.core.asgi import get_asgi_application
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
-_pages = get_asgi_application()
+_django = get_asgi_application()
 
 from config.doctor import probe  # noqa: E402 (these import models, so Django must be set up first)
 from config.health import Healthz  # noqa: E402
@@ -13,8 +13,10 @@ from core.hub import hub  # noqa: E402
 from mcp_gateway.monitor import monitor_application  # noqa: E402
 from mcp_gateway.transport import McpApplication  # noqa: E402
 from web.live import socket_application  # noqa: E402
+from web.queueing import QueuedPages  # noqa: E402
 
 _healthz = Healthz()
+_pages = QueuedPages(_django)
 _agents_routes: dict[str, ASGIApp] = {"mcp": McpApplication(), "monitor": monitor_application}
 
 
@@ -31,4 +33,4 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
     elif route := _agents_routes.get(scope.get("path", "").lstrip("/").partition("/")[0]):
         await route(scope, receive, send)
     else:
-        await _pages(scope, receive, send)  # type: ignore[arg-type]
+        await _pages(scope, receive, send)

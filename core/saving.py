@@ -8,4 +8,5 @@ def save_fields(instance: models.Model, /, **changes: Any) -> None:
     for name, value in changes.items():
         setattr(instance, name, value)
     if changes:
-        type(instance)._default_manager.filter(pk=instance.pk).update(**changes)
+        # Not `type()`, since `request.user` is a lazy proxy.
+        instance.__class__._default_manager.filter(pk=instance.pk).update(**changes)

@@ -250,7 +250,7 @@ def test_a_list_with_an_unreadable_row_is_not_half_sent(maya):
     assert not Invitation.objects.exists()
     assert (
         "Save the sheet as CSV"
-        in maya.pages.submit(INVITE, files={"file": ("a.xlsx", b"PK\x03\x04")}, role="member").text
+        in maya.pages.submit(INVITE, files={"file": ("a.xlsx", b"PK\x03\x04" + bytes(range(256)))}, role="member").text
     )
 
 

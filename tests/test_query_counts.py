@@ -7,6 +7,8 @@ from django.db import connection
 from django.db.backends.utils import CursorWrapper
 
 import core.batches
+from agents.models import Agent
+from calls.summaries import catch_up
 
 SQLITE = connection.vendor == "sqlite"
 
@@ -84,3 +86,34 @@ def test_a_hang_up_takes_the_same_statements_however_many_lines_are_held(caller,
         return len(statements)
 
     assert hang_up_with(2) == hang_up_with(15)
+
+
+def test_lists_of_calls_take_the_same_few_queries_however_many_there_are(site, maya, noor, caller):
+    def add_calls(numbers):
+        for number in numbers:
+            colleague = noor.agent(f"tester-{number}")
+            caller.say("Hello", call_id=caller.calls(colleague))
+            caller.ring(site.person(f"Stranger {number}").agent("builder"))
+
+    def count():
+        counts = {}
+        for name, step in {
+            "find_call": caller.find_call,
+            "find_call, ringing": lambda: caller.find_call(status="ringing"),
+            "catch_up": lambda: catch_up(Agent.objects.get(address=caller.address)),
+            "Calls page": lambda: maya.pages.text("/calls/"),
+            "Audit's calls": lambda: maya.pages.text("/audit/calls/"),
+            "API": lambda: maya.get("calls/"),
+        }.items():
+            step()
+            with counting() as statements:
+                step()
+            counts[name] = len(statements)
+        return counts
+
+    add_calls([0])
+    few = count()
+    add_calls([1, 2, 3])
+
+    assert count() == few == {}
+    assert len(caller.find_call(status="ringing")["calls"]) == len(caller.find_call(status="connected")["calls"]) == 4

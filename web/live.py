@@ -4,6 +4,7 @@ So a page that was offline catches up exactly as a live one does, and every acce
 """
 
 import asyncio
+import contextlib
 from importlib import import_module
 from typing import Any
 
@@ -13,6 +14,7 @@ from django.conf import settings
 from django.contrib import auth
 from django.db import Error as DatabaseError
 from django.http import HttpRequest
+from starlette.datastructures import Headers
 
 from accounts.models import Person, person_topic
 from core import limits
@@ -20,6 +22,7 @@ from core.database import in_database
 from core.hub import hub
 from core.origins import is_our_origin
 from switchboard_operator.prompts import live_prompts
+from web.middleware import session_key_of
 
 _SIGNED_OUT = 4401
 _TOO_MANY = 4429
@@ -33,7 +36,10 @@ class PageConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     watcher: asyncio.Task[None] | None = None
 
     async def connect(self) -> None:
-        person = await in_database(self._person) if self.scope["path"] == "/ws/" and self._is_ours() else None
+        person = None
+        if self.scope["path"] == "/ws/" and self._is_ours():
+            with contextlib.suppress(DatabaseError):  # the page connects again
+                person = await in_database(self._person)
         if person is None:
             await self.close()
             return
@@ -48,12 +54,12 @@ class PageConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         """Pages have nothing to say here."""
 
     def _is_ours(self) -> bool:
-        headers = {name.decode(): value.decode("latin-1") for name, value in self.scope["headers"]}
+        headers = Headers(scope=self.scope)
         return is_our_origin(headers.get("origin", ""), headers.get("host", ""))
 
     def _person(self) -> Person | None:
         request = HttpRequest()
-        key = self.scope["cookies"].get(settings.SESSION_COOKIE_NAME)
+        key = session_key_of(self.scope["cookies"])
         request.session = import_module(settings.SESSION_ENGINE).SessionStore(key)
         person = auth.get_user(request)
         return person if isinstance(person, Person) else None

@@ -1,29 +1,93 @@
-from collections.abc import Callable
+import logging
+import re
+from collections.abc import Callable, Mapping
 from typing import Any
+from urllib.parse import unquote_to_bytes
 
 from django.conf import settings
+from django.contrib.sessions.exceptions import SessionInterrupted
+from django.contrib.sessions.middleware import SessionMiddleware
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import render
 from django.utils import timezone
 from django.utils.functional import SimpleLazyObject
+from django.utils.translation import gettext as _
 
 from accounts.models import Person
 from core.refusals import Refusal
 from switchboard_operator.prompts import live_prompts
+from web.errors import DATABASE_UNAVAILABLE, error_response, unavailable_response
 from web.statuses import status_of
 from web.unseen import reveal
 
+logger = logging.getLogger(__name__)
 
-class PagesMiddleware:
-    """What holds for every page: the reader's time zone, no hidden characters, and a refusal shown as a page."""
+_CHARSETS = {"utf-8", "utf8", "us-ascii", "ascii", "iso-8859-1", "latin1", "windows-1252", "utf-16"}
+
+
+class EncodingMiddleware:
+    """Refuses a request that Django, or the database, would fail to decode."""
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
         self.get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
-        if "\x00" in request.path or any("\x00" in value for value in request.GET.values()):
-            return _present(request, Refusal("invalid_argument", "The address holds a NUL character. Remove it."))
-        own_zone = "" if request.path.startswith("/api/") else getattr(request.user, "time_zone", "")
+        problem = None
+        charset = (request.encoding or "utf-8").lower()
+        if charset not in _CHARSETS:
+            problem = _("That character set is not read here. Send UTF-8.")
+        elif request.content_type == "application/x-www-form-urlencoded":
+            # Django takes these only as UTF-8. Some HTTP libraries label plain ASCII as ISO-8859-1.
+            if charset in ("utf-8", "utf8") or unquote_to_bytes(request.body).isascii():
+                request.encoding = "utf-8"
+            else:
+                problem = _("A form must be sent in UTF-8. Encode it so, and send it again.")
+        if not problem and ("\x00" in request.path or any("\x00" in text for text in _query_texts(request))):
+            problem = _("The address holds a NUL character. Remove it.")
+        if problem:
+            return error_response(request.path, Refusal("invalid_argument", problem))
+        return self.get_response(request)
+
+
+def _query_texts(request: HttpRequest) -> list[str]:
+    return [text for name, values in request.GET.lists() for text in (name, *values)]
+
+
+def session_key_of(cookies: Mapping[str, str]) -> str | None:
+    """None, as for someone not signed in, if the cookie is missing or is nothing that Django would have set."""
+    key = cookies.get(settings.SESSION_COOKIE_NAME, "")
+    return key if re.fullmatch(r"[a-z0-9]{8,40}", key) else None
+
+
+class SessionsMiddleware(SessionMiddleware):
+    """Django's, which would query for any cookie at all, and would report a timeout as a sign-out."""
+
+    def process_request(self, request: HttpRequest) -> None:
+        request.session = self.SessionStore(session_key_of(request.COOKIES))
+
+    def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
+        try:
+            return super().process_response(request, response)
+        except DATABASE_UNAVAILABLE as error:
+            return _unavailable(request, error)
+        except SessionInterrupted as error:
+            cause = error.__context__ and error.__context__.__context__  # Django wraps it twice
+            if isinstance(cause, DATABASE_UNAVAILABLE):
+                return _unavailable(request, cause)
+            raise
+
+
+class PagesMiddleware:
+    """What holds for every page: the reader's time zone, no hidden characters, and an error shown as a page."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        try:
+            own_zone = "" if request.path.startswith("/api/") else getattr(request.user, "time_zone", "")
+        except DATABASE_UNAVAILABLE as error:
+            return _unavailable(request, error)
         with timezone.override(own_zone or "UTC"):
             response = self.get_response(request)
         if isinstance(response, HttpResponse) and response.get("Content-Type", "").startswith("text/html"):
@@ -32,19 +96,27 @@ class PagesMiddleware:
         return response
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        return _present(request, error) if isinstance(error, Refusal) else None
+        if isinstance(error, DATABASE_UNAVAILABLE):
+            return _unavailable(request, error)
+        if not isinstance(error, Refusal):
+            return None
+        if request.path.startswith("/api/"):
+            return JsonResponse(error.as_json(), status=status_of(error))
+        return render(request, "refused.html", {"refusal": error}, status=status_of(error))
 
 
-def _present(request: HttpRequest, refusal: Refusal) -> HttpResponse:
-    if request.path.startswith("/api/"):
-        return JsonResponse(refusal.as_json(), status=status_of(refusal))
-    return render(request, "refused.html", {"refusal": refusal}, status=status_of(refusal))
+def _unavailable(request: HttpRequest, error: Exception) -> HttpResponse:
+    logger.error("The database failed during a request: %s", type(error.__cause__ or error).__name__)
+    return unavailable_response(request.path)
 
 
 def page_context(request: HttpRequest) -> dict[str, Any]:
     def count_prompts() -> int:
         person = getattr(request, "user", None)  # absent when the host was refused
-        return live_prompts().filter(owner=person).count() if isinstance(person, Person) else 0
+        try:
+            return live_prompts().filter(owner=person).count() if isinstance(person, Person) else 0
+        except DATABASE_UNAVAILABLE:  # error pages show the count too, and must not fail for want of it
+            return 0
 
     return {
         "prompt_count": SimpleLazyObject(count_prompts),

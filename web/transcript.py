@@ -8,8 +8,17 @@ from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
 
 from accounts.models import Person
 from agents.models import Agent
-from calls.access import calls_of, containing, live_rings, overlap, spoken_for_owner, status_for, stays_beside
-from calls.models import Call, Delivery, Item, Line, Outcome, Party, RingState, Status
+from calls.access import (
+    calls_of,
+    containing,
+    live_rings_of,
+    overlap,
+    prefetch_live_rings,
+    spoken_for_owner,
+    status_for,
+    stays_beside,
+)
+from calls.models import Call, Delivery, Item, Line, Outcome, Party, Status
 from calls.shapes import shown_text
 from core import limits
 from core.refusals import Refusal
@@ -112,7 +121,9 @@ class CallView:
 
 def with_parties(calls: QuerySet[Call]) -> QuerySet[Call]:
     parties = Party.objects.select_related("agent__owner", "agent__organisation").order_by("id")
-    return calls.select_related("host").prefetch_related(Prefetch("parties", parties), "rings")
+    return calls.select_related("host").prefetch_related(
+        Prefetch("parties", parties), "rings", prefetch_live_rings("rings")
+    )
 
 
 def view_of(call: Call, *, owner: Person | None = None, organisation_id: int | None = None) -> CallView:
@@ -121,10 +132,8 @@ def view_of(call: Call, *, owner: Person | None = None, organisation_id: int | N
     own = [each for each in everyone if each.agent.owner == owner or each.agent.organisation_id == organisation_id]
     met = {other.agent_id for other in everyone if any(overlap(party, other) for party in own)}
     known = [other for other in everyone if other.is_latest and other.agent_id in met]
-    ringing = []
-    if any(ring.state == RingState.OPEN for ring in call.rings.all()):
-        rings = live_rings().filter(call=call, caller_id__in=[party.agent_id for party in own])
-        ringing = list(rings.values_list("address", flat=True))
+    own_ids = {party.agent_id for party in own}
+    ringing = [ring.address for ring in live_rings_of(call) if ring.caller_id in own_ids]
     return CallView(call, [party for party in own if party.is_latest], known, ringing)
 
 

@@ -12,7 +12,7 @@ from core.refusals import invalid
 from core.sizes import Json
 from mcp_gateway.arguments import Argument, Boolean, Choice, Integer, Label, Number, Reference
 from mcp_gateway.tools.directory import AFTER
-from mcp_gateway.tools.registry import Effect, paged, tool
+from mcp_gateway.tools.registry import PAGE, Effect, paged, tool
 from mcp_gateway.tools.waits import Wait
 
 SINCE = Integer("Your last `cursor`.")
@@ -117,5 +117,6 @@ def find_call(binding: Binding, **given: Any) -> Json:
         query=given.get("query"),
         status=given.get("status"),
         after=given.get("after"),
+        most=PAGE + 1,
     )
     return paged("calls", calls, by="call_id")

@@ -10,7 +10,7 @@ from core.tokens import Prefix
 from mcp_gateway.arguments import PLAIN_NAMES, Argument, Object, Secret
 
 AS = Secret("Your token.", prefix=Prefix.AGENT)
-_PAGE = 200
+PAGE = 200
 
 
 class Effect(Enum):
@@ -67,7 +67,7 @@ def tool(
 
 def paged(name: str, entries: Iterable[Json], *, by: str) -> Json:
     """As many entries as fit, and the `next` to pass as `after`."""
-    found = list(islice(entries, _PAGE + 1))
-    page = fitting(found[:_PAGE], limits.PAGE_BYTES - 500)
+    found = list(islice(entries, PAGE + 1))
+    page = fitting(found[:PAGE], limits.PAGE_BYTES - 500)
     more = len(page) < len(found)
     return {name: page, "more": more, "next": page[-1][by] if more else None}

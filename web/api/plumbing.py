@@ -1,9 +1,7 @@
 """What DRF's settings name: who is asking, how a body is read, and how a refusal looks."""
 
-import logging
 from typing import Any
 
-from django.db import Error as DatabaseError
 from rest_framework import exceptions
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.parsers import JSONParser
@@ -12,11 +10,8 @@ from rest_framework.response import Response
 
 from accounts.models import Person
 from accounts.personal_tokens import person_with_token
-from core.refusals import Refusal, unavailable
+from core.refusals import Refusal
 from core.text import quotable
-from web.statuses import status_of
-
-logger = logging.getLogger(__name__)
 
 _CODES = {401: "unauthorized", 403: "forbidden", 404: "not_found", 405: "method_not_allowed"}
 
@@ -52,7 +47,4 @@ def present_error(error: Exception, context: dict[str, Any]) -> Response | None:
         code = _CODES.get(error.status_code, "invalid_argument")
         headers = {"WWW-Authenticate": "Bearer"} if error.status_code == 401 else None
         return Response(Refusal(code, quotable(str(error.detail), 200)).as_json(), error.status_code, headers=headers)
-    if isinstance(error, DatabaseError):
-        logger.error("The database failed during an API request: %s", type(error).__name__)
-        error = unavailable()
-    return Response(error.as_json(), status_of(error)) if isinstance(error, Refusal) else None
+    return None  # `PagesMiddleware` presents refusals and database failures

@@ -1,5 +1,3 @@
-import difflib
-import re
 from datetime import timedelta
 from itertools import pairwise
 
@@ -15,6 +13,7 @@ from calls.models import Call, Party
 from core.refusals import Refusal
 from web.audit.chart import lines_per_day
 from web.audit.checking import check_record, refusing_unreadable_rows
+from web.audit.differences import differences
 from web.audit.filters import LineFilters, filtered_lines
 from web.audit.reads import access_audited_agent, access_audited_artifact, admit_auditor, audited_agents
 from web.audit.rows import audit_rows, export, with_row_details
@@ -121,16 +120,6 @@ def agents(request: HttpRequest, person: Person) -> HttpResponse:
     return render(request, "audit/agents.html", {"page": found})
 
 
-def _differences(old: str, new: str) -> list[tuple[str, str]]:
-    """Runs of words, each `same`, `removed` or `added`."""
-    before, after = (re.findall(r" ?\w+|\W", text) for text in (old, new))
-    runs = []
-    for change, a, b, c, d in difflib.SequenceMatcher(None, before, after).get_opcodes():
-        removed, added = "".join(before[a:b]), "".join(after[c:d])
-        runs += [("same", added)] if change == "equal" else [("removed", removed), ("added", added)]
-    return [run for run in runs if run[1]]
-
-
 @page
 @refusing_unreadable_rows()
 def agent(request: HttpRequest, person: Person, name: str) -> HttpResponse:
@@ -139,9 +128,7 @@ def agent(request: HttpRequest, person: Person, name: str) -> HttpResponse:
     versions = Paginator(found.guidance_versions.order_by("-version"), 20).get_page(request.GET.get("page"))
     shown = list(versions)
     earlier = found.guidance_versions.filter(version=shown[-1].version - 1).first() if shown else None
-    changes = [
-        (new, _differences(old.text if old else "", new.text)) for new, old in pairwise([*shown, earlier]) if new
-    ]
+    changes = [(new, differences(old.text if old else "", new.text)) for new, old in pairwise([*shown, earlier]) if new]
     return render(request, "audit/agent.html", {"agent": found, "page": versions, "changes": changes})
 
 
