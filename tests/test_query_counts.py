@@ -116,5 +116,12 @@ def test_lists_of_calls_take_the_same_few_queries_however_many_there_are(site, m
     add_calls([1, 2, 3])
 
     assert count() == few
-    assert few == {"find_call": 9, "find_call, ringing": 9, "catch_up": 10, "Calls page": 9, "Audit's calls": 12, "API": 5}
+    assert few == {
+        "find_call": 9,
+        "find_call, ringing": 9,
+        "catch_up": 10,
+        "Calls page": 9,
+        "Audit's calls": 12,
+        "API": 5,
+    }
     assert len(caller.find_call(status="ringing")["calls"]) == len(caller.find_call(status="connected")["calls"]) == 4
