@@ -25,8 +25,8 @@ from agents.models import Agent, Binding  # noqa: E402
 from calls.models import Call, Line, Party, Progress  # noqa: E402
 from core.migrating import migrate  # noqa: E402
 from core.tokens import Prefix, digest, new_token  # noqa: E402
-from switchboard_operator.decisions import decide  # noqa: E402
-from switchboard_operator.rings import place_call  # noqa: E402
+from switchboard_operator.calling.rings import place_call  # noqa: E402
+from switchboard_operator.prompting.decisions import decide  # noqa: E402
 
 
 def add_agents(name: str, count: int) -> tuple[Person, list[Agent], list[list[str]]]:

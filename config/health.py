@@ -26,7 +26,7 @@ from core.logs import log_rarely
 from core.tokens import digest
 from mcp_gateway.asgi import send_json
 from switchboard_operator.models import Notification
-from switchboard_operator.prompts import live_prompts
+from switchboard_operator.prompting.prompts import live_prompts
 from switchboard_operator.tasks import SWEPT_AT
 
 logger = logging.getLogger(__name__)

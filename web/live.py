@@ -21,7 +21,7 @@ from core import limits
 from core.database import in_database
 from core.hub import hub
 from core.origins import is_our_origin
-from switchboard_operator.prompts import live_prompts
+from switchboard_operator.prompting.prompts import live_prompts
 from web.middleware import session_key_of
 
 _SIGNED_OUT = 4401

@@ -15,7 +15,7 @@ from django.utils.translation import gettext as _
 
 from accounts.models import Person
 from core.refusals import Refusal
-from switchboard_operator.prompts import live_prompts
+from switchboard_operator.prompting.prompts import live_prompts
 from web.errors import DATABASE_UNAVAILABLE, error_response, unavailable_response
 from web.statuses import status_of
 from web.unseen import reveal

@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 
 from accounts.contacts import are_contacts
 from agents.models import Agent
-from switchboard_operator.budgets import lines_over_budget
+from switchboard_operator.lines.budgets import lines_over_budget
 from switchboard_operator.models import Decision, Prompt, PromptKind
 
 

@@ -5,7 +5,8 @@ from core.sizes import Json
 from mcp_gateway.arguments import Argument, Label, Labels, Number, Reference
 from mcp_gateway.tools.registry import Effect, tool
 from mcp_gateway.tools.waits import Wait
-from switchboard_operator import hang_ups, questions, rings
+from switchboard_operator.calling import hang_ups, rings
+from switchboard_operator.prompting import questions
 
 
 def _describe(placed: rings.Placed) -> Json:

@@ -19,7 +19,7 @@ from mcp_gateway import welcome
 from mcp_gateway.arguments import Choice, Label, Object, Secret
 from mcp_gateway.callers import Caller, already_bound
 from mcp_gateway.tools.registry import Effect, tool
-from switchboard_operator.questions import open_questions
+from switchboard_operator.prompting.questions import open_questions
 
 _MOST_RINGS = 15  # the newest; find_call lists the rest
 

@@ -10,8 +10,8 @@ from mcp_gateway.arguments import Argument, Label, Number, Object, Reference
 from mcp_gateway.tools.inbox import SINCE
 from mcp_gateway.tools.registry import Effect, tool
 from mcp_gateway.tools.waits import Wait
-from switchboard_operator import talking
-from switchboard_operator.gates import why_held
+from switchboard_operator.lines import talking
+from switchboard_operator.lines.gates import why_held
 
 _BUDGET_WARNING = 10
 _MOST_HANDLED = 200  # so that a page of items still has room

@@ -14,9 +14,9 @@ from calls.locking import LockedCall, lock_call, lock_calls
 from calls.models import Party
 from core.hub import hub
 from core.saving import save_fields
-from switchboard_operator.hang_ups import leave
+from switchboard_operator.calling.hang_ups import leave
 from switchboard_operator.models import Prompt, PromptKind, PromptState
-from switchboard_operator.prompts import close_prompts
+from switchboard_operator.prompting.prompts import close_prompts
 
 _CALLS_AT_ONCE = 5
 

@@ -8,7 +8,7 @@ from rest_framework.response import Response
 from calls import models
 from calls.access import access_artifact
 from calls.shapes import describe_artifact, source_of
-from switchboard_operator.hang_ups import hang_up_as_owner
+from switchboard_operator.calling.hang_ups import hang_up_as_owner
 from web.api.base import Route, Shape, documented, listing, page, read
 from web.transcript import Entry, access_view, entries, search_calls, view_of, with_parties
 

@@ -9,7 +9,7 @@ from rest_framework.response import Response
 from accounts.contacts import access_contact, remove_contact
 from accounts.models import LINES, MINUTES, Role
 from accounts.people import change_settings
-from switchboard_operator.blocks import access_block, block_owner_of, unblock
+from switchboard_operator.calling.blocks import access_block, block_owner_of, unblock
 from web.api.base import Route, Shape, documented, listing, page, read
 
 

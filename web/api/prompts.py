@@ -5,8 +5,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from switchboard_operator import models
-from switchboard_operator.decisions import decide
-from switchboard_operator.prompts import access_prompt, prompts_of
+from switchboard_operator.prompting.decisions import decide
+from switchboard_operator.prompting.prompts import access_prompt, prompts_of
 from web.api.base import Route, Shape, documented, listing, page, read
 from web.prompting import PromptView
 

@@ -10,8 +10,8 @@ from django.utils.translation import gettext as _
 from accounts.models import Person
 from calls.access import access_artifact
 from calls.models import Gate, Kind, Line
-from switchboard_operator.hang_ups import hang_up_as_owner
-from switchboard_operator.prompts import prompts_of
+from switchboard_operator.calling.hang_ups import hang_up_as_owner
+from switchboard_operator.prompting.prompts import prompts_of
 from web.pages.base import action, download, page
 from web.prompting import PromptView
 from web.transcript import CallView, access_view, entries, search_calls, view_of, with_parties

@@ -14,7 +14,7 @@ from accounts.contacts import (
     rotate_invite_link,
 )
 from accounts.models import Block, Person
-from switchboard_operator import blocks
+from switchboard_operator.calling import blocks
 from web.forms import refusals_on
 from web.joining import INVITE_CODE
 from web.pages.base import action, form_page, posted, status_for_form

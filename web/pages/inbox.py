@@ -13,9 +13,9 @@ from accounts.people import change_settings
 from calls.access import calls_of, has_been_on_a_call
 from calls.models import Party, Status
 from core.refusals import Refusal
-from switchboard_operator.decisions import decide
 from switchboard_operator.models import Decision, PromptKind
-from switchboard_operator.prompts import access_prompt, missed_calls, prompts_of
+from switchboard_operator.prompting.decisions import decide
+from switchboard_operator.prompting.prompts import access_prompt, missed_calls, prompts_of
 from web.pages.apps import install_recipes
 from web.pages.base import action, page
 from web.prompting import PromptView

@@ -12,9 +12,9 @@ from calls.locking import lock_calls
 from calls.models import Delivery, Party, Permission
 from calls.notices import Reason
 from core.refusals import Refusal, invalid
-from switchboard_operator.dropping import drop
+from switchboard_operator.lines.dropping import drop
 from switchboard_operator.models import Prompt, PromptKind, PromptState
-from switchboard_operator.prompts import close_prompts
+from switchboard_operator.prompting.prompts import close_prompts
 
 
 def access_block(owner: Person, block_id: str) -> Block:

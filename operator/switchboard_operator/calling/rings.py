@@ -25,11 +25,11 @@ from core.inspection import check_label
 from core.rate_limits import rate_limited
 from core.refusals import Refusal, invalid, unavailable
 from core.tokens import new_id
-from switchboard_operator.admission import admit, answers_automatically, check_own_policy, join, may_join
+from switchboard_operator.calling.admission import admit, answers_automatically, check_own_policy, join, may_join
+from switchboard_operator.calling.ring_endings import crossing_rings, end_ring
+from switchboard_operator.lines.routing import call_ended
 from switchboard_operator.models import Prompt, PromptKind, PromptState
-from switchboard_operator.prompts import open_prompt
-from switchboard_operator.ring_endings import crossing_rings, end_ring
-from switchboard_operator.routing import call_ended
+from switchboard_operator.prompting.prompts import open_prompt
 
 
 @dataclass(frozen=True)

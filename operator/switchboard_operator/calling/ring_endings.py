@@ -10,7 +10,7 @@ from calls.models import Kind, Ring, RingState, Status
 from core.hub import hub
 from core.saving import save_fields
 from switchboard_operator.models import Prompt
-from switchboard_operator.prompts import close_prompts
+from switchboard_operator.prompting.prompts import close_prompts
 
 
 def crossing_rings(caller: Agent, address: str) -> list[Ring]:

@@ -18,15 +18,15 @@ from core.hub import hub
 from core.refusals import Refusal, invalid
 from core.saving import save_fields
 from core.text import check_text
-from switchboard_operator.admission import admit, may_join
-from switchboard_operator.budgets import grant_budget, lines_over_budget, pass_budget_gate
-from switchboard_operator.dropping import drop, held_on
-from switchboard_operator.gates import settle
+from switchboard_operator.calling.admission import admit, may_join
+from switchboard_operator.calling.permissions import permit, remember_choice
+from switchboard_operator.calling.ring_endings import crossing_rings, end_ring
+from switchboard_operator.lines.budgets import grant_budget, lines_over_budget, pass_budget_gate
+from switchboard_operator.lines.dropping import drop, held_on
+from switchboard_operator.lines.gates import settle
 from switchboard_operator.models import Decision, Prompt, PromptKind, PromptState
-from switchboard_operator.permissions import permit, remember_choice
-from switchboard_operator.prompts import close_prompts, live_prompts
-from switchboard_operator.questions import respond
-from switchboard_operator.ring_endings import crossing_rings, end_ring
+from switchboard_operator.prompting.prompts import close_prompts, live_prompts
+from switchboard_operator.prompting.questions import respond
 
 
 def decide(*, prompt: Prompt, decision: str, note: str = "", choice: str = "") -> None:

@@ -24,13 +24,13 @@ from core.refusals import Refusal
 from core.rows import first, prepared
 from core.text import check_storable, check_text
 from core.tokens import digest, keyed_hash
-from switchboard_operator.admission import check_own_policy
-from switchboard_operator.budgets import budget_left, pass_budget_gate
-from switchboard_operator.dropping import held_on
-from switchboard_operator.gates import Consent, send
+from switchboard_operator.calling.admission import check_own_policy
+from switchboard_operator.lines.budgets import budget_left, pass_budget_gate
+from switchboard_operator.lines.dropping import held_on
+from switchboard_operator.lines.gates import Consent, send
+from switchboard_operator.lines.routing import call_ended, route
 from switchboard_operator.models import PromptKind
-from switchboard_operator.prompts import open_prompt
-from switchboard_operator.routing import call_ended, route
+from switchboard_operator.prompting.prompts import open_prompt
 
 
 @dataclass(frozen=True)

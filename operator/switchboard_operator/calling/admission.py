@@ -11,8 +11,8 @@ from calls.models import Kind, Party, Ring, RingState, Status
 from core.hub import hub
 from core.refusals import Refusal
 from core.saving import save_fields
-from switchboard_operator.permissions import is_cautious, permit
-from switchboard_operator.ring_endings import crossing_rings, end_ring
+from switchboard_operator.calling.permissions import is_cautious, permit
+from switchboard_operator.calling.ring_endings import crossing_rings, end_ring
 
 
 def _policy_allows(person: Person, other: Person | None) -> bool:

@@ -13,7 +13,7 @@ from core import limits
 from core.refusals import Refusal
 from core.text import check_text
 from switchboard_operator.models import Decision, Prompt, PromptKind
-from switchboard_operator.prompts import live_prompts, open_prompt
+from switchboard_operator.prompting.prompts import live_prompts, open_prompt
 
 
 def open_questions(agent: Agent) -> QuerySet[Prompt]:

@@ -21,11 +21,11 @@ from calls.notices import Reason
 from core import limits
 from core.batches import batch, insert, new, update_all
 from core.rows import prepared
-from switchboard_operator.admission import policies_allow
-from switchboard_operator.budgets import withdraw_idle_budget_prompt
-from switchboard_operator.dropping import drop, held_on
+from switchboard_operator.calling.admission import policies_allow
+from switchboard_operator.lines.budgets import withdraw_idle_budget_prompt
+from switchboard_operator.lines.dropping import drop, held_on
 from switchboard_operator.models import Prompt, PromptKind
-from switchboard_operator.prompts import close_prompts, open_prompts
+from switchboard_operator.prompting.prompts import close_prompts, open_prompts
 
 
 @prepared

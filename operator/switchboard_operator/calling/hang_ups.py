@@ -16,8 +16,8 @@ from calls.notices import Activity, Reason
 from core.hub import hub
 from core.refusals import Refusal
 from core.saving import save_fields
-from switchboard_operator.dropping import drop
-from switchboard_operator.ring_endings import end_ring
+from switchboard_operator.calling.ring_endings import end_ring
+from switchboard_operator.lines.dropping import drop
 
 
 @transaction.atomic

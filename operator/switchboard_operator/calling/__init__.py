@@ -1,0 +1,1 @@
+"""Who is on a call: rings, admission, permissions, hang-ups and blocks."""

@@ -1,0 +1,1 @@
+"""A line's way from its speaker through the gates."""

@@ -1,0 +1,1 @@
+"""What the Operator asks owners, and what their decisions do."""
