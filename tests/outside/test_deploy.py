@@ -97,7 +97,7 @@ def test_nginx_follows_a_server_to_its_new_address(tmp_path):
     text = (ROOT / "deploy/nginx-main.conf").read_text()
     for old, new in {
         "include /etc/nginx/conf.d/default.conf;": scratch + (ROOT / "deploy/nginx.conf").read_text(),
-        "user nginx;": f"daemon off; pid {tmp_path}/pid;",
+        "user nginx;": f"user nobody nogroup; daemon off; pid {tmp_path}/pid;",
         "127.0.0.11": f"127.0.0.1:{dns.server_address[1]}",
         ":8000": f":{upstream}",
         "listen 80": f"listen 127.0.0.1:{free_port()}",

@@ -8,6 +8,7 @@ import socket
 import sqlite3
 import subprocess
 import tempfile
+import uuid
 from pathlib import Path
 
 import psycopg
@@ -37,8 +38,8 @@ def health_becomes(server, code, **fields):
 
 def recovers(server, caller, callee):
     health_becomes(server, 200, database="ok")
-    caller.say("Back again")
-    eventually(lambda: "Back again" in callee.hears())
+    caller.say(text := f"Back again {uuid.uuid4()}")  # the same words twice would count as a retry
+    eventually(lambda: text in callee.hears())
 
 
 @contextlib.contextmanager
