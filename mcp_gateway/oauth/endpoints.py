@@ -71,6 +71,14 @@ def _lock_refresh_token(value: str) -> Token | None:
     return Token.objects.lookup(Token.Type.REFRESH_TOKEN, value)
 
 
+def _set_field(request: HttpRequest, name: str, value: str | None) -> None:
+    """In the form that allauth will read. None takes the field out."""
+    form = request.POST.copy()
+    form.pop(name, None)
+    form.update({} if value is None else {name: value})
+    request.POST = form  # type: ignore[assignment]
+
+
 @_for_clients
 def token(request: HttpRequest) -> HttpResponse:
     response: HttpResponse
@@ -78,7 +86,8 @@ def token(request: HttpRequest) -> HttpResponse:
         response = views.token(request)
         return response
     # Every grant has a refresh token, so asking for `offline_access` now asks for nothing more.
-    request.POST["scope"] = " ".join(each for each in request.POST.get("scope", "").split() if each != "offline_access")
+    scopes = [each for each in request.POST.get("scope", "").split() if each != "offline_access"]
+    _set_field(request, "scope", " ".join(scopes))
     with transaction.atomic():
         used = _lock_refresh_token(request.POST.get("refresh_token", ""))
         response = views.token(request)
@@ -91,7 +100,7 @@ def token(request: HttpRequest) -> HttpResponse:
 @_for_clients
 @transaction.atomic
 def revoke(request: HttpRequest) -> HttpResponse:
-    request.POST.pop("token_type_hint", None)  # a wrong hint must not save the token (RFC 7009, 2.1)
+    _set_field(request, "token_type_hint", None)  # a wrong hint must not save the token (RFC 7009, 2.1)
     revoked = _lock_refresh_token(request.POST.get("token", ""))
     response: HttpResponse = views.revoke(request)
     if revoked and not Token.objects.filter(id=revoked.id).exists():
