@@ -52,6 +52,12 @@ def remove_contact(*, contact: Contact) -> None:
     record_act(one, "contact.removed", other.name)
 
 
+@transaction.atomic
+def set_auto_answer(*, contact: Contact, on: bool) -> None:
+    save_fields(contact, auto_answer=on)
+    record_act(contact.person, "contact.changed", contact.other.name, auto_answer=on)
+
+
 def rotate_invite_link(*, person: Person) -> None:
     save_fields(person, invite_code=new_id())
 

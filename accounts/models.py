@@ -164,6 +164,7 @@ class Contact(models.Model):
     public_id = models.CharField(max_length=16, unique=True, default=new_id)
     person = models.ForeignKey(Person, models.CASCADE, related_name="contacts")
     other = models.ForeignKey(Person, models.CASCADE, related_name="+")
+    auto_answer = models.BooleanField(default=False)  # all of `person`'s Agents answer `other`'s by themselves
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

@@ -22,6 +22,13 @@ class AutoAnswer(models.TextChoices):
     NOBODY = "nobody", _("Nobody: always ask me")
     MY_AGENTS = "my_agents", _("My own Agents")
     MY_ORGANISATION = "my_organisation", _("Any Agent of my organisation")
+    MY_CONTACTS = "my_contacts", _("Any Agent of my organisation or my contacts")
+
+
+class ReviewOutgoing(models.TextChoices):
+    NEVER = "never", _("Never")
+    OUTSIDERS = "outsiders", _("When someone outside my organisation would hear it")
+    ALWAYS = "always", _("Always")
 
 
 class App(models.Model):
@@ -73,6 +80,9 @@ class Agent(models.Model):
     token_digest = models.CharField(max_length=64, unique=True, null=True)
     guidance_version = models.PositiveIntegerField(default=0)
     auto_answer = models.CharField(_("auto-answer"), max_length=20, choices=AutoAnswer, default=AutoAnswer.NOBODY)
+    review_outgoing = models.CharField(
+        _("review what it says"), max_length=10, choices=ReviewOutgoing, default=ReviewOutgoing.NEVER
+    )
     listed = models.BooleanField(_("listed"), default=True)
     created_at = models.DateTimeField(_("created"), default=timezone.now)
     suspended_at = models.DateTimeField(_("suspended"), null=True)

@@ -38,6 +38,7 @@ def change_agent(
     purpose: str | None = None,
     guidance: str | None = None,
     auto_answer: str | None = None,
+    review_outgoing: str | None = None,
     listed: bool | None = None,
 ) -> Agent:
     check_label("purpose", purpose or "")
@@ -45,7 +46,7 @@ def change_agent(
     if size_of(guidance) > 2 * limits.GUIDANCE + 2:  # each takes six characters of a reply
         raise invalid("guidance", "holds too many control characters to fit in a reply. Remove them.")
     agent = lock_agent(agent)
-    given = {"purpose": purpose, "auto_answer": auto_answer, "listed": listed}
+    given = {"purpose": purpose, "auto_answer": auto_answer, "review_outgoing": review_outgoing, "listed": listed}
     if changes := {name: value for name, value in given.items() if value not in (None, getattr(agent, name))}:
         save_fields(agent, **changes)
         record_act(agent.owner, "agent.changed", agent.address, **changes)

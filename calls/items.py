@@ -23,7 +23,8 @@ def _give_item(agent: Agent, line: Line) -> None:
     if line.is_spoken and agent.silence_ends_at and agent.silence_ends_at > now:
         changes["silence_ends_at"] = now + timedelta(minutes=agent.silence_minutes)
     update(agent, **changes)
-    insert_later(new(Item, agent_id=agent.id, seq=agent.last_seq, line_id=line.id))
+    for_others = bool(line.attention) and agent.address not in line.attention
+    insert_later(new(Item, agent_id=agent.id, seq=agent.last_seq, line_id=line.id, for_others=for_others))
     hub.announce(agent.topic, person_topic(agent.owner_id))
 
 

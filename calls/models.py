@@ -72,6 +72,7 @@ class Party(models.Model):
     joined_at = models.DateTimeField()
     left_at = models.DateTimeField(null=True)
     is_latest = models.BooleanField(default=True)  # of this Agent's stays on this call
+    review_outgoing = models.BooleanField(null=True)  # for this call alone; None follows the Agent's setting
     sees_title = models.BooleanField(default=False)
     lines_said = models.PositiveIntegerField(default=0)
     lines_heard = models.PositiveIntegerField(default=0)
@@ -114,19 +115,23 @@ class Kind(models.TextChoices):
     ENDED = "call.ended"
     DELIVERED = "line.delivered"
     UNDELIVERED = "line.undelivered"
+    MESSAGE = "owner.message"
+    GUIDANCE = "guidance.changed"
+    PROJECT = "project.changed"
 
 
 class Gate(models.TextChoices):
-    """Where a line stands with the two gates on its speaker's side."""
+    """Where a line stands with the gates on its speaker's side."""
 
     SECRET = "secret"
+    OUTGOING = "outgoing"
     BUDGET = "budget"
     CLEAR = "clear"
     ERASED = "erased"
 
 
 class Line(models.Model):
-    """What an Agent said, or what the Operator wrote for one Agent."""
+    """What an Agent or its owner said on a call, or what the Operator or the owner wrote for one Agent."""
 
     public_id = models.CharField(max_length=16, unique=True, default=new_id)
     call = models.ForeignKey(Call, models.PROTECT, null=True, related_name="lines", db_index=False)
@@ -135,6 +140,8 @@ class Line(models.Model):
     speaker = models.ForeignKey(Agent, models.PROTECT, null=True, related_name="+", db_index=False)
     sender = models.CharField(max_length=64)  # the speaker's address, which never changes, or "operator"
     written_for = models.ForeignKey(Agent, models.PROTECT, null=True, related_name="+", db_index=False)
+    # The owner, if the words are theirs and not the Agent's.
+    person = models.ForeignKey(Person, models.PROTECT, null=True, related_name="+", db_index=False)
     gate = models.CharField(max_length=10, choices=Gate, default=Gate.CLEAR)
     released_by = models.ForeignKey(Person, models.PROTECT, null=True, related_name="+", db_index=False)
     guidance_version = models.PositiveIntegerField(default=0)
@@ -143,7 +150,8 @@ class Line(models.Model):
     artifact_name = models.CharField(max_length=limits.LABEL, blank=True)
     artifact_media_type = models.CharField(max_length=limits.LABEL, blank=True)
     artifact_length = models.PositiveIntegerField(default=0)
-    facts = models.JSONField(null=True)
+    facts = models.JSONField(null=True)  # a notice's; or a line's `attention`, `kind`, `about` and `state`
+    in_minutes = models.BooleanField(default=False)  # it has a `kind` or an `about`
     text = models.TextField(blank=True)  # empty for a notice, which `calls.notices` words from its kind and facts
 
     class Meta:
@@ -152,16 +160,31 @@ class Line(models.Model):
                 fields=["speaker", "key_digest"], condition=Q(key_digest__isnull=False), name="one_line_per_key"
             )
         ]
-        indexes = [models.Index(fields=["call", "id"], name="transcript")]
+        indexes = [
+            models.Index(fields=["call", "id"], name="transcript"),
+            models.Index(fields=["call", "id"], condition=Q(in_minutes=True), name="minutes"),
+            models.Index(fields=["written_for", "id"], condition=Q(kind="owner.message"), name="private_messages"),
+        ]
 
     @property
     def is_spoken(self) -> bool:
         return self.kind == Kind.LINE
 
     @property
+    def attention(self) -> list[str]:
+        """The addresses of those whom it is meant for. Everyone on the call hears it all the same."""
+        return list((self.facts or {}).get("attention", []))
+
+    @property
     def is_withheld(self) -> bool:
         """A secret is shown to its speaker's owner alone."""
         return self.gate in (Gate.SECRET, Gate.ERASED)
+
+
+class MessageSeal(Sealed):
+    """Seals an owner's private message, which has no delivery."""
+
+    line = models.OneToOneField(Line, models.PROTECT, primary_key=True, related_name="message_seal")
 
 
 class Artifact(models.Model):
@@ -211,6 +234,7 @@ class Item(models.Model):
     first_handed_at = models.DateTimeField(null=True)
     first_handed_to = models.ForeignKey(Binding, models.PROTECT, null=True, related_name="+", db_index=False)
     handled = models.BooleanField(default=False)
+    for_others = models.BooleanField(default=False)  # its line asks other Agents' attention, so it wakes no Monitor
 
     class Meta:
         constraints = [

@@ -115,7 +115,7 @@ def note_hung_up(*, lease: str, agent_id: int) -> None:
 
 def unread_news(agent: Agent) -> Json:
     """Who spoke and on which call, never what. Looking marks nothing."""
-    unread = agent.items.filter(first_handed_at=None, seq__lte=agent.last_seq).order_by("-seq")
+    unread = agent.items.filter(first_handed_at=None, for_others=False, seq__lte=agent.last_seq).order_by("-seq")
     rows = unread.values_list("seq", "line__call__public_id", "line__sender", "line__kind")[:20]
     return {
         "cursor": agent.last_seq,
@@ -131,7 +131,7 @@ def note_wake(*, agent: Agent, lease: str) -> Json:
     monitor, now = access_monitor(agent, lease), timezone.now()
     if measured := measured_wake(monitor):
         save_fields(monitor, measured_line_at=measured[0], measured_read_at=measured[1])
-    newest = agent.items.filter(first_handed_at=None).select_related("line").order_by("-seq").first()
+    newest = agent.items.filter(first_handed_at=None, for_others=False).select_related("line").order_by("-seq").first()
     released = newest and newest.line.deliveries.filter(listener=agent).first()  # time spent held is not the Monitor's
     save_fields(monitor, woke_at=now, woke_for=released.settled_at if released else newest and newest.line.at)
     if newest and not agent.unread_wake_at:  # if a read beat the wake, no other read is owed

@@ -1,6 +1,6 @@
 """What the Operator writes. It is stored as a kind and facts, and put into words when it is read.
 
-A notice needs nobody's consent, so its facts are only ids, addresses, and the words of the reader's own owner.
+A notice needs nobody's consent, so its facts are only ids, addresses, and words from the reader's own side.
 """
 
 from enum import StrEnum
@@ -38,6 +38,8 @@ _SENTENCES: dict[str, str] = {
     Kind.LEFT: gettext_noop("%(agent)s left the call."),
     Kind.ENDED: gettext_noop("The call ended."),
     Kind.DELIVERED: gettext_noop("Your held line %(line_id)s reached %(recipients)s."),
+    Kind.GUIDANCE: gettext_noop("Your owner changed your guidance. Read it again with switchboard_whoami."),
+    Kind.PROJECT: gettext_noop("A project of yours changed. Read it again with switchboard_project."),
     Activity.CHECKED: gettext_noop("%(name)s checked the call"),
     Activity.LISTENING: gettext_noop("%(name)s is listening"),
     Activity.PAUSED: gettext_noop("%(name)s paused listening"),
@@ -59,7 +61,7 @@ _UNDELIVERED: dict[str, str] = {
 
 
 def wording(notice: Line) -> str:
-    if notice.text:  # stored by a release that kept the sentence
+    if notice.text:  # an owner's message, or a notice of a release that stored the sentence
         return notice.text
     facts: dict[str, Any] = notice.facts or {}
     values = {name: ", ".join(value) if isinstance(value, list) else value for name, value in facts.items()}

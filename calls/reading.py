@@ -78,7 +78,7 @@ def _state(item: Item, binding: Binding, working_since: datetime) -> str:
     return "read" if item.handed_here else "new"  # type: ignore[attr-defined]
 
 
-def _describe(item: Item, state: str, inline: dict[int, str]) -> Json:
+def _describe(item: Item, state: str, inline: dict[int, str], reader: Agent) -> Json:
     line = item.line
     return {
         "seq": item.seq,
@@ -87,7 +87,7 @@ def _describe(item: Item, state: str, inline: dict[int, str]) -> Json:
         "at": iso(line.at),
         "state": state,
         "source": source_of(line),
-        "data": data_of(line, inline),
+        "data": data_of(line, inline, reader),
     }
 
 
@@ -167,7 +167,7 @@ def _read_locked(binding: Binding, asked: Read, must_answer: bool) -> Json | Non
     if is_fresh:
         extra["catch_up"] = catch_up(agent, room - bytes_of(extra))
     inline = inline_artifacts(item.line for item in found)
-    described = (_describe(item, _state(item, binding, working_since), inline) for item in found)
+    described = (_describe(item, _state(item, binding, working_since), inline, agent) for item in found)
     page = fitting(described, room - bytes_of(extra))
     more = len(page) < len(found)
     cursor = max(start, page[-1]["seq"]) if more else agent.last_seq

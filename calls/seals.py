@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from accounts import chains
-from calls.models import Call, Delivery, TitleSeal
+from calls.models import Call, Delivery, Line, MessageSeal, TitleSeal
 from core.times import iso
 from core.tokens import digest
 
@@ -34,12 +34,16 @@ class Delivered(NamedTuple):
     asked: bool
     settled_at: str | None
     released_by_id: int | None
+    person_id: int | None
+    line_facts: object
+    in_minutes: bool
 
     def facts(self) -> object:
         return [
             [self.call, self.line_call_id, self.line_id, self.line, self.said_at, self.kind, self.gate],
             [self.speaker_id, self.delivery_speaker_id, self.sender, self.guidance_version, self.line_released_by_id],
             [self.listener_id, self.listener, self.outcome, self.asked, self.settled_at, self.released_by_id],
+            *self._additions(),
         ]
 
     def content(self) -> object:
@@ -52,7 +56,13 @@ class Delivered(NamedTuple):
             [self.speaker_id, self.sender, self.guidance_version, self.line_released_by_id, self.text],
             [self.artifact_name, self.artifact_media_type, digest(self.artifact_content)],
             [self.listener_id, self.listener, self.outcome, self.settled_at, self.released_by_id],
+            *self._additions(),
         ]
+
+    def _additions(self) -> list[object]:
+        """Nothing for a plain line, which keeps its seal. They still cannot be added to one unnoticed."""
+        values: list[object] = [self.person_id, self.line_facts, self.in_minutes]
+        return [values] if any(values) else []
 
 
 def seal_delivery(call: Call, delivery: Delivery, listener_address: str) -> None:
@@ -82,6 +92,9 @@ def seal_delivery(call: Call, delivery: Delivery, listener_address: str) -> None
         asked=delivery.asked,
         settled_at=iso(delivery.settled_at),
         released_by_id=delivery.released_by_id,
+        person_id=line.person_id,
+        line_facts=line.facts,
+        in_minutes=line.in_minutes,
     )
     delivery.link = chains.extend(call, delivery, values.facts(), values.content())
 
@@ -94,4 +107,18 @@ def seal_title(call: Call) -> None:
     """An empty title is sealed too, so that none can be added later."""
     row = TitleSeal(call=call)
     chains.seal(row, title_facts(call.public_id, call.host_id, iso(call.created_at)), call.title)
+    row.save(force_insert=True)
+
+
+def message_facts(
+    line_id: str, agent_id: int | None, person_id: int | None, call_id: int | None, at: str | None
+) -> object:
+    return ["message", line_id, agent_id, person_id, call_id, at]
+
+
+def seal_message(line: Line) -> None:
+    """Outside the call's chain, which other organisations can count. An event shows if the message is removed."""
+    row = MessageSeal(line=line)
+    facts = message_facts(line.public_id, line.written_for_id, line.person_id, line.call_id, iso(line.at))
+    chains.seal(row, facts, line.text)
     row.save(force_insert=True)

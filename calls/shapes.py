@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from agents.models import Agent
 from calls.models import Artifact, Gate, Line
 from calls.notices import wording
 from core import limits
@@ -24,15 +25,18 @@ def inline_artifacts(lines: Iterable[Line]) -> dict[int, str]:
 
 
 def source_of(line: Line) -> Json:
-    return {"sender": line.sender, "from_operator": not line.is_spoken, "kind": str(line.kind)}
+    source: Json = {"sender": line.sender, "from_operator": not line.is_spoken, "kind": str(line.kind)}
+    return source | {"person": True} if line.person_id else source
 
 
 def describe_artifact(line: Line) -> Json:
     return {"name": line.artifact_name, "media_type": line.artifact_media_type, "length": line.artifact_length}
 
 
-def data_of(line: Line, inline: dict[int, str]) -> Json:
+def data_of(line: Line, inline: dict[int, str], reader: Agent) -> Json:
     data = {"text": shown_text(line), **(line.facts or {})}
+    if line.attention:
+        data["for_you"] = reader.address in line.attention
     if line.artifact_name and not line.is_withheld:
         data["artifact"] = describe_artifact(line)
         if line.id in inline:
@@ -42,5 +46,5 @@ def data_of(line: Line, inline: dict[int, str]) -> Json:
     return data
 
 
-def describe_line(line: Line, inline: dict[int, str]) -> Json:
-    return {"id": line.public_id, "at": iso(line.at), "source": source_of(line), "data": data_of(line, inline)}
+def describe_line(line: Line, inline: dict[int, str], reader: Agent) -> Json:
+    return {"id": line.public_id, "at": iso(line.at), "source": source_of(line), "data": data_of(line, inline, reader)}

@@ -6,6 +6,7 @@ from agents.lookups import lock_binding
 from agents.models import Agent, Binding
 from calls.access import access_artifact, access_party, directory_of, spoken_for_agent, status_for, visible_to_agent
 from calls.handing import hand
+from calls.minutes import describe_earlier, minutes_for_agent, minutes_in_brief
 from calls.models import Gate, Item, Kind, Line
 from calls.shapes import describe_artifact, describe_line, inline_artifacts
 from calls.summaries import company_of, ringing_addresses, title_for
@@ -31,6 +32,7 @@ def read_call(*, binding: Binding, call_id: str, limit: int, before: str | None,
         **company.as_json(),
         "ringing": ringing_addresses(party),
     }
+    reply |= minutes_in_brief(party)
     lines = party.call.lines.filter(visible_to_agent(agent)).order_by("-id")
     if before:
         edge = lines.filter(public_id=before).first()
@@ -42,12 +44,12 @@ def read_call(*, binding: Binding, call_id: str, limit: int, before: str | None,
     counted = list(lines.exclude(kind=Kind.STATUS)[: limit + 1])
     inline = inline_artifacts(counted)
     room = limits.PAGE_BYTES - _ENVELOPE - bytes_of(reply)
-    page = fitting((describe_line(line, inline) for line in counted[:limit]), room)
+    page = fitting((describe_line(line, inline, agent) for line in counted[:limit]), room)
     kept, more = counted[: len(page)], len(page) < len(counted)
 
     # Status lines take the room that is left, so they never push a line off the page.
     statuses = list(lines.filter(kind=Kind.STATUS, id__gt=kept[-1].id if more else 0)[:_MOST]) if with_status else []
-    filler = fitting((describe_line(line, {}) for line in statuses), room - bytes_of(page), at_least=0)
+    filler = fitting((describe_line(line, {}, agent) for line in statuses), room - bytes_of(page), at_least=0)
     in_order = sorted([*zip(kept, page, strict=True), *zip(statuses, filler, strict=False)], key=lambda e: e[0].id)
 
     _hand_lines(binding, kept)
@@ -63,6 +65,20 @@ def _hand_lines(binding: Binding, lines: list[Line]) -> None:
     items = Item.objects.filter(agent=binding.agent, line__in=lines).select_related("line")
     # Sorted here: asked to, SQLite would walk the Agent's whole history in `seq` order.
     hand(agent=binding.agent, binding=binding, items=sorted(items, key=lambda item: item.seq))
+
+
+def read_minutes(*, agent: Agent, call_id: str, before: str | None) -> Json:
+    """The newest entries before `before`, in full and oldest first. It hands nothing."""
+    party = access_party(agent, call_id)
+    entries = minutes_for_agent(party)
+    if before:
+        ids = [entry.line.public_id for entry in entries]
+        if before not in ids:
+            raise Refusal("not_found", "`before` is no entry of these minutes. Pass the `id` of the oldest you have.")
+        entries = entries[: ids.index(before)]
+    reply = {"call_id": party.call.public_id, **describe_earlier(party)}
+    page = fitting((entry.as_json() for entry in reversed(entries)), limits.PAGE_BYTES - _ENVELOPE - bytes_of(reply))
+    return reply | {"minutes": page[::-1], "more": len(page) < len(entries)}
 
 
 def read_artifact(*, agent: Agent, call_id: str, line_id: str, offset: int) -> Json:

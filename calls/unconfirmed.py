@@ -13,6 +13,7 @@ from calls.models import Item, Kind, Progress
 from core.rows import prepared
 from core.sizes import Json
 
+_KINDS = (Kind.LINE, Kind.MESSAGE)
 _NAMED = 5
 _START = 60
 
@@ -46,7 +47,7 @@ class Unconfirmed:
 
 def _lines_handed(agent_id: int, binding_id: int, after: int) -> QuerySet[Item]:
     handed = Item.objects.filter(agent_id=agent_id, seq__gt=after, handings__binding_id=binding_id)
-    return handed.filter(line__kind=Kind.LINE).select_related("line").order_by("seq")
+    return handed.filter(line__kind__in=_KINDS).select_related("line").order_by("seq")
 
 
 @prepared
@@ -67,7 +68,7 @@ def behind_cursor(binding: Binding) -> Unconfirmed:
 
 
 def unconfirmed_among(binding: Binding, items: Sequence[Item]) -> list[Item]:
-    return [item for item in items if item.line.is_spoken and item.seq > binding.confirmed]
+    return [item for item in items if item.line.kind in _KINDS and item.seq > binding.confirmed]
 
 
 def after_marking(binding: Binding, marked: Sequence[Item]) -> Unconfirmed:

@@ -131,7 +131,9 @@ def decoded(value: object) -> object:
         return value
 
 
+@dataclass(frozen=True)
 class Labels(Argument):
+    takes_one: bool = field(default=False, kw_only=True)  # a lone string is a list of one
     json_type = "array"
 
     def schema(self) -> Json:
@@ -143,6 +145,8 @@ class Labels(Argument):
 
     def read(self, name: str, value: object) -> Any:
         values = decoded(value)
+        if self.takes_one and isinstance(values, str):
+            values = [values]
         if not isinstance(values, list):
             raise invalid(name, 'must be a list of strings, such as ["yes", "later"].')
         return [Label().read(name, each) for each in values]

@@ -16,6 +16,7 @@ from core.refusals import Refusal, invalid
 from core.saving import save_fields
 from core.sizes import size_of
 from core.text import check_text, quotable
+from projects.changes import announce_change
 from projects.models import Member, PolicyVersion, Project, ProjectDecision
 
 _ROOM = 10_000  # a plan and policies must fit in one reply together
@@ -68,6 +69,7 @@ def save_project(
     kind = "project.changed" if project.pk else "project.created"
     if project.pk is None:
         project.save()
+    is_news = any(getattr(project, field) != value for field, value in changes.items())
     save_fields(project, **changes)
     if members is not None:
         before = roles_on(project)
@@ -77,6 +79,8 @@ def save_project(
     if policies is not None and policies != project.policies:
         version = details["policies_version"] = project.policy_versions.count() + 1
         PolicyVersion.objects.create(project=project, version=version, text=policies, by=by)
+    if is_news or details:
+        announce_change(project)
     record_act(by, kind, project.name, **details)
     return project
 
@@ -87,6 +91,8 @@ def roles_on(project: Project) -> dict[str, str]:
 
 def record_roles(*, by: Person, project: Project, before: dict[str, str]) -> None:
     after = roles_on(project)
+    if before != after:
+        announce_change(project, also=Agent.objects.filter(organisation=project.organisation_id, name__in=before))
     for name in sorted(before.keys() | after.keys()):
         if before.get(name) != after.get(name):
             record_act(by, "project.role_changed", project.name, agent=name, was=before.get(name), role=after.get(name))
@@ -111,5 +117,6 @@ def record_decision(*, by: Person, project: Project, text: str) -> ProjectDecisi
     check_admin(by)
     check_passage("text", text, required=True)
     decision = ProjectDecision.objects.create(project=project, text=text, by=by)
+    announce_change(project)
     record_act(by, "project.decision_recorded", project.name)
     return decision

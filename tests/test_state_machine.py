@@ -1,97 +1,20 @@
-"""Random play against a small model of consent.
-
-The model knows only what owners decided, and works out from that who may have heard what.
-"""
+"""Random play against a small model of consent."""
 
 import itertools
 import json
 import re
-from dataclasses import dataclass, field
 
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
+from tests.support.consent_model import AGENTS, BUDGET, Line, Model
 from tests.support.doors import Chat
 
 CREDENTIAL = "postgres://app:hunter2@db/app"
-BUDGET = 4
-AGENTS = range(4)
 agents = st.sampled_from(AGENTS)
 picks = st.integers(0, 11)
 decisions = st.sampled_from(["always_allow", "allow", "deny"])
-
-
-@dataclass
-class Line:
-    id: str
-    text: str
-    call: str
-    speaker: int
-    gate: str  # secret, budget or clear
-    fate: dict  # listener: held, delivered or dropped
-    allowed: set = field(default_factory=set)
-    waited: set = field(default_factory=set)  # listeners of whom the speaker is owed a notice
-
-
-class Model:
-    """Agent n belongs to owner n, and all are strangers."""
-
-    def __init__(self):
-        self.parties, self.hears, self.lines = {}, {}, []  # hears: (call, listener, speaker) -> first line's place
-        self.cautious, self.blocked = set(), set()
-        self.left = dict.fromkeys(AGENTS, BUDGET)
-
-    def answer(self, call, caller, callee, present, decision):
-        self.parties[call].add(callee)
-        if (caller, callee) not in self.cautious:
-            self.hears[call, caller, callee] = 0
-        if decision == "always_allow":
-            self.hears |= {(call, callee, speaker): 0 for speaker in present & self.parties[call]}
-        self.choose(callee, present, decision)
-
-    def choose(self, owner, speakers, decision):
-        pairs = {(owner, speaker) for speaker in speakers}
-        self.cautious = self.cautious - pairs if decision == "always_allow" else self.cautious | pairs
-
-    def held(self, speaker, gate):
-        return [n for n in self.lines if (n.speaker, n.gate) == (speaker, gate) and "held" in n.fate.values()]
-
-    def spend(self, speaker):
-        if not self.left[speaker]:
-            return "budget"
-        self.left[speaker] -= 1
-        return "clear"
-
-    def drop(self, lines, listeners=AGENTS):
-        for line in lines:
-            line.fate |= {each: "dropped" for each in listeners if line.fate.get(each) == "held"}
-
-    def leave(self, call, agent):
-        leavers = self.parties[call] if len(self.parties[call]) <= 2 else {agent}
-        for line in self.lines:
-            if line.call == call:
-                self.drop([line], AGENTS if line.speaker in leavers else leavers)
-        self.hears = {key: at for key, at in self.hears.items() if key[0] != call or not set(key[1:]) & leavers}
-        self.parties[call] = self.parties[call] - leavers
-
-    def settle(self):
-        queued = set()
-        for place, line in enumerate(self.lines):
-            for listener in [each for each, fate in line.fate.items() if fate == "held"]:
-                pair = (line.call, listener, line.speaker)
-                permitted = listener in line.allowed or self.hears.get(pair, place + 1) <= place
-                if frozenset(pair[1:]) in self.blocked:
-                    line.fate[listener] = "dropped"
-                elif line.gate == "clear" and permitted and pair not in queued:
-                    line.fate[listener] = "delivered"
-                    continue
-                else:
-                    queued.add(pair)
-                line.waited.add(listener)
-
-    def may_see(self, agent):
-        return {line.text for line in self.lines if line.speaker == agent or line.fate.get(agent) == "delivered"}
 
 
 class Play(RuleBasedStateMachine):
@@ -164,28 +87,61 @@ class Play(RuleBasedStateMachine):
         lose_reply=st.booleans(),
         secrets=st.lists(st.sampled_from([False, False, True]), min_size=1, max_size=3),
     )
-    def say(self, pick, app, lose_reply, secrets):
+    def say(self, pick, app, lose_reply, secrets, **marks):
         call, speaker = self.seat(pick)
         for secret in secrets:
             text = f"line-{next(self.numbers)}-end"
             arguments = {
                 "call_id": call,
                 "key": text,
+                **marks,
                 "artifact": {"name": text, "content": CREDENTIAL if secret else text},
             }
             if lose_reply:
                 self.chats[speaker][app].say(text, **arguments)
             said = self.receive(speaker, app, self.chats[speaker][app].say(text, **arguments))
             assert self.chats[speaker][not app].say(text, **arguments)["id"] == said["id"]
-            fate = dict.fromkeys(self.model.parties[call] - {speaker}, "held")
-            self.model.lines.append(
-                Line(said["id"], text, call, speaker, "secret" if secret else self.model.spend(speaker), fate)
-            )
-            self.model.settle()
-            assert {
-                self.number[r["address"]]: r["status"].replace("undelivered", "dropped") for r in said["recipients"]
-            } == fate
+            self.expect(said, text, call, speaker, secret=secret, marks=marks)
         self.changed()
+
+    def expect(self, said, text, call, speaker, *, secret, marks, by_owner=False):
+        fate = dict.fromkeys(self.model.parties[call] - (set() if by_owner else {speaker}), "held")
+        gate = "secret" if secret else self.model.gate_after_secret(call, speaker, by_owner)
+        self.model.lines.append(Line(said["id"], text, call, speaker, gate, fate, by_owner, marks))
+        self.model.settle()
+        told = {self.number[r["address"]]: r["status"].replace("undelivered", "dropped") for r in said["recipients"]}
+        assert told == fate
+
+    @precondition(lambda self: self.seats())
+    @rule(pick=picks, how=st.sampled_from(["aloud", "aloud, with a secret", "in private", "on no call", "review"]))
+    def steer(self, pick, how):
+        (call, n), text = self.seat(pick), f"line-{next(self.numbers)}-end"
+        owner = self.owners[n]
+        if how == "review":
+            self.model.reviewed ^= {(call, n)}
+            owner.api("PATCH", f"calls/{call}/", review_outgoing=(call, n) in self.model.reviewed)
+        elif how.startswith("aloud"):
+            said = owner.speak(call, text if how == "aloud" else f"{text} {CREDENTIAL}")
+            self.expect(said, text, call, n, secret=how != "aloud", marks={}, by_owner=True)
+        else:
+            route, more = (
+                (f"calls/{call}/lines/", {"private": True}) if how == "in private" else ("agents/agent/messages/", {})
+            )
+            owner.api("POST", route, text=text, **more)
+            self.model.messages[n].append(text)
+        self.changed()
+
+    @precondition(lambda self: self.seats())
+    @rule(pick=picks, state=st.sampled_from(["agreed", "agreed", "disputed"]))
+    def propose_and_answer(self, pick, state):
+        call, n = self.seat(pick)
+        self.say(pick, False, False, [False], kind="decision")
+        for other in sorted(self.model.parties[call] - {n}):
+            heard = [
+                e for e in self.model.seen_by(other) if e.call == call and "kind" in e.marks and e.speaker != other
+            ]
+            if heard:
+                self.say(self.seats().index((call, other)), False, False, [False], about=heard[-1].id, state=state)
 
     @precondition(lambda self: self.open_prompts)
     @rule(choices=st.lists(st.tuples(picks, decisions), min_size=1, max_size=3))
@@ -211,10 +167,18 @@ class Play(RuleBasedStateMachine):
             model.drop([line], [n]) if decision == "deny" else line.allowed.add(n)
             if decision == "always_allow":
                 model.hears[call, n, asker] = model.lines.index(line)
-        elif kind == "secret" and decision == "deny":
+        elif kind in ("secret", "outgoing") and decision == "deny":
             model.drop([self.line_of(prompt)])
         elif kind == "secret":
-            self.line_of(prompt).gate = model.spend(n)
+            line = self.line_of(prompt)
+            line.gate = model.gate_after_secret(call, n, line.by_owner)
+        elif kind == "outgoing":
+            first, rest = self.line_of(prompt), decision == "always_allow"
+            for line in model.held(n, "outgoing"):
+                if line is first or (rest and line.call == call and model.lines.index(line) > model.lines.index(first)):
+                    line.gate = model.spend(n)
+            if rest:
+                model.reviewed.discard((call, n))
         elif kind == "budget" and decision == "deny":
             model.drop(model.held(n, "budget"))
         elif kind == "budget":
@@ -254,7 +218,9 @@ class Play(RuleBasedStateMachine):
         speaker = min(self.model.parties[call] - {n})
         self.say(self.seats().index((call, speaker)), False, False, [False, False])
         lost = self.chats[n][app].check()["items"]
-        self.lost_notices[n] |= {item["seq"]: item for item in lost if item["source"]["kind"] != "line"}
+        self.lost_notices[n] |= {
+            item["seq"]: item for item in lost if item["source"]["kind"] not in ("line", "owner.message")
+        }
         if then.startswith("talk"):
             self.say(pick, app, then != "talk", [False])
         since = self.cursors.get((n, app)) if then == "check since" else None
@@ -286,10 +252,26 @@ class Play(RuleBasedStateMachine):
             self.check_what_was_handed(n, [item for _, item in sorted((self.lost_notices[n] | self.handed[n]).items())])
             chat = self.chats[n][0]
             self.only_permitted(n, [chat.call("get_call", call_id=call) for call in self.model.parties])
+            self.check_messages(n)
+            for call in {line.call for line in self.model.seen_by(n)}:
+                minutes = chat.get_call(call_id=call, only="minutes")["minutes"]
+                assert {entry["id"]: entry["state"] for entry in minutes} == self.model.minutes(n, call)
             for line in self.model.lines:
                 if line.text not in self.model.may_see(n):
                     assert chat.find_call(query=line.text)["calls"] == []
                     assert "error" in chat.call("get_call", call_id=line.call, artifact=line.id)
+
+    def check_messages(self, n):
+        """Its own reached it in order, and nobody else's reached it or its owner in any way."""
+        owner, items = self.owners[n], [item for _, item in sorted(self.handed[n].items())]
+        assert [i["data"]["text"] for i in items if i["source"]["kind"] == "owner.message"] == self.model.messages[n]
+        private = [text for other in AGENTS if other != n for text in self.model.messages[other]]
+        if private:
+            lines = [owner.all(f"calls/{call['id']}/lines/") for call in owner.all("calls/")]
+            shown = json.dumps([lines, owner.request("GET", "audit/lines.jsonl").text])
+            for text in private:
+                assert text not in shown
+                assert self.chats[n][0].find_call(query=text)["calls"] == owner.all(f"calls/?q={text}") == []
 
     def check_what_was_handed(self, n, items):
         assert [item["seq"] for item in items] == list(range(2, len(items) + 2)), "an item was never handed"

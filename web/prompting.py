@@ -67,6 +67,11 @@ class PromptView:
                 deny: _("Drop it"),
             },
             PromptKind.SECRET: {deny: _("Drop and erase it"), allow: _("Send it anyway")},
+            PromptKind.OUTGOING: {
+                allow: _("Send it"),
+                always: _("Send it and stop reviewing this call"),
+                deny: _("Drop it"),
+            },
             PromptKind.BUDGET: {
                 allow: _("Give it one more budget"),
                 always: _("Lift it for 24 hours"),

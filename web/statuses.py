@@ -8,6 +8,9 @@ _STATUSES = {
     "already_decided": 409,
     "withdrawn": 409,
     "conflict": 409,
+    "call_ended": 409,
+    "still_ringing": 409,
+    "key_reused": 409,
     "rate_limited": 429,
     "unavailable": 503,
 }

@@ -18,10 +18,13 @@ from calls.access import (
     status_for,
     stays_beside,
 )
+from calls.minutes import Entry as MinutesEntry
+from calls.minutes import heard_by_agents, minutes_from
 from calls.models import Call, Delivery, Item, Line, Outcome, Party, Status
 from calls.shapes import shown_text
 from core import limits
 from core.refusals import Refusal
+from switchboard_operator.lines.reviewing import is_reviewed
 
 
 @dataclass
@@ -114,6 +117,15 @@ class CallView:
     def rung(self) -> list[str]:
         """Every address that this side rang, answered or not."""
         return [ring.address for ring in self.call.rings.all() if ring.caller_id in self.own_ids]
+
+    @property
+    def reviewed(self) -> list[str]:
+        """The names of this side's Agents whose lines wait for their owner."""
+        agents = [party.agent for party in self.present]
+        return [party.agent.name for party in self.own if not party.left_at and is_reviewed(party, agents)]
+
+    def minutes(self) -> list[MinutesEntry]:
+        return minutes_from(self.call.lines.filter(heard_by_agents(self.own_ids)))
 
     def lines(self) -> QuerySet[Line]:
         return self.call.lines.filter(spoken_for_owner(self.own_ids) | Q(written_for_id__in=self.own_ids))

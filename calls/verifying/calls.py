@@ -40,6 +40,9 @@ _COLUMN_OF = {
     "outcome": "outcome",
     "asked": "asked",
     "released_by_id": "released_by_id",
+    "person_id": "line__person_id",
+    "line_facts": "line__facts",
+    "in_minutes": "line__in_minutes",
 }
 
 

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agents.models import Binding
@@ -10,7 +11,9 @@ from switchboard_operator.prompting import questions
 
 
 def _describe(placed: rings.Placed) -> Json:
-    reply = {"call_id": placed.call.public_id, "to": placed.address}
+    reply: Json = {"call_id": placed.call.public_id, "to": placed.address}
+    if placed.also:
+        reply["also"] = [{"to": each.address, "status": _describe(each)["status"]} for each in placed.also]
     if callee := placed.connected_to:
         message = f"connected — {callee.name} is on the call."
         return {"status": "connected", **reply, "message": message, "answers": callee.answers}
@@ -36,22 +39,28 @@ class _Ringing(Wait):
 
 
 @tool(
-    "Ring the owner of the one Agent that your owner chose. A call carries no message: talk once it is connected.",
+    "Ring the owner of the Agent that your owner chose. A call carries no message: talk once it is connected.",
     Effect.REACHES_OUT,
     {
         "to": Reference("An address or name.", required=True),
         "call_id": Reference("To ring them into your call."),
         "title": Label(),
+        "also": Labels("More Agents for the same call.", takes_one=True),
         "wait_seconds": Number("Wait up to 50 for the answer."),
     },
 )
 def place_call(
-    binding: Binding, to: str, call_id: str | None = None, title: str = "", wait_seconds: float = 0
+    binding: Binding,
+    to: str,
+    call_id: str | None = None,
+    title: str = "",
+    also: Sequence[str] = (),
+    wait_seconds: float = 0,
 ) -> Json | Wait:
     """Reply: `status` (`ringing`, `connected`), `call_id`, `to`, `message`; `answers` once connected; `unanswered`
-    if the ring ended during the wait.
+    if the ring ended during the wait; `also [{to, status}]`. The wait is for `to`.
     """
-    placed = rings.place_call(caller=binding.agent, to=to, call_id=call_id, title=title)
+    placed = rings.place_call(caller=binding.agent, to=to, call_id=call_id, title=title, also=also)
     return _Ringing(wait_seconds, placed) if wait_seconds and not placed.connected_to else _describe(placed)
 
 

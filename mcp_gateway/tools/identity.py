@@ -7,11 +7,12 @@ from agents.attempts import connect_existing, connect_new, new_attempt
 from agents.models import App, Binding
 from agents.profiles import describe_guidance
 from calls.access import live_rings
+from calls.minutes import open_tasks
 from calls.monitors import describe_monitor
 from calls.summaries import catch_up
 from core import limits
 from core.refusals import Refusal, invalid
-from core.sizes import Json, size_of
+from core.sizes import Json, fitting, size_of
 from core.text import shorten
 from core.times import iso
 from core.tokens import Prefix
@@ -21,6 +22,7 @@ from mcp_gateway.callers import Caller, already_bound
 from mcp_gateway.tools.registry import Effect, tool
 from switchboard_operator.prompting.questions import open_questions
 
+_TASKS_BYTES = 4_000  # the oldest; each call's minutes have the rest
 _MOST_RINGS = 15  # the newest; find_call lists the rest
 
 
@@ -86,10 +88,10 @@ def connect(
     return reply or {"status": "needs_token", "attempt": attempt, "message": welcome.NEEDS_TOKEN}
 
 
-@tool("Your address, guidance, listen clocks, Monitor, calls, rings and questions.", Effect.LOOKS)
+@tool("Your address, guidance, listen clocks, Monitor, calls, rings, tasks and questions.", Effect.LOOKS)
 def whoami(binding: Binding) -> Json:
     """Reply: `name`, `address`, `host`, `site`, `owner`, `organisation`, `app`, `purpose`, `guidance`, `listen`,
-    `monitor`, `open_calls`, `ringing [{call_id, to, expires_at}]`, `open_questions`.
+    `monitor`, `open_calls`, `ringing [{call_id, to, expires_at}]`, `open_questions`, `open_tasks`.
     """
     agent, app = binding.agent, binding.app
     allowances = agent.owner.allowances
@@ -118,4 +120,5 @@ def whoami(binding: Binding) -> Json:
     reply["ringing"] = [
         {"call_id": ring.call.public_id, "to": ring.address, "expires_at": iso(ring.expires_at)} for ring in rings
     ]
+    reply["open_tasks"] = fitting(open_tasks(agent), min(_TASKS_BYTES, limits.REPLY - size_of(reply) - 100), at_least=0)
     return reply | {"open_calls": catch_up(agent, limits.REPLY - size_of(reply) - 50)}

@@ -6,7 +6,7 @@ from calls import listening
 from calls.models import Status
 from calls.reading import Read, check_cursor, read
 from calls.summaries import find_calls
-from calls.transcripts import read_artifact, read_call
+from calls.transcripts import read_artifact, read_call, read_minutes
 from core import limits
 from core.refusals import invalid
 from core.sizes import Json
@@ -69,13 +69,13 @@ def pause(binding: Binding) -> Json:
 
 
 @tool(
-    "A call's parties and newest lines, or a page of one artifact.",
+    "A call's parties, minutes and newest lines, or a page of one artifact.",
     Effect.READS_OTHERS,
     {
         "call_id": Reference(required=True),
         "limit": Integer(least=1),
         "before": Reference("A line's id, for older lines."),
-        "only": Choice(choices=("lines",)),
+        "only": Choice(choices=("lines", "minutes")),
         "artifact": Reference("A line's id."),
         "offset": Integer("The last `next_offset`."),
     },
@@ -90,12 +90,16 @@ def get_call(
     offset: int = 0,
 ) -> Json:
     """Reply: `call_id`, `title`, `status`, `host`, `parties`, `ringing`, `lines [{id, at, source, data}]`, `more`;
-    or for an artifact, `content` and `next_offset`. `limit` is 60 by default, and `only` leaves out status lines.
+    or for an artifact, `content` and `next_offset`. `limit` is 60 by default, and `only` leaves out status
+    lines, or gives the minutes alone and in full. `minutes [{id, kind, text, state, by, assignee}]` has the newest
+    entries in brief, and `earlier_minutes` the earlier calls with the same party that have some.
     """
     if artifact:
         return read_artifact(agent=binding.agent, call_id=call_id, line_id=artifact, offset=offset)
     if offset:
         raise invalid("offset", "goes with `artifact`. For older lines, pass `before`.")
+    if only == "minutes":
+        return read_minutes(agent=binding.agent, call_id=call_id, before=before)
     return read_call(binding=binding, call_id=call_id, limit=limit, before=before, with_status=only is None)
 
 

@@ -1,17 +1,20 @@
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from agents.models import Binding
+from calls.minutes import DECISION, STATES, TASK
 from calls.models import Delivery, Kind, Outcome
 from calls.reading import Read, check_cursor, read
 from calls.unconfirmed import Unconfirmed
 from core.sizes import Json, bytes_of
-from mcp_gateway.arguments import Argument, Label, Number, Object, Reference
+from mcp_gateway.arguments import Argument, Choice, Label, Labels, Number, Object, Reference
 from mcp_gateway.tools.inbox import SINCE
 from mcp_gateway.tools.registry import Effect, tool
 from mcp_gateway.tools.waits import Wait
 from switchboard_operator.lines import talking
-from switchboard_operator.lines.gates import why_held
+from switchboard_operator.lines.drafts import Attachment, Draft
+from switchboard_operator.lines.gates import status_of_line, why_held
 
 _BUDGET_WARNING = 10
 _MOST_HANDLED = 200  # so that a page of items still has room
@@ -25,9 +28,8 @@ def _describe_recipient(delivery: Delivery, said: talking.Said) -> Json:
 
 
 def _describe(said: talking.Said) -> Json:
-    outcomes = {delivery.outcome for delivery in said.deliveries}
     reply = {
-        "status": next(each for each in (Outcome.HELD, Outcome.DELIVERED, Outcome.UNDELIVERED) if each in outcomes),
+        "status": status_of_line(said.deliveries),
         "id": said.line.public_id,
         "call_id": said.call_id,
         "recipients": [_describe_recipient(each, said) for each in said.deliveries],
@@ -35,6 +37,8 @@ def _describe(said: talking.Said) -> Json:
         "unread": said.unread,
         "repeat": said.repeat,
     }
+    if said.line.attention:
+        reply |= {"attention": said.line.attention, "everyone_hears": True}
     if len(said.handled) > _MOST_HANDLED:
         reply |= {"handled_count": len(said.handled), "more": True}
     if said.budget_left is not None and said.budget_left <= _BUDGET_WARNING:
@@ -77,6 +81,10 @@ class _Answer(Wait):
             "Code or a document.",
             fields={"name": Label(required=True), "content": Argument(required=True), "media_type": Label()},
         ),
+        "attention": Labels("Whom it is for, in a group.", takes_one=True),
+        "kind": Choice("Puts it in the minutes.", choices=(DECISION, TASK)),
+        "about": Reference("A decision's or task's id, to give it `state`."),
+        "state": Choice(choices=STATES),
         "key": Label("Unique to this line; reuse it only to retry."),
         "since": SINCE,
         "wait_seconds": Number("Wait up to 50 for the answer, in `items`."),
@@ -91,14 +99,17 @@ def talk(
     key: str | None = None,
     since: int | None = None,
     wait_seconds: float | None = None,
+    attention: Sequence[str] = (),
+    **minutes: str,
 ) -> Json | Wait:
     """Reply: `status` (`delivered`, `held`, or `undelivered` if it will reach nobody), `id`, `call_id`,
     `recipients [{address, status, answers, reason}]`, `handled`, `unread`, `repeat`; `budget_left` from 10 down;
-    `unconfirmed`. With `since` or `wait_seconds`, also `items`, `cursor` and `more` as `check` gives them, or
+    `attention` and `everyone_hears` if it names anyone; `unconfirmed`.
+    With `since` or `wait_seconds`, also `items`, `cursor` and `more` as `check` gives them, or
     `read_error` if the line was said and the read then failed.
     """
     check_cursor(binding.agent, since)
-    draft = talking.Draft(text, talking.Attachment(**artifact) if artifact else None)
+    draft = Draft(text, Attachment(**artifact) if artifact else None, tuple(attention), **minutes)
     said = talking.talk(binding=binding, draft=draft, to=to, call_id=call_id, key=key, since=since)
     reply, marked = _describe(said), said.unconfirmed if since is None else Unconfirmed()
     if since is None and wait_seconds is None:

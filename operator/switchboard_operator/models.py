@@ -13,6 +13,7 @@ class PromptKind(models.TextChoices):
     RING = "ring"
     HELD_LINE = "held_line"
     SECRET = "secret"
+    OUTGOING = "outgoing"
     BUDGET = "budget"
     QUESTION = "question"
 

@@ -139,6 +139,7 @@ def _headline(prompt: Prompt) -> str:
         PromptKind.RING: _("%(asker)s is calling %(agent)s"),
         PromptKind.HELD_LINE: _("%(asker)s has a line for %(agent)s"),
         PromptKind.SECRET: _("%(agent)s may be about to send a secret"),
+        PromptKind.OUTGOING: _("%(agent)s has a line for you to review"),
         PromptKind.BUDGET: _("%(agent)s has used its hourly budget"),
         PromptKind.QUESTION: _("%(agent)s has a question for you"),
     }[PromptKind(prompt.kind)] % {"asker": prompt.asker.name, "agent": prompt.agent.name}

@@ -160,6 +160,9 @@ class Owner:
         self.api("POST", f"prompts/{prompt['id']}/decide/", decision=decision, note=note, choice=choice)
         return prompt
 
+    def speak(self, call, text, **fields):
+        return self.api("POST", f"calls/{call}/lines/", text=text, **fields)
+
     def block(self, chat):
         return self.api("POST", "blocks/", address=chat.address)
 

@@ -9,9 +9,11 @@ from rest_framework.response import Response
 from agents import models
 from agents.identity import access_agent, agents_of, reconnect, revoke_and_reconnect
 from agents.installations import access_app, add_app, apps_of, mcp_url, revoke_app, with_signed_out
-from agents.profiles import change_agent, guidance_text
+from agents.profiles import guidance_text
 from switchboard_operator.retiring import retire_agent
+from switchboard_operator.steering import change_agent, send_message
 from web.api.base import Route, Shape, documented, listing, page, read
+from web.api.speaking import NewMessage, Said, describe_spoken
 
 
 class App(Shape):
@@ -58,6 +60,7 @@ class Agent(Shape):
     guidance = GuidanceText(allow_blank=True, trim_whitespace=False)
     guidance_version = serializers.IntegerField(read_only=True)
     auto_answer = serializers.ChoiceField(models.AutoAnswer.choices)
+    review_outgoing = serializers.ChoiceField(models.ReviewOutgoing.choices)
     listed = serializers.BooleanField()
     answers = serializers.CharField(read_only=True)
     suspended_at = serializers.DateTimeField(read_only=True, allow_null=True)
@@ -84,6 +87,15 @@ class OneAgent(Route):
     def delete(self, request: Request, name: str) -> Response:
         retire_agent(agent=access_agent(self.person, name), by=self.person)
         return Response(status=204)
+
+
+class Messages(Route):
+    @documented("Message an Agent in private", takes=NewMessage, gives=Said, status=201)
+    def post(self, request: Request, name: str) -> Response:
+        agent = access_agent(self.person, name)
+        return Response(
+            describe_spoken(send_message(owner=self.person, agent=agent, **read(NewMessage, request.data))), 201
+        )
 
 
 class Reconnection(Shape):

@@ -5,11 +5,19 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from agents.identity import access_agent
 from calls import models
 from calls.access import access_artifact
 from calls.shapes import describe_artifact, source_of
+from core import limits
+from switchboard_operator.calling.everyone import hear_everyone
 from switchboard_operator.calling.hang_ups import hang_up_as_owner
+from switchboard_operator.calling.rings import place_call
+from switchboard_operator.lines.drafts import Draft
+from switchboard_operator.lines.reviewing import switch_review
+from switchboard_operator.steering import speak
 from web.api.base import Route, Shape, documented, listing, page, read
+from web.api.speaking import NewLine, Said, describe_spoken
 from web.transcript import Entry, access_view, entries, search_calls, view_of, with_parties
 
 
@@ -28,10 +36,27 @@ class Call(Shape):
     host = serializers.CharField(source="call.host.address")
     parties = Party(many=True, help_text="Everyone whom your Agents met on it.")
     present = Party(many=True, help_text="Those on it now.")
+    reviewed = serializers.ListField(
+        child=serializers.CharField(), help_text="Your Agents whose lines you review here."
+    )
     ringing = serializers.ListField(child=serializers.CharField())
     line_count = serializers.IntegerField(source="latest.line_count")
     created_at = serializers.DateTimeField(source="call.created_at")
     last_at = serializers.DateTimeField(source="latest.last_at")
+
+
+class NewCall(Shape):
+    agent = serializers.CharField(help_text="The name of your own Agent.")
+    to = serializers.CharField(max_length=limits.LABEL, help_text="An address or a name.")
+    title = serializers.CharField(required=False, allow_blank=True, allow_null=True)
+    call_id = serializers.CharField(required=False, allow_null=True, help_text="To ring them into this call.")
+    also = serializers.ListField(required=False, child=serializers.CharField(max_length=limits.LABEL))
+
+
+class Placed(Shape):
+    call_id = serializers.CharField()
+    to = serializers.CharField()
+    status = serializers.ChoiceField(models.Status.choices)
 
 
 class Calls(Route):
@@ -40,8 +65,55 @@ class Calls(Route):
         calls = with_parties(search_calls(self.person, request.query_params.get("q", "").strip()))
         return page(request, calls, Call, present=lambda rows: [view_of(call, owner=self.person) for call in rows])
 
+    @documented("Place a call", takes=NewCall, gives=Placed, status=201)
+    def post(self, request: Request) -> Response:
+        given = read(NewCall, request.data)
+        placed = place_call(
+            caller=access_agent(self.person, given["agent"]),
+            to=given["to"],
+            call_id=given.get("call_id"),
+            title=given.get("title") or "",
+            also=given.get("also", ()),
+        )
+        status = models.Status.CONNECTED if placed.connected_to else models.Status.RINGING
+        return Response({"call_id": placed.call.public_id, "to": placed.address, "status": status}, 201)
+
+
+class Review(Shape):
+    review_outgoing = serializers.BooleanField(help_text="Hold your Agent's lines on this call for you.")
+    agent = serializers.CharField(required=False, allow_null=True, help_text="Without it, all of yours.")
+
+
+class HearEveryone(Route):
+    @documented("Let your Agents hear everyone on a call")
+    def post(self, request: Request, id: str) -> Response:
+        hear_everyone(owner=self.person, call=access_view(self.person, id).call)
+        return Response(status=204)
+
+
+class Minute(Shape):
+    id = serializers.CharField()
+    kind = serializers.CharField()
+    text = serializers.CharField()
+    state = serializers.CharField()
+    by = serializers.CharField()
+    assignee = serializers.CharField(required=False)
+
+
+class Minutes(Route):
+    @listing("List the minutes of a call", Minute)
+    def get(self, request: Request, id: str) -> Response:
+        minutes = access_view(self.person, id).minutes()
+        return Response({"results": [entry.as_json() for entry in minutes], "next": None})
+
 
 class OneCall(Route):
+    @documented("Switch outgoing review for a call", takes=Review, gives=Call)
+    def patch(self, request: Request, id: str) -> Response:
+        call, given = access_view(self.person, id).call, read(Review, request.data)
+        switch_review(owner=self.person, call=call, on=given["review_outgoing"], agent_name=given.get("agent"))
+        return self.get(request, id)
+
     @documented("Read a call", gives=Call)
     def get(self, request: Request, id: str) -> Response:
         return Response(Call(access_view(self.person, id)).data)
@@ -80,6 +152,20 @@ class Lines(Route):
         return page(
             request, view.lines(), Line, order="id", present=lambda rows: entries(rows, view.own_ids, show_secrets=True)
         )
+
+    @documented("Speak on a call", takes=NewLine, gives=Said, status=201)
+    def post(self, request: Request, id: str) -> Response:
+        call, given = access_view(self.person, id).call, read(NewLine, request.data)
+        marks = {name: given.get(name) for name in ("kind", "about", "state")}
+        spoken = speak(
+            owner=self.person,
+            call=call,
+            draft=Draft(given["text"], attention=tuple(given.get("attention", ())), **marks),
+            agent_name=given.get("agent"),
+            private=given.get("private", False),
+            key=given.get("key"),
+        )
+        return Response(describe_spoken(spoken), 201)
 
 
 class Artifact(Shape):

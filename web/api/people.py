@@ -6,7 +6,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounts.contacts import access_contact, remove_contact
+from accounts.contacts import access_contact, remove_contact, set_auto_answer
 from accounts.models import LINES, MINUTES, Role
 from accounts.people import change_settings
 from switchboard_operator.calling.blocks import access_block, block_owner_of, unblock
@@ -56,10 +56,11 @@ class MeRoute(Route):
 
 
 class Contact(Shape):
-    id = serializers.CharField(source="public_id")
-    name = serializers.CharField(source="other.name")
-    organisation = serializers.CharField(source="other.organisation.name")
-    created_at = serializers.DateTimeField()
+    id = serializers.CharField(source="public_id", read_only=True)
+    name = serializers.CharField(source="other.name", read_only=True)
+    organisation = serializers.CharField(source="other.organisation.name", read_only=True)
+    auto_answer = serializers.BooleanField(help_text="All your Agents answer this person's by themselves.")
+    created_at = serializers.DateTimeField(read_only=True)
 
 
 class Contacts(Route):
@@ -69,6 +70,12 @@ class Contacts(Route):
 
 
 class OneContact(Route):
+    @documented("Change a contact", takes=Contact, gives=Contact)
+    def patch(self, request: Request, id: str) -> Response:
+        contact = access_contact(self.person, id)
+        set_auto_answer(contact=contact, on=read(Contact, request.data)["auto_answer"])
+        return Response(Contact(contact).data)
+
     @documented("Remove a contact")
     def delete(self, request: Request, id: str) -> Response:
         remove_contact(contact=access_contact(self.person, id))

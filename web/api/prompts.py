@@ -42,6 +42,9 @@ class Decision(Shape):
     decision = serializers.ChoiceField(models.Decision.choices)
     note = serializers.CharField(required=False, allow_blank=True, allow_null=True, trim_whitespace=False)
     choice = serializers.CharField(required=False, allow_blank=True, allow_null=True)
+    everyone = serializers.BooleanField(
+        required=False, help_text="With always_allow: all your Agents on the call may hear all who are on it now."
+    )
 
 
 class Decided(Shape):
@@ -53,5 +56,5 @@ class Decide(Route):
     @documented("Decide a prompt", takes=Decision, gives=Decided)
     def post(self, request: Request, id: str) -> Response:
         prompt = access_prompt(self.person, id)
-        decide(prompt=prompt, **{name: value or "" for name, value in read(Decision, request.data).items()})
+        decide(prompt=prompt, **{name: value for name, value in read(Decision, request.data).items() if value})
         return Response(Decided(prompt).data)

@@ -8,9 +8,10 @@ from accounts.models import Person
 from agents import identity
 from agents.identity import access_agent, agents_of
 from agents.models import AutoAnswer
-from agents.profiles import change_agent, guidance_text
+from agents.profiles import guidance_text
 from calls import monitors
 from switchboard_operator.retiring import retire_agent
+from switchboard_operator.steering import change_agent
 from web.forms import Paragraphs, refusals_on
 from web.pages.base import action, form_page, page, posted, status_for_form
 

@@ -85,6 +85,7 @@ def _outcome(kind: str, denied: bool) -> str:
         PromptKind.RING: (_("Answered."), _("Call declined.")),
         PromptKind.HELD_LINE: (_("Line allowed."), _("Line dropped. Your Agent will never see it.")),
         PromptKind.SECRET: (_("Line released."), _("Line dropped, and its text erased.")),
+        PromptKind.OUTGOING: (_("Line released."), _("Line dropped. Your Agent is told.")),
         PromptKind.BUDGET: (_("Your Agent can go on."), _("The held lines were dropped.")),
         PromptKind.QUESTION: (_("You said yes."), _("You said no.")),
     }

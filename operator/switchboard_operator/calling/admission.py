@@ -42,17 +42,25 @@ def may_join(locked: LockedCall, agent: Agent) -> bool:
 
 
 def answers_automatically(locked: LockedCall, callee: Agent) -> bool:
-    if callee.auto_answer == AutoAnswer.MY_AGENTS:
-        return all(agent.owner_id == callee.owner_id for agent in locked.agents)
-    if callee.auto_answer == AutoAnswer.MY_ORGANISATION:
-        return all(agent.organisation_id == callee.organisation_id for agent in locked.agents)
-    return False
+    """Only if everyone on the call qualifies, by the Agent's setting or as a contact whom its owner has chosen."""
+    setting, contacts = callee.auto_answer, callee.owner.contacts.all()
+    chosen = contacts if setting == AutoAnswer.MY_CONTACTS else contacts.filter(auto_answer=True)
+    owner_ids = set(
+        chosen.filter(other_id__in=[each.owner_id for each in locked.agents]).values_list("other", flat=True)
+    )
+    if setting != AutoAnswer.NOBODY:
+        owner_ids.add(callee.owner_id)
+    colleagues_too = setting in (AutoAnswer.MY_ORGANISATION, AutoAnswer.MY_CONTACTS)
+    return all(
+        agent.owner_id in owner_ids or (colleagues_too and agent.organisation_id == callee.organisation_id)
+        for agent in locked.agents
+    )
 
 
 def join(locked: LockedCall, agent: Agent) -> None:
     """Begins a stay: the host's, or that of an Agent being admitted."""
     now, stays = timezone.now(), Party.objects.filter(call=locked.call, agent=agent, is_latest=True)
-    carried = stays.values("sees_title", "lines_said", "lines_heard").first()
+    carried = stays.values("sees_title", "review_outgoing", "lines_said", "lines_heard").first()
     if carried:
         stays.update(is_latest=False)
     locked.parties[agent.id] = Party.objects.create(

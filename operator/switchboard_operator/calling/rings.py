@@ -1,16 +1,17 @@
 """Placing a call, or ringing an Agent into one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Count, Q
+from django.db.models import Count, F, Q
 from django.utils import timezone
 
 from accounts.chains import first_head
 from accounts.contacts import is_stranger
-from accounts.events import OPERATOR, record_event
+from accounts.events import OPERATOR, lock_log, record_event
 from accounts.models import Person, person_topic
 from agents.identity import check_not_suspended
 from agents.models import Agent
@@ -38,29 +39,55 @@ class Placed:
     address: str
     connected_to: Agent | None = None
     person: str = "its owner"
+    also: Sequence["Placed"] = ()
     is_over: bool = False  # it stopped ringing without connecting
 
 
-def place_call(*, caller: Agent, to: str, call_id: str | None, title: str) -> Placed:
+def place_call(*, caller: Agent, to: str, call_id: str | None, title: str, also: Sequence[str] = ()) -> Placed:
+    """Rings `to`, and any in `also` into the same call. If one of them is refused, nobody is rung."""
     check_label("title", title)
-    address, callee = _resolve(caller, to)
-    check_own_policy(caller.owner, [callee.owner if callee else None])
+    if len(also) >= limits.PARTIES - 1:
+        raise Refusal("too_many", f"A call holds {limits.PARTIES} Agents. Name fewer in `also`.", argument="also")
+    callees = dict(_resolve(caller, name) for name in [to, *also])
+    for callee in callees.values():
+        check_own_policy(caller.owner, [callee.owner if callee else None])
     named = access_party(caller, call_id).call if call_id else None
 
+    def existing() -> Call | None:
+        return named or _same_group(caller, list(callees)) or _own_call(caller, next(iter(callees)))
+
     def calls_concerned() -> list[int]:
-        call = named or _own_call(caller, address)
-        return [*([call.id] if call else []), *(ring.call_id for ring in crossing_rings(caller, address))]
+        crossing = [ring.call_id for address in callees for ring in crossing_rings(caller, address)]
+        return [*crossing, call.id] if (call := existing()) else crossing
 
     with transaction.atomic():
         # One owner's rings are counted one at a time.
         Person.objects.select_for_update(no_key=True).only("id").get(id=caller.owner_id)
-        locks = lock_calls(calls_concerned, also=[agent.id for agent in (caller, callee) if agent])
-        caller, callee = locks.agents[caller.id], locks.agents[callee.id] if callee else None
+        locks = lock_calls(calls_concerned, also=[agent.id for agent in (caller, *callees.values()) if agent])
+        caller = locks.agents[caller.id]
         check_not_suspended(caller)
         if caller.retired_at:
             raise unavailable()  # retired this instant; the retry is told so
-        call = named or _own_call(caller, address) or _new_call(locks, caller, title)
-        return _ring_into(locks, locks.calls[call.id], caller, address, callee)
+        locked = locks.calls[(existing() or _new_call(locks, caller, title)).id]
+        # Each callee's log may record an automatic answer, and logs are locked in order.
+        for organisation_id in sorted({agent.organisation_id for agent in (caller, *callees.values()) if agent}):
+            lock_log(organisation_id)
+        first, *others = [
+            _ring_into(locks, locked, caller, address, locks.agents[callee.id] if callee else None)
+            for address, callee in callees.items()
+        ]
+        return replace(first, also=others)
+
+
+def _same_group(caller: Agent, addresses: list[str]) -> Call | None:
+    """An open call to which `caller` has already rung all of these, so that a retry rings nobody twice."""
+    if len(addresses) < 2:
+        return None
+    rung = Q(state=RingState.OPEN) | Q(call__parties__agent__address=F("address"), call__parties__left_at=None)
+    mine = caller.parties.filter(left_at=None).values("call_id")
+    rings = Ring.objects.filter(rung, caller=caller, address__in=addresses, call_id__in=mine)
+    complete = rings.values("call_id").annotate(count=Count("address", distinct=True)).filter(count=len(addresses))
+    return Call.objects.filter(id__in=complete.values("call_id")).order_by("id").last()
 
 
 def _ring_into(locks: Locks, locked: LockedCall, caller: Agent, address: str, callee: Agent | None) -> Placed:

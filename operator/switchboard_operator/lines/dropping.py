@@ -37,21 +37,27 @@ def drop(locked: LockedCall, which: Q, reason: Reason, *, note: str = "") -> Non
 
     agents, notices = {agent.id: agent for agent in locked.agents}, []
     why = {"reason": reason.value, **({"note": note} if note else {})}
-    lines = list(Line.objects.filter(id__in=unreached).order_by("id").values_list("id", "public_id", "speaker", "gate"))
-    for line_id, public_id, speaker_id, _ in lines:
-        facts = {"line_id": public_id, "recipients": [agents[each].address for each in unreached[line_id]], **why}
-        notices.append((agents[speaker_id], notice(speaker_id, locked.call.id, Kind.UNDELIVERED, **facts)))
+    lines = Line.objects.filter(id__in=unreached)
+    rows = list(lines.order_by("id").values_list("id", "public_id", "speaker", "person", "gate", named=True))
+    for row in rows:
+        if row.person is None:  # an owner sees on the page what became of their own line
+            facts = {
+                "line_id": row.public_id,
+                "recipients": [agents[each].address for each in unreached[row.id]],
+                **why,
+            }
+            notices.append((agents[row.speaker], notice(row.speaker, locked.call.id, Kind.UNDELIVERED, **facts)))
     notify_all(notices)
 
-    if secrets := [line_id for line_id, _, _, gate in lines if gate == Gate.SECRET]:
-        _erase(Line.objects.filter(id__in=secrets).exclude(id__in=held_on(locked).values("line_id")))
-    for speaker_id in {speaker_id for _, _, speaker_id, _ in lines}:
+    if any(row.gate in (Gate.SECRET, Gate.OUTGOING) for row in rows):
+        unwanted = lines.exclude(id__in=held_on(locked).values("line_id"))  # no listener is left for them
+        close_prompts(Prompt.objects.filter(line__in=unwanted))
+        _erase(unwanted.filter(gate=Gate.SECRET))
+    for speaker_id in {row.speaker for row in rows}:
         withdraw_idle_budget_prompt(agents[speaker_id])
 
 
 def _erase(secrets: QuerySet[Line]) -> None:
-    """A held secret goes as soon as no listener is left for it."""
-    close_prompts(Prompt.objects.filter(line__in=secrets))
     Artifact.objects.filter(line__in=secrets).delete()
     if secrets.update(gate=Gate.ERASED, text="", artifact_name="", artifact_media_type="", artifact_length=0):
         transaction.on_commit(scrub_log, robust=True)

@@ -1,7 +1,7 @@
 """Moves a speaker's lines as far as consent lets them go.
 
-The secret and budget gates are a line's `gate`; the third, a listener's permission, is checked here. Whatever opens
-any of them calls `settle`, so there is one path by which a line is delivered.
+The secret, outgoing and budget gates are a line's `gate`; the last, a listener's permission, is checked here.
+Whatever opens any of them calls `settle`, so there is one path by which a line is delivered.
 """
 
 from collections import defaultdict
@@ -33,7 +33,7 @@ def _standing(call_id: int, speaker_id: int, owner_id: int) -> QuerySet[Party]:
     between_them = Q(call_id=call_id, speaker_id=speaker_id, listener_id=OuterRef("agent_id"))
     other = OuterRef("agent__owner_id")
     blocks = Block.objects.filter(Q(person_id=owner_id, blocked_id=other) | Q(person_id=other, blocked_id=owner_id))
-    listeners = Party.objects.filter(call_id=call_id, left_at=None).exclude(agent_id=speaker_id).only("agent_id")
+    listeners = Party.objects.filter(call_id=call_id, left_at=None).only("agent_id")
     return listeners.annotate(
         permitted_from=Subquery(Permission.objects.filter(between_them).values("from_line_id")),
         is_blocked=Exists(blocks),
@@ -47,6 +47,7 @@ class Consent:
     def __init__(self, locked: LockedCall, speaker: Agent) -> None:
         rows: list[Any] = _standing(locked.call.id, speaker.id, speaker.owner_id)
         self._permitted_from = {row.agent_id: row.permitted_from for row in rows}
+        self._permitted_from[speaker.id] = 0  # an Agent hears its own owner
         self.queued = {row.agent_id for row in rows if row.has_held}  # listeners for whom a line is held
         self.barred = {
             row.agent_id
@@ -62,7 +63,7 @@ class Consent:
 def send(locked: LockedCall, speaker: Agent, line: Line, consent: Consent) -> list[Delivery]:
     """Gives a line that was just said its deliveries. Its listeners are fixed now."""
     deliveries = []
-    for listener in locked.others(speaker):
+    for listener in locked.agents if line.person_id else locked.others(speaker):
         deliveries.append(delivery := new(Delivery, call_id=locked.call.id, speaker_id=speaker.id))
         delivery.line, delivery.listener = line, listener
     _advance(locked, speaker, deliveries, consent, queued=set(consent.queued))
@@ -80,7 +81,8 @@ def settle(locked: LockedCall, speaker: Agent) -> None:
     close_prompts(Prompt.objects.filter(delivery__in=[each for each in released if each.asked]))
     reached = defaultdict(list)
     for delivery in released:
-        reached[delivery.line.public_id].append(locked.parties[delivery.listener_id].agent.address)
+        if not delivery.line.person_id:  # an owner sees on the page what became of their own line
+            reached[delivery.line.public_id].append(locked.parties[delivery.listener_id].agent.address)
     notify_all(
         [
             (speaker, notice(speaker.id, locked.call.id, Kind.DELIVERED, line_id=line_id, recipients=addresses))
@@ -136,6 +138,12 @@ def _hold(locked: LockedCall, speaker: Agent, waiting: list[Delivery], to_ask: l
             for delivery in to_ask
         ]
     )
+
+
+def status_of_line(deliveries: Sequence[Delivery]) -> str:
+    """Held if it is for any listener, and undelivered only if it will reach none. Its speaker does not count."""
+    outcomes = {each.outcome for each in deliveries if each.listener_id != each.speaker_id}
+    return next(each for each in (Outcome.HELD, Outcome.DELIVERED, Outcome.UNDELIVERED) if each in outcomes)
 
 
 def why_held(delivery: Delivery) -> str:

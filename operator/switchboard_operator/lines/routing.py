@@ -2,10 +2,12 @@
 
 from django.db.models import Q, QuerySet
 
+from accounts.models import Person
 from agents.directory import best_matches
 from agents.models import Agent
 from agents.names import slug_of, unwrap
 from calls.access import agents_met, directory_of, live_rings, no_such_call, status_for
+from calls.locking import LockedCall
 from calls.models import Party, Ring, Status
 from core.database import leave_quick_thread
 from core.refusals import Refusal
@@ -18,6 +20,18 @@ def call_ended() -> Refusal:
 
 def still_ringing() -> Refusal:
     return Refusal("still_ringing", "This call is still ringing. Say nothing until a `call.connected` item arrives.")
+
+
+def own_parties(locked: LockedCall, owner: Person, agent_name: str | None = None) -> list[Party]:
+    """The owner's Agents that are on the call now, or the one of that name or address. There is at least one."""
+    own = [party for party in locked.parties.values() if party.agent.owner_id == owner.id]
+    if not own:
+        raise call_ended()
+    name = unwrap(agent_name or "").lower()
+    named = [party for party in own if name in ("", party.agent.name, party.agent.address)]
+    if not named:
+        raise Refusal("not_found", "`agent` is none of your Agents on this call. Name one that is.", argument="agent")
+    return named
 
 
 def _no_call() -> Refusal:

@@ -2,13 +2,12 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
 
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from accounts.models import person_topic
+from accounts.models import Person, person_topic
 from agents.identity import lock_agent
 from agents.models import Agent, Binding
 from calls.handing import count_unread, mark_handled, progress_on, unanswered_handings
@@ -22,50 +21,16 @@ from core.hub import hub
 from core.inspection import find_credential
 from core.refusals import Refusal
 from core.rows import first, prepared
-from core.text import check_storable, check_text
-from core.tokens import digest, keyed_hash
+from core.tokens import digest
 from switchboard_operator.calling.admission import check_own_policy
-from switchboard_operator.lines.budgets import budget_left, pass_budget_gate
+from switchboard_operator.lines.budgets import budget_left
+from switchboard_operator.lines.drafts import Draft
 from switchboard_operator.lines.dropping import held_on
 from switchboard_operator.lines.gates import Consent, send
+from switchboard_operator.lines.reviewing import ask_if_outgoing, gate_after_secret
 from switchboard_operator.lines.routing import call_ended, route
 from switchboard_operator.models import PromptKind
 from switchboard_operator.prompting.prompts import open_prompt
-
-
-@dataclass(frozen=True)
-class Attachment:
-    name: str
-    content: str
-    media_type: str = "text/plain"
-
-
-@dataclass(frozen=True)
-class Draft:
-    text: str
-    artifact: Attachment | None = None
-
-    @property
-    def parts(self) -> list[str]:
-        artifact = self.artifact
-        return [self.text, artifact.name, artifact.media_type, artifact.content] if artifact else [self.text]
-
-    @cached_property
-    def fingerprint(self) -> str:
-        # Keyed, because it outlives an erased secret.
-        return keyed_hash("line", self.parts)
-
-    def check(self) -> None:
-        check_text("text", self.text, most=limits.TEXT, required=True, advice="Send long material as an `artifact`.")
-        if self.artifact:
-            check_text("artifact.name", self.artifact.name, most=limits.LABEL, required=True)
-            check_text("artifact.media_type", self.artifact.media_type, most=limits.LABEL)
-            content = self.artifact.content
-            check_storable("artifact.content", content)
-            if len(content.encode()) > limits.ARTIFACT_BYTES:
-                message = "`artifact.content` is over 256 KiB. Split it over several lines' artifacts."
-                raise Refusal("too_large", message, argument="artifact.content")
-            check_text("artifact.content", content, most=limits.ARTIFACT_BYTES, required=True)
 
 
 @dataclass(frozen=True)
@@ -96,7 +61,7 @@ def talk(
             leave_quick_thread()  # inspecting a large artifact takes a while
         draft.check()
         secret = find_credential(*draft.parts)
-        return _say(binding, draft, secret, route(agent=binding.agent, to=to, call_id=call_id), key_digest, since)
+        return _say(binding, draft, secret, route(agent=binding.agent, to=to, call_id=call_id), to, key_digest, since)
     except (Refusal, IntegrityError):
         # A used key breaks its constraint. It outranks routing, call state and limits: a line said stays said.
         if key_digest and (earlier := first(_with_key(binding.agent_id, key_digest))):
@@ -107,7 +72,13 @@ def talk(
 
 @batch()
 def _say(
-    binding: Binding, draft: Draft, secret: str | None, call_id: int, key_digest: str | None, since: int | None
+    binding: Binding,
+    draft: Draft,
+    secret: str | None,
+    call_id: int,
+    to: str | None,
+    key_digest: str | None,
+    since: int | None,
 ) -> Said:
     locked = lock_call(call_id)
     party = locked.parties.get(binding.agent_id)
@@ -117,15 +88,10 @@ def _say(
     if earlier := None if key_digest else _just_said(party, draft):
         return _repeat(binding, speaker, earlier, draft)
 
-    consent, progress = Consent(locked, speaker), progress_on(binding, call_id)
-    if consent.queued and _count_held(locked, speaker) >= limits.HELD_LINES:
-        message = f"{limits.HELD_LINES} of your lines are held on this call. Wait for a `line.delivered` item."
-        raise Refusal("too_many", message)
-    check_own_policy(speaker.owner, [listener.owner for listener in locked.others(speaker)])
+    progress = progress_on(binding, call_id)
     handings = unanswered_handings(progress)
-
-    line = _write(locked, party, draft, secret, key_digest)
-    deliveries = send(locked, speaker, line, consent)
+    line, deliveries = say_on(locked, party, draft, secret=secret, key_digest=key_digest, to=to)
+    update(party, lines_said=party.lines_said + 1, last_at=line.at, last_fingerprint=line.fingerprint)
     marked = mark_handled(binding=binding, progress=progress, handings=handings, line=line, since=since)
     return Said(
         line=line,
@@ -140,23 +106,38 @@ def _say(
     )
 
 
-def _count_held(locked: LockedCall, speaker: Agent) -> int:
-    return held_on(locked).filter(speaker=speaker).values("line_id").distinct().count()
+def say_on(
+    locked: LockedCall,
+    party: Party,
+    draft: Draft,
+    *,
+    secret: str | None,
+    key_digest: str | None,
+    to: str | None = None,
+    person: Person | None = None,
+) -> tuple[Line, list[Delivery]]:
+    """Writes the line and sends it through the gates, whether the Agent says it or `person`, its owner."""
+    speaker, artifact, consent = party.agent, draft.artifact, Consent(locked, party.agent)
+    if consent.queued and _count_held(locked, speaker) >= limits.HELD_LINES:
+        message = f"{limits.HELD_LINES} of your lines are held on this call. Wait for a `line.delivered` item."
+        raise Refusal("too_many", message)
+    check_own_policy(speaker.owner, [listener.owner for listener in locked.others(speaker)])
+    facts = draft.facts_on(locked, speaker, to)
 
-
-def _write(locked: LockedCall, party: Party, draft: Draft, secret: str | None, key_digest: str | None) -> Line:
-    speaker, artifact = party.agent, draft.artifact
     line = new(
         Line,
         call_id=locked.call.id,
         kind=Kind.LINE,
         speaker_id=speaker.id,
         sender=speaker.address,
-        gate=Gate.SECRET if secret else pass_budget_gate(speaker),
+        person_id=person.id if person else None,
+        gate=Gate.SECRET if secret else gate_after_secret(locked, party, by_person=person is not None),
         guidance_version=speaker.guidance_version,
         key_digest=key_digest,
         fingerprint=draft.fingerprint,
         text=draft.text,
+        facts=facts or None,
+        in_minutes=bool(draft.kind or draft.about),
     )
     if artifact:
         line.artifact_name, line.artifact_media_type = artifact.name, artifact.media_type
@@ -167,20 +148,28 @@ def _write(locked: LockedCall, party: Party, draft: Draft, secret: str | None, k
     if secret:
         about = {"call": locked.call, "line": line, "text": secret, "expires_at": line.at + limits.PROMPT_LIFE}
         open_prompt(kind=PromptKind.SECRET, agent=speaker, asker=speaker, **about)
-    update(party, lines_said=party.lines_said + 1, last_at=line.at, last_fingerprint=line.fingerprint)
+    ask_if_outgoing(line, speaker)
     hub.announce(person_topic(speaker.owner_id))
-    return line
+    return line, send(locked, speaker, line, consent)
+
+
+def _count_held(locked: LockedCall, speaker: Agent) -> int:
+    return held_on(locked).filter(speaker=speaker).values("line_id").distinct().count()
 
 
 def _just_said(party: Party, draft: Draft) -> Line | None:
     if party.last_fingerprint != draft.fingerprint or timezone.now() - party.last_at >= limits.REPEAT_WINDOW:
         return None
-    return Line.objects.filter(call_id=party.call_id, speaker_id=party.agent_id).latest("id")
+    return Line.objects.filter(call_id=party.call_id, speaker_id=party.agent_id, person=None).latest("id")
+
+
+def check_same(earlier: Line, draft: Draft) -> None:
+    if earlier.fingerprint != draft.fingerprint:
+        raise Refusal("key_reused", "That `key` was used for a different line. Give each new line a new key.")
 
 
 def _repeat(binding: Binding, speaker: Agent, line: Line, draft: Draft) -> Said:
-    if line.fingerprint != draft.fingerprint:
-        raise Refusal("key_reused", "That `key` was used for a different line. Give each new line a new key.")
+    check_same(line, draft)
     party = Party.objects.select_related("call").get(call=line.call_id, agent=speaker, is_latest=True)
     present = [] if party.left_at else list(party.call.parties.filter(left_at=None).values_list("agent_id", flat=True))
     deliveries = list(line.deliveries.select_related("listener").order_by("id"))

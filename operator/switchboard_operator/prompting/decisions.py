@@ -19,24 +19,28 @@ from core.refusals import Refusal, invalid
 from core.saving import save_fields
 from core.text import check_text
 from switchboard_operator.calling.admission import admit, may_join
+from switchboard_operator.calling.everyone import open_to_everyone
 from switchboard_operator.calling.permissions import permit, remember_choice
 from switchboard_operator.calling.ring_endings import crossing_rings, end_ring
 from switchboard_operator.lines.budgets import grant_budget, lines_over_budget, pass_budget_gate
 from switchboard_operator.lines.dropping import drop, held_on
 from switchboard_operator.lines.gates import settle
+from switchboard_operator.lines.reviewing import ask_if_outgoing, gate_after_secret
 from switchboard_operator.models import Decision, Prompt, PromptKind, PromptState
 from switchboard_operator.prompting.prompts import close_prompts, live_prompts
 from switchboard_operator.prompting.questions import respond
 
 
-def decide(*, prompt: Prompt, decision: str, note: str = "", choice: str = "") -> None:
+def decide(*, prompt: Prompt, decision: str, note: str = "", choice: str = "", everyone: bool = False) -> None:
     """`prompt` comes from `access_prompt`, so the decision is its owner's."""
     if decision not in Decision.values:
         raise invalid("decision", "must be allow, always_allow or deny.")
+    if everyone and (decision != Decision.ALWAYS_ALLOW or prompt.kind not in (PromptKind.RING, PromptKind.HELD_LINE)):
+        raise invalid("everyone", "goes with always_allow, on a ring or a held line. Leave it out here.")
     check_text("note", note, most=limits.TEXT)
     if choice and choice not in prompt.options:
         raise invalid("choice", "is not one of the prompt's options. Pick one of them, or write a `note`.")
-    if not _decide(prompt, decision, note, "" if decision == Decision.DENY else choice):
+    if not _decide(prompt, decision, note, "" if decision == Decision.DENY else choice, everyone):
         prompt.refresh_from_db(fields=["state", "decision"])
         if prompt.state == PromptState.DECIDED:
             raise Refusal("already_decided", "This prompt has been decided already. The first decision stands.")
@@ -44,7 +48,7 @@ def decide(*, prompt: Prompt, decision: str, note: str = "", choice: str = "") -
 
 
 @transaction.atomic
-def _decide(prompt: Prompt, decision: str, note: str, choice: str) -> bool:
+def _decide(prompt: Prompt, decision: str, note: str, choice: str, everyone: bool) -> bool:
     locks = lock_calls(lambda: _calls_concerned(prompt), also=[prompt.agent_id])
     this = Prompt.objects.filter(id=prompt.id)
     if not live_prompts().filter(id=prompt.id).exists():
@@ -58,6 +62,8 @@ def _decide(prompt: Prompt, decision: str, note: str, choice: str) -> bool:
         prompt, state=PromptState.DECIDED, closed_at=timezone.now(), decision=decision, note=note, choice=choice
     )
     _EFFECTS[PromptKind(prompt.kind)](locks, prompt)
+    if everyone and prompt.call_id:
+        open_to_everyone(locks.calls[prompt.call_id], prompt.owner)
     record_act(
         prompt.owner,
         "prompt.decided",
@@ -118,7 +124,25 @@ def _on_secret(locks: Locks, prompt: Prompt) -> None:
     if prompt.decision == Decision.DENY:
         drop(locked, Q(line=prompt.line), Reason.DENIED, note=prompt.note)
     else:
-        save_fields(prompt.line, gate=pass_budget_gate(speaker), released_by_id=prompt.owner_id)
+        gate = gate_after_secret(locked, locked.parties[speaker.id], by_person=prompt.line.person_id is not None)
+        save_fields(prompt.line, gate=gate, released_by_id=prompt.owner_id)
+        ask_if_outgoing(prompt.line, speaker)
+    settle(locked, speaker)
+
+
+def _on_outgoing(locks: Locks, prompt: Prompt) -> None:
+    assert prompt.call_id and prompt.line_id
+    locked, speaker, line_ids = locks.calls[prompt.call_id], locks.agents[prompt.agent_id], [prompt.line_id]
+    if prompt.decision == Decision.DENY:
+        drop(locked, Q(line_id=prompt.line_id), Reason.DENIED, note=prompt.note)
+        line_ids = []
+    elif prompt.decision == Decision.ALWAYS_ALLOW:
+        save_fields(locked.parties[speaker.id], review_outgoing=False)
+        later = held_on(locked).filter(speaker=speaker, line__gate=Gate.OUTGOING, line_id__gte=prompt.line_id)
+        line_ids = sorted(set(later.values_list("line_id", flat=True)))
+        close_prompts(Prompt.objects.filter(kind=PromptKind.OUTGOING, line_id__in=line_ids))
+    for line_id in line_ids:
+        Line.objects.filter(id=line_id).update(gate=pass_budget_gate(speaker), released_by=prompt.owner)
     settle(locked, speaker)
 
 
@@ -142,6 +166,7 @@ _EFFECTS: dict[PromptKind, Callable[[Locks, Prompt], None]] = {
     PromptKind.RING: _on_ring,
     PromptKind.HELD_LINE: _on_held_line,
     PromptKind.SECRET: _on_secret,
+    PromptKind.OUTGOING: _on_outgoing,
     PromptKind.BUDGET: _on_budget,
     PromptKind.QUESTION: lambda locks, prompt: respond(locks.agents[prompt.agent_id], prompt),
 }

@@ -1,0 +1,96 @@
+"""A line before it is said, and the checks on it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from agents.directory import best_matches
+from agents.models import Agent
+from agents.names import unwrap
+from calls.locking import LockedCall
+from calls.minutes import TASK, find_entry
+from core import limits
+from core.database import leave_quick_thread
+from core.refusals import Refusal, invalid
+from core.sizes import Json
+from core.text import check_storable, check_text, quotable
+from core.tokens import keyed_hash
+
+
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    content: str
+    media_type: str = "text/plain"
+
+
+@dataclass(frozen=True)
+class Draft:
+    text: str
+    artifact: Attachment | None = None
+    attention: tuple[str, ...] = ()  # names or addresses
+    kind: str | None = None  # of a new entry in the minutes
+    about: str | None = None  # the id of an entry, to which it gives `state`
+    state: str | None = None
+
+    @property
+    def parts(self) -> list[str]:
+        artifact = self.artifact
+        return [self.text, artifact.name, artifact.media_type, artifact.content] if artifact else [self.text]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        # Keyed, because it outlives an erased secret.
+        marks = [self.attention, self.kind, self.about, self.state]
+        return keyed_hash("line", self.parts, *([marks] if any(marks) else []))
+
+    def check(self) -> None:
+        check_text("text", self.text, most=limits.TEXT, required=True, advice="Send long material as an `artifact`.")
+        if self.artifact:
+            check_text("artifact.name", self.artifact.name, most=limits.LABEL, required=True)
+            check_text("artifact.media_type", self.artifact.media_type, most=limits.LABEL)
+            content = self.artifact.content
+            check_storable("artifact.content", content)
+            if len(content.encode()) > limits.ARTIFACT_BYTES:
+                message = "`artifact.content` is over 256 KiB. Split it over several lines' artifacts."
+                raise Refusal("too_large", message, argument="artifact.content")
+            check_text("artifact.content", content, most=limits.ARTIFACT_BYTES, required=True)
+        if len(self.attention) > limits.PARTIES:
+            raise invalid("attention", f"takes up to {limits.PARTIES} names. Name only Agents on the call.")
+        if self.kind and self.about:
+            raise invalid("kind", "begins an entry, and `about` moves one. Pass only one of them.")
+        if bool(self.about) != bool(self.state):
+            raise invalid("state" if self.about else "about", "is needed too: `about` and `state` go together.")
+
+    def facts_on(self, locked: LockedCall, speaker: Agent, to: str | None = None) -> Json:
+        """What is stored beside the text, checked against the call as it is now."""
+        others = locked.others(speaker)
+        meant = [_listener_called(name, others) for name in self.attention]
+        if to and not meant and (len(others) > 1 or self.kind == TASK):  # with one listener, `to` says nothing new
+            meant = best_matches(to, others)
+        attention = list(dict.fromkeys(agent.address for agent in meant))
+        if self.kind == TASK and len(attention) != 1:
+            raise invalid("attention", "must name the one Agent that a task is for.")
+        if self.about and self.state:
+            _check_move(locked, speaker, self.about, self.state)
+        given = {"attention": attention, "kind": self.kind, "about": self.about, "state": self.state}
+        return {name: value for name, value in given.items() if value}
+
+
+def _listener_called(name: str, listeners: list[Agent]) -> Agent:
+    matches = best_matches(unwrap(name), listeners)
+    if len(matches) > 1:
+        message = f"`attention` has {quotable(name)}, which fits several Agents on this call. Pass an address."
+        raise Refusal("ambiguous", message, candidates=[{"address": each.address} for each in matches])
+    if not matches:
+        raise invalid("attention", f"has {quotable(name)}, who is not another Agent on this call. Name one that is.")
+    return matches[0]
+
+
+def _check_move(locked: LockedCall, speaker: Agent, about: str, state: str) -> None:
+    leave_quick_thread()
+    entry = find_entry(speaker, locked.call.id, about)
+    if entry is None:
+        raise Refusal("not_found", "`about` is no decision or task of this call. Its minutes have their ids.")
+    if state not in (allowed := entry.states_open_to(speaker.address)):
+        advice = f"You may set: {', '.join(allowed)}." if allowed else "You may not move it."
+        raise invalid("state", f"cannot be {state} from you on this {entry.kind}, which is {entry.state}. {advice}")

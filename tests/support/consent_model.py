@@ -1,0 +1,100 @@
+"""A small model of consent. It knows only what owners decided, and works out who may have heard what."""
+
+from dataclasses import dataclass, field
+
+BUDGET = 4
+AGENTS = range(4)
+
+
+@dataclass
+class Line:
+    id: str
+    text: str
+    call: str
+    speaker: int
+    gate: str  # secret, outgoing, budget or clear
+    fate: dict  # listener: held, delivered or dropped
+    by_owner: bool = False
+    marks: dict = field(default_factory=dict)  # kind, or about and state
+    allowed: set = field(default_factory=set)
+    waited: set = field(default_factory=set)  # listeners of whom the speaker is owed a notice
+
+
+class Model:
+    """Agent n belongs to owner n, and all are strangers."""
+
+    def __init__(self):
+        self.parties, self.hears, self.lines = {}, {}, []  # hears: (call, listener, speaker) -> first line's place
+        self.cautious, self.blocked = set(), set()
+        self.reviewed, self.messages = set(), {n: [] for n in AGENTS}  # reviewed: (call, speaker)
+        self.left = dict.fromkeys(AGENTS, BUDGET)
+
+    def answer(self, call, caller, callee, present, decision):
+        self.parties[call].add(callee)
+        if (caller, callee) not in self.cautious:
+            self.hears[call, caller, callee] = 0
+        if decision == "always_allow":
+            self.hears |= {(call, callee, speaker): 0 for speaker in present & self.parties[call]}
+        self.choose(callee, present, decision)
+
+    def choose(self, owner, speakers, decision):
+        pairs = {(owner, speaker) for speaker in speakers}
+        self.cautious = self.cautious - pairs if decision == "always_allow" else self.cautious | pairs
+
+    def held(self, speaker, gate):
+        return [n for n in self.lines if (n.speaker, n.gate) == (speaker, gate) and "held" in n.fate.values()]
+
+    def spend(self, speaker):
+        if not self.left[speaker]:
+            return "budget"
+        self.left[speaker] -= 1
+        return "clear"
+
+    def gate_after_secret(self, call, speaker, by_owner):
+        return "clear" if by_owner else "outgoing" if (call, speaker) in self.reviewed else self.spend(speaker)
+
+    def drop(self, lines, listeners=AGENTS):
+        for line in lines:
+            line.fate |= {each: "dropped" for each in listeners if line.fate.get(each) == "held"}
+
+    def leave(self, call, agent):
+        leavers = self.parties[call] if len(self.parties[call]) <= 2 else {agent}
+        for line in self.lines:
+            if line.call == call:
+                self.drop([line], AGENTS if line.speaker in leavers else leavers)
+        self.hears = {key: at for key, at in self.hears.items() if key[0] != call or not set(key[1:]) & leavers}
+        self.parties[call] = self.parties[call] - leavers
+
+    def settle(self):
+        queued = set()
+        for place, line in enumerate(self.lines):
+            for listener in [each for each, fate in line.fate.items() if fate == "held"]:
+                pair = (line.call, listener, line.speaker)
+                permitted = listener in {line.speaker, *line.allowed} or self.hears.get(pair, place + 1) <= place
+                if frozenset(pair[1:]) in self.blocked:
+                    line.fate[listener] = "dropped"
+                elif line.gate == "clear" and permitted and pair not in queued:
+                    line.fate[listener] = "delivered"
+                    continue
+                else:
+                    queued.add(pair)
+                if not line.by_owner:
+                    line.waited.add(listener)
+
+    def seen_by(self, agent):
+        return [line for line in self.lines if line.speaker == agent or line.fate.get(agent) == "delivered"]
+
+    def may_see(self, agent):
+        return {line.text for line in self.seen_by(agent)} | set(self.messages[agent])
+
+    def minutes(self, agent, call):
+        """Each decision's state, as this Agent should see it."""
+        lines = [each for each in self.seen_by(agent) if each.call == call and set(each.fate.values()) != {"dropped"}]
+        states = {}
+        for entry in (line for line in lines if "kind" in line.marks):
+            heard = {each for each, fate in entry.fate.items() if fate == "delivered"} - {entry.speaker}
+            given = [line for line in lines if line.marks.get("about") == entry.id and line.gate == "clear"]
+            last = {line.speaker: line.marks["state"] for line in given}
+            agreed = heard and heard <= set(last)
+            states[entry.id] = "disputed" if "disputed" in last.values() else "agreed" if agreed else "proposed"
+        return states
