@@ -12,6 +12,13 @@ class Project(models.Model):
     organisation = models.ForeignKey(Organisation, models.PROTECT, related_name="projects")
     name = models.CharField(_("name"), max_length=limits.NAME)
     plan = models.TextField(_("plan"), blank=True)
+    leads = models.ManyToManyField(
+        Person,
+        related_name="led_projects",
+        blank=True,
+        verbose_name=_("leads"),
+        help_text=_("They may copy an agreed decision from one of their calls into this project."),
+    )
     created_at = models.DateTimeField(_("created"), default=timezone.now)
 
     class Meta:
@@ -40,12 +47,14 @@ class PolicyVersion(models.Model):
 
 class ProjectDecision(models.Model):
     project = models.ForeignKey(Project, models.PROTECT, related_name="decisions")
+    copied_from = models.CharField(max_length=16, null=True)  # the id of a decision in a call's minutes
     text = models.TextField()
     by = models.ForeignKey(Person, models.PROTECT, related_name="+")
     at = models.DateTimeField(default=timezone.now)
 
     class Meta:
         ordering = ["-id"]
+        constraints = [models.UniqueConstraint(fields=["project", "copied_from"], name="one_copy_per_project")]
 
 
 class Member(models.Model):

@@ -58,8 +58,12 @@ def save_project(
     plan: str | None = None,
     policies: str | None = None,
     members: Sequence[tuple[str, str]] | None = None,
+    leads: Sequence[str] | None = None,
 ) -> Project:
-    """`project` may be new. `members` is every Agent's name or address with its role, and replaces the last list."""
+    """`project` may be new. `members` is every Agent's name or address with its role, and `leads` their emails.
+
+    Each replaces the last list.
+    """
     check_admin(by)
     check_passage("plan", plan or "")
     check_passage("policies", policies or "")
@@ -75,6 +79,8 @@ def save_project(
         before = roles_on(project)
         _set_members(project, members)
         record_roles(by=by, project=project, before=before)
+    if leads is not None:
+        _set_leads(by, project, leads)
     details = {}
     if policies is not None and policies != project.policies:
         version = details["policies_version"] = project.policy_versions.count() + 1
@@ -83,6 +89,21 @@ def save_project(
         announce_change(project)
     record_act(by, kind, project.name, **details)
     return project
+
+
+def _set_leads(by: Person, project: Project, emails: Sequence[str]) -> None:
+    wanted = {email.strip().lower() for email in emails}
+    leads = list(Person.objects.filter(organisation_id=project.organisation_id, email__in=wanted))
+    if unknown := wanted - {lead.email for lead in leads}:
+        raise invalid("leads", f"has {quotable(min(unknown))}, who is not in your organisation. Give members' emails.")
+    if set(leads) != set(project.leads.all()):
+        project.leads.set(leads)
+        record_act(by, "project.leads_changed", project.name, leads=sorted(wanted))
+
+
+def projects_led_by(person: Person) -> QuerySet[Project]:
+    """Those into which they may copy a decision. An admin may for all."""
+    return (person.organisation.projects if person.is_admin else person.led_projects).order_by("name")
 
 
 def roles_on(project: Project) -> dict[str, str]:
@@ -113,10 +134,17 @@ def _set_members(project: Project, members: Sequence[tuple[str, str]]) -> None:
 
 
 @transaction.atomic
-def record_decision(*, by: Person, project: Project, text: str) -> ProjectDecision:
-    check_admin(by)
+def record_decision(*, by: Person, project: Project, text: str, copied_from: str | None = None) -> ProjectDecision:
+    """A decision is copied into a project once, however often this is asked."""
+    if not copied_from:
+        check_admin(by)
+    elif not projects_led_by(by).filter(id=project.id).exists():
+        raise Refusal("forbidden", "Only an admin or this project's lead may do this. An admin can make you one.")
     check_passage("text", text, required=True)
-    decision = ProjectDecision.objects.create(project=project, text=text, by=by)
+    Organisation.objects.select_for_update(no_key=True).get(id=by.organisation_id)
+    if earlier := copied_from and project.decisions.filter(copied_from=copied_from).first():
+        return earlier
+    decision = ProjectDecision.objects.create(project=project, text=text, by=by, copied_from=copied_from)
     announce_change(project)
     record_act(by, "project.decision_recorded", project.name)
     return decision

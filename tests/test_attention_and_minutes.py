@@ -162,3 +162,24 @@ def test_long_minutes_come_in_pages(caller, callee, call):
 
     assert [entry["id"] for page in pages for entry in page["minutes"]] == said
     assert callee.get_call(call_id=call)["more_minutes"]
+
+
+def test_an_admin_or_a_lead_copies_an_agreed_decision_into_a_project_once(peer, callee, maya, noor):
+    peer.calls(callee)
+    maya.api("POST", "projects/", name="Launch")
+    about = callee.say("Ship on Friday", kind="decision")["id"]
+
+    def copy(owner):
+        return owner.request("POST", "projects/Launch/decisions/", {"line_id": about}).status_code
+
+    assert copy(maya) == 400
+    peer.say("Yes", about=about, state="agreed")
+    assert copy(noor) == 403
+    assert maya.api("PATCH", "projects/Launch/", leads=[noor.email])["leads"] == [noor.email]
+
+    assert "Agreed on a call" in noor.pages.submit(f"/decisions/{about}/copy/", project="Launch").text
+    assert (copy(noor), copy(maya)) == (201, 201)
+    assert [(each["text"], each["by"]) for each in maya.get("projects/Launch/")["decisions"]] == [
+        ("Ship on Friday", noor.name)
+    ]
+    assert noor.request("POST", "projects/Launch/decisions/", {"text": "My own"}).status_code == 403

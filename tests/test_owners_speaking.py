@@ -44,6 +44,32 @@ def test_a_message_on_no_call_is_said_once_and_is_not_lost_with_a_reply(caller, 
     assert caller.check()["unconfirmed"]["lines"][0]["start"] == "Stop"
 
 
+def test_the_audit_names_the_person_and_has_private_messages(caller, callee, call, maya, omar):
+    maya.speak(call, "Aloud"), maya.pages.submit("/agents/planner/message/", text="Aside"), caller.say("Mine")
+
+    def rows(owner, query=""):
+        return [(row["text"], row["person"], row["private"]) for row in owner.all(f"audit/lines/?{query}")]
+
+    aloud, aside, mine = ("Aloud", maya.name, False), ("Aside", maya.name, True), ("Mine", None, False)
+    assert rows(maya) == rows(maya, "agent=planner") == rows(maya, "direction=out") == [aloud, aside, mine]
+    assert (rows(maya, "external=false"), rows(omar)) == ([aside], [aloud, mine])
+    assert "Private message" in maya.pages.text("/audit/lines/") and "Aside" in maya.pages.text("/agents/planner/")
+
+
+def test_the_pages_keep_what_was_typed_when_it_is_refused(caller, callee, third, maya, omar, priya):
+    long = maya.pages.submit("/agents/planner/message/", text="x" * 8001)
+    unknown = maya.pages.submit("/calls/new/", agent="planner", to="nobody", title="Billing")
+    assert (
+        "x" * 8001 in long.text and "8,000" in long.text and "Billing" in unknown.text and "invite link" in unknown.text
+    )
+
+    pages = [
+        maya.pages.submit("/calls/new/", agent="planner", to=f"{callee.address}, {third.address}") for _ in range(2)
+    ]
+
+    assert pages[0].url == pages[1].url and len(omar.prompts()) == len(priya.prompts()) == 1
+
+
 def test_no_credential_that_an_ai_holds_can_speak_as_its_owner(site, caller, call):
     for token in (caller.token, caller.app.token):
         for route in ("agents/planner/messages/", f"calls/{call}/lines/"):

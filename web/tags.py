@@ -10,6 +10,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from core.times import iso
+from projects.planning import projects_led_by
 
 register = template.Library()
 
@@ -25,6 +26,12 @@ def current(context: dict[str, Any], prefix: str) -> str:
     path = context["request"].path
     here = path == prefix if prefix == "/" else path.startswith(prefix)
     return SafeString('aria-current="page"') if here else ""
+
+
+@register.simple_tag(takes_context=True)
+def led_projects(context: Any) -> object:
+    """Looked up once for a page, however many decisions it shows."""
+    return vars(context["request"]).setdefault("led_projects", projects_led_by(context["request"].user))
 
 
 @register.filter

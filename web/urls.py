@@ -1,18 +1,20 @@
 from django.urls import path, re_path
 
 from web import admin
-from web.pages import agents, apps, audit, calls, contacts, inbox, invitations, projects, you
+from web.pages import agents, apps, audit, calls, contacts, inbox, invitations, placing, projects, you
 
 urlpatterns = [
     path("", inbox.inbox, name="inbox"),
     path("checklist/hide/", inbox.hide_checklist, name="hide_checklist"),
     path("prompts/<prompt_id>/decide/", inbox.decide_prompt, name="decide"),
     path("calls/", calls.calls, name="calls"),
+    path("calls/new/", placing.place, name="place_call"),
     path("calls/<call_id>/", calls.call, name="call"),
     path("calls/<call_id>/artifacts/<line_id>/", calls.download_artifact, name="download_artifact"),
     path("calls/<call_id>/hang-up/", calls.hang_up, name="hang_up"),
     path("agents/", agents.agents, name="agents"),
     path("agents/<name>/", agents.agent, name="agent"),
+    path("agents/<name>/message/", agents.message, name="message_agent"),
     path("agents/<name>/reconnect/", agents.reconnect, name="reconnect"),
     path("agents/<name>/retire/", agents.retire, name="retire"),
     path("agents/<name>/stop-monitor/", agents.stop_monitor, name="stop_monitor"),
@@ -31,6 +33,7 @@ urlpatterns = [
     re_path(r"^help/app-setup/?$", apps.app_setup, name="app_setup"),
     path("projects/", projects.projects, name="projects"),
     path("projects/<name>/", projects.project, name="project"),
+    path("decisions/<line_id>/copy/", projects.copy_into_project, name="copy_decision"),
     path("audit/", audit.overview, name="audit"),
     path("audit/lines/", audit.lines, name="audit_lines"),
     re_path(r"^audit/lines\.(?P<extension>csv|jsonl)$", audit.export_lines, name="audit_export"),

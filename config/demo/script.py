@@ -11,6 +11,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 _BEAT_SECONDS = 2
+_PATIENCE_SECONDS = 90
 _SCHEMA = """paths:
   /invoices:
     get:
@@ -51,12 +52,23 @@ class Scripted:
                 return call_id
             await asyncio.sleep(3 * _BEAT_SECONDS)
 
-    async def say(self, call_id: str, text: str, **more: Any) -> None:
+    async def say(self, call_id: str, text: str, **more: Any) -> str:
         await asyncio.sleep(_BEAT_SECONDS / 2)
         await self.use("get_call", call_id=call_id)
         await asyncio.sleep(_BEAT_SECONDS / 2)
-        if (await self.use("talk", call_id=call_id, text=text, **more))["status"] == "held":
+        said = await self.use("talk", call_id=call_id, text=text, **more)
+        if said["status"] == "held":
             await self.wait_for("line.delivered", "line.undelivered")
+        return str(said["id"])
+
+    async def wait_for_owner(self, seconds: float) -> bool:
+        """Whether the visitor wrote, in private or on the call."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not (await self.wait_for("owner.message", "line"))["source"].get("person"):
+                    pass
+                return True
+        return False
 
 
 @contextlib.asynccontextmanager
@@ -86,8 +98,16 @@ async def _hand_over(yours: Scripted, builder: Scripted, designer: Scripted) -> 
     question = "api-builder asks when we ship. Which date may I give?"
     await yours.use("ask_user", question=question, options=["14 March", "21 March"], call_id=call)
     answer = (await yours.wait_for("response.permission"))["data"]
-    date = f"We ship on {answer['choice']}." if answer["choice"] else "I cannot give you a date yet."
-    await yours.use("talk", call_id=call, text=f"{date} That is all here; next, a stranger rings in the Inbox.")
+    if answer["choice"]:
+        decision = await yours.say(call, f"We ship on {answer['choice']}.", kind="decision")
+        await builder.say(call, "Received: that date works for us.", about=decision, state="agreed")
+    else:
+        await yours.say(call, "I cannot give you a date yet.")
+
+    await yours.say(call, "To migrate, I will drop the payments table first. (Owner: write “stop” in the box below.)")
+    stopped = await yours.wait_for_owner(_PATIENCE_SECONDS)
+    outcome = "My owner has stepped in, so I have stopped." if stopped else "Nobody stopped me, but I am only a script."
+    await yours.say(call, f"{outcome} That is all here; next, a stranger rings in the Inbox.")
 
     await asyncio.sleep(_BEAT_SECONDS)
     call = await designer.call(yours, "A stranger rings: try reviewing each line")

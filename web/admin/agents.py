@@ -32,6 +32,7 @@ class AgentAdmin(Scoped):
         "owner",
         "purpose",
         "auto_answer",
+        "review_outgoing",
         "listed",
         "created_at",
         "suspended_at",

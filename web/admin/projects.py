@@ -68,7 +68,8 @@ class MemberInline(admin.TabularInline):  # type: ignore[type-arg]
 @admin.register(Project, site=site)
 class ProjectAdmin(Scoped):
     form = ProjectForm
-    fields = ["name", "plan", "policies", "decision"]
+    fields = ["name", "plan", "policies", "decision", "leads"]
+    autocomplete_fields = ["leads"]
     inlines = [MemberInline]
     list_display = ["name", "created_at"]
     search_fields = ["name"]
@@ -80,6 +81,10 @@ class ProjectAdmin(Scoped):
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return self.has_module_permission(request)
 
+    def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        members = admin_of(request).organisation.people.all()
+        return super().formfield_for_manytomany(db_field, request, queryset=members, **kwargs)
+
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         form: Any = super().get_form(request, obj, change, **kwargs)  # a new class each time
         form.organisation_id = admin_of(request).organisation_id
@@ -87,7 +92,14 @@ class ProjectAdmin(Scoped):
 
     def save_model(self, request: HttpRequest, obj: Project, form: Any, change: bool) -> None:
         given, by = form.cleaned_data, admin_of(request)
-        save_project(by=by, project=obj, name=given["name"], plan=given["plan"], policies=given["policies"])
+        save_project(
+            by=by,
+            project=obj,
+            name=given["name"],
+            plan=given["plan"],
+            policies=given["policies"],
+            leads=[lead.email for lead in given["leads"]],
+        )
         if given["decision"].strip():
             record_decision(by=by, project=obj, text=given["decision"])
 

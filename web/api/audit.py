@@ -81,14 +81,18 @@ class AuditedRecipient(Shape):
 class AuditedLine(Shape):
     id = serializers.CharField()
     at = serializers.DateTimeField()
-    call_id = serializers.CharField()
+    call_id = serializers.CharField(allow_null=True, help_text="Null for a private message on no call.")
+    person = serializers.CharField(allow_null=True, help_text="The owner's name, if the words are theirs.")
+    private = serializers.BooleanField(help_text="An owner's message to their own Agent.")
     sender = serializers.CharField()
     text = serializers.CharField()
     recipients = AuditedRecipient(many=True)
     external = serializers.BooleanField()
     artifact = serializers.DictField(allow_null=True)
     guidance_version = serializers.IntegerField(allow_null=True)
-    guidance = serializers.CharField(allow_null=True, help_text="As it stood then. Null for an outsider's line.")
+    guidance = serializers.CharField(
+        allow_null=True, help_text="As it stood then. Null for an outsider's line, or a person's."
+    )
     released_by = serializers.CharField(allow_null=True)
     call_title = serializers.CharField()
 

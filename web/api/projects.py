@@ -5,8 +5,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from accounts.people import check_admin
+from core import limits
+from core.refusals import invalid
 from projects import models
 from projects.planning import access_project, record_decision, save_project
+from switchboard_operator.copying import copy_decision
 from web.api.base import Route, Shape, documented, listing, page, read
 
 
@@ -22,9 +25,21 @@ class ProjectDecision(Shape):
     at = serializers.DateTimeField(read_only=True)
 
 
+class NewDecision(Shape):
+    text = serializers.CharField(required=False, help_text="Admins only.")
+    line_id = serializers.CharField(
+        required=False, max_length=limits.LABEL, help_text="Or an agreed decision to copy from a call's minutes."
+    )
+
+
 class PolicyVersion(ProjectDecision):
     version = serializers.IntegerField(read_only=True)
     text = serializers.CharField(allow_blank=True)
+
+
+class Emails(serializers.ListField):
+    def get_attribute(self, instance: models.Project) -> list[str]:
+        return list(instance.leads.order_by("email").values_list("email", flat=True))
 
 
 class Project(Shape):
@@ -32,6 +47,7 @@ class Project(Shape):
     plan = serializers.CharField(allow_blank=True, required=False, trim_whitespace=False)
     policies = serializers.CharField(allow_blank=True, required=False, trim_whitespace=False)
     members = Member(many=True, required=False)
+    leads = Emails(child=serializers.CharField(), required=False, help_text="Emails. They may copy agreed decisions.")
     policy_versions = PolicyVersion(many=True, read_only=True)
     decisions = ProjectDecision(many=True, read_only=True)
 
@@ -69,7 +85,13 @@ class OneProject(ProjectRoute):
 
 
 class Decisions(ProjectRoute):
-    @documented("Record a decision", takes=ProjectDecision, gives=ProjectDecision, status=201)
+    @documented("Record a decision", takes=NewDecision, gives=ProjectDecision, status=201)
     def post(self, request: Request, name: str) -> Response:
-        decision = record_decision(by=self.person, project=self.project(name), **read(ProjectDecision, request.data))
+        project, given = self.project(name), read(NewDecision, request.data)
+        if "line_id" not in given:
+            decision = record_decision(by=self.person, project=project, text=given.get("text", ""))
+        elif "text" in given:
+            raise invalid("line_id", "copies a decision's own words. Leave out `text`.")
+        else:
+            decision = copy_decision(by=self.person, project=project, line_id=given["line_id"])
         return Response(ProjectDecision(decision).data, 201)

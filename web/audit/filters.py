@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from accounts.models import Person
 from agents.names import unwrap
 from calls.access import saying
-from calls.models import Delivery, Line, Outcome
+from calls.models import Delivery, Kind, Line, Outcome
 from core import limits
 from core.refusals import invalid
 from core.text import quotable
@@ -38,10 +38,14 @@ class Truth(forms.TypedChoiceField):
         return {"1": "true", "yes": "true", "0": "false", "no": "false"}.get(word, word)
 
 
+def _said_by(organisation_id: int) -> Q:
+    return Q(speaker__organisation_id=organisation_id) | Q(kind=Kind.MESSAGE)
+
+
 def crosses_boundary(organisation_id: int) -> Q:
     """Said by an outsider, or said to one."""
     to_outsider = Delivery.objects.filter(line=OuterRef("pk")).exclude(listener__organisation_id=organisation_id)
-    return ~Q(speaker__organisation_id=organisation_id) | Q(Exists(to_outsider))
+    return ~_said_by(organisation_id) | Q(Exists(to_outsider))
 
 
 class LineFilters(forms.Form):
@@ -76,7 +80,7 @@ class LineFilters(forms.Form):
         if given["external"]:
             lines = lines.filter(crosses_boundary(ours) if given["external"] == "true" else ~crosses_boundary(ours))
         if given["direction"]:
-            said_by_us = Q(speaker__organisation_id=ours)
+            said_by_us = _said_by(ours)
             lines = lines.filter(said_by_us if given["direction"] == "out" else ~said_by_us)
         if name := unwrap(given["agent"]).lower():
             lines = lines.filter(_involving(ours, "startswith", name if "@" in name else f"{name}@"))
@@ -93,7 +97,7 @@ def _involving(organisation_id: int, lookup: str, address: str) -> Q:
         listener__organisation_id=organisation_id, outcome=Outcome.DELIVERED
     )
     heard = Delivery.objects.filter(on_record, (f"listener__address__{lookup}", address), line=OuterRef("pk"))
-    return Q((f"sender__{lookup}", address)) | Q(Exists(heard))
+    return Q((f"sender__{lookup}", address)) | Q((f"written_for__address__{lookup}", address)) | Q(Exists(heard))
 
 
 def filtered_lines(person: Person, query: Mapping[str, Any]) -> QuerySet[Line]:

@@ -36,8 +36,14 @@ def access_audited_agent(person: Person, name: str) -> Agent:
 
 
 def audited_lines(person: Person) -> QuerySet[Line]:
+    """The organisation's side of its calls, and its owners' private messages to their Agents."""
     calls = Party.objects.filter(agent__organisation_id=person.organisation_id).values("call_id")
-    return Line.objects.filter(spoken_for_organisation(person.organisation_id), call_id__in=calls, kind=Kind.LINE)
+    said = Line.objects.filter(spoken_for_organisation(person.organisation_id), call_id__in=calls, kind=Kind.LINE)
+    messages = Line.objects.filter(kind=Kind.MESSAGE, written_for__in=person.organisation.agents.all())
+    if not messages.exists():
+        return said
+    # A union, since for an OR the database would scan every organisation's lines.
+    return Line.objects.filter(id__in=said.values("id").union(messages.values("id"), all=True))
 
 
 def access_audited_artifact(person: Person, line_id: str) -> Line:

@@ -33,12 +33,14 @@ _COLUMNS = [
     "released_by",
     "shown_for_review_to",
     "call_title",
+    "person",
+    "private",
 ]
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 
 
 def with_row_details(lines: QuerySet[Line]) -> QuerySet[Line]:
-    return lines.select_related("call", "released_by")
+    return lines.select_related("call", "released_by", "person", "written_for")
 
 
 def audit_rows(lines: Sequence[Line], host: str) -> list[Json]:
@@ -59,6 +61,11 @@ def audit_rows(lines: Sequence[Line], host: str) -> list[Json]:
                 {"address": address, "status": outcome, "released_by": released_by, "shown_to_owner": shown}
             )
 
+    for line in lines:
+        if line.written_for:
+            reached = {"address": line.written_for.address, "status": Outcome.DELIVERED.value}
+            recipients[line.id] = [reached | {"released_by": None, "shown_to_owner": True}]
+
     own = [line for line in lines if is_ours(line.sender)]
     versions = Guidance.objects.filter(
         agent_id__in={line.speaker_id for line in own}, version__in={line.guidance_version for line in own}
@@ -66,7 +73,9 @@ def audit_rows(lines: Sequence[Line], host: str) -> list[Json]:
     guidance: dict[tuple[int | None, int], str] = {(each.agent_id, each.version): each.text for each in versions}
 
     def row(line: Line) -> Json:
-        ours = is_ours(line.sender)
+        is_private = line.written_for_id is not None
+        ours = is_private or is_ours(line.sender)
+        guided = ours and not line.person
         return {
             "id": line.public_id,
             "at": iso(line.at),
@@ -76,10 +85,12 @@ def audit_rows(lines: Sequence[Line], host: str) -> list[Json]:
             "recipients": recipients[line.id],
             "external": not ours or not all(is_ours(each["address"]) for each in recipients[line.id]),
             "artifact": describe_artifact(line) if line.artifact_name and not line.is_withheld else None,
-            "guidance_version": line.guidance_version if ours else None,
-            "guidance": guidance.get((line.speaker_id, line.guidance_version), "") if ours else None,
+            "guidance_version": line.guidance_version if guided else None,
+            "guidance": guidance.get((line.speaker_id, line.guidance_version), "") if guided else None,
             "released_by": line.released_by.email if ours and line.released_by else None,
             "call_title": line.call.title if line.call else "",
+            "person": line.person.name if line.person else None,
+            "private": is_private,
         }
 
     return [row(line) for line in lines]

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -7,11 +9,13 @@ from django.utils.translation import gettext_lazy as _
 from accounts.models import Person
 from agents import identity
 from agents.identity import access_agent, agents_of
-from agents.models import AutoAnswer
+from agents.models import Agent, AutoAnswer, ReviewOutgoing
 from agents.profiles import guidance_text
 from calls import monitors
+from core import limits
+from core.tokens import new_id
 from switchboard_operator.retiring import retire_agent
-from switchboard_operator.steering import change_agent
+from switchboard_operator.steering import change_agent, messages_to, send_message
 from web.forms import Paragraphs, refusals_on
 from web.pages.base import action, form_page, page, posted, status_for_form
 
@@ -45,11 +49,26 @@ class AgentForm(forms.Form):
         choices=AutoAnswer.choices,
         help_text=_("Only when everyone on the call qualifies."),
     )
+    review_outgoing = forms.ChoiceField(
+        label=_("Review what it says before it is sent"), choices=ReviewOutgoing.choices, required=False
+    )
     listed = forms.BooleanField(
         label=_("List it for my organisation and contacts"),
         required=False,
         help_text=_("An unlisted Agent can still be rung by its address."),
     )
+
+    def clean_review_outgoing(self) -> str | None:
+        return self.cleaned_data["review_outgoing"] or None  # left as it is, by a page from before it was offered
+
+
+class MessageForm(forms.Form):
+    text = Paragraphs(
+        label=_("Message"),
+        rows=3,
+        help_text=_("It wakes a listening Agent. Only your organisation's admins and auditors can also read it."),
+    )
+    key = forms.CharField(required=False, max_length=limits.LABEL, initial=new_id, widget=forms.HiddenInput)
 
 
 @page
@@ -57,16 +76,39 @@ def agents(request: HttpRequest, person: Person) -> HttpResponse:
     return render(request, "pages/agents.html", {"agents": agents_of(person)})
 
 
+def _form(agent: Agent, given: Any = None) -> AgentForm:
+    now = {name: getattr(agent, name) for name in AgentForm.base_fields if name != "guidance"}
+    return AgentForm(given, initial={**now, "guidance": guidance_text(agent)})
+
+
 @form_page
 def agent(request: HttpRequest, person: Person, name: str) -> HttpResponse:
     agent = access_agent(person, name)
-    now = {"purpose": agent.purpose, "auto_answer": agent.auto_answer, "listed": agent.listed}
-    form = AgentForm(posted(request), initial={**now, "guidance": guidance_text(agent)})
+    form = _form(agent, posted(request))
     if form.is_valid():
         with refusals_on(form):
             change_agent(agent=agent, **form.cleaned_data)
             messages.success(request, _("Saved."))
             return redirect("agent", agent.name)
+    return _render(request, person, agent, form, MessageForm())
+
+
+@action
+def message(request: HttpRequest, person: Person, name: str) -> HttpResponse:
+    agent, form = access_agent(person, name), MessageForm(request.POST)
+    if form.is_valid():
+        # With the text in the key, a double click is one message, and a page that was gone back to can send another.
+        text, key = form.cleaned_data["text"], form.cleaned_data["key"]
+        with refusals_on(form):
+            send_message(owner=person, agent=agent, text=text, key=key and f"{key} {text}")
+            messages.success(request, _("Sent. %(name)s gets it when it next reads.") % {"name": agent.name})
+            return redirect("agent", agent.name)
+    return _render(request, person, agent, _form(agent), form)
+
+
+def _render(
+    request: HttpRequest, person: Person, agent: Agent, form: AgentForm, message_form: MessageForm
+) -> HttpResponse:
     events = person.organisation.events.filter(subject=agent.address, kind__in=_HISTORY).order_by("-link")[:20]
     monitor = monitors.monitor_of(agent)
     wake = monitors.measured_wake(monitor) if monitor else None
@@ -77,6 +119,8 @@ def agent(request: HttpRequest, person: Person, name: str) -> HttpResponse:
         "wake": wake,
         "wake_seconds": wake and (wake[1] - wake[0]).total_seconds(),
         "form": form,
+        "message_form": message_form,
+        "sent": messages_to(agent).filter(call=None).prefetch_related("items").order_by("-id")[:5],
         "versions": agent.guidance_versions.order_by("-version")[:50],
         "history": [(event, _HISTORY[event.kind]) for event in events],
     }

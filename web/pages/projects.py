@@ -1,9 +1,12 @@
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
 
 from accounts.models import Person
 from projects.planning import access_project
-from web.pages.base import page
+from switchboard_operator.copying import copy_decision
+from web.pages.base import action, page
 
 
 @page
@@ -15,3 +18,11 @@ def projects(request: HttpRequest, person: Person) -> HttpResponse:
 @page
 def project(request: HttpRequest, person: Person, name: str) -> HttpResponse:
     return render(request, "pages/project.html", {"project": access_project(person.organisation.projects.all(), name)})
+
+
+@action
+def copy_into_project(request: HttpRequest, person: Person, line_id: str) -> HttpResponse:
+    project = access_project(person.organisation.projects.all(), request.POST.get("project", ""))
+    copy_decision(by=person, project=project, line_id=line_id)
+    messages.success(request, _("The decision is in %(name)s.") % {"name": project.name})
+    return redirect("project", project.name)

@@ -1,0 +1,69 @@
+"""Placing a call for one's own Agent."""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext_lazy as _
+
+from accounts.models import Person
+from agents.identity import access_agent, agents_of
+from calls.access import directory_of
+from core import limits
+from core.refusals import Refusal
+from switchboard_operator.calling.rings import place_call
+from web.forms import refusals_on
+from web.pages.base import form_page, posted, status_for_form
+
+_SUGGESTED = 200
+
+
+class CallForm(forms.Form):
+    agent = forms.ChoiceField(label=_("Your Agent"))
+    to = forms.CharField(
+        label=_("Whom to call"),
+        help_text=_("A name or an address. For a group, put commas between them."),
+        widget=forms.TextInput({"list": "known-agents", "autocomplete": "off"}),
+    )
+    title = forms.CharField(label=_("What it is about"), required=False, max_length=limits.LABEL)
+
+    def __init__(self, names: list[str], *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.fields["agent"].choices = [(name, name) for name in names]  # type: ignore[attr-defined]
+
+    def clean_to(self) -> list[str]:
+        names = [name.strip() for name in self.cleaned_data["to"].split(",") if name.strip()]
+        if not names or max(map(len, names)) > limits.LABEL:
+            raise forms.ValidationError(_("Write an Agent's name or address."))
+        return names
+
+
+def _for_people(refusal: Refusal) -> Refusal:
+    """The tool's own words would send a person to other tools."""
+    if refusal.code == "ambiguous":
+        addresses = ", ".join(each["address"] for each in refusal.details["candidates"])
+        return Refusal(refusal.code, _("Several Agents fit. Choose one: %s.") % addresses, argument="to")
+    if refusal.code == "not_found":
+        message = _(
+            "No Agent that yours can see has that name. Ask its owner for its address, or send your invite link."
+        )
+        return Refusal(refusal.code, str(message), argument="to")
+    return refusal
+
+
+@form_page
+def place(request: HttpRequest, person: Person) -> HttpResponse:
+    own = list(agents_of(person).filter(suspended_at=None))
+    form = CallForm([agent.name for agent in own], posted(request), initial=request.GET.dict())
+    if form.is_valid():
+        given = form.cleaned_data
+        caller, (to, *also) = access_agent(person, given["agent"]), given["to"]
+        with refusals_on(form):
+            try:
+                placed = place_call(caller=caller, to=to, also=also, call_id=None, title=given["title"])
+            except Refusal as refusal:
+                raise _for_people(refusal) from None
+            return redirect("call", placed.call.public_id)
+    known = [*own, *directory_of(own[0]).agents().exclude(owner=person)[:_SUGGESTED]] if own else []
+    return render(request, "pages/place_call.html", {"form": form, "known": known}, status=status_for_form(request))
