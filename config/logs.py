@@ -8,6 +8,15 @@ from core.times import iso
 from core.tokens import redact
 
 
+class BriefBadRequests(logging.Filter):
+    """A wrong Host or an oversized form is the client's fault, so its message is logged without a traceback."""
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.name.startswith("django.security."):
+            record.exc_info = None
+        return True
+
+
 class TextFormatter(logging.Formatter):
     def __init__(self) -> None:
         super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s")

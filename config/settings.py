@@ -214,7 +214,14 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"redacting": {"()": _FORMATTERS[env.choice("SWITCHBOARD_LOG_FORMAT", *_FORMATTERS)]}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "redacting"}},
+    "filters": {"brief": {"()": "config.logs.BriefBadRequests"}},
+    "handlers": {
+        "stderr": {
+            "class": "logging.StreamHandler",
+            "formatter": "redacting",
+            "filters": ["brief"],
+        }
+    },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "switchboard.requests": {"level": env.choice("SWITCHBOARD_LOG_LEVEL", "warning", "info").upper()},

@@ -1,11 +1,14 @@
+import re
 from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.contrib.admin.widgets import AutocompleteSelect
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from core.inspection import check_label
+from core.refusals import Refusal
 from projects.models import Member, Project
 from projects.planning import check_passage, clean_project_name, record_decision, record_roles, roles_on, save_project
 from web.admin.scoping import Scoped, admin_of, site
@@ -46,6 +49,21 @@ class MemberForm(forms.ModelForm):  # type: ignore[type-arg]
 class MemberFormSet(forms.BaseInlineFormSet):  # type: ignore[type-arg]
     deletion_widget = forms.CheckboxInput({"aria-label": _("Take it off the project")})  # type: ignore[assignment]
 
+    def initial_form_count(self) -> int:
+        """Django trusts the hidden id of each existing row, and fails on one that is not on this project."""
+        count = super().initial_form_count()
+        if self.is_bound:
+            ids = {str(member.id) for member in self.get_queryset()}
+            if count < 0 or not all(self.data.get(f"{self.add_prefix(row)}-id") in ids for row in range(count)):
+                raise Refusal("conflict", str(_("This project's Agents have changed. Load its page again.")))
+        return count
+
+
+class AgentSelect(AutocompleteSelect):
+    def optgroups(self, name: str, value: Any, attrs: Any = None) -> Any:
+        """Django looks up the chosen Agent to show a refused form again, and fails on what cannot be an id."""
+        return super().optgroups(name, [each for each in value if re.fullmatch(r"[0-9]{1,18}", each)], attrs)
+
 
 class MemberInline(admin.TabularInline):  # type: ignore[type-arg]
     model = Member
@@ -55,9 +73,8 @@ class MemberInline(admin.TabularInline):  # type: ignore[type-arg]
     extra = 1
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
-        return super().formfield_for_foreignkey(
-            db_field, request, queryset=admin_of(request).organisation.agents.all(), **kwargs
-        )
+        agents, widget = admin_of(request).organisation.agents.all(), AgentSelect(db_field, site)
+        return super().formfield_for_foreignkey(db_field, request, queryset=agents, widget=widget, **kwargs)
 
     def _is_admin(self, request: HttpRequest, obj: Any = None) -> bool:
         return admin_of(request).is_admin
