@@ -78,6 +78,12 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return sign_up_is_open() or bool(inviter_of(request) or invitation_of(request))
 
+    def is_safe_url(self, url: str) -> bool:
+        try:
+            return bool(super().is_safe_url(url))
+        except ValueError:  # allauth parses `next` unguarded
+            return False
+
     def save_user(self, request: HttpRequest, user: Person, form: SignupForm, commit: bool = True) -> Person:
         super().save_user(request, user, form, commit=False)
         given = form.cleaned_data

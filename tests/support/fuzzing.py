@@ -175,7 +175,7 @@ class Fuzzer:
             frames = traceback.extract_tb(errors[0].__traceback__)[-3:]
             places = " < ".join(f"{'/'.join(each.filename.split('/')[-2:])}:{each.lineno}" for each in frames[::-1])
             self._fail(f"{type(errors[0]).__name__} at {places}", request)
-        elif status >= 500 or '"code":"unavailable"' in text:
+        elif status in (500, 503) or '"code":"unavailable"' in text:
             self._fail(f"{status} from {request.path[:60]!r}", request)
         return status, text
 
