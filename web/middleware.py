@@ -34,7 +34,9 @@ class EncodingMiddleware:
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
         problem = None
         charset = (request.encoding or "utf-8").lower()
-        if charset not in _CHARSETS:
+        if not re.fullmatch(r"[0-9]{0,12}", request.headers.get("Content-Length", "")):
+            problem = _("Content-Length must be the number of bytes in the body. Correct it.")
+        elif charset not in _CHARSETS:
             problem = _("That character set is not read here. Send UTF-8.")
         elif request.content_type == "application/x-www-form-urlencoded":
             # Django takes these only as UTF-8. Some HTTP libraries label plain ASCII as ISO-8859-1.
