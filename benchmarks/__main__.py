@@ -10,10 +10,15 @@ from benchmarks import measures
 from benchmarks.bench import Bench
 from benchmarks.faults import faults
 from benchmarks.isolation import isolation
+from benchmarks.monitors import monitors
 from tests.support.services import services
 
 NAMES = ("talk", "wake", "parked", "deadlines", "history", "export", "inspection")
-MEASURES = {name: getattr(measures, name) for name in NAMES} | {"isolation": isolation, "faults": faults}
+MEASURES = (
+    {name: getattr(measures, name) for name in NAMES}
+    | {"monitors": monitors}
+    | {"isolation": isolation, "faults": faults}
+)
 
 
 @contextlib.contextmanager

@@ -26,7 +26,7 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         scope["scheme"] = "https"  # the public address is, so no header from the proxy has to be trusted
     if probe.is_probe(scope):
         await probe.answer(scope, receive, send)
-    elif scope["type"] == "websocket":
+    elif scope["type"] == "websocket" and scope["path"] != "/monitor/":
         await socket_application(scope, receive, send)
     elif scope.get("path") == "/healthz":
         await _healthz(scope, receive, send)

@@ -23,6 +23,7 @@ from core.times import iso
 from core.tokens import digest
 from mcp_gateway import asgi
 from mcp_gateway.arguments import Boolean, Choice, Integer, Label, Number, Object
+from mcp_gateway.idle_monitors import idle_monitor_application
 
 _REQUEST = Object(
     fields={
@@ -44,6 +45,9 @@ _STATUSES = {
 
 
 async def monitor_application(scope: Scope, receive: Receive, send: Send) -> None:
+    if scope["type"] == "websocket":
+        await idle_monitor_application(scope, receive, send)
+        return
     try:
         status, reply = 200, await _serve(scope, receive)
     except asgi.HttpError as error:

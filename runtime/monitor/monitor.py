@@ -7,6 +7,7 @@ It needs only Python 3.9 and runs alone; the other scripts borrow its care with 
 from __future__ import annotations
 
 import argparse
+import base64
 import contextlib
 import fcntl
 import http.client
@@ -26,12 +27,15 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NoReturn
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlencode, urlsplit
 
 REMINDERS = 3
 REMIND_AFTER_SECONDS = 600
 TELL_OUTAGE_AFTER_SECONDS = 60
 WAIT_SECONDS = 45
+SILENCE_SECONDS = 65  # the server answers a poll, or pings a socket, sooner than this
+RETRY_SOCKET_AFTER_SECONDS = 600
+USER_AGENT = "switchboard-monitor/7"
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -129,11 +133,11 @@ class Site:
         return reply
 
     def _send(self, headers: dict[str, str], body: bytes | None) -> dict[str, Any]:
-        headers = {"Content-Type": "application/json", "User-Agent": "switchboard-monitor/7", **headers}
+        headers = {"Content-Type": "application/json", "User-Agent": USER_AGENT, **headers}
         try:
             try:
                 request = urllib.request.Request(f"{self.url}/monitor/", body, headers)
-                response = self.opener.open(request, timeout=WAIT_SECONDS + 20 if body else 15)
+                response = self.opener.open(request, timeout=SILENCE_SECONDS if body else 15)
             except urllib.error.HTTPError as refused:
                 response = refused
             with response:
@@ -147,6 +151,64 @@ class Site:
         if self.is_known or status == 429 or status >= 500:
             raise Unreachable(f"{self.url} is unreachable (HTTP {status}).")
         raise Problem(f"{self.url} is not a Switchboard site. Use the `site` from whoami.")
+
+
+class IdleSocket:
+    """A WebSocket that the server closes when there is a reason to poll. It costs the server far less than polls."""
+
+    TEXT, CLOSE, PING, PONG = 0x81, 0x88, 0x89, 0x8A  # a frame's first byte
+    POLL_NOW = (4000).to_bytes(2, "big")  # a close code
+
+    def __init__(self, site: Site, token: str, **query: Any) -> None:
+        headers = {"Authorization": f"Bearer {token}", "User-Agent": USER_AGENT}
+        headers |= {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
+        headers["Sec-WebSocket-Key"] = base64.b64encode(os.urandom(16)).decode()
+        with contextlib.ExitStack() as opened:
+            connection = opened.enter_context(contextlib.closing(self._connection_to(site)))
+            connection.request("GET", f"/monitor/?{urlencode(query)}", headers=headers)
+            self.socket, self.reader = connection.sock, opened.enter_context(connection.sock.makefile("rb"))
+            if self.reader.readline(1000).split()[1:2] != [b"101"]:
+                raise ConnectionError("no WebSocket is offered")
+            http.client.parse_headers(self.reader)
+            kind, greeting = self._read_frame()
+            if kind != self.TEXT:
+                raise ConnectionError("the WebSocket has no greeting")
+            self.spread_seconds = float(json.loads(greeting)["spread_seconds"])
+            self.socket.settimeout(SILENCE_SECONDS)
+            self.close = opened.pop_all().close
+
+    @staticmethod
+    def _connection_to(site: Site) -> http.client.HTTPConnection:
+        """By the same route as urllib, which cannot hand over its connection."""
+        parts, proxy_url = urlsplit(site.url), urllib.request.getproxies().get("https")
+        if parts.scheme == "http":
+            return http.client.HTTPConnection(parts.netloc, timeout=15)
+        if not proxy_url or parts.hostname in LOOPBACK or urllib.request.proxy_bypass(parts.netloc):
+            return http.client.HTTPSConnection(parts.netloc, timeout=15)
+        proxy = urlsplit(proxy_url if "://" in proxy_url else f"//{proxy_url}")
+        login = base64.b64encode(unquote(f"{proxy.username}:{proxy.password}").encode()).decode()
+        connection = http.client.HTTPSConnection(proxy.netloc.rpartition("@")[2], timeout=15)
+        connection.set_tunnel(parts.netloc, headers={"Proxy-Authorization": f"Basic {login}"} if proxy.password else {})
+        return connection
+
+    def _read_frame(self) -> tuple[int, bytes]:
+        head = self.reader.read(2)
+        if len(head) < 2 or head[1] > 125:  # the server's frames are all short
+            raise ConnectionError("the WebSocket was cut off")
+        return head[0], self.reader.read(head[1])
+
+    def wait(self) -> bool:
+        """Answers pings until the server asks for a poll (True), or the connection is lost or silent (False)."""
+        with contextlib.suppress(OSError):
+            while True:
+                kind, content = self._read_frame()
+                if kind == self.CLOSE:
+                    return content[:2] == self.POLL_NOW
+                if kind == self.PING:
+                    mask = os.urandom(4)
+                    masked = bytes(byte ^ mask[n % 4] for n, byte in enumerate(content))
+                    self.socket.sendall(bytes([self.PONG, 0x80 | len(masked)]) + mask + masked)
+        return False
 
 
 def seconds_of(moment: str) -> float:
@@ -168,6 +230,10 @@ class Monitor:
         # Not kept, since a restart may mean that the last wake reached nobody.
         self.awaits_read_since = ""
         self.unread_wake_at = ""  # the server's time for the first wake since the Agent last read
+        self.is_idle = False  # nothing but a new item can call for a wake
+        self.socket: IdleSocket | None = None
+        self.socket_failures, self.try_socket_at = 0, 0.0
+        self.spread_seconds = 0.0  # a busy server asks for reconnections to be spread over this long
 
     def beside(self, suffix: str) -> Path:
         return self.token_file.with_name(f"{self.token_file.name}.{suffix}")
@@ -207,8 +273,10 @@ class Monitor:
         self.patiently(lambda: self._start(new), tell)
         started()
         self.save(woke_for=self.state["cursor"])
+        self.patiently(lambda: self._poll(tell, wait_seconds=0), tell)
         while not (once and self.awaits_read_since):
-            self.patiently(lambda: self._poll(tell), tell)
+            self.patiently(lambda: self._open_socket_or_poll(tell), tell)
+            self._wait_on_socket()
 
     def patiently(self, step: Callable[[], None], tell: Callable[[str], None]) -> None:
         began, pause, told = None, 0.5, False
@@ -229,7 +297,7 @@ class Monitor:
                 if not told and time.monotonic() - began >= TELL_OUTAGE_AFTER_SECONDS:  # a restart is not worth a turn
                     told = True
                     tell(line)
-                time.sleep(random.uniform(pause / 2, pause))
+                time.sleep(random.uniform(pause / 2, max(pause, self.spread_seconds)))
                 pause = min(pause * 2, 10)
             else:
                 if told:
@@ -245,10 +313,33 @@ class Monitor:
             self.save(cursor=0, woke_at="")
         self.save(site=self.site.url, address=reply["address"], deadline=reply["deadline"])
 
-    def _poll(self, tell: Callable[[str], None]) -> None:
+    def _open_socket_or_poll(self, tell: Callable[[str], None]) -> None:
+        tries_socket = self.is_idle and time.monotonic() >= self.try_socket_at
+        if tries_socket:
+            with contextlib.suppress(OSError, http.client.HTTPException, ValueError, LookupError, TypeError):
+                self.socket = IdleSocket(self.site, self.token, lease=self.state["lease"], cursor=self.state["cursor"])
+                self.socket_failures, self.spread_seconds = 0, self.socket.spread_seconds
+                return
+        self._poll(tell, wait_seconds=WAIT_SECONDS)
+        if tries_socket:  # polls work and the socket does not: an older server, or a proxy that does not pass it
+            self.try_socket_at = time.monotonic() + min(self.socket_failures * 60, RETRY_SOCKET_AFTER_SECONDS)
+            self.socket_failures += 1
+
+    def _wait_on_socket(self) -> None:
+        socket, self.socket, began = self.socket, None, time.monotonic()
+        if socket is None:
+            return
+        with contextlib.closing(socket):
+            must_poll = socket.wait()
+        # A poll also follows a socket that was lost at once, in case they all are.
+        self.is_idle = not must_poll and time.monotonic() - began > 5
+        if not must_poll:
+            time.sleep(random.uniform(0, self.spread_seconds))
+
+    def _poll(self, tell: Callable[[str], None], *, wait_seconds: float) -> None:
         state = self.state
         news = self.site.ask(
-            self.token, action="poll", lease=state["lease"], cursor=state["cursor"], wait_seconds=WAIT_SECONDS
+            self.token, action="poll", lease=state["lease"], cursor=state["cursor"], wait_seconds=wait_seconds
         )
         unread = news["unread"]
         if not unread or (news["read_at"] or "") >= self.awaits_read_since:
@@ -258,6 +349,7 @@ class Monitor:
         elif unread and self._is_reminder_due(news["now"]):
             self._wake(tell, news, reminders=state["reminders"] + 1)
         self.save(cursor=news["cursor"])
+        self.is_idle = not unread or (state["reminders"] >= REMINDERS and unread[0]["seq"] <= state["woke_for"])
 
     def _is_reminder_due(self, now: str) -> bool:
         waited = seconds_of(now) - seconds_of(self.state["woke_at"] or now)
