@@ -25,6 +25,7 @@ from core.hub import hub
 from core.logs import log_rarely
 from core.tokens import digest
 from mcp_gateway.asgi import send_json
+from mcp_gateway.idle_monitors import idle_monitors
 from switchboard_operator.models import Notification
 from switchboard_operator.prompting.prompts import live_prompts
 from switchboard_operator.tasks import SWEPT_AT
@@ -116,6 +117,7 @@ def _count(rows: QuerySet[Any]) -> float:
 
 for _name, _about, _read in [
     ("parked_polls", "Listens and Monitor polls waiting in this process.", lambda: hub.waiting_under("agent:")),
+    ("idle_monitors", "Monitors waiting on a WebSocket in this process.", lambda: len(idle_monitors)),
     ("open_sockets", "Live pages connected to this process.", lambda: hub.waiting_under("person:")),
     ("wake_ups_linked", "0 while Redis is unreachable.", lambda: hub.linked),
     ("seconds_since_sweep", "Since any worker last enforced deadlines.", _seconds_since_sweep),

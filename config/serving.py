@@ -73,8 +73,7 @@ class _LimitedRequest(WebRequest):  # type: ignore[misc]
 class _Server(Server):  # type: ignore[misc]
     def __init__(self, application: Any, listener: socket.socket, on_ready: Callable[[], None]) -> None:
         super().__init__(application, endpoints=["adopted"], request_buffer_size=256 * 1024, server_name="Switchboard")
-        # Often enough for a proxy's 60-second timeout, and for a frozen Monitor to be dropped within 90 seconds.
-        self.ping_interval, self.ping_timeout = 45, 25
+        self.ping_interval, self.ping_timeout = limits.PING_SECONDS, limits.PONG_SECONDS
         self.endpoints: list[str] = []
         self.listener, self.on_ready = listener, on_ready
         self.ready_callable = self._listen

@@ -32,6 +32,8 @@ REPEAT_WINDOW = timedelta(seconds=30)
 WORKING = timedelta(minutes=5)
 PRESENCE = timedelta(seconds=90)
 PRESENCE_WRITE = timedelta(seconds=30)
+PING_SECONDS = 45  # between pings on a WebSocket: under the 60 that proxies let a connection be silent
+PONG_SECONDS = 25  # to answer one, so that a frozen Monitor is dropped within PRESENCE
 READ_AFTER_WAKE = timedelta(seconds=60)  # past this, a Monitor no longer counts as presence
 WAIT_DEFAULT = 45
 WAIT_DEFAULT_IN_CODEX = 25  # it interrupts a tool call at 30 seconds, to ask its model whether to wait on
