@@ -5,14 +5,13 @@ import base64
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 from benchmarks.bench import Bench, Site
 from benchmarks.measures import Figures, _cpu_seconds, _kilobytes
 
 _MONITORS = int(os.environ.get("BENCHMARK_MONITORS", "15000"))
-_CONNECTS_A_SECOND = 500  # as after a restart, which the script spreads over 30 seconds
+_CONNECTING_AT_ONCE = 50
 _IDLE_SECONDS = 92  # two rounds of pings, and three of presence
 _PING, _PONG = 0x89, 0x8A
 
@@ -37,7 +36,7 @@ def _in_database(site: Site, code: str) -> str:
     return subprocess.check_output(command, env=environment, cwd=Path(__file__).parents[1], text=True)
 
 
-async def _stay_idle(port: int, token: str) -> None:
+async def _stay_idle(port: int, token: str, connecting: asyncio.Semaphore) -> None:
     """What monitor.py sends while it is idle. It returns only if the server closes the socket."""
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
     try:
@@ -49,6 +48,7 @@ async def _stay_idle(port: int, token: str) -> None:
         )
         assert (await reader.readuntil(b"\r\n\r\n")).startswith(b"HTTP/1.1 101")
         await reader.readexactly((await reader.readexactly(2))[1])  # the greeting
+        connecting.release()
         while (head := await reader.readexactly(2))[0] == _PING:
             content, mask = await reader.readexactly(head[1]), os.urandom(4)
             masked = bytes(byte ^ mask[n % 4] for n, byte in enumerate(content))
@@ -60,11 +60,11 @@ async def _stay_idle(port: int, token: str) -> None:
 async def monitors(bench: Bench) -> Figures:
     with bench.site(pairs=1, listeners=_MONITORS) as site:
         _in_database(site, _START_MONITORS)
-        memory, at_start, began = _kilobytes(site.pid, "VmRSS"), _cpu_seconds(site.pid), time.monotonic()
-        crowd = []
-        for place, (_, token) in enumerate(site.seeded["listeners"]):
-            await asyncio.sleep(began + place / _CONNECTS_A_SECOND - time.monotonic())
-            crowd.append(asyncio.ensure_future(_stay_idle(site.server.port, token)))
+        memory, at_start = _kilobytes(site.pid, "VmRSS"), _cpu_seconds(site.pid)
+        crowd, connecting = [], asyncio.Semaphore(_CONNECTING_AT_ONCE)
+        for _, token in site.seeded["listeners"]:
+            await asyncio.wait_for(connecting.acquire(), 60)
+            crowd.append(asyncio.ensure_future(_stay_idle(site.server.port, token, connecting)))
         await asyncio.sleep(15)
         connected = _cpu_seconds(site.pid)
         await asyncio.sleep(_IDLE_SECONDS)
