@@ -78,6 +78,7 @@ ROUTE_TABLE = {
     "DELETE contacts/{contact}/": (OWNER, None),
     "POST calls/{call}/hang-up/": (OWNER, {}),
     "POST agents/{agent}/reconnect/": (OWNER, None),
+    "POST apps/{leaked}/revoke-and-reconnect/": (OWNER, None),
     "DELETE apps/{app}/": (OWNER, None),
     "DELETE agents/{agent}/": (OWNER, None),
 }
@@ -103,6 +104,7 @@ def scene(maya, priya, callee):
         "line": callee.say(PRIVATE, artifact={"name": "a", "content": PRIVATE})["id"],
         "prompt": chat.ask_user(question=PRIVATE)["request_id"],
         "app": owner.add_app(PRIVATE).id,
+        "leaked": owner.add_app().id,
         "contact": owner.all("contacts/")[0]["id"],
     }
     return SimpleNamespace(people=people, chats=chats, things=things, partner=callee)
