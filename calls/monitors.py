@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Max, Min
@@ -178,6 +179,6 @@ def _end_lease(agent: Agent, monitor: Monitor, actor: str, kind: str) -> None:
     _record(agent, actor, kind)
 
 
-def _record(agent: Agent, actor: str, kind: str, **details: object) -> None:
+def _record(agent: Agent, actor: str, kind: str, **details: Any) -> None:
     record_event(organisation_id=agent.organisation_id, actor=actor, kind=kind, subject=agent.address, **details)
     hub.announce(agent.topic, person_topic(agent.owner_id))
