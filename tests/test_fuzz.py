@@ -249,3 +249,17 @@ def test_every_bad_header_and_body_on_a_form_and_in_the_api(fuzzer, maya):
     fuzzer.vary_envelope(Request("POST", "/settings/tokens/", signed_in(maya), form={"name": "é"}), 200)
     fuzzer.vary_envelope(Request("PATCH", "/api/v1/me/", signed_in(maya), json={"name": "é"}), 200)
     fuzzer.check()
+
+
+@pytest.mark.parametrize("change", [{"0-agent": "x"}, {"0-agent": "9" * 30}, {"0-id": "x"}, {"0-id": "0"}, {}])
+def test_a_spoiled_row_on_the_project_form_is_refused(maya, caller, change):
+    maya.api("POST", "projects/", name="launch", members=[{"agent": "planner", "role": "Lead"}])
+    path = f"/admin/projects/project/{apps.get_model('projects.Project').objects.get().id}/change/"
+    fields = next(fields for _, _, fields in Forms(maya.pages.text(path)).found if "plan" in fields)
+    prefix = next(name for name in fields if name.endswith("TOTAL_FORMS")).removesuffix("TOTAL_FORMS")
+    fields = {name: value for name, value in fields.items() if not name.startswith(("_", "csrf"))}
+
+    response = maya.pages.submit(path, **fields | {prefix + name: value for name, value in change.items()})
+
+    assert response.status_code == (409 if "0-id" in change else 200)
+    assert (response.url.path == path) == bool(change)
