@@ -1,5 +1,7 @@
 """What an owner sets on an Agent."""
 
+from typing import Any
+
 from django.db import transaction
 
 from accounts.events import record_act
@@ -45,7 +47,7 @@ def change_agent(
     if size_of(guidance) > 2 * limits.GUIDANCE + 2:  # each takes six characters of a reply
         raise invalid("guidance", "holds too many control characters to fit in a reply. Remove them.")
     agent = lock_agent(agent)
-    given = {"purpose": purpose, "auto_answer": auto_answer, "listed": listed}
+    given: dict[str, Any] = {"purpose": purpose, "auto_answer": auto_answer, "listed": listed}
     if changes := {name: value for name, value in given.items() if value not in (None, getattr(agent, name))}:
         save_fields(agent, **changes)
         record_act(agent.owner, "agent.changed", agent.address, **changes)

@@ -14,11 +14,8 @@ from benchmarks.monitors import monitors
 from tests.support.services import services
 
 NAMES = ("talk", "wake", "parked", "deadlines", "history", "export", "inspection")
-MEASURES = (
-    {name: getattr(measures, name) for name in NAMES}
-    | {"monitors": monitors}
-    | {"isolation": isolation, "faults": faults}
-)
+MEASURES = {name: getattr(measures, name) for name in NAMES}
+MEASURES |= {measure.__name__: measure for measure in (monitors, isolation, faults)}
 
 
 @contextlib.contextmanager

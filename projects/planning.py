@@ -1,6 +1,7 @@
 """Reading and changing projects. Nothing here touches guidance, and nothing there touches a project."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -73,7 +74,7 @@ def save_project(
         before = roles_on(project)
         _set_members(project, members)
         record_roles(by=by, project=project, before=before)
-    details = {}
+    details: dict[str, Any] = {}
     if policies is not None and policies != project.policies:
         version = details["policies_version"] = project.policy_versions.count() + 1
         PolicyVersion.objects.create(project=project, version=version, text=policies, by=by)

@@ -90,7 +90,9 @@ def _call_faults(call_id: str) -> Iterator[Fault]:
 
 def _chained(call: Row) -> QuerySet[Delivery, Any]:
     """The call may be going on, so this stops at the head that was read with it."""
-    return Delivery.objects.filter(call_id=call["id"], link__lte=call["chain_length"]).values(
+    chained: QuerySet[Delivery, Any] = Delivery.objects.filter(
+        call_id=call["id"], link__lte=call["chain_length"]
+    ).values(
         "link",
         "line__artifact__content",
         *_COLUMN_OF.values(),
@@ -98,6 +100,7 @@ def _chained(call: Row) -> QuerySet[Delivery, Any]:
         said=as_text("line__at"),
         settled=as_text("settled_at"),
     )
+    return chained
 
 
 def _stored(call: Row, row: Row) -> chains.Stored:
