@@ -1,6 +1,7 @@
 """Reading and changing projects. Nothing here touches guidance, and nothing there touches a project."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -81,7 +82,7 @@ def save_project(
         record_roles(by=by, project=project, before=before)
     if leads is not None:
         _set_leads(by, project, leads)
-    details = {}
+    details: dict[str, Any] = {}
     if policies is not None and policies != project.policies:
         version = details["policies_version"] = project.policy_versions.count() + 1
         PolicyVersion.objects.create(project=project, version=version, text=policies, by=by)
