@@ -1,13 +1,13 @@
 from django.urls import path, re_path
 
 from web import admin
-from web.pages import agents, apps, audit, calls, contacts, inbox, invitations, placing, projects, you
+from web.pages import agents, apps, audit, call_list, calls, contacts, inbox, invitations, placing, projects, you
 
 urlpatterns = [
     path("", inbox.inbox, name="inbox"),
     path("checklist/hide/", inbox.hide_checklist, name="hide_checklist"),
     path("prompts/<prompt_id>/decide/", inbox.decide_prompt, name="decide"),
-    path("calls/", calls.calls, name="calls"),
+    path("calls/", call_list.calls, name="calls"),
     path("calls/new/", placing.place, name="place_call"),
     path("calls/<call_id>/", calls.call, name="call"),
     path("calls/<call_id>/artifacts/<line_id>/", calls.download_artifact, name="download_artifact"),

@@ -1,7 +1,6 @@
 from typing import Any
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -14,18 +13,10 @@ from switchboard_operator.calling.hang_ups import hang_up_as_owner
 from switchboard_operator.prompting.prompts import prompts_of
 from web.pages.base import action, download, page
 from web.prompting import PromptView
-from web.transcript import CallView, access_view, entries, search_calls, view_of, with_parties
+from web.transcript import CallView, access_view, entries
 
 _PAGE = 50
 _MOST_LIVE = 1000
-
-
-@page
-def calls(request: HttpRequest, person: Person) -> HttpResponse:
-    query = request.GET.get("q", "").strip()
-    found = Paginator(with_parties(search_calls(person, query)).order_by("-id"), 30).get_page(request.GET.get("page"))
-    context = {"query": query, "page": found, "views": [view_of(call, owner=person) for call in found]}
-    return render(request, "pages/calls.html", context)
 
 
 def transcript_context(
