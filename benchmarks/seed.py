@@ -57,13 +57,14 @@ def add_history(call: Call, speaker: Agent, listener: Agent, count: int) -> None
     statements = [
         """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %(count)s)
         INSERT INTO calls_line (public_id, call_id, at, kind, speaker_id, sender, gate, guidance_version, fingerprint,
-            artifact_name, artifact_media_type, artifact_length, text)
+            artifact_name, artifact_media_type, artifact_length, in_minutes, text)
         SELECT 'h' || (%(last)s + i), %(call)s, %(now)s, 'line', %(speaker)s, %(sender)s, 'clear', 0, '', '', '', 0,
-            %(text)s FROM n""",
+            false, %(text)s FROM n""",
         """INSERT INTO calls_delivery (line_id, call_id, speaker_id, listener_id, outcome, asked, settled_at, seal)
         SELECT id, call_id, speaker_id, %(listener)s, 'delivered', false, at, '' FROM calls_line WHERE id > %(last)s""",
-        """INSERT INTO calls_item (agent_id, seq, line_id, first_handed_at, first_handed_to_id, handled)
-        SELECT %(listener)s, %(seq)s + id - %(last)s, id, at, %(binding)s, true FROM calls_line WHERE id > %(last)s""",
+        """INSERT INTO calls_item (agent_id, seq, line_id, first_handed_at, first_handed_to_id, handled, for_others)
+        SELECT %(listener)s, %(seq)s + id - %(last)s, id, at, %(binding)s, true, false
+        FROM calls_line WHERE id > %(last)s""",
         """INSERT INTO calls_handing (item_id, binding_id)
         SELECT id, %(binding)s FROM calls_item WHERE agent_id = %(listener)s AND seq > %(seq)s""",
     ]
