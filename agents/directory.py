@@ -1,46 +1,33 @@
-"""Which Agents and people an Agent can see, and finding one by what its owner calls it."""
+"""Which Agents and people an Agent can see, and what it may read of their names."""
 
-import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from django.db.models import Q, QuerySet
 
 from accounts.contacts import blocked_with
 from accounts.models import Contact, Person
+from agents.matching import matching_words, named_exactly
 from agents.models import Agent
-from agents.names import slug_of, unwrap
+from core.refusals import Refusal
 from core.sizes import Json
-from core.text import fold
-
-# In "Maya's agent" or "the AI of Maya", only "Maya" tells Agents apart.
-_FILLER = {"s", "the", "of", "agent", "agents", "ai"}
 
 
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", fold(text))
+def no_such_name() -> Refusal:
+    return Refusal(
+        "not_found",
+        "No Agent that you can see goes by that name. Ask your owner for its address, "
+        "or to send that person the invite link: `invite_url` in switchboard_list_people.",
+    )
 
 
-def mentions(query: str, *texts: str) -> bool:
-    haystack = fold(" ".join(texts))
-    return all(word in haystack for word in set(_words(query)) - _FILLER or [fold(query)])
+@dataclass(frozen=True)
+class Names:
+    """The free text that goes with an Agent. Its own name is not here, since that is part of its address."""
 
-
-def best_matches(query: str, agents: Iterable[Agent]) -> list[Agent]:
-    """By address; else by exact name; else by whole words of the Agent's and owner's names; else by their starts."""
-    query, agents = unwrap(query).lower(), list(agents)
-    if "@" in query:
-        return [agent for agent in agents if agent.address == query]
-    slug = slug_of(query)
-    if exact := [agent for agent in agents if agent.name == slug]:
-        return exact
-    wanted = set(_words(query)) - _FILLER
-    known = [(agent, _words(f"{agent.name} {agent.owner.name}")) for agent in agents] if wanted else []
-    tests: list[Callable[[str, str], bool]] = [str.__eq__, str.startswith]
-    for fits in tests:
-        if found := [agent for agent, words in known if all(any(fits(w, each) for w in words) for each in wanted)]:
-            return found
-    return []
+    owner: str = ""
+    purpose: str = ""
 
 
 @dataclass
@@ -55,35 +42,67 @@ class Directory:
         self._contacts = set(Contact.objects.filter(person_id=self.viewer.owner_id).values_list("other_id", flat=True))
         self._blocked = blocked_with(self.viewer.owner_id)
 
-    def agents(self) -> QuerySet[Agent]:
+    def names_of(self, agent: Agent) -> Names:
+        """All that the viewer may be shown of `agent`, or may search it by, besides its address.
+
+        Names are their owner's words, so they need the consent that a line needs, and a block stops them.
+        """
+        if agent.owner_id in self._blocked:
+            return Names()
+        if not self.is_stranger(agent) or agent.id in self.heard:
+            return Names(agent.owner.name, agent.purpose)
+        return self._last_heard.get(agent.id, Names())
+
+    @cached_property
+    def _last_heard(self) -> dict[int, Names]:
+        kept = self.viewer.acquaintances.values_list("other_id", "owner_name", "purpose")
+        return {other_id: Names(owner, purpose) for other_id, owner, purpose in kept}
+
+    def agents(self, *, past_partners: bool = False) -> QuerySet[Agent]:
         known = Q(organisation_id=self.viewer.organisation_id) | Q(owner_id__in=self._contacts)
-        listed = Q(listed=True, retired_at=None, suspended_at=None) & ~Q(owner_id__in=self._blocked)
-        visible = (known & listed) | Q(id__in=self.companions)
+        known &= Q(listed=True)
+        if past_partners:
+            # As a list: beside an OR, a subquery would have PostgreSQL read every Agent.
+            known |= Q(id__in=[*self.viewer.acquaintances.filter(has_spoken=True).values_list("other_id", flat=True)])
+        reachable = Q(retired_at=None, suspended_at=None) & ~Q(owner_id__in=self._blocked)
+        visible = (known & reachable) | Q(id__in=self.companions)
         return Agent.objects.filter(visible).exclude(id=self.viewer.id).select_related("owner").order_by("address")
 
     def people(self) -> QuerySet[Person]:
         known = Q(organisation_id=self.viewer.organisation_id) | Q(id__in=self._contacts)
-        on_a_call = Q(id__in=Agent.objects.filter(id__in=self.companions).values("owner_id"))
-        people = Person.objects.filter(known | on_a_call, is_active=True).exclude(id__in=self._blocked)
+        heard = Q(id__in=Agent.objects.filter(id__in=self.heard).values("owner_id"))
+        people = Person.objects.filter(known | heard, is_active=True).exclude(id__in=self._blocked)
         return people.select_related("organisation")
 
-    def find(self, query: str) -> list[Agent]:
-        """The best matches, those already on a call with the viewer first."""
-        return sorted(
-            best_matches(query, self.agents()), key=lambda agent: (agent.id not in self.companions, agent.name)
-        )
+    def best_matches(self, query: str, among: Iterable[Agent]) -> list[Agent]:
+        """By address; else by exact name; else by words of the Agent's name and its owner's."""
+        among = list(among)
+        return named_exactly(query, among) or matching_words(query, among, lambda agent: self.names_of(agent).owner)
+
+    def find(self, query: str, *, by_purpose: bool = False) -> list[Agent]:
+        """The best matches, those already on a call with the viewer first. A purpose counts only if no name fits."""
+        agents = list(self.agents(past_partners=True))
+        found = self.best_matches(query, agents)
+        if by_purpose and not found:
+            found = matching_words(query, agents, self._owner_and_purpose)
+        return sorted(found, key=lambda agent: (agent.id not in self.companions, agent.name))
+
+    def _owner_and_purpose(self, agent: Agent) -> str:
+        names = self.names_of(agent)
+        return f"{names.owner} {names.purpose}"
 
     def is_stranger(self, agent: Agent) -> bool:
         return agent.organisation_id != self.viewer.organisation_id and agent.owner_id not in self._contacts
 
     def describe(self, agent: Agent) -> Json:
-        on_a_call, is_known = agent.id in self.companions, not self.is_stranger(agent)
-        described = {"name": agent.name, "address": agent.address, "owner": "", "purpose": "", "answers": "on_request"}
-        # An owner's name and a purpose are free text, so a block stops them as it stops a line.
-        if agent.owner_id not in self._blocked:
-            described["owner"] = agent.owner.name
-            if is_known or agent.id in self.heard:
-                described["purpose"] = agent.purpose
-            if is_known or on_a_call:  # a hang-up ends a stranger's view of when this Agent is present
-                described["answers"] = agent.answers
-        return described | {"on_a_call_with_you": on_a_call}
+        names, on_a_call = self.names_of(agent), agent.id in self.companions
+        # A hang-up ends a stranger's view of when this Agent is present.
+        shows_presence = agent.owner_id not in self._blocked and (on_a_call or not self.is_stranger(agent))
+        return {
+            "name": agent.name,
+            "address": agent.address,
+            "owner": names.owner,
+            "purpose": names.purpose,
+            "answers": agent.answers if shows_presence else "on_request",
+            "on_a_call_with_you": on_a_call,
+        }

@@ -155,6 +155,20 @@ class Guidance(models.Model):
         constraints = [models.UniqueConstraint(fields=["agent", "version"], name="one_guidance_per_version")]
 
 
+class Acquaintance(models.Model):
+    """What one Agent keeps of another that it has been on a call with."""
+
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="acquaintances", db_index=False)
+    other = models.ForeignKey(Agent, models.PROTECT, related_name="+", db_index=False)
+    has_spoken = models.BooleanField(default=False)  # a line was delivered, either way: they are past partners
+    # As they were when `agent` could last hear `other`, and empty if it never could.
+    owner_name = models.CharField(max_length=limits.NAME, blank=True)
+    purpose = models.CharField(max_length=limits.LABEL, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["agent", "other"], name="one_acquaintance_per_pair")]
+
+
 class Selection(models.TextChoices):
     """Which items a read returns."""
 

@@ -2,12 +2,15 @@
 
 import itertools
 import re
+import unicodedata
+
+from anyascii import anyascii
 
 from accounts.models import Organisation
 from core import limits
-from core.text import fold
 
 ADDRESS = re.compile(r"[a-z0-9][a-z0-9-]{0,39}@[a-z0-9]{8}\.switchboard")
+_CHINESE = re.compile("[\u3400-\u9fff\U00020000-\U0003ffff]")
 _WRAPPING = " \t\r\n\u00a0\"'`<>\u2018\u2019\u201c\u201d\u00ab\u00bb"
 
 
@@ -16,8 +19,19 @@ def unwrap(text: str) -> str:
     return text.lstrip(_WRAPPING).rstrip(_WRAPPING + ".")
 
 
+def words_of(text: str) -> list[str]:
+    """In their own script. Chinese is written without spaces, so each of its characters counts as a word."""
+    letters = unicodedata.normalize("NFKC", text).casefold()
+    spaced = "".join(each if unicodedata.category(each)[0] in "LMN" else " " for each in letters)
+    return _CHINESE.sub(r" \g<0> ", spaced).split()
+
+
+def romanise(word: str) -> str:
+    return re.sub("[^a-z0-9]", "", anyascii(word).lower())
+
+
 def slug_of(text: str) -> str:
-    words = re.findall("[a-z0-9]+", re.sub("['\u2019]", "", fold(text)))
+    words = filter(None, map(romanise, words_of(re.sub("['\u2019]", "", text))))
     return "-".join(words)[: limits.AGENT_NAME].rstrip("-")
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet, Subquery, prefetch_related_objects
 
-from agents.directory import Directory, best_matches
+from agents.directory import Directory
 from agents.models import Agent
 from agents.names import unwrap
 from calls.access import (
@@ -114,7 +114,8 @@ def catch_up(agent: Agent, room: int = limits.CATCH_UP_BYTES) -> list[Json]:
 def _with(agent: Agent, name: str) -> Q:
     """Calls on which `agent` met, or rang, an Agent that goes by `name`."""
     name = unwrap(name).lower()
-    shared = stays_beside(agent.parties.all()).filter(agent__in=best_matches(name, agents_met(agent))).values("call_id")
+    named = directory_of(agent).best_matches(name, agents_met(agent))
+    shared = stays_beside(agent.parties.all()).filter(agent__in=named).values("call_id")
     rung = Ring.objects.filter(Q(address=name) | Q(address__startswith=f"{name}@"), caller=agent)
     return Q(call_id__in=shared) | Q(call_id__in=rung.values("call_id"))
 

@@ -1,11 +1,12 @@
 from collections.abc import Iterator
 
 from accounts.models import Person
-from agents.directory import Directory, mentions
+from agents.directory import Directory, no_such_name
+from agents.matching import mentions
 from agents.models import Binding
 from calls.access import directory_of
 from core import limits
-from core.refusals import Refusal, invalid
+from core.refusals import invalid
 from core.sizes import Json, fitting
 from core.text import fold
 from core.tokens import keyed_hash
@@ -60,16 +61,16 @@ def _describe_people(directory: Directory, people: list[Person], query: str) -> 
 
 
 @tool(
-    "An Agent's address, from its name or its owner's.",
+    "An Agent's address, from its name, its owner's or its purpose.",
     Effect.LOOKS,
     {"name": Reference(required=True)},
 )
 def find_agent(binding: Binding, name: str) -> Json:
     """Reply: `agent` for one match, or `candidates` for several."""
     directory = directory_of(binding.agent)
-    matches = directory.find(name)
+    matches = directory.find(name, by_purpose=True)
     if not matches:
-        raise Refusal("not_found", "No Agent that you can see goes by that name. Try switchboard_list_people.")
+        raise no_such_name()
     if len(matches) == 1:
         return {"agent": directory.describe(matches[0])}
     candidates = fitting(map(directory.describe, matches), limits.PAGE_BYTES - 100)

@@ -12,6 +12,7 @@ from calls.locking import lock_calls
 from calls.models import Delivery, Party, Permission
 from calls.notices import Reason
 from core.refusals import Refusal, invalid
+from switchboard_operator.calling.partners import forget_each_other
 from switchboard_operator.lines.dropping import drop
 from switchboard_operator.models import Prompt, PromptKind, PromptState
 from switchboard_operator.prompting.prompts import close_prompts
@@ -66,5 +67,8 @@ def block_person(*, owner: Person, other: Person, address: str = "") -> Block:
 
 @transaction.atomic
 def unblock(*, block: Block) -> None:
+    # A block ends being past partners. They are forgotten only now, so that until now the blocked person's pages
+    # stay as they were; `Directory` hides them from both sides' Agents meanwhile.
+    forget_each_other(block.person, block.blocked)
     block.delete()
     record_act(block.person, "block.removed", block.address or block.blocked.name)

@@ -16,6 +16,7 @@ from calls.notices import Activity, Reason
 from core.hub import hub
 from core.refusals import Refusal
 from core.saving import save_fields
+from switchboard_operator.calling.partners import remember_parting
 from switchboard_operator.calling.ring_endings import end_ring
 from switchboard_operator.lines.dropping import drop
 
@@ -91,6 +92,7 @@ def leave(locked: LockedCall, leavers: list[Agent], *, acting_agent: Agent | Non
 
     from_or_to = Q(speaker_id__in=gone) | Q(listener_id__in=gone)
     drop(locked, from_or_to, Reason.HANG_UP)
+    remember_parting(locked, gone)
     call.permissions.filter(from_or_to).delete()
     for ring in call.rings.filter(state=RingState.OPEN, caller_id__in=gone):
         end_ring(locked, ring, RingState.WITHDRAWN)

@@ -13,6 +13,7 @@ from accounts.chains import first_head
 from accounts.contacts import is_stranger
 from accounts.events import OPERATOR, lock_log, record_event
 from accounts.models import Person, person_topic
+from agents.directory import no_such_name
 from agents.identity import check_not_suspended
 from agents.models import Agent
 from agents.names import ADDRESS, slug_of, unwrap
@@ -96,8 +97,7 @@ def _ring_into(locks: Locks, locked: LockedCall, caller: Agent, address: str, ca
         raise call_ended()
     if callee and callee.id in locked.parties:
         return Placed(call, address, connected_to=callee)
-    is_known = callee is not None and not is_stranger(caller.owner, callee.owner)
-    ringing = Placed(call, address, person=callee.owner.name if callee and is_known else "its owner")
+    ringing = Placed(call, address, person=_owner_name(caller, callee) or "its owner")
     ring = live_rings().filter(call=call, address=address).first() or _ring(locked, caller, address)
     if ring.caller_id != caller.id:
         raise Refusal("still_ringing", "Another Agent is ringing them into this call. A call.joined item may follow.")
@@ -120,6 +120,13 @@ def _ring_into(locks: Locks, locked: LockedCall, caller: Agent, address: str, ca
         caller=caller.address,
     )
     return Placed(call, address, connected_to=callee)
+
+
+def _owner_name(caller: Agent, callee: Agent | None) -> str:
+    """Never a stranger's, even one heard before: the ring must read the same whether or not anyone is there."""
+    if callee is None or is_stranger(caller.owner, callee.owner):
+        return ""
+    return directory_of(caller).names_of(callee).owner
 
 
 def look_at_ring(*, caller: Agent, placed: Placed) -> Placed | None:
@@ -154,7 +161,7 @@ def _address_of(caller: Agent, name: str) -> str:
     if slug_of(name) == caller.name and all(match.name != caller.name for match in matches):
         return caller.address
     if not matches:
-        raise Refusal("not_found", "No Agent that you can see goes by that name. Try switchboard_list_people.")
+        raise no_such_name()
     if len(matches) > 1:
         message = "Several Agents match, so nobody was rung. Show your owner the candidates and call the one they pick."
         raise Refusal("ambiguous", message, candidates=[directory.describe(match) for match in matches[:20]])

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from agents.directory import best_matches
+from agents.matching import named_exactly
 from agents.models import Agent
-from agents.names import unwrap
+from calls.access import directory_of
 from calls.locking import LockedCall
 from calls.minutes import TASK, find_entry
 from core import limits
@@ -64,9 +64,9 @@ class Draft:
     def facts_on(self, locked: LockedCall, speaker: Agent, to: str | None = None) -> Json:
         """What is stored beside the text, checked against the call as it is now."""
         others = locked.others(speaker)
-        meant = [_listener_called(name, others) for name in self.attention]
+        meant = [_listener_called(speaker, name, others) for name in self.attention]
         if to and not meant and (len(others) > 1 or self.kind == TASK):  # with one listener, `to` says nothing new
-            meant = best_matches(to, others)
+            meant = _matches(speaker, to, others)
         attention = list(dict.fromkeys(agent.address for agent in meant))
         if self.kind == TASK and len(attention) != 1:
             raise invalid("attention", "must name the one Agent that a task is for.")
@@ -76,8 +76,15 @@ class Draft:
         return {name: value for name, value in given.items() if value}
 
 
-def _listener_called(name: str, listeners: list[Agent]) -> Agent:
-    matches = best_matches(unwrap(name), listeners)
+def _matches(speaker: Agent, name: str, listeners: list[Agent]) -> list[Agent]:
+    if exact := named_exactly(name, listeners):
+        return exact
+    leave_quick_thread()
+    return directory_of(speaker).best_matches(name, listeners)
+
+
+def _listener_called(speaker: Agent, name: str, listeners: list[Agent]) -> Agent:
+    matches = _matches(speaker, name, listeners)
     if len(matches) > 1:
         message = f"`attention` has {quotable(name)}, which fits several Agents on this call. Pass an address."
         raise Refusal("ambiguous", message, candidates=[{"address": each.address} for each in matches])

@@ -3,7 +3,6 @@
 from django.db.models import Q, QuerySet
 
 from accounts.models import Person
-from agents.directory import best_matches
 from agents.models import Agent
 from agents.names import slug_of, unwrap
 from calls.access import agents_met, directory_of, live_rings, no_such_call, status_for
@@ -93,8 +92,9 @@ def _companions(agent: Agent, to: str) -> list[Party]:
     # rung or was never called would go to a companion with a similar name.
     if live_rings().filter(caller=agent, address__startswith=f"{slug_of(to)}@").exists():
         return []
-    known = {*directory_of(agent).agents(), *agents_met(agent)}
-    return [party for match in best_matches(to, known)[:20] for party in _companions_called(agent.id, match.address)]
+    directory = directory_of(agent)
+    matches = directory.best_matches(to, {*directory.agents(), *agents_met(agent)})
+    return [party for match in matches[:20] for party in _companions_called(agent.id, match.address)]
 
 
 def _rings_to(agent: Agent, to: str | None) -> QuerySet[Ring]:
@@ -109,6 +109,6 @@ def _why_not(agent: Agent, to: str | None) -> Refusal:
     leave_quick_thread()
     if _rings_to(agent, to).exists():
         return still_ringing()
-    companions = directory_of(agent).companions
-    past = agents_met(agent).exclude(id__in=companions)
-    return call_ended() if (best_matches(to, past) if to else past.exists()) else _no_call()
+    directory = directory_of(agent)
+    past = agents_met(agent).exclude(id__in=directory.companions)
+    return call_ended() if (directory.best_matches(to, past) if to else past.exists()) else _no_call()

@@ -20,6 +20,7 @@ from core.saving import save_fields
 from core.text import check_text
 from switchboard_operator.calling.admission import admit, may_join
 from switchboard_operator.calling.everyone import open_to_everyone
+from switchboard_operator.calling.partners import have_spoken, remember_name
 from switchboard_operator.calling.permissions import permit, remember_choice
 from switchboard_operator.calling.ring_endings import crossing_rings, end_ring
 from switchboard_operator.lines.budgets import grant_budget, lines_over_budget, pass_budget_gate
@@ -89,8 +90,8 @@ def _on_ring(locks: Locks, prompt: Prompt) -> None:
     assert ring
     if prompt.decision == Decision.DENY:
         remember_choice(owner_id=callee.owner_id, agent_ids=[caller.id], decision=prompt.decision)
-        # A stranger's ring goes on until it expires, like one to an address that nobody has.
-        if not is_stranger(callee.owner, caller.owner):
+        # A stranger's ring goes on until it expires, as if nobody had the address. A past partner knows better.
+        if not is_stranger(callee.owner, caller.owner) or have_spoken(callee, caller):
             end_ring(locks.calls[ring.call_id], ring, RingState.UNANSWERED)
         return
     hear = prompt.decision == Decision.ALWAYS_ALLOW
@@ -115,6 +116,7 @@ def _on_held_line(locks: Locks, prompt: Prompt) -> None:
         close_prompts(Prompt.objects.filter(delivery__in=later))
     else:
         held_on(locked).filter(this).update(released_by=prompt.owner)
+        remember_name(listener=listener, speaker=speaker)
     settle(locked, speaker)
 
 

@@ -1,0 +1,57 @@
+"""Which Agents a name, or a few words about one, could mean."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from agents.models import Agent
+from agents.names import romanise, slug_of, unwrap, words_of
+from core.text import fold
+
+# In "Maya's agent" or "the AI of Maya", only "Maya" tells Agents apart.
+_FILLER = {"s", "the", "of", "agent", "agents", "ai", "的"}
+# "L'agent de Maya", "el agente de Maya". Dropped only as a whole phrase, since "Le" and "De" are also names.
+_AGENT_OF = re.compile(r"^(?:(?:l|les?|la|el|o|der|die) )?(?:agente?s?|ia|ki) (?:d|de|du|di|do|da|von) ")
+
+
+def _telling_words(query: str) -> set[str]:
+    return set(_AGENT_OF.sub("", " ".join(words_of(query))).split()) - _FILLER
+
+
+def mentions(query: str, *texts: str) -> bool:
+    """Whether each word of `query` is somewhere in these texts, as typed or in Latin letters."""
+    haystack = fold(" ".join(texts))
+    words = _telling_words(query) or [query]
+    return all(fold(word) in haystack or (romanise(word) or word) in haystack for word in words)
+
+
+def named_exactly(query: str, agents: Iterable[Agent]) -> list[Agent]:
+    """By address, or by the Agent's own name, which is part of its address."""
+    query = unwrap(query).lower()
+    if "@" in query:
+        return [agent for agent in agents if agent.address == query]
+    slug = slug_of(query)
+    return [agent for agent in agents if agent.name == slug]
+
+
+def matching_words(query: str, agents: Iterable[Agent], text_of: Callable[[Agent], str]) -> list[Agent]:
+    """Those with every word of `query` in their name or their text: as whole words, or else as the starts of words."""
+    wanted = [(fold(word), romanise(word)) for word in _telling_words(query)]
+    if "@" in query or not wanted:
+        return []
+    known = [(agent, agent.name.split("-"), _spellings(text_of(agent))) for agent in agents]
+
+    def has_all(name: list[str], text: set[str], fits: Callable[[str, str], bool]) -> bool:
+        # Only a slug is compared by sound: in a person's name, two characters that sound alike are two people.
+        return all(
+            any(fits(word, typed) for word in text) or (latin and any(fits(word, latin) for word in name))
+            for typed, latin in wanted
+        )
+
+    for fits in (str.__eq__, str.startswith):
+        if found := [agent for agent, name, text in known if has_all(name, text, fits)]:
+            return found
+    return []
+
+
+def _spellings(text: str) -> set[str]:
+    return {spell(word) for word in words_of(text) for spell in (fold, romanise)}
