@@ -5,10 +5,14 @@ from functools import cached_property
 
 from django.utils.translation import gettext as _
 
-from accounts.contacts import are_contacts
+from accounts.contacts import are_contacts, blocked_with
+from accounts.models import Person
 from agents.models import Agent
+from calls.models import Permission
 from switchboard_operator.lines.budgets import lines_over_budget
-from switchboard_operator.models import Decision, Prompt, PromptKind
+from switchboard_operator.models import Caution, Decision, Prompt, PromptKind
+from switchboard_operator.prompting.prompts import live_prompts
+from web.transcript import CallView
 
 
 @dataclass
@@ -83,3 +87,30 @@ class PromptView:
             (decision, label, "primary" if place == 0 else "danger" if decision == deny else "")
             for place, (decision, label) in enumerate(labels.items())
         ]
+
+
+def with_unheard_agents(owner: Person, views: list[CallView]) -> list[CallView]:
+    """The group calls on which to offer "everyone on this call": one of the owner's Agents cannot hear someone.
+
+    An owner who has chosen to review that someone is asked again only while a line waits.
+    """
+    groups = {view.call.id: view for view in views if len(view.present) > 2}
+    if not groups:
+        return []
+    permissions = Permission.objects.filter(call_id__in=groups, listener__owner=owner)
+    heard = set(permissions.values_list("call_id", "speaker_id", "listener_id"))
+    reviewed = set(Caution.objects.filter(owner=owner).values_list("agent_id", flat=True))
+    held = live_prompts().filter(owner=owner, kind=PromptKind.HELD_LINE, call_id__in=groups)
+    waiting, blocked = set(held.values_list("call_id", flat=True)), blocked_with(owner.id)
+    return [
+        view
+        for call_id, view in groups.items()
+        if call_id in waiting
+        or any(
+            (call_id, speaker.agent_id, listener.agent_id) not in heard
+            for speaker in view.present
+            if speaker.agent_id not in reviewed and speaker.agent.owner_id not in blocked
+            for listener in view.own_present
+            if listener != speaker
+        )
+    ]

@@ -9,8 +9,11 @@ from django.utils import formats, timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from calls.minutes import Entry
+from calls.models import Line
 from core.times import iso
 from projects.planning import projects_led_by
+from web.pages.call_minutes import STATE_NAMES
 
 register = template.Library()
 
@@ -48,6 +51,22 @@ def when(moment: datetime | None) -> str:
 
 
 @register.filter
+def agent_name(address: str) -> str:
+    return address.partition("@")[0]
+
+
+@register.filter
+def entry_for(minutes_by_id: dict[str, Entry], line: Line) -> Entry | None:
+    """The entry of the minutes that a line began or moved, if this side has heard it."""
+    return minutes_by_id.get((line.facts or {}).get("about", line.public_id))
+
+
+@register.filter
+def state_name(state: str) -> object:
+    return STATE_NAMES.get(state, state)
+
+
+@register.filter
 def initial(name: str) -> str:
     return next((letter.upper() for letter in name if letter.isalnum()), "?")
 
@@ -55,6 +74,4 @@ def initial(name: str) -> str:
 @register.simple_tag
 def live(part: str, url: str) -> SafeString:
     """The attributes of an element that fetches itself again from `url` whenever something changes."""
-    return format_html(
-        'id="{0}" data-live hx-get="{1}" hx-select="#{0}" hx-swap="outerHTML" hx-trigger="changed from:body"', part, url
-    )
+    return format_html('id="{}" data-live="{}"', part, url)

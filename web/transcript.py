@@ -1,6 +1,6 @@
 """A call as a person reads it, for the pages and the API alike."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ from calls.access import (
 )
 from calls.minutes import Entry as MinutesEntry
 from calls.minutes import heard_by_agents, minutes_from
-from calls.models import Call, Delivery, Item, Line, Outcome, Party, Status
+from calls.models import Call, Delivery, Item, Kind, Line, Outcome, Party, Status
 from calls.shapes import shown_text
 from core import limits
 from core.refusals import Refusal
@@ -42,6 +42,7 @@ class Entry:
     text: str
     own: bool  # said by one of the reader's Agents
     recipients: list[Recipient]
+    message_read: bool  # of a private message, which has no deliveries
 
     @property
     def speaker(self) -> str:
@@ -56,13 +57,18 @@ class Entry:
         return "read" if all(recipient.read for recipient in self.recipients) else "delivered"
 
     @property
+    def tally(self) -> Counter[str]:
+        """How many recipients it is held for, was dropped for, has reached unread, or was read by."""
+        return Counter("read" if recipient.read else recipient.status for recipient in self.recipients)
+
+    @property
     def has_artifact(self) -> bool:
         return bool(self.line.artifact_name) and self.text == self.line.text
 
 
 def entries(lines: Sequence[Line], own_ids: Collection[int], *, show_secrets: bool) -> list[Entry]:
     """Of an incoming line, a reader learns only what became of it on their own side."""
-    spoken = [line.id for line in lines if line.is_spoken]
+    spoken = [line.id for line in lines if line.is_spoken or line.kind == Kind.MESSAGE]
     read = set(
         Item.objects.filter(line_id__in=spoken, first_handed_at__isnull=False).values_list("line_id", "agent_id")
     )
@@ -75,7 +81,13 @@ def entries(lines: Sequence[Line], own_ids: Collection[int], *, show_secrets: bo
                 Recipient(each.listener.name, each.listener.address, each.outcome, was_read, reviewed)
             )
     return [
-        Entry(line, (show_secrets and line.text) or shown_text(line), line.speaker_id in own_ids, recipients[line.id])
+        Entry(
+            line,
+            (show_secrets and line.text) or shown_text(line),
+            line.speaker_id in own_ids,
+            recipients[line.id],
+            (line.id, line.written_for_id) in read,
+        )
         for line in lines
     ]
 
@@ -108,6 +120,10 @@ class CallView:
     @property
     def present(self) -> list[Party]:
         return [party for party in self.parties if not party.left_at] if self.status != Status.ENDED else []
+
+    @property
+    def own_present(self) -> list[Party]:
+        return [party for party in self.present if party in self.own]
 
     @property
     def latest(self) -> Party:

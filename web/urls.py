@@ -1,7 +1,20 @@
 from django.urls import path, re_path
 
 from web import admin
-from web.pages import agents, apps, audit, call_list, calls, contacts, inbox, invitations, placing, projects, you
+from web.pages import (
+    agents,
+    apps,
+    audit,
+    call_actions,
+    call_list,
+    calls,
+    contacts,
+    inbox,
+    invitations,
+    placing,
+    projects,
+    you,
+)
 
 urlpatterns = [
     path("", inbox.inbox, name="inbox"),
@@ -11,7 +24,13 @@ urlpatterns = [
     path("calls/new/", placing.place, name="place_call"),
     path("calls/<call_id>/", calls.call, name="call"),
     path("calls/<call_id>/artifacts/<line_id>/", calls.download_artifact, name="download_artifact"),
-    path("calls/<call_id>/hang-up/", calls.hang_up, name="hang_up"),
+    path("calls/<call_id>/hang-up/", call_actions.hang_up, name="hang_up"),
+    path("calls/<call_id>/say/", call_actions.say, name="say"),
+    path("calls/<call_id>/review/", call_actions.review, name="review"),
+    path("calls/<call_id>/add/", call_actions.add_agent, name="add_agent"),
+    path("calls/<call_id>/everyone/", call_actions.allow_everyone, name="allow_everyone"),
+    path("calls/<call_id>/minutes/", call_actions.move_entry, name="move_entry"),
+    path("calls/<call_id>/minutes.md", calls.minutes),
     path("agents/", agents.agents, name="agents"),
     path("agents/<name>/", agents.agent, name="agent"),
     path("agents/<name>/message/", agents.message, name="message_agent"),
@@ -41,6 +60,7 @@ urlpatterns = [
     re_path(r"^audit/titles\.(?P<extension>csv|jsonl)$", audit.download_titles, name="audit_titles_export"),
     path("audit/calls/", audit.calls, name="audit_calls"),
     path("audit/calls/<call_id>/", audit.call, name="audit_call"),
+    path("audit/calls/<call_id>/minutes.md", audit.minutes),
     path("audit/calls/<call_id>/artifacts/<line_id>/", audit.download_artifact),
     path("audit/agents/", audit.agents, name="audit_agents"),
     path("audit/agents/<name>/", audit.agent, name="audit_agent"),

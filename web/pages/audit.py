@@ -21,8 +21,9 @@ from web.audit.rows import audit_rows, export, with_row_details
 from web.audit.titles import export_titles, title_rows, titled_calls
 from web.forms import refusals_on
 from web.pages.base import download, form_page, page
-from web.pages.calls import transcript_context
-from web.transcript import view_of, with_parties
+from web.pages.call_lines import transcript_context
+from web.pages.call_minutes import download_minutes, minutes_context
+from web.transcript import CallView, view_of, with_parties
 
 
 @form_page
@@ -93,17 +94,30 @@ def calls(request: HttpRequest, person: Person) -> HttpResponse:
     return render(request, "audit/calls.html", {"page": found, "views": views})
 
 
+def _access_view(person: Person, call_id: str) -> CallView:
+    found = _calls(person).filter(public_id=call_id).first()
+    if found is None:
+        raise Refusal("not_found", "None of your organisation's Agents was on such a call.")
+    return view_of(found, organisation_id=person.organisation_id)
+
+
 @page
 @refusing_unreadable_rows()
 def call(request: HttpRequest, person: Person, call_id: str) -> HttpResponse:
     admit_auditor(person, request)
-    found = _calls(person).filter(public_id=call_id).first()
-    if found is None:
-        raise Refusal("not_found", "None of your organisation's Agents was on such a call.")
-    view = view_of(found, organisation_id=person.organisation_id)
-    record = found.lines.filter(spoken_for_organisation(person.organisation_id) | Q(written_for_id__in=view.own_ids))
-    context = transcript_context(request, view, record, show_secrets=False)
-    return render(request, "audit/call.html", context | {"is_audit": True})
+    view = _access_view(person, call_id)
+    record = view.call.lines.filter(
+        spoken_for_organisation(person.organisation_id) | Q(written_for_id__in=view.own_ids)
+    )
+    context = transcript_context(request, view, record, here=request.path, show_secrets=False)
+    return render(request, "audit/call.html", context | minutes_context(view, may_move=False) | {"is_audit": True})
+
+
+@page
+@refusing_unreadable_rows()
+def minutes(request: HttpRequest, person: Person, call_id: str) -> HttpResponse:
+    admit_auditor(person, request, "audit.exported")
+    return download_minutes(_access_view(person, call_id))
 
 
 @page

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from django.contrib.auth.views import redirect_to_login
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_http_methods
 from django_htmx.http import HttpResponseClientRefresh
@@ -20,7 +20,7 @@ def _signed_in(*methods: str) -> Callable[[View], View]:
         def run(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
             if isinstance(request.user, Person):
                 return view(request, request.user, **arguments)
-            if "HX-Request" in request.headers:
+            if is_in_place(request):
                 return HttpResponseClientRefresh()
             return redirect_to_login(request.get_full_path() if request.method == "GET" else "/")
 
@@ -43,6 +43,16 @@ def posted(request: HttpRequest) -> Any:
 def status_for_form(request: HttpRequest) -> int:
     """A form that is rendered after a POST was refused."""
     return 400 if request.method == "POST" else 200
+
+
+def is_in_place(request: HttpRequest) -> bool:
+    """Whether a page's script sent this, and the page is staying where it is."""
+    return "HX-Request" in request.headers
+
+
+def in_place(problem: str = "", status: int = 200) -> HttpResponse:
+    """The answer to a form that `call.js` sent."""
+    return JsonResponse({"problem": problem}, status=status)
 
 
 def download(content: str, name: str) -> HttpResponse:

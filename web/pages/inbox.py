@@ -2,23 +2,25 @@ from datetime import timedelta
 from typing import Any
 
 from django.contrib import messages
+from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
 from accounts.models import Person
 from accounts.people import change_settings
 from calls.access import calls_of, has_been_on_a_call
-from calls.models import Party, Status
+from calls.models import Call, Party, Status
 from core.refusals import Refusal
 from switchboard_operator.models import Decision, PromptKind
 from switchboard_operator.prompting.decisions import decide
 from switchboard_operator.prompting.prompts import access_prompt, missed_calls, prompts_of
 from web.pages.apps import install_recipes
-from web.pages.base import action, page
-from web.prompting import PromptView
+from web.pages.base import action, in_place, is_in_place, page
+from web.prompting import PromptView, with_unheard_agents
 from web.statuses import status_of
 from web.transcript import view_of, with_parties
 
@@ -41,7 +43,11 @@ def _checklist(person: Person) -> dict[str, Any] | None:
 def _render(request: HttpRequest, person: Person, status: int = 200, **extra: Any) -> HttpResponse:
     on_now = Party.objects.filter(agent__owner=person, left_at=None, call__status=Status.CONNECTED)
     calls = with_parties(calls_of(person).filter(id__in=on_now.values("call_id"))).order_by("-id")[:5]
+    groups = on_now.values("call_id").filter(call__parties__left_at=None).annotate(size=Count("call__parties"))
+    group_calls = with_parties(Call.objects.filter(id__in=groups.filter(size__gt=2).values("call_id")))
+    group_views = [view_of(call, owner=person) for call in group_calls.order_by("-id")[:_SHOWN]]
     context = {
+        "groups": with_unheard_agents(person, group_views),
         "prompts": [PromptView(prompt) for prompt in prompts_of(person)[:_SHOWN]],
         "open_calls": [view_of(call, owner=person) for call in calls],
         "missed": missed_calls(person).filter(created_at__gt=timezone.now() - timedelta(days=30))[:10],
@@ -68,11 +74,15 @@ def decide_prompt(request: HttpRequest, person: Person, prompt_id: str) -> HttpR
     try:
         decide(prompt=prompt, **given)
     except Refusal as refusal:
+        if is_in_place(request):
+            return in_place(capfirst(refusal.message.replace("`", "")), status_of(refusal))
         if status_of(refusal) != 409:
             refused = {**given, "id": prompt_id, "message": refusal.message.replace("`", "")}
             return _render(request, person, status_of(refusal), refused=refused)
         messages.warning(request, refusal.message)
     else:
+        if is_in_place(request):
+            return in_place()
         if prompt.kind == PromptKind.RING and prompt.call and prompt.decision != Decision.DENY:
             return redirect("call", prompt.call.public_id)
         messages.success(request, _outcome(prompt.kind, prompt.decision == Decision.DENY))

@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Person
 from agents.identity import access_agent, agents_of
+from agents.models import Agent
 from calls.access import directory_of
 from core import limits
 from core.refusals import Refusal
@@ -39,7 +40,7 @@ class CallForm(forms.Form):
         return names
 
 
-def _for_people(refusal: Refusal) -> Refusal:
+def for_people(refusal: Refusal) -> Refusal:
     """The tool's own words would send a person to other tools."""
     if refusal.code == "ambiguous":
         addresses = ", ".join(each["address"] for each in refusal.details["candidates"])
@@ -50,6 +51,12 @@ def _for_people(refusal: Refusal) -> Refusal:
         )
         return Refusal(refusal.code, str(message), argument="to")
     return refusal
+
+
+def known_to(caller: Agent) -> list[Agent]:
+    """Whom to suggest calling: its owner's Agents first."""
+    others = directory_of(caller).agents().exclude(owner=caller.owner)[:_SUGGESTED]
+    return [*agents_of(caller.owner).filter(suspended_at=None), *others]
 
 
 @form_page
@@ -63,7 +70,7 @@ def place(request: HttpRequest, person: Person) -> HttpResponse:
             try:
                 placed = place_call(caller=caller, to=to, also=also, call_id=None, title=given["title"])
             except Refusal as refusal:
-                raise _for_people(refusal) from None
+                raise for_people(refusal) from None
             return redirect("call", placed.call.public_id)
-    known = [*own, *directory_of(own[0]).agents().exclude(owner=person)[:_SUGGESTED]] if own else []
+    known = known_to(own[0]) if own else []
     return render(request, "pages/place_call.html", {"form": form, "known": known}, status=status_for_form(request))

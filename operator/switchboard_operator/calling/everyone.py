@@ -1,5 +1,7 @@
 """One decision for a whole group: all of an owner's Agents on a call may hear all who are on it now."""
 
+from collections.abc import Collection
+
 from django.db import transaction
 
 from accounts.contacts import blocked_with
@@ -8,6 +10,7 @@ from accounts.models import Person, person_topic
 from calls.locking import LockedCall, lock_call
 from calls.models import Call, Gate, Permission
 from core.hub import hub
+from core.refusals import Refusal
 from switchboard_operator.calling.permissions import remember_choice
 from switchboard_operator.lines.dropping import held_on
 from switchboard_operator.lines.gates import settle
@@ -17,9 +20,16 @@ from switchboard_operator.prompting.prompts import close_prompts
 
 
 @transaction.atomic
-def hear_everyone(*, owner: Person, call: Call) -> None:
-    """The same without a prompt, before anyone has spoken. `call` comes from the owner's own calls."""
-    open_to_everyone(lock_call(call.id), owner)
+def hear_everyone(*, owner: Person, call: Call, shown: Collection[str] | None = None) -> None:
+    """The same without a prompt, before anyone has spoken. `call` comes from the owner's own calls.
+
+    `shown` is the addresses that the owner was looking at, so that their yes covers nobody who joined meanwhile.
+    """
+    locked = lock_call(call.id)
+    own_parties(locked, owner)
+    if shown is not None and any(agent.address not in shown for agent in locked.agents):
+        raise Refusal("conflict", "Someone has just joined the call. Look at who is on it, and decide again.")
+    open_to_everyone(locked, owner)
 
 
 def open_to_everyone(locked: LockedCall, owner: Person) -> None:

@@ -33,38 +33,53 @@ function stayConnected(failures = 0) {
     clearTimeout(watchdog);
     watchdog = setTimeout(retry, 45000);
     showCount(JSON.parse(data).prompts);
-    htmx.trigger(document.body, "changed");
+    refresh();
   };
 }
 
 // A refresh must not disturb the reader: an unchanged part is left alone, and open folds stay open.
 const shown = new Map();
-const withoutSalt = (part) => part?.outerHTML.replace(/name="csrfmiddlewaretoken" value="\w+"/g, "");
-let openFolds = [];
-let followingCall = false;
+const withoutSalt = (part) => part.outerHTML.replace(/name="csrfmiddlewaretoken" value="\w+"/g, "");
+const announce = (name) => document.dispatchEvent(new Event(name));
 
-document.addEventListener("htmx:beforeSwap", ({ detail }) => {
-  const part = detail.requestConfig.elt;
-  if (!part.matches("[data-live]") || !detail.shouldSwap) return;
-  const fresh = new DOMParser().parseFromString(detail.serverResponse, "text/html");
-  if (fresh.getElementById(part.id) === null || withoutSalt(fresh.getElementById(part.id)) === shown.get(part.id)) {
-    detail.shouldSwap = false;
-    return;
+async function refreshFrom(url) {
+  const response = await fetch(url, { headers: { "HX-Request": "true" }, signal: AbortSignal.timeout(20000) });
+  if (response.headers.has("HX-Refresh")) return location.reload();
+  if (!response.ok) return;
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const parts = all("[data-live]").filter((part) => part.dataset.live === url);
+  const changed = parts.map((part) => page.getElementById(part.id)).filter((fresh) => fresh && withoutSalt(fresh) !== shown.get(fresh.id));
+  if (!changed.length) return;
+  const openFolds = all("details[id][open]").map((fold) => fold.id);
+  const focused = document.activeElement.id;
+  announce("refreshing");
+  for (const fresh of changed) {
+    shown.set(fresh.id, withoutSalt(fresh));
+    for (const id of openFolds) page.getElementById(id)?.setAttribute("open", "");
+    htmx.swap(document.getElementById(fresh.id), fresh.outerHTML, { swapStyle: "outerHTML", settleDelay: 0 });
   }
-  shown.set(part.id, withoutSalt(fresh.getElementById(part.id)));
-  openFolds = all("details[id][open]").map((fold) => fold.id);
-  followingCall = endOfCall()?.getBoundingClientRect().top < innerHeight + 60;
-});
-
-document.addEventListener("htmx:afterSwap", ({ target }) => {
-  for (const id of openFolds.splice(0)) document.getElementById(id)?.setAttribute("open", "");
-  if (followingCall) endOfCall().scrollIntoView({ block: "nearest" });
-  followingCall = false;
-  if (target.id === "artifact") target.querySelector(".pane")?.focus();
+  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
   enhance();
-});
+  announce("refreshed");
+}
 
-const endOfCall = () => document.getElementById("end-of-call");
+// One at a time, so that a slow answer never replaces a newer one. Parts with the same address share a request.
+let refreshing = false;
+let stale = false;
+
+async function refresh() {
+  stale = true;
+  if (refreshing) return;
+  refreshing = true;
+  while (stale) {
+    stale = false;
+    const urls = new Set(all("[data-live]").map((part) => part.dataset.live));
+    await Promise.allSettled([...urls].map(refreshFrom)); // after a failure, the socket's next word tries again
+  }
+  refreshing = false;
+}
+
+document.addEventListener("changed", refresh);
 
 document.addEventListener("click", async ({ target }) => {
   for (const open of all(".confirm[open]")) open.open = open.contains(target);
@@ -90,5 +105,4 @@ function enhance() {
 for (const part of all("[data-live]")) shown.set(part.id, withoutSalt(part));
 for (const field of all("[data-time-zone]")) field.value = Intl.DateTimeFormat().resolvedOptions().timeZone;
 enhance();
-if (!location.hash) endOfCall()?.scrollIntoView({ block: "nearest" });
 if (document.getElementById("offline")) stayConnected();
