@@ -204,3 +204,10 @@ class FinishedAttempt(models.Model):
     token_digest = models.CharField(max_length=64)
     reply = models.JSONField()  # without the token
     expires_at = models.DateTimeField(db_index=True)
+
+
+class DatabaseIdentity(models.Model):
+    """One row, by which `agents.restores` tells a restored copy from the database that it was copied from."""
+
+    value = models.CharField(max_length=100)
+    restored_at = models.DateTimeField(null=True)

@@ -12,7 +12,7 @@ import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 
 from config import key_file
-from core import timeouts
+from core import checkpoints, timeouts
 
 KEY_CHARACTERS = 50
 
@@ -102,15 +102,13 @@ def redis_url() -> str:
 def database(threads: int) -> dict[str, Any]:
     url = text("DATABASE_URL")
     if not url:
-        # secure_delete overwrites an erased secret, where SQLite would only unlink it.
-        pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON"
         return {
             "ENGINE": "django.db.backends.sqlite3",
             "NAME": str(data_dir() / "switchboard.sqlite3"),
             "OPTIONS": {
                 "transaction_mode": "IMMEDIATE",
                 "timeout": timeouts.SQLITE_WRITE_LOCK,
-                "init_command": pragmas,
+                "init_command": checkpoints.PRAGMAS,
             },
         }
     if urlsplit(url).scheme not in ("postgres", "postgresql"):

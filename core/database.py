@@ -6,12 +6,10 @@ locked row, or says that it is slow, is rolled back and run again on the *slow* 
 
 import asyncio
 import functools
-import sqlite3
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
@@ -135,10 +133,3 @@ def _run_slow(work: Callable[[], T], job: Job) -> T:
     finally:
         if connection.vendor != "sqlite" or connection.errors_occurred:
             connection.close()  # back to the pool
-
-
-def scrub_log() -> None:
-    """Empties SQLite's write-ahead log, which keeps old copies of erased rows. It gives up on a long reader."""
-    if connection.vendor == "sqlite":
-        with closing(sqlite3.connect(connection.settings_dict["NAME"], timeout=0.5)) as impatient:
-            impatient.execute("PRAGMA wal_checkpoint(TRUNCATE)")

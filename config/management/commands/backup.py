@@ -9,6 +9,8 @@ from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError
 from django.db import connection
 
+from agents.restores import mark_as_backup
+
 
 class Command(BaseCommand):
     help = "Copies the SQLite database and the generated key into a new folder, while the server runs."
@@ -27,7 +29,9 @@ class Command(BaseCommand):
             connection.ensure_connection()
             # Named only once whole, so that a copy cut short cannot be taken for a backup.
             with contextlib.closing(sqlite3.connect(folder / "incomplete")) as copy:
+                copy.execute("PRAGMA fullfsync=ON")
                 connection.connection.backup(copy)
+                mark_as_backup(copy)
             if (key := database.with_name("secret_key")).exists():
                 shutil.copy2(key, folder)
             (folder / "incomplete").rename(folder / database.name)

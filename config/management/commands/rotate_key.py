@@ -6,7 +6,7 @@ from filelock import FileLock
 
 from accounts.keyring import WrongKey, new_key, opens_with, rewrap
 from config import environment, key_file
-from core.database import scrub_log
+from core.checkpoints import scrub_log
 from core.keys import keyring
 
 _NEW = "SWITCHBOARD_NEW_SECRET_KEY"

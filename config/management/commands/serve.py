@@ -10,6 +10,7 @@ from django.core.management.base import BaseCommand, CommandError
 from django.db import connection
 from django.urls import reverse
 
+from agents.restores import check_for_restore
 from config.demo import is_isolated
 from config.exclusive import only_server
 from core.migrating import migrate
@@ -33,6 +34,7 @@ class Command(BaseCommand):
         _allow_many_connections()
         with only_server():
             migrate()
+            check_for_restore()
             greeting = _demo_greeting() if demo else f"Sign up at {settings.SITE_URL}{reverse('account_signup')}"
             connection.close()
             self._serve(listener, greeting)

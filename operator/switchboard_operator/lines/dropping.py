@@ -10,7 +10,7 @@ from calls.items import notice, notify_all
 from calls.locking import LockedCall
 from calls.models import Artifact, Delivery, Gate, Kind, Line, Outcome
 from calls.notices import Reason
-from core.database import scrub_log
+from core.checkpoints import scrub_log
 from switchboard_operator.lines.budgets import withdraw_idle_budget_prompt
 from switchboard_operator.models import Prompt
 from switchboard_operator.prompting.prompts import close_prompts
