@@ -25,7 +25,7 @@ class PushService:
 
     def __init__(self):
         self.port, self.key, self.auth = free_port(), ec.generate_private_key(ec.SECP256R1()), os.urandom(16)
-        self.received, self.status, self.server = [], 201, None
+        self.received, self.status, self.server, self.signed_with = [], 201, None, None
 
     def subscribe(self, owner, endpoint=None):
         point = self.key.public_key().public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
@@ -41,6 +41,7 @@ class PushService:
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["content-length"]))
                 assert self.headers["authorization"].startswith("vapid ") and self.headers["ttl"] == "86400"
+                service.signed_with = self.headers["authorization"].partition("k=")[2]
                 service.received.append(
                     json.loads(http_ece.decrypt(body, private_key=service.key, auth_secret=service.auth))
                 )

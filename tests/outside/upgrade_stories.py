@@ -1,0 +1,236 @@
+"""What people leave in a database of the first release, and expect to go on with.
+
+A story runs on that release up to its `yield`, and on this one after it. Each is told twice on one database, with
+Agents of its own: one telling ends after the upgrade, and the other after `rotate_key`. To cover more data, add a story.
+"""
+
+import re
+import time
+
+from allauth.mfa.totp.internal.auth import format_hotp_value, hotp_value
+
+from tests.support.doors import PASSWORD, App, Pages, kinds, texts
+from tests.support.in_process import eventually
+from tests.test_admin import invite
+from tests.test_notifications import PushService
+from tests.test_oauth import Flow, register, status_with
+
+SECRET = "AKIA" + "Q7ZP4XN2LM5RT3VB"
+STORIES = []
+
+
+def story(tell):
+    STORIES.append(tell)
+    return tell
+
+
+@story
+def a_call_keeps_its_cursors_retries_and_artifacts(world):
+    caller, callee = world.agent(world.maya), world.agent(world.omar)
+    call = caller.calls(callee, title="Plans für 東京")
+    artifact = {"name": "plan.md", "content": "é\r\n" + "x" * 5000, "media_type": "text/markdown"}
+    first = caller.say("Read", key="first", artifact=artifact)
+    cursor = callee.check()["cursor"]
+    callee.say("Handled"), caller.say("Unread 🙂"), callee.listen(wait_seconds=1, since=cursor), caller.say("New")
+    yield
+    assert callee.hears() == ["New"] and callee.hears(since=cursor) == ["Unread 🙂", "New"]
+    repeat = caller.say("Read", key="first", artifact=artifact)
+    assert (repeat["id"], repeat["repeat"]) == (first["id"], True)
+    assert caller.refused("talk", text="Other", key="first")["code"] == "key_reused"
+    assert callee.get_call(call_id=call, artifact=first["id"])["content"] == artifact["content"]
+    assert caller.say("After")["status"] == "delivered"
+    assert [item["seq"] for item in callee.items()] == [cursor + 3]
+    assert call in [each["call_id"] for each in callee.find_call(query="unread")["calls"]]
+    assert callee.pause() and callee.in_new_chat().check()["catch_up"][0]["title"] == "Plans für 東京"
+    assert caller.hang_up(call_id=call)["status"] == "ended" and kinds(callee.items())[-1] == "call.ended"
+
+
+@story
+def a_group_call_keeps_who_heard_what_around_a_rejoin(world):
+    host, stays, returns, leaves = map(world.agent, [world.maya, world.noor, world.omar, world.omar])
+    call = host.calls(stays)
+    host.say("Before they joined"), host.calls(returns, call_id=call), host.calls(leaves, call_id=call)
+    host.say("First stay"), returns.hang_up(call_id=call), host.say("While away")
+    leaves.hang_up(call_id=call), host.calls(returns, call_id=call), host.say("Second stay"), returns.say("Back")
+    yield
+    assert texts(stays.transcript(call))[-1] == "Second stay"
+    world.noor.decide("always_allow", kind="held_line", agent=stays.name)
+    assert stays.hears()[-1] == "Back"
+    returns.hang_up(call_id=call), host.say("Away again"), host.calls(returns, call_id=call), host.say("Third stay")
+    assert texts(returns.transcript(call)) == ["First stay", "Second stay", "Back", "Third stay"]
+    assert texts(leaves.transcript(call)) == ["First stay", "While away"]
+    assert host.hang_up(call_id=call, agent=returns.address)["status"] == "removed"
+
+
+@story
+def lines_held_for_a_listener_stay_held_and_in_order(world):
+    caller, callee = world.agent(world.maya), world.agent(world.omar)
+    caller.calls(callee, "allow")
+    for decision in ("allow", "deny"):
+        caller.say(f"Earlier {decision}"), world.omar.decide(decision, agent=callee.name)
+    caller.say("One"), caller.say("Two"), caller.say("Three")
+    yield
+    assert caller.say("Four")["status"] == "held" and callee.hears() == ["Earlier allow"]
+    for decision in ("allow", "deny", "always_allow"):
+        world.omar.decide(decision, agent=callee.name)
+    assert callee.hears() == ["One", "Three", "Four"]
+    assert kinds(caller.items()) == ["line.delivered", "line.undelivered"] * 2 + ["line.delivered"] * 2
+
+
+@story
+def held_secrets_are_released_or_erased(world):
+    caller, callee = world.agent(world.maya), world.agent(world.omar)
+    call = caller.calls(callee)
+    caller.say(f"Erased {SECRET}"), world.maya.decide("deny", agent=caller.name)
+    caller.say(f"Sent {SECRET}"), caller.say(f"Dropped {SECRET}"), caller.say("Behind")
+    yield
+    assert caller.say("Further behind")["status"] == "held" and callee.hears() == []
+    for decision in ("allow", "deny"):
+        world.maya.decide(decision, kind="secret", agent=caller.name)
+    assert callee.hears() == [f"Sent {SECRET}", "Behind", "Further behind"]
+    assert f"Dropped {SECRET}" not in str(world.maya.all(f"calls/{call}/lines/"))
+
+
+@story
+def lines_over_budget_wait_for_their_owner(world):
+    caller, callee = world.agent(world.priya), world.agent(world.omar)
+    world.priya.set(hourly_line_budget=2)
+    caller.calls(callee)
+    assert [caller.say(text)["status"] for text in "123"] == ["delivered", "delivered", "held"]
+    yield
+    assert caller.say("4")["status"] == "held" and callee.hears() == ["1", "2"]
+    world.priya.decide("allow", kind="budget", agent=caller.name)
+    assert callee.hears() == ["3", "4"] and world.priya.prompts(agent=caller.name) == []
+
+
+@story
+def rings_and_questions_can_still_be_answered(world):
+    caller, callee, declines = map(world.agent, [world.maya, world.omar, world.noor])
+    caller.ring(declines), world.noor.decide("deny", agent=declines.name)
+    call, nowhere = caller.ring(callee, title="Open"), caller.place_call(to="nobody@aaaaaaaa.switchboard")["call_id"]
+    caller.ask_user(question="Earlier?"), world.maya.decide("deny", note="Not yet", agent=caller.name)
+    asked = caller.ask_user(question="Which?", options=["Red", "Blue"])["request_id"]
+    yield
+    assert caller.ring(callee) == call and caller.hang_up(call_id=nowhere)
+    world.omar.decide("always_allow", agent=callee.name), world.maya.decide("allow", choice="Blue", agent=caller.name)
+    items = caller.items()
+    assert kinds(items) == ["call.unanswered", "response.permission", "call.connected", "response.permission"]
+    assert items[1]["data"]["note"] == "Not yet"
+    assert (items[3]["data"]["request_id"], items[3]["data"]["choice"]) == (asked, "Blue")
+    assert caller.say("Hello")["status"] == "delivered" and callee.hears() == ["Hello"]
+
+
+@story
+def blocks_cautions_and_endings_last(world):
+    blocked, blocker, wary, reviewed = map(world.agent, [world.priya, world.noor, world.maya, world.omar])
+    blocked.ring(blocker)
+    if world.noor.prompts(agent=blocker.name):  # in the second telling, she is blocked already
+        world.noor.block(blocked)
+    ended = reviewed.calls(wary, "allow")
+    reviewed.say("Overtaken"), wary.hang_up(call_id=ended)
+    retired, replaced, revoked = (world.maya.agent(world.name()) for _ in range(3))
+    world.maya.api("DELETE", f"agents/{retired.name}/"), world.maya.api("DELETE", f"apps/{revoked.app.id}/")
+    reconnected = world.maya.api("POST", f"agents/{replaced.name}/reconnect/")
+    yield
+    world.agent(world.priya).ring(blocker)
+    assert world.noor.prompts(agent=blocker.name) == []
+    assert reviewed.refused("talk", text="More", call_id=ended)["code"] == "call_ended"
+    wary.calls(reviewed)
+    assert reviewed.say("Again")["status"] == "held"
+    assert [chat.call("whoami")["status"] for chat in (retired, replaced)] == ["question"] * 2
+    assert status_with(world.site, revoked.app.token) == 401
+    by_url = App(world.site, None, path=reconnected["url"].removeprefix(world.site.url))
+    assert by_url.call("whoami")["name"] == replaced.name
+
+
+@story
+def guidance_and_projects_keep_their_versions(world):
+    agent, peer, maya = world.agent(world.maya), world.agent(world.noor), world.maya
+    maya.set(agent, guidance="First", auto_answer="my_organisation"), maya.set(agent, guidance="Second")
+    members, project = [{"agent": agent.address, "role": "Lead"}], f"projects/{agent.name}/"
+    maya.api("POST", "projects/", name=agent.name, plan="Ship it", policies="Old", members=members)
+    maya.api("PATCH", project, policies="Newer"), maya.api("POST", f"{project}decisions/", text="Cents")
+    yield
+    assert agent.whoami()["guidance"]["text"] == "Second"
+    assert peer.place_call(to=agent.address)["status"] == "connected"
+    agent.say("Under the second"), maya.set(agent, guidance="Third"), agent.say("Under the third")
+    assert [row["guidance"] for row in maya.all(f"audit/lines/?agent={agent.name}")] == ["Second", "Third"]
+    maya.api("PATCH", project, policies="Newest"), maya.api("POST", f"{project}decisions/", text="UTC")
+    assert [each["text"] for each in maya.get(project)["policy_versions"]] == ["Newest", "Newer", "Old"]
+    read = agent.project(name=agent.name)
+    assert (read["plan"], read["role"], len(read["decisions"])) == ("Ship it", "Lead", 2)
+
+
+@story
+def a_connect_exchange_is_finished_or_repeated(world):
+    app = world.maya.add_app()
+    finished, begun = app.attempt(), app.attempt()
+    token = app.call("connect", attempt=finished, intent="new")["token"]
+    yield
+    assert app.call("connect", attempt=finished, intent="new")["token"] == token
+    assert app.call("connect", attempt=begun, intent="new")["status"] == "connected"
+
+
+@story
+def oauth_grants_work_refresh_and_can_be_revoked(world):
+    site, owner = world.site, world.omar
+    flow = Flow(owner, register(site, client_name=(name := world.name())).json()["client_id"])
+    tokens = flow.refresh(flow.tokens())
+    owner.pages.http.follow_redirects = True
+    yield
+    assert status_with(site, tokens["access_token"]) == 200
+    tokens = flow.refresh(tokens)
+    assert status_with(site, tokens["access_token"]) == 200
+    assert status_with(site, Flow(owner, flow.common["client_id"]).tokens()["access_token"]) == 200
+    owner.pages.http.follow_redirects = True
+    (app,) = [each for each in owner.all("apps/") if each["name"] == name]
+    owner.api("DELETE", f"apps/{app['id']}/")
+    assert status_with(site, tokens["access_token"]) == 401 and flow.refresh(tokens)["error"] == "invalid_grant"
+
+
+@story
+def two_factor_sessions_and_personal_tokens_work(world):
+    def code(step):
+        return format_hotp_value(hotp_value(secret, int(time.time()) // 30 + step))
+
+    site, owner = world.site, world.maya.colleague("Careful", "auditor")
+    token = re.search(r"sbp_\w+", owner.pages.submit("/settings/tokens/", name="Script").text)[0]
+    owner.pages.submit("/accounts/reauthenticate/", password=PASSWORD)
+    secret = re.search(r'value="([A-Z2-7]{32})"', owner.pages.text("/accounts/2fa/totp/activate/"))[1]
+    owner.pages.submit("/accounts/2fa/totp/activate/", code=code(0))
+    recovery_code = owner.pages.text("/accounts/2fa/recovery-codes/download/").split()[0]
+    yield
+    assert owner.pages.get("/api/v1/me/").json()["role"] == "auditor"
+    assert site.http.get("/api/v1/me/", headers={"authorization": f"Bearer {token}"}).json()["name"] == "Careful"
+    for second_factor in (code(1), recovery_code):
+        visitor = Pages(site)
+        visitor.submit("/accounts/login/", login=owner.email, password=PASSWORD)
+        assert visitor.get("/api/v1/me/").status_code == 401
+        visitor.submit("/accounts/2fa/authenticate/", code=second_factor)
+        assert visitor.get("/api/v1/me/").status_code == 200
+
+
+@story
+def the_outbox_is_sent_under_the_same_keys(world):
+    """The push service and the mail server are both down while the first release runs."""
+
+    def mail_to(address):
+        return [message.get_content() for message in world.mail.received if message["to"] == address]
+
+    site, owner, push, invited = world.site, world.site.person("Away"), PushService(), f"{world.name()}@example.com"
+    agent, push_key = world.agent(owner), re.search('data-key="(.*?)"', owner.pages.text("/settings/"))[1]
+    push.subscribe(owner), agent.ask_user(question="Are you there?")
+    (link,) = invite(owner, invited)
+    yield
+    push.start(), world.closing.callback(push.server.shutdown)
+    site.sql(
+        "UPDATE operator_notification SET due_at = '2020-01-01 00:00:00' WHERE "
+        f"invitation_id IN (SELECT id FROM accounts_invitation WHERE email = '{invited}') OR prompt_id IN "
+        f"(SELECT id FROM operator_prompt WHERE public_id = '{owner.prompts()[0]['id']}')"
+    )
+    eventually(lambda: push.received and mail_to(owner.email) and mail_to(invited), 30)
+    headline = f"{agent.name} has a question for you"
+    assert [each["title"] for each in push.received] == [headline] and push.signed_with == push_key
+    assert [headline in text for text in mail_to(owner.email)] == [True]
+    assert [link in text for text in mail_to(invited)] == [True]
+    assert invited in Pages(site).text(link)
