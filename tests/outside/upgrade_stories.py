@@ -1,7 +1,7 @@
 """What people leave in a database of the first release, and expect to go on with.
 
 A story runs on that release up to its `yield`, and on this one after it. Each is told twice on one database, with
-Agents of its own: one telling ends after the upgrade, and the other after `rotate_key`. To cover more data, add a story.
+Agents of its own: one telling ends after the upgrade, and the other after `rotate_key`. To cover more, add a story.
 """
 
 import re
