@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("agents", "0007_people_on_calls"),
+        ("agents", "0008_acquaintances"),
     ]
 
     operations = [
