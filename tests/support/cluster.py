@@ -48,8 +48,12 @@ class Cluster:
 
     def __enter__(self):
         # All at once on an empty database, so each start-up also shows that they migrate safely together.
-        self.worker.start()
-        together(*[server.up for server in self.servers])
+        try:
+            self.worker.start()
+            together(*[server.up for server in self.servers])
+        except BaseException:
+            self.__exit__()
+            raise
         return self
 
     def __exit__(self, *_):

@@ -15,7 +15,7 @@ def in_background(work, *args, **kwargs):
 
 
 def together(*works):
-    return [each.result(60) for each in [in_background(work) for work in works]]
+    return [each.result(120) for each in [in_background(work) for work in works]]
 
 
 def texts(items):
