@@ -6,6 +6,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from agents.models import Agent
 from calls.items import notice, notify_all
 from calls.locking import LockedCall
 from calls.models import Artifact, Delivery, Gate, Kind, Line, Outcome
@@ -35,25 +36,23 @@ def drop(locked: LockedCall, which: Q, reason: Reason, *, note: str = "") -> Non
     close_prompts(Prompt.objects.filter(delivery__in=dropping))
     dropping.update(outcome=Outcome.UNDELIVERED, settled_at=timezone.now(), held_until=None)
 
-    agents, notices = {agent.id: agent for agent in locked.agents}, []
+    agents = {agent.id: agent for agent in locked.agents}
+    notices: list[tuple[Agent, Line]] = []
     why = {"reason": reason.value, **({"note": note} if note else {})}
     lines = Line.objects.filter(id__in=unreached)
-    rows = list(lines.order_by("id").values_list("id", "public_id", "speaker", "person", "gate", named=True))
+    rows = list(lines.order_by("id").values("id", "public_id", "speaker", "person", "gate"))
     for row in rows:
-        if row.person is None:  # an owner sees on the page what became of their own line
-            facts = {
-                "line_id": row.public_id,
-                "recipients": [agents[each].address for each in unreached[row.id]],
-                **why,
-            }
-            notices.append((agents[row.speaker], notice(row.speaker, locked.call.id, Kind.UNDELIVERED, **facts)))
+        if row["person"] is None:  # an owner sees on the page what became of their own line
+            speaker, recipients = agents[row["speaker"]], [agents[each].address for each in unreached[row["id"]]]
+            facts = {"line_id": row["public_id"], "recipients": recipients, **why}
+            notices.append((speaker, notice(speaker.id, locked.call.id, Kind.UNDELIVERED, **facts)))
     notify_all(notices)
 
-    if any(row.gate in (Gate.SECRET, Gate.OUTGOING) for row in rows):
+    if any(row["gate"] in (Gate.SECRET, Gate.OUTGOING) for row in rows):
         unwanted = lines.exclude(id__in=held_on(locked).values("line_id"))  # no listener is left for them
         close_prompts(Prompt.objects.filter(line__in=unwanted))
         _erase(unwanted.filter(gate=Gate.SECRET))
-    for speaker_id in {row.speaker for row in rows}:
+    for speaker_id in {row["speaker"] for row in rows}:
         withdraw_idle_budget_prompt(agents[speaker_id])
 
 
