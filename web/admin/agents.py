@@ -76,7 +76,10 @@ class AppAdmin(Scoped):
 
     @admin.action(description=_("Revoke"))
     def revoke(self, request: HttpRequest, apps: QuerySet[App]) -> HttpResponse | None:
-        warning = _("They stop working at once. Their owners' Agents go on working through other Apps.")
+        warning = _(
+            "They stop working at once. Their owners' Agents go on working through other Apps. "
+            "If an App's URL leaked, also have its owner Reconnect the Agents that used it, or suspend them."
+        )
         return confirmed(
             self, request, apps, _("Revoke"), warning, lambda each: revoke_app(app=each, by=admin_of(request))
         )

@@ -17,6 +17,7 @@ from core.refusals import Refusal
 
 class Command(BaseCommand):
     help = "Adds a person, to a new organisation or to an existing one."
+    requires_system_checks = []  # they load every page's code, which takes a third of this command's time
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--email", required=True)
