@@ -11,11 +11,12 @@ from benchmarks.bench import Bench
 from benchmarks.faults import faults
 from benchmarks.isolation import isolation
 from benchmarks.monitors import monitors
+from benchmarks.search import search
 from tests.support.services import services
 
 NAMES = ("talk", "wake", "parked", "deadlines", "history", "export", "inspection")
 MEASURES = {name: getattr(measures, name) for name in NAMES}
-MEASURES |= {measure.__name__: measure for measure in (monitors, isolation, faults)}
+MEASURES |= {measure.__name__: measure for measure in (monitors, search, isolation, faults)}
 
 
 @contextlib.contextmanager

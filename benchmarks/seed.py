@@ -1,10 +1,12 @@
 """Fills the database that the environment names, and prints the credentials as JSON.
 
-Usage: python -m benchmarks.seed PAIRS LISTENERS LINES
+Usage: python -m benchmarks.seed PAIRS LISTENERS LINES PROSE
 """
 
 import json
 import os
+import random
+import string
 import sys
 from typing import Any
 
@@ -22,11 +24,14 @@ from accounts.people import found_organisation  # noqa: E402
 from accounts.personal_tokens import create_personal_token  # noqa: E402
 from agents.installations import add_app  # noqa: E402
 from agents.models import Agent, Binding  # noqa: E402
-from calls.models import Call, Line, Party, Progress  # noqa: E402
+from calls.models import Call, Line, Party, Progress, SearchBlock  # noqa: E402
+from calls.search.indexing import BLOCK_LINES, BLOCK_SIZE, write_block  # noqa: E402
 from core.migrating import migrate  # noqa: E402
 from core.tokens import Prefix, digest, new_token  # noqa: E402
 from switchboard_operator.calling.rings import place_call  # noqa: E402
 from switchboard_operator.prompting.decisions import decide  # noqa: E402
+
+COMMON, RARE = "release", "quokka"
 
 
 def add_agents(name: str, count: int) -> tuple[Person, list[Agent], list[list[str]]]:
@@ -47,19 +52,41 @@ def add_agents(name: str, count: int) -> tuple[Person, list[Agent], list[list[st
     return owner, agents, [[app_token, token] for token in tokens]
 
 
-def add_history(call: Call, speaker: Agent, listener: Agent, count: int) -> None:
+def add_texts(prose: bool) -> int:
+    """Fills a temporary table with the texts that history repeats, and counts them."""
+    texts, chance = ["x" * 200], random.Random(1)
+    if prose:  # made-up words, each as frequent as 1 over its rank
+        words = ["".join(chance.choices(string.ascii_lowercase, k=chance.randint(2, 9))) for _ in range(20_000)]
+        words[0] = COMMON
+        drawn = chance.choices(words, [1 / (rank + 1) for rank in range(len(words))], k=30 * 10_000)
+        texts = [" ".join(drawn[start : start + 30]) for start in range(0, len(drawn), 30)]
+    with connection.cursor() as cursor:
+        cursor.execute("CREATE TEMPORARY TABLE texts (place integer PRIMARY KEY, text text)")
+        cursor.executemany("INSERT INTO texts VALUES (%s, %s)", list(enumerate(texts)))
+    return len(texts)
+
+
+def index_history(call: Call, first_id: int, count: int) -> None:
+    """Writes the blocks that the worker would have. Two early lines get the rare word."""
+    Line.objects.filter(id__in=[first_id + 7, first_id + count // 3]).update(text=f"Only here is the {RARE} seen")
+    for start in range(first_id, first_id + count, BLOCK_LINES):
+        last = min(start + BLOCK_LINES, first_id + count) - 1
+        write_block(SearchBlock(call=call, first_line_id=start, last_line_id=last, size=BLOCK_SIZE))
+
+
+def add_history(call: Call, speaker: Agent, listener: Agent, count: int, texts: int) -> None:
     """Lines that were delivered, read and handled. They bypass the Operator, so they have no seals or receipts."""
     listener.refresh_from_db()
     binding, now = listener.bindings.get(), connection.ops.adapt_datetimefield_value(timezone.now())
     last = Line.objects.latest("id").id
     values = {"call": call.id, "speaker": speaker.id, "listener": listener.id, "binding": binding.id, "last": last}
-    values |= {"count": count, "now": now, "sender": speaker.address, "seq": listener.last_seq, "text": "x" * 200}  # type: ignore[dict-item]
+    values |= {"count": count, "now": now, "sender": speaker.address, "seq": listener.last_seq, "texts": texts}  # type: ignore[dict-item]
     statements = [
         """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %(count)s)
         INSERT INTO calls_line (public_id, call_id, at, kind, speaker_id, sender, gate, guidance_version, fingerprint,
-            artifact_name, artifact_media_type, artifact_length, in_minutes, text)
+            artifact_name, artifact_media_type, artifact_length, in_minutes, is_indexed, text)
         SELECT 'h' || (%(last)s + i), %(call)s, %(now)s, 'line', %(speaker)s, %(sender)s, 'clear', 0, '', '', '', 0,
-            false, %(text)s FROM n""",
+            false, true, (SELECT text FROM texts WHERE place = i %% %(texts)s) FROM n""",
         """INSERT INTO calls_delivery (line_id, call_id, speaker_id, listener_id, outcome, asked, settled_at, seal)
         SELECT id, call_id, speaker_id, %(listener)s, 'delivered', false, at, '' FROM calls_line WHERE id > %(last)s""",
         """INSERT INTO calls_item (agent_id, seq, line_id, first_handed_at, first_handed_to_id, handled, for_others)
@@ -76,22 +103,25 @@ def add_history(call: Call, speaker: Agent, listener: Agent, count: int) -> None
     Party.objects.filter(call=call, agent=speaker).update(lines_said=count)
     Party.objects.filter(call=call, agent=listener).update(lines_heard=count)
     Progress.objects.create(binding=binding, call=call, lines_handed=count)
+    if texts > 1:
+        index_history(call, last + 1, count)
 
 
-def seed(pairs: int, listeners: int, lines: int) -> dict[str, Any]:
+def seed(pairs: int, listeners: int, lines: int, prose: int) -> dict[str, Any]:
     _, speakers, speaking = add_agents("acme", pairs)
     owner, hearers, hearing = add_agents("borealis", pairs)
-    calls = []
+    calls, texts = [], add_texts(bool(prose))
     for speaker, hearer in zip(speakers, hearers, strict=True):
         calls.append(place_call(caller=speaker, to=hearer.address, call_id=None, title="").call)
         decide(prompt=owner.prompts.latest("id"), decision="always_allow")
         if lines:
-            add_history(calls[-1], speaker, hearer, lines // pairs)
+            add_history(calls[-1], speaker, hearer, lines // pairs, texts)
     browser = Client()
     browser.force_login(owner)
     return {
         "speakers": speaking,
         "hearers": hearing,
+        "words": {"common": COMMON, "rare": RARE},
         "calls": [call.public_id for call in calls],
         "listeners": add_agents("cobalt", listeners)[2],
         "personal_token": create_personal_token(person=owner, name="benchmarks")[1],

@@ -1,10 +1,9 @@
 """Who may see which calls and lines. Fetching here is authorising."""
 
-import re
 from collections.abc import Collection
 from typing import Any
 
-from django.db.models import Exists, F, OuterRef, Prefetch, Q, QuerySet, Subquery
+from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.db.models.lookups import IsNull
 from django.utils import timezone
@@ -12,9 +11,8 @@ from django.utils import timezone
 from accounts.models import Person
 from agents.directory import Directory
 from agents.models import Agent
-from calls.models import Call, Delivery, Gate, Line, Outcome, Party, Permission, Ring, RingState, Status
+from calls.models import Call, Delivery, Line, Outcome, Party, Permission, Ring, RingState, Status
 from core.refusals import Refusal
-from core.searching import LinearIRegex
 
 
 def no_such_call() -> Refusal:
@@ -112,18 +110,6 @@ def spoken_for_organisation(organisation_id: int) -> Q:
     """An organisation's record: what its Agents said, and what was delivered to them."""
     received = _deliveries().filter(listener__organisation_id=organisation_id, outcome=Outcome.DELIVERED)
     return Q(speaker__organisation_id=organisation_id) | _has(received)
-
-
-def containing(field: str, query: str) -> Q:
-    # LIKE is quickest, but its worst case multiplies the two lengths, and SQLite's ignores case in ASCII only.
-    if query.isascii() and len(query) <= 12:
-        return Q((f"{field}__icontains", query))
-    return Q(LinearIRegex(F(field), re.escape(query)))
-
-
-def saying(query: str) -> Q:
-    """Lines that contain `query`. A search must not be a way to guess at a held secret."""
-    return containing("text", query) & ~Q(gate=Gate.SECRET)
 
 
 def access_artifact(lines: QuerySet[Line], line_id: str) -> Line:

@@ -130,6 +130,10 @@ class Gate(models.TextChoices):
     ERASED = "erased"
 
 
+WRITTEN_BY_SOMEONE = Q(speaker__isnull=False) | Q(person__isnull=False)  # and not by the Operator
+AWAITS_INDEX = Q(is_indexed__isnull=True) & WRITTEN_BY_SOMEONE
+
+
 class Line(models.Model):
     """What an Agent or its owner said on a call, or what the Operator or the owner wrote for one Agent."""
 
@@ -152,6 +156,7 @@ class Line(models.Model):
     artifact_length = models.PositiveIntegerField(default=0)
     facts = models.JSONField(null=True)  # a notice's; or a line's `attention`, `kind`, `about` and `state`
     in_minutes = models.BooleanField(default=False)  # it has a `kind` or an `about`
+    is_indexed = models.BooleanField(null=True)  # null until it is in a `SearchBlock`; searches read it directly
     text = models.TextField(blank=True)  # empty for a notice, which `calls.notices` words from its kind and facts
 
     class Meta:
@@ -164,6 +169,7 @@ class Line(models.Model):
             models.Index(fields=["call", "id"], name="transcript"),
             models.Index(fields=["call", "id"], condition=Q(in_minutes=True), name="minutes"),
             models.Index(fields=["written_for", "id"], condition=Q(kind="owner.message"), name="private_messages"),
+            models.Index(fields=["call", "id"], condition=AWAITS_INDEX, name="lines_to_index"),
         ]
 
     @property
@@ -192,6 +198,18 @@ class Artifact(models.Model):
 
     line = models.OneToOneField(Line, models.PROTECT, primary_key=True, related_name="artifact")
     content = models.TextField()
+
+
+class SearchBlock(models.Model):
+    """Consecutive lines of one call, or private messages on none, that are one entry in the search index."""
+
+    call = models.ForeignKey(Call, models.PROTECT, null=True, related_name="+", db_index=False)
+    first_line_id = models.PositiveBigIntegerField()
+    last_line_id = models.PositiveBigIntegerField()
+    size = models.PositiveIntegerField()  # roughly, in characters
+
+    class Meta:
+        indexes = [models.Index(fields=["call", "last_line_id"], name="search_blocks_by_call")]
 
 
 class Outcome(models.TextChoices):

@@ -12,23 +12,25 @@ from agents.names import unwrap
 from calls.access import (
     access_party,
     agents_met,
-    containing,
     directory_of,
     live_rings,
     live_rings_of,
     overlap,
     prefetch_live_rings,
-    saying,
     spoken_for_agent,
     status_for,
     stays_beside,
 )
 from calls.models import Line, Party, Ring, Status
+from calls.search.searchers import search_as_agent
 from calls.shapes import shown_text, source_of
 from core import limits
+from core.searching import Words
 from core.sizes import Json, fitting
 from core.text import shorten
 from core.times import iso
+
+_MORE_THAN_FIT = limits.PAGE_BYTES // 160  # calls with matches in one reply, since each takes over 160 bytes
 
 
 @dataclass(frozen=True)
@@ -137,10 +139,13 @@ def find_calls(
         parties = parties.filter(call_id__lt=access_party(agent, after).call_id)
     if with_:
         parties = parties.filter(_with(agent, with_))
-    if query:
-        said = Line.objects.filter(spoken_for_agent(agent), saying(query), call_id=OuterRef("call_id"))
-        parties = parties.filter(Q(containing("call__title", query), sees_title=True) | Exists(said))
     if status:
         parties = parties.filter(_having_status(status))
     directory = directory_of(agent)
-    return [_summarise(party, directory) for party in _for_summaries(parties)[:most]]
+    if not (words := Words(query or "")):
+        return [_summarise(party, directory) for party in _for_summaries(parties)[:most]]
+    found = search_as_agent(directory, words, parties, most=min(most, _MORE_THAN_FIT))
+    return [
+        _summarise(party, directory) | {"matches": [match.as_json(words) for match in found[party.call_id]]}
+        for party in _for_summaries(parties.filter(call_id__in=found))
+    ]

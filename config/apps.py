@@ -2,7 +2,7 @@ from django.apps import AppConfig, apps
 from django.db.backends.signals import connection_created
 from django.db.models.signals import post_migrate, pre_migrate
 
-from core import checkpoints, searching, timeouts
+from core import checkpoints, timeouts
 
 
 class SwitchboardConfig(AppConfig):
@@ -12,7 +12,6 @@ class SwitchboardConfig(AppConfig):
         from agents import restores
 
         connection_created.connect(timeouts.apply)
-        connection_created.connect(searching.add_sqlite_functions)
         connection_created.connect(checkpoints.watch_log)
         pre_migrate.connect(timeouts.lift)
         # These signals are sent once for each app. This one's turn comes after `accounts` has refused a wrong key.

@@ -24,6 +24,7 @@ AGENTS_PER_OWNER = 200
 PARTIES = 16
 PARKED_POLLS_PER_AGENT = 32
 SOCKETS_PER_PERSON = 20
+SEARCH_CPU_SECONDS = 2
 
 ATTEMPT_LIFE = timedelta(minutes=15)
 PROMPT_LIFE = timedelta(hours=24)  # rings, held lines and questions alike

@@ -9,6 +9,7 @@ class Lock(IntEnum):
     MIGRATIONS = 0x5B02
     ONLY_SERVER = 0x5B03
     ATTEMPT = 0x5B04
+    SEARCH_INDEX = 0x5B05
 
 
 def lock_until_commit(lock: Lock, key: str) -> None:

@@ -41,7 +41,7 @@ def stuck():
 def test_one_organisation_takes_only_its_share(maya, noor, omar, callee, stuck, monkeypatch):
     monkeypatch.setattr(queueing, "QUEUE_SECONDS", 1)
     browsers = [maya.pages, noor.pages, omar.pages]
-    stuck.text = "stall"
+    stuck.text = "calls_searchblock"  # only a search asks
 
     loads = [in_background(browsers[0].get, "/calls/?q=stall") for _ in range(8)]
     eventually(lambda: sum(each.done() for each in loads) == 8 - queueing.PER_PERSON)
@@ -116,8 +116,8 @@ def test_long_and_accented_phrases_are_found_whatever_their_case(maya, caller, c
         ("a" * 199 + "é", 1),
         ("é (100%)", 1),
         ("a longer phrase", 1),
-        ("a" * 199 + "è", 0),
-        ("é.", 0),
+        ("a" * 199 + "ö", 0),
+        ("a.a", 0),
     ]:
         assert len(caller.find_call(query=query)["calls"]) == found
         assert len(maya.get(f"calls/?q={query}")["results"]) == found

@@ -119,7 +119,7 @@ def test_calls_are_searched_by_title_name_and_line(caller, callee, third, maya):
     third.say("A zebra")
 
     for query, found in [("budget", first), ("priya", second), ("ZEBRA", second)]:
-        assert re.findall(r'href="/calls/(\w+)/"', maya.pages.text(f"/calls/?q={query}")) == [found]
+        assert re.findall(r'"cover" href="/calls/(\w+)/', maya.pages.text(f"/calls/?q={query}")) == [found]
 
 
 def test_pages_carry_a_strict_policy_and_are_not_cached(maya):

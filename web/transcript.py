@@ -4,25 +4,22 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
+from django.db.models import Prefetch, Q, QuerySet
 
 from accounts.models import Person
 from agents.models import Agent
 from calls.access import (
     calls_of,
-    containing,
     live_rings_of,
     overlap,
     prefetch_live_rings,
     spoken_for_owner,
     status_for,
-    stays_beside,
 )
 from calls.minutes import Entry as MinutesEntry
 from calls.minutes import heard_by_agents, minutes_from
 from calls.models import Call, Delivery, Item, Kind, Line, Outcome, Party, Status
 from calls.shapes import shown_text
-from core import limits
 from core.refusals import Refusal
 from switchboard_operator.lines.reviewing import is_reviewed
 
@@ -170,15 +167,3 @@ def access_view(owner: Person, call_id: str) -> CallView:
     if call is None:
         raise Refusal("not_found", "No such call. Calls lists yours.")
     return view_of(call, owner=owner)
-
-
-def search_calls(owner: Person, query: str) -> QuerySet[Call]:
-    """By title, by an Agent's address or its owner's name, or by what was said."""
-    calls, query = calls_of(owner), query[: limits.LABEL]
-    if not query:
-        return calls
-    own_ids = list(owner.agents.values_list("id", flat=True))
-    said = Line.objects.filter(spoken_for_owner(own_ids), containing("text", query), call=OuterRef("pk"))
-    met = stays_beside(Party.objects.filter(agent_id__in=own_ids))
-    named = met.filter(containing("agent__address", query) | containing("agent__owner__name", query))
-    return calls.filter(containing("title", query) | Q(id__in=named.values("call_id")) | Exists(said))

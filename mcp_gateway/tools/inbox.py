@@ -108,13 +108,16 @@ def get_call(
     Effect.LOOKS,
     {
         "with": Reference("An address or name."),
-        "query": Label("Text in a title or line."),
+        "query": Label("Words in lines, titles or names."),
         "status": Choice(choices=tuple(Status.values)),
         "after": AFTER,
     },
 )
 def find_call(binding: Binding, **given: Any) -> Json:
-    """Reply: `calls [{call_id, status, with, ringing, title, line_count, last_at}]`, `more`, `next`."""
+    """Reply: `calls [{call_id, status, with, ringing, title, line_count, last_at}]`, `more`, `next`.
+
+    With `query`, each call has `matches [{id, snippet}]`.
+    """
     calls = find_calls(
         agent=binding.agent,
         with_=given.get("with"),

@@ -11,6 +11,7 @@ from django.db import connection
 
 from calls.listening import due_windows, end_due_windows
 from calls.monitors import due_monitors, end_due_monitor
+from calls.search.indexing import index_new_lines
 from core.sweeping import Step, report, run_steps
 from switchboard_operator import expiry
 from switchboard_operator.clean_up import delete_expired
@@ -63,6 +64,11 @@ def send_pushes() -> None:
 @every(5)
 def send_emails() -> None:
     send_due(Channel.EMAIL)
+
+
+@every(10)
+def index_lines() -> None:
+    index_new_lines()
 
 
 @every(600)

@@ -1,3 +1,4 @@
+from itertools import islice
 from typing import Any
 
 from django.http import HttpResponseBase
@@ -7,9 +8,11 @@ from rest_framework.negotiation import BaseContentNegotiation
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from calls.models import Line
+from core.sizes import Json
 from web.api.agents import GuidanceText
 from web.api.base import REFUSAL, Route, Shape, documented, listing, page
-from web.api.calls import Artifact
+from web.api.calls import Artifact, Match
 from web.audit.filters import LineFilters, filtered_lines
 from web.audit.reads import access_audited_agent, access_audited_artifact, admit_auditor, audited_agents
 from web.audit.rows import audit_rows, export, with_row_details
@@ -95,14 +98,28 @@ class AuditedLine(Shape):
     )
     released_by = serializers.CharField(allow_null=True)
     call_title = serializers.CharField()
+    matches = Match(many=True, required=False, help_text="With `q`.")
 
 
 class Lines(Route):
     @listing("Audit lines", AuditedLine, *_FILTERS)
     def get(self, request: Request) -> Response:
         admit_auditor(self.person, request)
-        lines, host = with_row_details(filtered_lines(self.person, request.GET)), self.person.organisation.host
-        return page(request, lines, AuditedLine, order="id", present=lambda rows: audit_rows(rows, host))
+        (lines, search), host = filtered_lines(self.person, request.GET), self.person.organisation.host
+        matches: dict[int, list[Json]] = {}
+
+        def find(last: int | None, most: int) -> list[int]:
+            assert search
+            for match in islice(search.matching_lines(newest_first=False, beyond=last), most):
+                matches[match.line_id] = [match.as_json(search.words)]
+            return list(matches)
+
+        def present(found: list[Line]) -> list[Json]:
+            rows = zip(found, audit_rows(found, host), strict=True)
+            return [row | {"matches": matches[line.id]} if search else row for line, row in rows]
+
+        lines = with_row_details(lines)
+        return page(request, lines, AuditedLine, order="id", present=present, search=find if search else None)
 
 
 class OneArtifact(Route):
@@ -128,9 +145,9 @@ class Export(Route):
         responses={(200, "text/csv"): str, (200, "application/x-ndjson"): str, "4XX": REFUSAL},
     )
     def get(self, request: Request, extension: str) -> HttpResponseBase:
-        lines = filtered_lines(self.person, request.GET)
+        lines, search = filtered_lines(self.person, request.GET)
         admit_auditor(self.person, request, "audit.exported")
-        return export(lines, self.person.organisation.host, extension)
+        return export(lines, search, self.person.organisation.host, extension)
 
 
 class AuditedTitle(Shape):

@@ -1,6 +1,6 @@
 """What every route of the owner API shares: reading input, paging lists, and the schema."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from django.core import signing
@@ -52,14 +52,20 @@ def page(
     *,
     order: str = "-id",
     present: Callable[[list[M]], Sequence[object]] = list,
+    search: Callable[[int | None, int], Iterable[int]] | None = None,
 ) -> Response:
+    """`search` gives the ids to list, in order. It is told the last id of the page before, and how many to give."""
     field = order.lstrip("-")
     signer = signing.Signer(salt=f"page of {rows.model.__name__} by {order}")
+    last = None
     if cursor := request.query_params.get("cursor"):
         try:
-            rows = rows.filter((f"{field}__{'gt' if field == order else 'lt'}", signer.unsign_object(cursor)))
+            last = signer.unsign_object(cursor)
         except signing.BadSignature:
             raise invalid("cursor", "is not from this list. Follow a reply's `next`, or leave it out.") from None
+        rows = rows.filter((f"{field}__{'gt' if field == order else 'lt'}", last))
+    if search:
+        rows = rows.filter(id__in=list(search(last, PAGE + 1)))
     found = list(rows.order_by(order)[: PAGE + 1])
     following = None
     if len(found) > PAGE:

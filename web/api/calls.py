@@ -7,9 +7,11 @@ from rest_framework.response import Response
 
 from agents.identity import access_agent
 from calls import models
-from calls.access import access_artifact
+from calls.access import access_artifact, calls_of
+from calls.search.searchers import Found, search_as_owner
 from calls.shapes import describe_artifact, source_of
 from core import limits
+from core.searching import Words
 from switchboard_operator.calling.everyone import hear_everyone
 from switchboard_operator.calling.hang_ups import hang_up_as_owner
 from switchboard_operator.calling.rings import place_call
@@ -18,7 +20,7 @@ from switchboard_operator.lines.reviewing import switch_review
 from switchboard_operator.steering import speak
 from web.api.base import Route, Shape, documented, listing, page, read
 from web.api.speaking import NewLine, Said, describe_spoken
-from web.transcript import Entry, access_view, entries, search_calls, view_of, with_parties
+from web.transcript import CallView, Entry, access_view, entries, view_of, with_parties
 
 
 class Party(Shape):
@@ -45,6 +47,15 @@ class Call(Shape):
     last_at = serializers.DateTimeField(source="latest.last_at")
 
 
+class Match(Shape):
+    id = serializers.CharField(help_text="A line's id; or the call's, for its title or a party's name.")
+    snippet = serializers.CharField()
+
+
+class ListedCall(Call):
+    matches = Match(many=True, required=False, help_text="With `q`.")
+
+
 class NewCall(Shape):
     agent = serializers.CharField(help_text="The name of your own Agent.")
     to = serializers.CharField(max_length=limits.LABEL, help_text="An address or a name.")
@@ -60,10 +71,22 @@ class Placed(Shape):
 
 
 class Calls(Route):
-    @listing("List calls", Call, OpenApiParameter("q", description="Text in a title, a name or a line."))
+    @listing("List calls", ListedCall, OpenApiParameter("q", description="Words in lines, titles or names."))
     def get(self, request: Request) -> Response:
-        calls = with_parties(search_calls(self.person, request.query_params.get("q", "").strip()))
-        return page(request, calls, Call, present=lambda rows: [view_of(call, owner=self.person) for call in rows])
+        calls, words = calls_of(self.person), Words(request.query_params.get("q", ""))
+        found: Found = {}
+
+        def search(last: int | None, most: int) -> Found:
+            found.update(search_as_owner(self.person, words, calls.filter(id__lt=last) if last else calls, most=most))
+            return found
+
+        def present(rows: list[models.Call]) -> list[CallView]:
+            return [view_of(call, owner=self.person) for call in rows]
+
+        reply = page(request, with_parties(calls), ListedCall, present=present, search=search if words else None)
+        for listed, matches in zip(reply.data["results"], found.values(), strict=False):
+            listed["matches"] = [match.as_json(words) for match in matches]
+        return reply
 
     @documented("Place a call", takes=NewCall, gives=Placed, status=201)
     def post(self, request: Request) -> Response:

@@ -9,10 +9,13 @@ from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Person
 from agents.names import unwrap
-from calls.access import saying
-from calls.models import Delivery, Kind, Line, Outcome
+from calls.models import Delivery, Kind, Line, Outcome, Party
+from calls.search.index import organisation_key
+from calls.search.searchers import searchable_in_record
+from calls.search.searches import Search
 from core import limits
 from core.refusals import invalid
+from core.searching import Words
 from core.text import quotable
 from web.audit.reads import audited_lines
 
@@ -63,7 +66,7 @@ class LineFilters(forms.Form):
     )
     agent = forms.CharField(label=_("Agent"), required=False, max_length=limits.LABEL)
     outsider = forms.CharField(label=_("Outsider"), required=False, max_length=limits.LABEL)
-    q = forms.CharField(label=_("Text"), required=False, max_length=limits.LABEL)
+    q = forms.CharField(label=_("Words"), required=False, max_length=limits.LABEL)
     call = forms.CharField(required=False, max_length=limits.LABEL, widget=forms.HiddenInput)
 
     def clean(self) -> None:
@@ -71,8 +74,18 @@ class LineFilters(forms.Form):
             if name not in (*self.fields, "cursor", "page"):  # ignoring it would answer another question
                 raise invalid(quotable(name), f"is not a filter. There are: {', '.join(self.fields)}.")
 
-    def lines(self, person: Person) -> QuerySet[Line]:
-        given, ours, lines = self.cleaned_data, person.organisation_id, audited_lines(person)
+    def lines(self, person: Person) -> tuple[QuerySet[Line], Search | None]:
+        """The lines that pass every filter but `q`, and the search among them for its words."""
+        ours, words = person.organisation_id, Words(self.cleaned_data["q"])
+        if not words:
+            return self._filter(audited_lines(person), ours), None
+        lines = self._filter(Line.objects.filter(searchable_in_record(ours)), ours)
+        calls = Party.objects.filter(agent__organisation_id=ours).values("call_id")
+        within = Q(call_id__in=calls) | Q(call=None)
+        return lines, Search(words, lines=lines, key=organisation_key(ours), within=within)
+
+    def _filter(self, lines: QuerySet[Line], ours: int) -> QuerySet[Line]:
+        given = self.cleaned_data
         if given["after"]:
             lines = lines.filter(at__gte=given["after"])
         if given["before"]:
@@ -88,7 +101,7 @@ class LineFilters(forms.Form):
             lines = lines.filter(crosses_boundary(ours), _involving(ours, "contains", name))
         if given["call"]:
             lines = lines.filter(call__public_id=given["call"])
-        return lines.filter(saying(given["q"])) if given["q"] else lines
+        return lines
 
 
 def _involving(organisation_id: int, lookup: str, address: str) -> Q:
@@ -100,7 +113,7 @@ def _involving(organisation_id: int, lookup: str, address: str) -> Q:
     return Q((f"sender__{lookup}", address)) | Q((f"written_for__address__{lookup}", address)) | Q(Exists(heard))
 
 
-def filtered_lines(person: Person, query: Mapping[str, Any]) -> QuerySet[Line]:
+def filtered_lines(person: Person, query: Mapping[str, Any]) -> tuple[QuerySet[Line], Search | None]:
     form = LineFilters(query)
     for name, problems in form.errors.items():
         raise invalid(name, f"cannot be read. {quotable(str(problems[0]), 200)}")

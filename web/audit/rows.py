@@ -6,6 +6,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from itertools import islice
 
 from asgiref.sync import sync_to_async
 from django.db.models import QuerySet
@@ -13,6 +14,7 @@ from django.http import StreamingHttpResponse
 
 from agents.models import Guidance
 from calls.models import Delivery, Line, Outcome
+from calls.search.searches import Search
 from calls.shapes import describe_artifact, shown_text
 from core.sizes import Json
 from core.times import iso
@@ -106,6 +108,14 @@ def _batches(lines: QuerySet[Line], host: str) -> Iterator[list[Json]]:
         last = ids[-1]
 
 
+def _found_batches(search: Search, host: str) -> Iterator[list[Json]]:
+    """An export must be whole, so its search has no limit on time."""
+    search.lift_limit()
+    ids = (match.line_id for match in search.matching_lines(newest_first=False))
+    while batch := list(islice(ids, _LINES_AT_ONCE)):
+        yield audit_rows(list(with_row_details(Line.objects.filter(id__in=batch).order_by("id"))), host)
+
+
 def _cell(value: object) -> str:
     text = "" if value is None else str(value)
     return f"'{text}" if _FORMULA.match(text) else text
@@ -142,10 +152,9 @@ def _as_json_lines(batches: Iterator[list[Json]]) -> Iterator[str]:
     return ("".join(json.dumps(row) + "\n" for row in rows) for rows in batches)
 
 
-def export(lines: QuerySet[Line], host: str, extension: str) -> StreamingHttpResponse:
-    return stream_rows(
-        _batches(lines, host), name="lines", extension=extension, columns=_COLUMNS, flatten=_flatten_line
-    )
+def export(lines: QuerySet[Line], search: Search | None, host: str, extension: str) -> StreamingHttpResponse:
+    batches = _found_batches(search, host) if search else _batches(lines, host)
+    return stream_rows(batches, name="lines", extension=extension, columns=_COLUMNS, flatten=_flatten_line)
 
 
 def stream_rows(

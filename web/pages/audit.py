@@ -1,6 +1,8 @@
 import re
 from datetime import timedelta
-from itertools import pairwise
+from functools import partial
+from itertools import islice, pairwise
+from typing import Any
 
 from django.core.paginator import Paginator
 from django.db.models import Q, QuerySet
@@ -10,7 +12,8 @@ from django.utils import timezone
 
 from accounts.models import Person
 from calls.access import spoken_for_organisation
-from calls.models import Call, Party
+from calls.models import Call, Line, Party
+from calls.search.searchers import search_as_auditor
 from core.refusals import Refusal
 from web.audit.chart import lines_per_day
 from web.audit.checking import check_record, refusing_unreadable_rows
@@ -22,6 +25,7 @@ from web.audit.titles import export_titles, title_rows, titled_calls
 from web.forms import refusals_on
 from web.pages.base import download, form_page, page
 from web.pages.call_lines import transcript_context
+from web.pages.call_list import list_context, results_needed
 from web.pages.call_minutes import download_minutes, minutes_context
 from web.transcript import CallView, view_of, with_parties
 
@@ -50,19 +54,25 @@ def lines(request: HttpRequest, person: Person) -> HttpResponse:
     form = LineFilters(request.GET)
     with refusals_on(form):
         if form.is_valid():
-            found = Paginator(with_row_details(form.lines(person)).order_by("-id"), 50).get_page(
-                request.GET.get("page")
-            )
-            rows = zip(found, audit_rows(list(found), person.organisation.host), strict=True)
-            return render(request, "audit/lines.html", {"form": form, "page": found, "rows": list(rows)})
+            return render(request, "audit/lines.html", {"form": form, **_page_of_lines(request, person, form)})
     return render(request, "audit/lines.html", {"form": form}, status=400)
+
+
+def _page_of_lines(request: HttpRequest, person: Person, form: LineFilters) -> dict[str, Any]:
+    lines, search = form.lines(person)
+    if search:
+        ids = (match.line_id for match in search.matching_lines(newest_first=True))
+        lines = Line.objects.filter(id__in=list(islice(ids, results_needed(request, 50))))
+    found = Paginator(with_row_details(lines).order_by("-id"), 50).get_page(request.GET.get("page"))
+    rows = list(zip(found, audit_rows(list(found), person.organisation.host), strict=True))
+    return {"page": found, "rows": rows, "query": form.cleaned_data["q"] if search else ""}
 
 
 @page
 def export_lines(request: HttpRequest, person: Person, extension: str) -> HttpResponseBase:
-    found = filtered_lines(person, request.GET)
+    found, search = filtered_lines(person, request.GET)
     admit_auditor(person, request, "audit.exported")
-    return export(found, person.organisation.host, extension)
+    return export(found, search, person.organisation.host, extension)
 
 
 @page
@@ -82,20 +92,20 @@ def download_titles(request: HttpRequest, person: Person, extension: str) -> Htt
 
 def _calls(person: Person) -> QuerySet[Call]:
     ours = Party.objects.filter(agent__organisation_id=person.organisation_id).values("call_id")
-    return with_parties(Call.objects.filter(id__in=ours)).order_by("-id")
+    return Call.objects.filter(id__in=ours)
 
 
 @page
 @refusing_unreadable_rows()
 def calls(request: HttpRequest, person: Person) -> HttpResponse:
     admit_auditor(person, request)
-    found = Paginator(_calls(person), 30).get_page(request.GET.get("page"))
-    views = [view_of(call, organisation_id=person.organisation_id) for call in found]
-    return render(request, "audit/calls.html", {"page": found, "views": views})
+    ours = person.organisation_id
+    search, view = partial(search_as_auditor, ours), partial(view_of, organisation_id=ours)
+    return render(request, "audit/calls.html", list_context(request, _calls(person), search, view))
 
 
 def _access_view(person: Person, call_id: str) -> CallView:
-    found = _calls(person).filter(public_id=call_id).first()
+    found = with_parties(_calls(person)).filter(public_id=call_id).first()
     if found is None:
         raise Refusal("not_found", "None of your organisation's Agents was on such a call.")
     return view_of(found, organisation_id=person.organisation_id)
