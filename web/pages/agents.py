@@ -65,7 +65,7 @@ class AgentForm(forms.Form):
 class MessageForm(forms.Form):
     text = Paragraphs(
         label=_("Message"),
-        rows=3,
+        rows=2,
         help_text=_("It wakes a listening Agent. Only your organisation's admins and auditors can also read it."),
     )
     key = forms.CharField(required=False, max_length=limits.LABEL, initial=new_id, widget=forms.HiddenInput)

@@ -23,7 +23,7 @@ _TONES = 4
 class Row:
     entry: Entry
     tone: int | None = None  # tells the reader's own Agents apart
-    earlier: list[Entry] = field(default_factory=list)  # status lines that are folded under this one
+    earlier: list[Entry] = field(default_factory=list)  # notices that this one outdates, folded under it
 
 
 def _window(lines: QuerySet[Line], edges: dict[str, Line]) -> tuple[list[Line], bool]:
@@ -77,8 +77,8 @@ def transcript_context(
 def _rows(shown: list[Entry], view: CallView) -> list[Row]:
     tones = {agent_id: place % _TONES for place, agent_id in enumerate(sorted(view.own_ids))}
     rows = []
-    for is_status, run in groupby(shown, key=lambda entry: entry.line.kind == Kind.STATUS):
-        if is_status:
+    for kind, run in groupby(shown, key=lambda entry: entry.line.kind):
+        if kind in (Kind.STATUS, Kind.CONNECTED):
             *earlier, last = run
             rows.append(Row(last, earlier=earlier))
         else:

@@ -27,7 +27,7 @@ class CallForm(forms.Form):
         help_text=_("A name or an address. For a group, put commas between them."),
         widget=forms.TextInput({"list": "known-agents", "autocomplete": "off"}),
     )
-    title = forms.CharField(label=_("What it is about"), required=False, max_length=limits.LABEL)
+    title = forms.CharField(label=_("What it is about (optional)"), required=False, max_length=limits.LABEL)
 
     def __init__(self, names: list[str], *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
