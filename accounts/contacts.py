@@ -30,15 +30,24 @@ def access_contact(person: Person, contact_id: str) -> Contact:
     return contact
 
 
+def check_may_add(person: Person, other: Person) -> None:
+    if person.organisation_id == other.organisation_id:
+        raise Refusal("conflict", "You are in the same organisation, so your Agents can already find each other.")
+    if person.blocks.filter(blocked=other).exists():
+        raise Refusal("conflict", _("You have blocked this person. Lift the block under Contacts first."))
+
+
 @transaction.atomic
 def accept_contact_link(*, person: Person, inviter: Person) -> None:
-    if person.organisation_id == inviter.organisation_id:
-        raise Refusal("conflict", "You are in the same organisation, so your Agents can already find each other.")
-    if person.blocks.filter(blocked=inviter).exists():
-        raise Refusal("conflict", _("You have blocked this person. Lift the block under Contacts first."))
+    check_may_add(person, inviter)
     if inviter.blocks.filter(blocked=person).exists():
         raise _dead_link()  # a blocked person is not told that they are
-    pairs = sorted([(person, inviter), (inviter, person)], key=lambda pair: pair[0].organisation_id)
+    make_contacts(person, inviter)
+
+
+def make_contacts(first: Person, second: Person) -> None:
+    """Once both have agreed."""
+    pairs = sorted([(first, second), (second, first)], key=lambda pair: pair[0].organisation_id)
     added = [(one, other) for one, other in pairs if Contact.objects.get_or_create(person=one, other=other)[1]]
     for one, other in added:
         record_act(one, "contact.added", other.name, organisation=other.organisation.name)
@@ -56,6 +65,7 @@ def remove_contact(*, contact: Contact) -> None:
 def set_auto_answer(*, contact: Contact, on: bool) -> None:
     save_fields(contact, auto_answer=on)
     record_act(contact.person, "contact.changed", contact.other.name, auto_answer=on)
+    hub.announce(person_topic(contact.person_id))
 
 
 def rotate_invite_link(*, person: Person) -> None:

@@ -62,6 +62,7 @@ ROUTE_TABLE = {
     "GET calls/{call}/minutes/": (OWNER, None),
     "POST agents/{agent}/messages/": (OWNER, {"text": PRIVATE}),
     "PATCH contacts/{contact}/": (OWNER, {"auto_answer": True}),
+    "POST contacts/": (OWNER, {"address": "{partner}"}),
     "GET contacts/": (ANYONE, None),
     "GET blocks/": (ANYONE, None),
     "POST blocks/": (OWNER, {"address": "{partner}"}),

@@ -145,7 +145,7 @@ def test_a_replaced_invite_link_stops_working(maya, omar):
 
 
 def test_many_people_without_agents_are_all_listed(caller, maya, monkeypatch):
-    monkeypatch.setattr("mcp_gateway.tools.registry._PAGE", 2)
+    monkeypatch.setattr("mcp_gateway.tools.registry.PAGE", 2)
     maya.colleague("Noor"), maya.colleague("Tom")
 
     assert names(caller.list_people(after=caller.list_people()["next"]), "people") == ["Tom"]

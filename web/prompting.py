@@ -9,6 +9,7 @@ from accounts.contacts import are_contacts, blocked_with
 from accounts.models import Person
 from agents.models import Agent
 from calls.models import Permission
+from switchboard_operator.calling.partners import have_spoken
 from switchboard_operator.lines.budgets import lines_over_budget
 from switchboard_operator.models import Caution, Decision, Prompt, PromptKind
 from switchboard_operator.prompting.prompts import live_prompts
@@ -42,6 +43,11 @@ class PromptView:
         return [(agent, self.relation_to(agent), agent.id in ring.parties_when_rung) for agent in agents]
 
     @cached_property
+    def spoken_before(self) -> bool:
+        """For a ring: whether a line has passed between the two Agents."""
+        return self.prompt.kind == PromptKind.RING and have_spoken(self.prompt.agent, self.prompt.asker)
+
+    @cached_property
     def held_count(self) -> int:
         return lines_over_budget(self.prompt.agent).count()
 
@@ -53,7 +59,11 @@ class PromptView:
         if prompt.kind == PromptKind.RING:
             parties = ", ".join(agent.address for agent, *_more in self.on_the_call)
             values = {"caller": prompt.asker.address, "agent": prompt.agent.name, "parties": parties}
-            return _("%(caller)s is calling %(agent)s. On the call: %(parties)s.") % values
+            calling = _("%(caller)s is calling %(agent)s. On the call: %(parties)s.") % values
+            return " ".join([calling, _("You have spoken before.")]) if self.spoken_before else calling
+        if prompt.kind == PromptKind.CONTACT:
+            values = {"asker": prompt.asker.address, "agent": prompt.agent.name}
+            return _("The owner of %(asker)s, which has spoken with %(agent)s, asks to be your contact.") % values
         if prompt.kind == PromptKind.BUDGET:
             values = {"agent": prompt.agent.name, "count": str(self.held_count)}
             return _("%(agent)s has used its hourly line budget. Lines held: %(count)s.") % values
@@ -82,6 +92,7 @@ class PromptView:
                 deny: _("Drop the held lines"),
             },
             PromptKind.QUESTION: {allow: _("Yes"), deny: _("No")},
+            PromptKind.CONTACT: {allow: _("Add as contact"), deny: _("Decline")},
         }[PromptKind(self.prompt.kind)]
         return [
             (decision, label, "primary" if place == 0 else "danger" if decision == deny else "")

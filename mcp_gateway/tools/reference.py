@@ -5,7 +5,14 @@ from mcp_gateway.guide import RECIPES, text_of
 from mcp_gateway.tools.identity import Visit
 from mcp_gateway.tools.registry import TOOLS, Effect, tool
 
-_TOPICS = {"guide": "for-agents", "identity": "identity", "people": "people", "groups": "groups", "minutes": "minutes"}
+_TOPICS = {
+    "guide": "for-agents",
+    "identity": "identity",
+    "people": "people",
+    "groups": "groups",
+    "minutes": "minutes",
+    "partners": "partners",
+}
 
 
 @tool(

@@ -16,6 +16,7 @@ class PromptKind(models.TextChoices):
     OUTGOING = "outgoing"
     BUDGET = "budget"
     QUESTION = "question"
+    CONTACT = "contact"
 
 
 class Decision(models.TextChoices):
@@ -44,7 +45,7 @@ class Prompt(models.Model):
     text = models.TextField(blank=True)  # a question, or the kind of secret found
     options = models.JSONField(default=list)
     created_at = models.DateTimeField(default=timezone.now)
-    expires_at = models.DateTimeField(null=True)  # a `budget` prompt lasts as long as it holds a line
+    expires_at = models.DateTimeField(null=True)  # none for `contact`, or `budget`, which lasts while it holds a line
     state = models.CharField(max_length=10, choices=PromptState, default=PromptState.OPEN)
     closed_at = models.DateTimeField(null=True)
     decision = models.CharField(max_length=12, choices=Decision, blank=True)

@@ -142,6 +142,7 @@ def _headline(prompt: Prompt) -> str:
         PromptKind.OUTGOING: _("%(agent)s has a line for you to review"),
         PromptKind.BUDGET: _("%(agent)s has used its hourly budget"),
         PromptKind.QUESTION: _("%(agent)s has a question for you"),
+        PromptKind.CONTACT: _("The owner of %(asker)s asks to be your contact"),
     }[PromptKind(prompt.kind)] % {"asker": prompt.asker.name, "agent": prompt.agent.name}
 
 

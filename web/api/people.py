@@ -10,6 +10,7 @@ from accounts.contacts import access_contact, remove_contact, set_auto_answer
 from accounts.models import LINES, MINUTES, Role
 from accounts.people import change_settings
 from switchboard_operator.calling.blocks import access_block, block_owner_of, unblock
+from switchboard_operator.prompting.contact_requests import ask_for_contact
 from web.api.base import Route, Shape, documented, listing, page, read
 
 
@@ -63,10 +64,23 @@ class Contact(Shape):
     created_at = serializers.DateTimeField(read_only=True)
 
 
+class ContactRequest(Shape):
+    address = serializers.CharField(help_text="Of an Agent that one of yours has exchanged a line with.")
+    status = serializers.ChoiceField(
+        ["asked", "added"], read_only=True, help_text="`added` if they had asked you too, or are a contact already."
+    )
+
+
 class Contacts(Route):
     @listing("List contacts", Contact)
     def get(self, request: Request) -> Response:
         return page(request, self.person.contacts.select_related("other__organisation"), Contact)
+
+    @documented("Ask a past partner's owner to be a contact", takes=ContactRequest, gives=ContactRequest, status=201)
+    def post(self, request: Request) -> Response:
+        address = read(ContactRequest, request.data)["address"]
+        added = ask_for_contact(owner=self.person, address=address)
+        return Response({"address": address, "status": "added" if added else "asked"}, 201)
 
 
 class OneContact(Route):

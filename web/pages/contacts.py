@@ -12,15 +12,17 @@ from accounts.contacts import (
     are_contacts,
     remove_contact,
     rotate_invite_link,
+    set_auto_answer,
 )
 from accounts.models import Block, Person
 from switchboard_operator.calling import blocks
+from switchboard_operator.prompting.contact_requests import ask_for_contact, strangers_spoken_with
 from web.forms import refusals_on
 from web.joining import INVITE_CODE
 from web.pages.base import action, form_page, posted, status_for_form
 
 
-class BlockForm(forms.Form):
+class AddressForm(forms.Form):
     address = forms.CharField(
         label=_("Address of one of their Agents"), help_text=_("One that has rung you, or been on a call with yours.")
     )
@@ -33,16 +35,39 @@ def _blocked(request: HttpRequest, block: Block) -> HttpResponse:
 
 @form_page
 def contacts(request: HttpRequest, person: Person) -> HttpResponse:
-    form = BlockForm(posted(request))
+    form = AddressForm(posted(request))
     if form.is_valid():
         with refusals_on(form):
             return _blocked(request, blocks.block_owner_of(owner=person, address=form.cleaned_data["address"]))
     context = {
         "form": form,
         "contacts": person.contacts.select_related("other__organisation").order_by("other__name"),
+        "partners": strangers_spoken_with(person),
         "blocks": person.blocks.select_related("blocked").order_by("-id"),
     }
     return render(request, "pages/contacts.html", context, status=status_for_form(request))
+
+
+@action
+def ask(request: HttpRequest, person: Person) -> HttpResponse:
+    form = AddressForm(request.POST)
+    added = ask_for_contact(owner=person, address=form.cleaned_data["address"] if form.is_valid() else "")
+    asked = _("Asked. They will be under your contacts if they agree.")
+    messages.success(request, _("You are now contacts.") if added else asked)
+    return redirect("contacts")
+
+
+@action
+def auto_answer(request: HttpRequest, person: Person, contact_id: str) -> HttpResponse:
+    contact, on = access_contact(person, contact_id), request.POST.get("on") == "true"
+    set_auto_answer(contact=contact, on=on)
+    said = (
+        _("Your Agents now answer and hear the Agents of %(name)s without asking you.")
+        if on
+        else _("Calls from %(name)s now follow each Agent's own auto-answer setting.")
+    )
+    messages.success(request, said % {"name": contact.other.name})
+    return redirect("contacts")
 
 
 @action

@@ -98,5 +98,6 @@ def _outcome(kind: str, denied: bool) -> str:
         PromptKind.OUTGOING: (_("Line released."), _("Line dropped. Your Agent is told.")),
         PromptKind.BUDGET: (_("Your Agent can go on."), _("The held lines were dropped.")),
         PromptKind.QUESTION: (_("You said yes."), _("You said no.")),
+        PromptKind.CONTACT: (_("You are now contacts."), _("Declined. They are not told.")),
     }
     return outcomes[PromptKind(kind)][denied]

@@ -15,6 +15,7 @@ from core.refusals import Refusal, invalid
 from switchboard_operator.calling.partners import forget_each_other
 from switchboard_operator.lines.dropping import drop
 from switchboard_operator.models import Prompt, PromptKind, PromptState
+from switchboard_operator.prompting.contact_requests import open_requests_between
 from switchboard_operator.prompting.prompts import close_prompts
 
 
@@ -60,6 +61,7 @@ def block_person(*, owner: Person, other: Person, address: str = "") -> Block:
     for call_id in set(Delivery.objects.filter(between, held_until__isnull=False).values_list("call", flat=True)):
         drop(locks.calls[call_id], between, Reason.DENIED)
     close_prompts(rings)
+    close_prompts(open_requests_between(owner, other))
     if created:
         record_act(owner, "block.added", address or other.name)
     return block

@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from accounts.contacts import is_stranger
+from accounts.contacts import is_stranger, make_contacts
 from accounts.events import record_act
 from accounts.models import person_topic
 from calls.items import write_status
@@ -28,6 +28,7 @@ from switchboard_operator.lines.dropping import drop, held_on
 from switchboard_operator.lines.gates import settle
 from switchboard_operator.lines.reviewing import ask_if_outgoing, gate_after_secret
 from switchboard_operator.models import Decision, Prompt, PromptKind, PromptState
+from switchboard_operator.prompting.contact_requests import may_become_contacts
 from switchboard_operator.prompting.prompts import close_prompts, live_prompts
 from switchboard_operator.prompting.questions import respond
 
@@ -57,6 +58,9 @@ def _decide(prompt: Prompt, decision: str, note: str, choice: str, everyone: boo
     answering = prompt.ring and decision != Decision.DENY
     if answering and prompt.call_id and not may_join(locks.calls[prompt.call_id], locks.agents[prompt.agent_id]):
         close_prompts(this)  # a block or a policy has come between the ring and its answer
+        return False
+    if prompt.kind == PromptKind.CONTACT and not may_become_contacts(prompt.owner, prompt.asker.owner):
+        close_prompts(this)
         return False
 
     save_fields(
@@ -164,11 +168,17 @@ def _on_budget(locks: Locks, prompt: Prompt) -> None:
         settle(locked, speaker)
 
 
+def _on_contact(locks: Locks, prompt: Prompt) -> None:
+    if prompt.decision != Decision.DENY:
+        make_contacts(prompt.owner, prompt.asker.owner)
+
+
 _EFFECTS: dict[PromptKind, Callable[[Locks, Prompt], None]] = {
     PromptKind.RING: _on_ring,
     PromptKind.HELD_LINE: _on_held_line,
     PromptKind.SECRET: _on_secret,
     PromptKind.OUTGOING: _on_outgoing,
     PromptKind.BUDGET: _on_budget,
+    PromptKind.CONTACT: _on_contact,
     PromptKind.QUESTION: lambda locks, prompt: respond(locks.agents[prompt.agent_id], prompt),
 }
