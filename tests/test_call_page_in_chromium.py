@@ -153,6 +153,12 @@ def test_a_decision_is_agreed_and_a_task_done_and_both_owners_keep_them(caller, 
     caller.hang_up(call_id=call)
     again = caller.calls(callee)
     for page in pages:
+        for words, line in [("friday CAFE", "We ship the café menu"), ("migration", "Write the migration")]:
+            page.goto("/calls/")
+            page.get_by_role("searchbox").fill(words)
+            page.keyboard.press("Enter")
+            page.locator(".snippet").first.click()
+            expect(page.locator(".line[aria-current]")).to_contain_text(line)
         page.goto(f"/calls/{again}/")
         panel(page, "minutes").get_by_role("link", name="Billing").click()
         with page.expect_download() as download:

@@ -133,6 +133,9 @@ if (composer) {
   });
 }
 
+// A link from the minutes may lead to a line that the panel is covering.
+addEventListener("click", ({ target }) => target.closest(".entries a")?.closest(":popover-open")?.hidePopover());
+
 function open() {
   const marked = document.querySelector(".line[aria-current]");
   if (marked) marked.scrollIntoView({ block: "start" });
