@@ -41,7 +41,8 @@ def restore_elsewhere(site, backup, request):
 def restore_in_place(site, backup, request):
     site.use()
     if site.database_url:
-        postgres_tool("pg_restore", "--clean", f"--dbname={site.database_url}", backup)
+        site.sql("DROP SCHEMA public CASCADE"), site.sql("CREATE SCHEMA public")
+        postgres_tool("pg_restore", f"--dbname={site.database_url}", backup)
     else:
         data = Path(site.environment["SWITCHBOARD_DATA_DIR"])
         for log in data.glob("switchboard.sqlite3-*"):

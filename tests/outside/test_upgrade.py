@@ -14,14 +14,14 @@ ADMINS_PAGES = ["/audit/lines/", "/audit/lines.csv", "/audit/calls/", "/audit/ev
 
 
 class World:
-    """Maya and Noor are colleagues, Omar is Maya's contact, and Priya is a stranger to all."""
+    """Maya and Noor are colleagues, Omar is a contact of both, and Priya is a stranger to all."""
 
     def __init__(self, site, mail, closing):
         self.site, self.mail, self.closing, self.chats, self._numbers = site, mail, closing, [], itertools.count(1)
         self.maya, self.omar, self.priya = self.admins = [site.person(name) for name in ("Maya", "Omar", "Priya")]
         self.noor = self.maya.colleague("Noor")
         self.people = [*self.admins, self.noor]
-        self.maya.befriend(self.omar)
+        self.maya.befriend(self.omar), self.noor.befriend(self.omar)
 
     def name(self):
         return f"name-{next(self._numbers)}"
@@ -61,7 +61,7 @@ def differences(old, new, where=""):
     if isinstance(old, dict) and isinstance(new, dict):
         if "present" in new and "present" not in old:  # a call's `parties` now keeps those who left it
             new = new | {"parties": [party for party in new["parties"] if party in old["parties"]]}
-        for key in old:
+        for key in old.keys() - {"answers"}:  # presence runs out with time
             yield from differences(old[key], new.get(key, "(missing)"), f"{where} {key}")
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for index, pair in enumerate(zip(old, new, strict=True)):

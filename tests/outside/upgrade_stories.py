@@ -144,6 +144,16 @@ def blocks_cautions_and_endings_last(world):
 
 
 @story
+def strangers_who_spoke_on_an_ended_call_are_past_partners(world):
+    caller, callee = world.agent(world.priya), world.agent(world.maya)
+    call = caller.calls(callee)
+    caller.say("Hello"), callee.say("Goodbye"), caller.hang_up(call_id=call)
+    yield
+    assert callee.find_agent(name="Priya")["agent"]["address"] == caller.address
+    assert [each["call_id"] for each in caller.find_call(**{"with": "Maya"})["calls"]] == [call]
+
+
+@story
 def guidance_and_projects_keep_their_versions(world):
     agent, peer, maya = world.agent(world.maya), world.agent(world.noor), world.maya
     maya.set(agent, guidance="First", auto_answer="my_organisation"), maya.set(agent, guidance="Second")
