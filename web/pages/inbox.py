@@ -72,7 +72,7 @@ def decide_prompt(request: HttpRequest, person: Person, prompt_id: str) -> HttpR
     prompt = access_prompt(person, prompt_id)
     given = {name: request.POST.get(name, "").replace("\r\n", "\n") for name in ("decision", "note", "choice")}
     try:
-        decide(prompt=prompt, **given)
+        decide(prompt=prompt, decision=given["decision"], note=given["note"], choice=given["choice"])
     except Refusal as refusal:
         if is_in_place(request):
             return in_place(capfirst(refusal.message.replace("`", "")), status_of(refusal))
