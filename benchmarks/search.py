@@ -8,7 +8,7 @@ from benchmarks.measures import Figures, Step, milliseconds
 
 
 def _steps(site: Site, kind: str) -> dict[str, Step]:
-    """The common word is in nineteen lines of twenty, and the rare one in two old lines of each call."""
+    """The common word is in nearly every line, and the rare one in two old lines of each call."""
     hearer, word = site.connections("hearers")[0], site.seeded["words"][kind]
     owner = f"Authorization: Bearer {site.seeded['personal_token']}\r\n"
 
@@ -34,7 +34,7 @@ async def search(bench: Bench) -> Figures:
     ):
         both = [_steps(site, "rare") | _steps(site, "common") for site in (small, large)]
         times: dict[str, list[list[float]]] = {name: [[], []] for name in both[0]}
-        for turn in range(40):
+        for turn in range(30):
             for name, step in both[turn % 2].items():
                 times[name][turn % 2].append(await milliseconds(step))
     figures = {}

@@ -25,8 +25,10 @@ from accounts.personal_tokens import create_personal_token  # noqa: E402
 from agents.installations import add_app  # noqa: E402
 from agents.models import Agent, Binding  # noqa: E402
 from calls.models import Call, Line, Party, Progress, SearchBlock  # noqa: E402
-from calls.search.indexing import BLOCK_LINES, BLOCK_SIZE, write_block  # noqa: E402
+from calls.search import index  # noqa: E402
+from calls.search.indexing import BLOCK_LINES, BLOCK_SIZE, reindex_line  # noqa: E402
 from core.migrating import migrate  # noqa: E402
+from core.searching import grams_of  # noqa: E402
 from core.tokens import Prefix, digest, new_token  # noqa: E402
 from switchboard_operator.calling.rings import place_call  # noqa: E402
 from switchboard_operator.prompting.decisions import decide  # noqa: E402
@@ -52,35 +54,43 @@ def add_agents(name: str, count: int) -> tuple[Person, list[Agent], list[list[st
     return owner, agents, [[app_token, token] for token in tokens]
 
 
-def add_texts(prose: bool) -> int:
-    """Fills a temporary table with the texts that history repeats, and counts them."""
+def add_texts(prose: bool) -> list[str]:
+    """Fills a temporary table with the texts that history repeats."""
     texts, chance = ["x" * 200], random.Random(1)
     if prose:  # made-up words, each as frequent as 1 over its rank
-        words = ["".join(chance.choices(string.ascii_lowercase, k=chance.randint(2, 9))) for _ in range(20_000)]
+        words = ["".join(chance.choices(string.ascii_lowercase, k=chance.randint(2, 9))) for _ in range(150)]
         words[0] = COMMON
-        drawn = chance.choices(words, [1 / (rank + 1) for rank in range(len(words))], k=30 * 10_000)
+        drawn = chance.choices(words, [1 / (rank + 1) for rank in range(len(words))], k=30 * BLOCK_LINES)
         texts = [" ".join(drawn[start : start + 30]) for start in range(0, len(drawn), 30)]
     with connection.cursor() as cursor:
         cursor.execute("CREATE TEMPORARY TABLE texts (place integer PRIMARY KEY, text text)")
         cursor.executemany("INSERT INTO texts VALUES (%s, %s)", list(enumerate(texts)))
-    return len(texts)
+    return texts
 
 
-def index_history(call: Call, first_id: int, count: int) -> None:
-    """Writes the blocks that the worker would have. Two early lines get the rare word."""
-    Line.objects.filter(id__in=[first_id + 7, first_id + count // 3]).update(text=f"Only here is the {RARE} seen")
-    for start in range(first_id, first_id + count, BLOCK_LINES):
-        last = min(start + BLOCK_LINES, first_id + count) - 1
-        write_block(SearchBlock(call=call, first_line_id=start, last_line_id=last, size=BLOCK_SIZE))
+def index_history(call: Call, listener: Agent, first_id: int, count: int, texts: list[str]) -> None:
+    """Each block has the same texts, so its grams are made once. Two early lines then get the rare word."""
+    keys = grams_of(" ".join(texts))
+    keys |= {index.owner_key(listener.owner_id), index.organisation_key(listener.organisation_id)}
+    blocks = SearchBlock.objects.bulk_create(
+        SearchBlock(call=call, first_line_id=start, last_line_id=start + BLOCK_LINES - 1, size=BLOCK_SIZE)
+        for start in range(first_id, first_id + count, BLOCK_LINES)
+    )
+    for block in blocks:
+        index.store(block.id, keys)
+    for line in Line.objects.filter(id__in=[first_id + 7, first_id + count // 3]):
+        line.text = f"Only here is the {RARE} seen"
+        line.save()
+        reindex_line(line=line)
 
 
-def add_history(call: Call, speaker: Agent, listener: Agent, count: int, texts: int) -> None:
+def add_history(call: Call, speaker: Agent, listener: Agent, count: int, texts: list[str]) -> None:
     """Lines that were delivered, read and handled. They bypass the Operator, so they have no seals or receipts."""
     listener.refresh_from_db()
     binding, now = listener.bindings.get(), connection.ops.adapt_datetimefield_value(timezone.now())
     last = Line.objects.latest("id").id
     values = {"call": call.id, "speaker": speaker.id, "listener": listener.id, "binding": binding.id, "last": last}
-    values |= {"count": count, "now": now, "sender": speaker.address, "seq": listener.last_seq, "texts": texts}  # type: ignore[dict-item]
+    values |= {"count": count, "now": now, "sender": speaker.address, "seq": listener.last_seq, "texts": len(texts)}  # type: ignore[dict-item]
     statements = [
         """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %(count)s)
         INSERT INTO calls_line (public_id, call_id, at, kind, speaker_id, sender, gate, guidance_version, fingerprint,
@@ -95,16 +105,17 @@ def add_history(call: Call, speaker: Agent, listener: Agent, count: int, texts: 
         """INSERT INTO calls_handing (item_id, binding_id)
         SELECT id, %(binding)s FROM calls_item WHERE agent_id = %(listener)s AND seq > %(seq)s""",
     ]
+    is_prose = len(texts) > 1
     with connection.cursor() as cursor:
-        for statement in statements:
+        for statement in statements[:2] if is_prose else statements:  # a search reads no items
             cursor.execute(statement, values)
     Agent.objects.filter(id=listener.id).update(last_seq=listener.last_seq + count)
     Binding.objects.filter(id=binding.id).update(cursor=listener.last_seq + count)
     Party.objects.filter(call=call, agent=speaker).update(lines_said=count)
     Party.objects.filter(call=call, agent=listener).update(lines_heard=count)
     Progress.objects.create(binding=binding, call=call, lines_handed=count)
-    if texts > 1:
-        index_history(call, last + 1, count)
+    if is_prose:
+        index_history(call, listener, last + 1, count, texts)
 
 
 def seed(pairs: int, listeners: int, lines: int, prose: int) -> dict[str, Any]:

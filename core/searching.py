@@ -95,7 +95,7 @@ class Words:
         if start:
             start = text.find(" ", start - 1, min(at, start + 20)) + 1 or start
         end = start + _SNIPPET
-        return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
+        return "…" * (start > 0) + text[start:end].rstrip() + "…" * (end < len(text))
 
     def marked(self, snippet: str) -> list[tuple[str, bool]]:
         """The snippet in pieces, each with whether it is one of the words."""

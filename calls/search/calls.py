@@ -75,7 +75,7 @@ def matching_calls(search: Search, calls: QuerySet[Call], labels: Labels, *, mos
 
 def _candidates(search: Search, calls: QuerySet[Call], labels: Labels) -> Iterator[tuple[int, _Candidate]]:
     spans: dict[int | None, dict[Span, frozenset[str]]] = defaultdict(dict)
-    for span, words in search.spans.items():
+    for span, words in search.spans_by_word().items():
         spans[span.call_id][span] = words
     rest = newest_first = calls.order_by("-id").values_list("id", "public_id")
     while public_ids := dict(rest[:_CALLS_AT_ONCE]):

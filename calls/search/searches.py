@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import Q, QuerySet
-from django.utils.functional import cached_property  # before 3.12, Python's own has one lock for all instances
 
 from calls.models import AWAITS_INDEX, WRITTEN_BY_SOMEONE, Gate, Line
 from calls.search.index import Span, spans_holding
@@ -43,6 +42,7 @@ class Search:
 
     def __init__(self, words: Words, *, lines: QuerySet[Line], key: int, within: Q) -> None:
         self.words, self._lines, self._key, self._within = words, lines, key, within
+        self._longest = sorted(words.all, key=lambda word: (-len(word), word))[:_WORDS_LOOKED_UP]
         self._deadline = time.thread_time() + limits.SEARCH_CPU_SECONDS
 
     def lift_limit(self) -> None:
@@ -54,23 +54,24 @@ class Search:
             message = "This search has too much to read. Use longer or rarer words, or add a filter."
             raise Refusal("unavailable", message)
 
-    @cached_property
-    def spans(self) -> dict[Span, frozenset[str]]:
-        """Each span that is worth reading, with the words that it may hold."""
-        # Read before the index, so that a line that is indexed in between is found twice and not missed.
+    def spans_by_word(self) -> dict[Span, frozenset[str]]:
+        """Each span that may hold any of the words, with those that it may."""
         unindexed = self._unindexed()
-        longest = sorted(self.words.all, key=lambda word: (-len(word), word))[:_WORDS_LOOKED_UP]
         spans: dict[Span, frozenset[str]] = {}
-        # A word that is not looked up may be in any of the searcher's blocks.
-        for group in [*([word] for word in longest), self.words.all.difference(longest)]:
+        for group in [*([word] for word in self._longest), self.words.all.difference(self._longest)]:
             if words := frozenset(group):
-                self.check_clock()
-                grams = {gram for word in words.intersection(longest) for gram in grams_needed(word)}
-                found = spans_holding(grams | {self._key})
+                found = self._indexed(words)
                 spans |= dict.fromkeys(found, words) | {span: spans[span] | words for span in found & spans.keys()}
         return spans | dict.fromkeys(unindexed, self.words.all)
 
+    def _indexed(self, words: frozenset[str]) -> set[Span]:
+        """The blocks that may hold all of these. A word that is not looked up may be in any of the searcher's."""
+        self.check_clock()
+        grams = {gram for word in words.intersection(self._longest) for gram in grams_needed(word)}
+        return spans_holding(grams | {self._key})
+
     def _unindexed(self) -> list[Span]:
+        """Ask before the index, so that a line that is indexed in between is found twice and not missed."""
         by_call = defaultdict(list)
         waiting = Line.objects.filter(AWAITS_INDEX, self._within).order_by("call_id", "id")
         for call_id, line_id, gate in waiting.values_list("call_id", "id", "gate"):
@@ -97,9 +98,9 @@ class Search:
         sign = -1 if newest_first else 1
         done = sign * beyond if beyond else float("-inf")
         ahead = []  # each span under the place in the order where it starts, the next one last
-        for span, words in self.spans.items():
+        for span in [*self._unindexed(), *self._indexed(self.words.all)]:
             start, end = sorted((sign * span.first_id, sign * span.last_id))
-            if words == self.words.all and end > done:
+            if end > done:
                 ahead.append((start, span))
         ahead.sort(key=lambda each: -each[0])
         found: dict[int, Match] = {}
