@@ -3,7 +3,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.contrib.admin.widgets import AutocompleteSelect
+from django.contrib.admin.widgets import AutocompleteMixin
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
@@ -32,7 +32,10 @@ class ProjectForm(forms.ModelForm):  # type: ignore[type-arg]
     def clean(self) -> None:
         for name, value in list(self.cleaned_data.items()):
             with refusals_on(self):
-                clean_project_name(self.instance, value) if name == "name" else check_passage(name, value)
+                if name == "name":
+                    clean_project_name(self.instance, value)
+                elif name != "leads":
+                    check_passage(name, value)
 
 
 class MemberForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -59,10 +62,18 @@ class MemberFormSet(forms.BaseInlineFormSet):  # type: ignore[type-arg]
         return count
 
 
-class AgentSelect(AutocompleteSelect):
+class _SkipsBadIds(AutocompleteMixin):
     def optgroups(self, name: str, value: Any, attrs: Any = None) -> Any:
-        """Django looks up the chosen Agent to show a refused form again, and fails on what cannot be an id."""
-        return super().optgroups(name, [each for each in value if re.fullmatch(r"[0-9]{1,18}", each)], attrs)
+        """Django looks up what was chosen to show a refused form again, and fails on what cannot be an id."""
+        return super().optgroups(name, [each for each in value if re.fullmatch(r"[0-9]{1,18}", str(each))], attrs)
+
+
+class AgentSelect(_SkipsBadIds, forms.Select):  # type: ignore[misc]
+    pass
+
+
+class LeadsSelect(_SkipsBadIds, forms.SelectMultiple):  # type: ignore[misc]
+    pass
 
 
 class MemberInline(admin.TabularInline):  # type: ignore[type-arg]
@@ -99,8 +110,8 @@ class ProjectAdmin(Scoped):
         return self.has_module_permission(request)
 
     def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
-        members = admin_of(request).organisation.people.all()
-        return super().formfield_for_manytomany(db_field, request, queryset=members, **kwargs)
+        members, widget = admin_of(request).organisation.people.all(), LeadsSelect(db_field, site)
+        return super().formfield_for_manytomany(db_field, request, queryset=members, widget=widget, **kwargs)
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         form: Any = super().get_form(request, obj, change, **kwargs)  # a new class each time
