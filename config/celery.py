@@ -13,6 +13,7 @@ from django.conf import settings
 from switchboard_operator import tasks
 
 _BROKER = settings.REDIS_URL or "memory://localhost/"
+_STOP_SECONDS = 5
 
 app = Celery("switchboard", broker=_BROKER, fixups=[])
 app.conf.update(
@@ -49,10 +50,12 @@ def running_tasks() -> Iterator[None]:
         use_eventloop=False,  # which would need the main thread's signals
     )
     clock = beat.Service(app, max_interval=1, scheduler_cls=beat.Scheduler)
-    for target in (worker.start, clock.start):
-        threading.Thread(target=target, name="celery", daemon=True).start()
+    working = threading.Thread(target=worker.start, name="celery", daemon=True)
+    working.start()
+    threading.Thread(target=clock.start, name="celery", daemon=True).start()
     try:
         yield
     finally:
         clock.stop()
         state.should_stop = 0  # the exit code; any value asks the worker to stop
+        working.join(_STOP_SECONDS)  # or it could take a task while Python is exiting, and log a crash
