@@ -50,7 +50,7 @@ PLANNER = "(SELECT id FROM agents_agent WHERE name = 'planner')"
 NOOR = "(SELECT id FROM accounts_person WHERE name = 'Noor Haddad')"
 COPIED = (
     "call_id, at, kind, speaker_id, sender, gate, guidance_version, fingerprint, artifact_name, artifact_media_type, "
-    "artifact_length, text"
+    "artifact_length, in_minutes, is_indexed, text"
 )
 AGENT, CALL, EVENT = "/audit/agents/planner/", "/audit/calls/{call}/", "/audit/events/?link="
 CHANGES = [
@@ -84,12 +84,12 @@ CHANGES = [
     (
         f"INSERT INTO calls_line (public_id, {COPIED}) SELECT 'forged', {COPIED} FROM calls_line WHERE text = 'One'",
         "line forged has no delivery",
-        CALL + "#line-forged",
+        CALL + "?at=forged#forged",
     ),
     (
         "UPDATE calls_delivery SET seal_version = 1 WHERE link = 1",
         "{one} (delivery 1) was edited",
-        CALL + "#line-{one}",
+        CALL + "?at={one}#{one}",
     ),
     ("UPDATE calls_delivery SET seal_version = 1, seal_key = 0 WHERE link = 2", "an older kind of seal", CALL),
     ("UPDATE calls_delivery SET seal_key = 7 WHERE link = 1", "{one} (delivery 1) was edited", CALL),

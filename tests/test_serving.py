@@ -77,7 +77,7 @@ def test_no_token_reaches_the_output_or_the_data_folder(server):
         database.execute("ALTER TABLE agents_app RENAME TO broken")
         database.execute("ALTER TABLE accounts_person RENAME TO broken_too")
     assert App(server, None, path=new["url"]).call("check")["error"]["code"] == "unavailable"
-    assert server.http.get(f"/invite/{first}/").status_code == 500
+    assert server.http.get(f"/invite/{first}/").status_code == 503
     server.stop()
 
     assert "Traceback" in server.output

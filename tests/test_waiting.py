@@ -7,11 +7,12 @@ from django.db import OperationalError
 
 from core import limits
 from tests.support.doors import in_background, kinds, statuses, texts
-from tests.support.in_process import parked
+from tests.support.in_process import eventually, parked
 
 
 def test_a_question_and_its_answer_take_one_call_on_each_side(caller, callee, omar):
     placing = parked(caller, "place_call", to=callee.address, wait_seconds=30)
+    eventually(omar.prompts)
     omar.decide("always_allow")
     assert placing.result(15)["status"] == "connected"
     callee.check()
@@ -78,6 +79,7 @@ def test_waiting_tells_a_stranger_nothing_new(caller, callee, omar):
 def test_a_colleagues_decline_ends_the_wait(caller, peer, noor):
     placing = parked(caller, "place_call", to=peer.address, wait_seconds=50)
 
+    eventually(noor.prompts)
     noor.decide("deny")
 
     assert placing.result(15)["unanswered"] and caller.whoami()["ringing"] == []

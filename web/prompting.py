@@ -1,8 +1,8 @@
 """A prompt as its owner is shown it, for the Inbox and the API alike."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
+from django.utils.functional import cached_property
 from django.utils.translation import gettext as _
 
 from accounts.contacts import are_contacts, blocked_with

@@ -33,7 +33,8 @@ def _url_of(finding: Finding) -> str:
         return f"{reverse('audit_events')}?link={name}"
     if finding.about == "agent":
         return f"{reverse('audit_agents')}{name}/"
-    return f"{reverse('audit_calls')}{name}/" + (f"#line-{quote(finding.line)}" if finding.line else "")
+    line = quote(finding.line, safe="")
+    return f"{reverse('audit_calls')}{name}/" + (f"?at={line}#{line}" if line else "")
 
 
 @contextlib.contextmanager

@@ -1,7 +1,8 @@
 """A line before it is said, and the checks on it."""
 
 from dataclasses import dataclass
-from functools import cached_property
+
+from django.utils.functional import cached_property
 
 from agents.matching import named_exactly
 from agents.models import Agent
