@@ -16,7 +16,7 @@ import httpx2
 
 from benchmarks.bench import Bench, Site
 from benchmarks.client import Connection
-from core.inspection import find_credential
+from core.inspection import inspect
 
 Figures = dict[str, float]
 Step = Callable[[], Awaitable[object]]
@@ -193,7 +193,7 @@ async def inspection(bench: Bench) -> Figures:
 
     def seconds(size: int) -> float:
         units = ("a", "://a:", "sk-", "-----BEGIN ", ".eyJaaaaaaaaaa", "uthorization: Bearer ", "://" + "a:" * 90)
-        return max(min(timeit.repeat(partial(find_credential, unit * (size // len(unit))), number=1)) for unit in units)
+        return max(min(timeit.repeat(partial(inspect, unit * (size // len(unit))), number=1)) for unit in units)
 
     largest = seconds(256 * 1024)
     return {"256 KiB, ms": 1000 * largest, "times that of 32 KiB": largest / seconds(32 * 1024)}

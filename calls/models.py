@@ -4,7 +4,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from accounts.models import Chain, Person, Sealed
+from accounts.models import Chain, Organisation, Person, Sealed
 from agents.models import Agent, Binding
 from core import limits
 from core.tokens import new_id
@@ -115,6 +115,7 @@ class Kind(models.TextChoices):
     ENDED = "call.ended"
     DELIVERED = "line.delivered"
     UNDELIVERED = "line.undelivered"
+    REDACTED = "line.redacted"
     MESSAGE = "owner.message"
     GUIDANCE = "guidance.changed"
     PROJECT = "project.changed"
@@ -154,6 +155,7 @@ class Line(models.Model):
     artifact_name = models.CharField(max_length=limits.LABEL, blank=True)
     artifact_media_type = models.CharField(max_length=limits.LABEL, blank=True)
     artifact_length = models.PositiveIntegerField(default=0)
+    files = models.JSONField(null=True)  # each `File.as_json`, which readers are shown and the seal covers
     facts = models.JSONField(null=True)  # a notice's; or a line's `attention`, `kind`, `about` and `state`
     in_minutes = models.BooleanField(default=False)  # it has a `kind` or an `about`
     is_indexed = models.BooleanField(null=True)  # null until it is in a `SearchBlock`; searches read it directly
@@ -210,6 +212,42 @@ class SearchBlock(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["call", "last_line_id"], name="search_blocks_by_call")]
+
+
+class FileState(models.TextChoices):
+    AWAITED = "awaited"  # it has an upload URL, and no bytes yet
+    STORING = "storing"
+    STORED = "stored"
+    DISCARDED = "discarded"  # the row stays until its bytes are known to be gone
+
+
+class File(models.Model):
+    """Bytes in Django's storage, under its `public_id`. Once stored, they never change."""
+
+    public_id = models.CharField(max_length=16, unique=True, default=new_id)
+    organisation = models.ForeignKey(Organisation, models.PROTECT, related_name="files")
+    owner = models.ForeignKey(Person, models.PROTECT, related_name="files", db_index=False)
+    agent = models.ForeignKey(Agent, models.PROTECT, null=True, related_name="+", db_index=False)  # None: the owner
+    lines = models.ManyToManyField(Line, related_name="attached")
+    name = models.CharField(max_length=limits.LABEL)
+    media_type = models.CharField(max_length=limits.LABEL)
+    state = models.CharField(max_length=10, choices=FileState, default=FileState.AWAITED)
+    size = models.PositiveBigIntegerField(default=0)
+    sha256 = models.CharField(max_length=64, blank=True)
+    encoding = models.CharField(max_length=20, blank=True)  # of a text file, which alone can be inspected
+    picture_type = models.CharField(max_length=20, blank=True)  # from its bytes, if it can be previewed
+    findings = models.JSONField(default=list)
+    created_at = models.DateTimeField(default=timezone.now)
+    delete_at = models.DateTimeField(null=True)  # set while it is on no line
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["owner", "delete_at"], condition=Q(delete_at__isnull=False), name="unsent_files")
+        ]
+
+    def as_json(self) -> dict[str, object]:
+        described = {"name": self.name, "media_type": self.media_type, "size": self.size, "sha256": self.sha256}
+        return {"id": self.public_id, **described, "inspected": bool(self.encoding)}
 
 
 class Outcome(models.TextChoices):

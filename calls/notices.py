@@ -38,6 +38,10 @@ _SENTENCES: dict[str, str] = {
     Kind.LEFT: gettext_noop("%(agent)s left the call."),
     Kind.ENDED: gettext_noop("The call ended."),
     Kind.DELIVERED: gettext_noop("Your held line %(line_id)s reached %(recipients)s."),
+    Kind.REDACTED: gettext_noop(
+        "Your owner redacted your line %(line_id)s: each of `findings` was replaced by [redacted]. "
+        "Do not pass those on another way."
+    ),
     Kind.GUIDANCE: gettext_noop("Your owner changed your guidance. Read it again with switchboard_whoami."),
     Kind.PROJECT: gettext_noop("A project of yours changed. Read it again with switchboard_project."),
     Activity.CHECKED: gettext_noop("%(name)s checked the call"),
@@ -64,7 +68,7 @@ def wording(notice: Line) -> str:
     if notice.text:  # an owner's message, or a notice of a release that stored the sentence
         return notice.text
     facts: dict[str, Any] = notice.facts or {}
-    values = {name: ", ".join(value) if isinstance(value, list) else value for name, value in facts.items()}
+    values = {name: ", ".join(map(str, value)) if isinstance(value, list) else value for name, value in facts.items()}
     if notice.kind == Kind.RESPONSE:
         return _(_RESPONSES[facts["decision"]])
     if notice.kind == Kind.UNDELIVERED:

@@ -27,6 +27,7 @@ class Delivered(NamedTuple):
     artifact_media_type: str
     artifact_length: int
     artifact_content: str
+    files: object
     delivery_speaker_id: int
     listener_id: int
     listener: str
@@ -48,7 +49,7 @@ class Delivered(NamedTuple):
 
     def content(self) -> object:
         artifact = [self.artifact_name, self.artifact_media_type, self.artifact_length, digest(self.artifact_content)]
-        return [self.text, artifact]
+        return [self.text, artifact, self.files] if self.files else [self.text, artifact]
 
     def as_version_1(self) -> object:
         return [
@@ -57,6 +58,7 @@ class Delivered(NamedTuple):
             [self.artifact_name, self.artifact_media_type, digest(self.artifact_content)],
             [self.listener_id, self.listener, self.outcome, self.settled_at, self.released_by_id],
             *self._additions(),
+            *([self.files] if self.files else []),
         ]
 
     def _additions(self) -> list[object]:
@@ -85,6 +87,7 @@ def seal_delivery(call: Call, delivery: Delivery, listener_address: str) -> None
         artifact_media_type=line.artifact_media_type,
         artifact_length=line.artifact_length,
         artifact_content=line.artifact.content if line.artifact_name else "",
+        files=line.files,
         delivery_speaker_id=delivery.speaker_id,
         listener_id=delivery.listener_id,
         listener=listener_address,
@@ -116,9 +119,13 @@ def message_facts(
     return ["message", line_id, agent_id, person_id, call_id, at]
 
 
+def message_content(text: str, files: object) -> object:
+    return [text, files] if files else text
+
+
 def seal_message(line: Line) -> None:
     """Outside the call's chain, which other organisations can count. An event shows if the message is removed."""
     row = MessageSeal(line=line)
     facts = message_facts(line.public_id, line.written_for_id, line.person_id, line.call_id, iso(line.at))
-    chains.seal(row, facts, line.text)
+    chains.seal(row, facts, message_content(line.text, line.files))
     row.save(force_insert=True)

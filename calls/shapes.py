@@ -37,6 +37,8 @@ def data_of(line: Line, inline: dict[int, str], reader: Agent) -> Json:
     data = {"text": shown_text(line), **(line.facts or {})}
     if line.attention:
         data["for_you"] = reader.address in line.attention
+    if line.files and not line.is_withheld:
+        data["files"] = line.files
     if line.artifact_name and not line.is_withheld:
         data["artifact"] = describe_artifact(line)
         if line.id in inline:

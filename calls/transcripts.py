@@ -12,7 +12,7 @@ from calls.shapes import describe_artifact, describe_line, inline_artifacts
 from calls.summaries import company_of, ringing_addresses, title_for
 from core import limits
 from core.refusals import Refusal, invalid
-from core.sizes import Json, bytes_of, fitting
+from core.sizes import Json, bytes_of, fitting, start_that_fits
 
 _MOST = 200  # more than a reply has room for
 _ENVELOPE = 200  # the fields that are added once the lines are chosen
@@ -89,8 +89,6 @@ def read_artifact(*, agent: Agent, call_id: str, line_id: str, offset: int) -> J
         raise invalid("offset", f"is past the artifact's {len(content):,} characters. Pass the last `next_offset`.")
     reply = {"call_id": call.public_id, "artifact": line.public_id, **describe_artifact(line), "offset": offset}
     room = limits.PAGE_BYTES - _ENVELOPE - bytes_of(reply)
-    piece = content[offset : offset + room]
-    while (size := bytes_of(piece)) > room:  # a character can take up to six bytes
-        piece = piece[: len(piece) * room // size]
+    piece = start_that_fits(content[offset:], room)
     more = offset + len(piece) < len(content)
     return reply | {"content": piece, "next_offset": offset + len(piece) if more else None, "more": more}

@@ -11,13 +11,14 @@ from config.doctor import probe  # noqa: E402 (these import models, so Django mu
 from config.health import Healthz  # noqa: E402
 from core.hub import hub  # noqa: E402
 from mcp_gateway.monitor import monitor_application  # noqa: E402
+from mcp_gateway.transfers import transfer  # noqa: E402
 from mcp_gateway.transport import McpApplication  # noqa: E402
 from web.live import socket_application  # noqa: E402
 from web.queueing import QueuedPages  # noqa: E402
 
 _healthz = Healthz()
 _pages = QueuedPages(_django)
-_agents_routes: dict[str, ASGIApp] = {"mcp": McpApplication(), "monitor": monitor_application}
+_agents_routes: dict[str, ASGIApp] = {"mcp": McpApplication(), "monitor": monitor_application, "bytes": transfer}
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:

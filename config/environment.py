@@ -48,8 +48,13 @@ def hosts(name: str, default: str) -> list[str]:
     return value.lower().replace(",", " ").split()
 
 
+def data_path() -> Path:
+    return Path(text("SWITCHBOARD_DATA_DIR") or platformdirs.user_data_dir("switchboard")).expanduser().absolute()
+
+
 def data_dir() -> Path:
-    folder = Path(text("SWITCHBOARD_DATA_DIR") or platformdirs.user_data_dir("switchboard")).expanduser().absolute()
+    """The data folder, made if need be."""
+    folder = data_path()
     if read_only:
         return folder
     try:
@@ -60,6 +65,10 @@ def data_dir() -> Path:
             f"The data folder {folder} cannot be written ({error.strerror}). Set SWITCHBOARD_DATA_DIR to one that can."
         ) from None
     return folder
+
+
+def file_storage() -> dict[str, Any]:
+    return {"BACKEND": "calls.files.folder.FolderStorage", "OPTIONS": {"location": data_path() / "files"}}
 
 
 def secret_key() -> str:

@@ -8,33 +8,43 @@ import re
 import signal
 import socket
 import sys
+import tempfile
 from collections.abc import Callable
-from typing import Any
+from http import HTTPStatus
+from typing import IO, Any
 
 from daphne.server import Server  # first: importing it installs Twisted's asyncio reactor
 
 # isort: split
 from daphne.http_protocol import WebRequest
+from django.conf import settings
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from twisted.internet import defer, reactor
 
+from calls.files import links, uploads
 from config import open_files
 from core import limits
 from core.hub import hub
+from core.refusals import Refusal, unavailable
+from mcp_gateway.transfers import status_for
 
 _reactor: Any = reactor
 _requests = logging.getLogger("switchboard.requests")
 _GRACE_SECONDS = 5
 _LINGER_SECONDS = 2
-_TOO_LARGE = json.dumps(
-    {"error": {"code": "too_large", "message": "A request may be 2 MiB at most. Send less at once."}}
-).encode()
+_CHUNK_BYTES = 256 * 1024
+
+
+def _too_large() -> Refusal:
+    return Refusal("too_large", "A request may be 2 MiB at most. Send less at once.")
 
 
 class _LimitedRequest(WebRequest):  # type: ignore[misc]
-    """daphne would buffer a body of any size before the application saw it."""
+    """daphne would keep a body of any size in memory before the application saw it."""
 
     received = 0
     refused = False
+    upload: IO[bytes] | None = None  # a file's bytes wait here, in a file with no name
 
     def __init__(self, *arguments: Any) -> None:
         # Django parses forms. Twisted would too, on the event loop, for anyone, and then drop the result.
@@ -42,15 +52,30 @@ class _LimitedRequest(WebRequest):  # type: ignore[misc]
 
     def gotLength(self, length: int | None) -> None:
         super().gotLength(0)  # keep it in memory: a temporary file could hold a token
-        if length is not None and length > limits.BODY_BYTES:
-            self._refuse()
+        path = self.channel._path.decode("latin-1").partition("?")[0]
+        try:
+            if path.startswith(links.PATH) and self.channel._command not in (b"GET", b"HEAD"):
+                links.read_link(path, self.channel._command.decode("latin-1"))
+                self.upload = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the request)
+            self._check_size(length or 0)
+        except Refusal as refusal:
+            self._refuse(refusal)
+
+    def _check_size(self, size: int) -> None:
+        if size > (settings.FILE_BYTES if self.upload else limits.BODY_BYTES):
+            raise uploads.too_large() if self.upload else _too_large()
 
     def handleContentChunk(self, data: bytes) -> None:
+        if self.refused:
+            return
         self.received += len(data)
-        if self.received > limits.BODY_BYTES:
-            self._refuse()
-        if not self.refused:
-            super().handleContentChunk(data)
+        try:
+            self._check_size(self.received)
+            (self.upload or self.content).write(data)
+        except Refusal as refusal:
+            self._refuse(refusal)
+        except OSError:  # the temporary folder is full
+            self._refuse(unavailable())
 
     def requestReceived(self, *request_line: bytes) -> None:
         if self.refused:
@@ -58,21 +83,47 @@ class _LimitedRequest(WebRequest):  # type: ignore[misc]
         else:
             super().requestReceived(*request_line)
 
-    def _refuse(self) -> None:
-        if self.refused:
-            return
+    def _refuse(self, refusal: Refusal) -> None:
         self.refused = True
         self.requestHeaders.removeHeader(b"expect")
-        head = b"HTTP/1.1 413 Content Too Large\r\nContent-Type: application/json\r\nConnection: close\r\n"
+        status, body = HTTPStatus(status_for(refusal)), json.dumps(refusal.as_json())
+        head = f"HTTP/1.1 {status.value} {status.phrase}\r\nContent-Type: application/json\r\nConnection: close\r\n"
         transport = self.channel.transport
-        transport.write(head + b"Content-Length: %d\r\n\r\n" % len(_TOO_LARGE) + _TOO_LARGE)
+        transport.write(f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode())
         # Closing at once would reset the connection of a client that is still sending, and lose it the answer.
         _reactor.callLater(_LINGER_SECONDS, transport.loseConnection)
+
+    def connectionLost(self, reason: Any) -> None:
+        if self.upload:
+            self.upload.close()
+        super().connectionLost(reason)
+
+
+def _with_uploads(application: ASGIApp) -> ASGIApp:
+    """Hands over an upload as the application asks for it. daphne would queue all of it at once."""
+
+    async def serve_one(scope: Scope, receive: Receive, send: Send) -> None:
+        if (upload := scope.pop("upload", None)) is None:
+            await application(scope, receive, send)
+            return
+
+        async def receive_upload() -> Message:
+            await asyncio.sleep(0)
+            if chunk := upload.read(_CHUNK_BYTES):
+                return {"type": "http.request", "body": chunk, "more_body": True}
+            return await receive()
+
+        with upload:
+            upload.seek(0)
+            await application(scope, receive_upload, send)
+
+    return serve_one
 
 
 class _Server(Server):  # type: ignore[misc]
     def __init__(self, application: Any, listener: socket.socket, on_ready: Callable[[], None]) -> None:
-        super().__init__(application, endpoints=["adopted"], request_buffer_size=256 * 1024, server_name="Switchboard")
+        options = {"request_buffer_size": _CHUNK_BYTES, "server_name": "Switchboard"}
+        super().__init__(_with_uploads(application), endpoints=["adopted"], **options)
         self.ping_interval, self.ping_timeout = limits.PING_SECONDS, limits.PONG_SECONDS
         self.endpoints: list[str] = []
         self.listener, self.on_ready = listener, on_ready
@@ -93,6 +144,11 @@ class _Server(Server):  # type: ignore[misc]
         self.listener.close()
         _reactor.callLater(0, hub.start)
         _reactor.callLater(0, self.on_ready)
+
+    def create_application(self, protocol: Any, scope: Scope) -> Any:
+        if isinstance(protocol, _LimitedRequest) and protocol.upload:
+            scope["upload"], protocol.upload = protocol.upload, None
+        return super().create_application(protocol, scope)
 
     def log_action(self, protocol: str, action: str, details: dict[str, Any]) -> None:
         if protocol == "http" and _requests.isEnabledFor(logging.INFO):

@@ -16,6 +16,8 @@ SIGNUP = env.choice("SWITCHBOARD_SIGNUP", "open", "invite")
 RATE_LIMITS = env.choice("SWITCHBOARD_RATE_LIMITS", "on", "off") == "on"
 IS_DEMO = False  # `serve --demo` sets it
 METRICS_TOKEN = env.text("SWITCHBOARD_METRICS_TOKEN")
+FILE_BYTES = env.number("SWITCHBOARD_FILE_MB", 25, least=1) * 2**20
+STORAGE_BYTES = env.number("SWITCHBOARD_STORAGE_GB", 5) * 2**30  # for each organisation
 # On SQLite more threads add no throughput, only waiting for its one write lock.
 DATABASE_THREADS = env.number("SWITCHBOARD_DATABASE_THREADS", 2, least=1) if env.text("DATABASE_URL") else 1
 
@@ -25,6 +27,10 @@ DEBUG = False
 SECRET_KEY = env.secret_key()
 ALLOWED_HOSTS = [urlsplit(SITE_URL).hostname or "", "localhost", "127.0.0.1", "[::1]"]
 DATABASES = {"default": env.database(DATABASE_THREADS)}
+STORAGES = {
+    "default": env.file_storage(),
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 ROOT_URLCONF = "config.urls"
 LANGUAGE_CODE = "en-gb"

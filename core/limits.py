@@ -9,6 +9,10 @@ NAME = 100  # a person, an organisation, an App
 AGENT_NAME = 40
 ARTIFACT_BYTES = 256 * 1024
 ARTIFACT_INLINE = 4_000
+FILES_PER_LINE = 10
+UNSENT_FILES_PER_OWNER = 1_000
+FINDINGS = 50  # listed for one line; redaction takes them all
+PICTURE_PIXELS = 25_000_000  # a larger picture gets no preview, since decoding takes four bytes for each
 REPLY = 24_000
 PAGE_BYTES = 10_000  # AI apps cut longer results, or move them to a file
 CATCH_UP_BYTES = 8_000
@@ -27,6 +31,8 @@ SOCKETS_PER_PERSON = 20
 SEARCH_CPU_SECONDS = 2
 
 ATTEMPT_LIFE = timedelta(minutes=15)
+FILE_URL_LIFE = timedelta(minutes=15)
+UNSENT_FILE_LIFE = timedelta(days=1)
 PROMPT_LIFE = timedelta(hours=24)  # rings, held lines and questions alike
 INVITATION_LIFE = timedelta(days=14)
 REPEAT_WINDOW = timedelta(seconds=30)

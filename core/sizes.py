@@ -26,3 +26,11 @@ def fitting(values: Iterable[T], room: int, *, at_least: int = 1) -> list[T]:
             break
         kept.append(value)
     return kept
+
+
+def start_that_fits(text: str, room: int) -> str:
+    """As much of its start as takes `room` bytes in JSON."""
+    text = text[:room]
+    while (size := bytes_of(text)) > room:  # a character can take up to six bytes
+        text = text[: len(text) * room // size]
+    return text

@@ -21,7 +21,7 @@ class Prefix(StrEnum):
 
 # The body is letters and digits only, so a token can be picked out of a sentence or a URL.
 TOKEN = re.compile(f"(?:{'|'.join(Prefix)})[a-z0-9]{{24}}", re.IGNORECASE)
-_TOKEN_OR_ITS_PLACE = re.compile(rf"(?:{'|'.join(Prefix)})[\w-]{{8,}}|(?<=/mcp/t/)[^\s'\"]+", re.IGNORECASE)
+_TOKEN_OR_ITS_PLACE = re.compile(rf"(?:{'|'.join(Prefix)})[\w-]{{8,}}|(?<=/mcp/t/|/bytes/)[^\s'\"]+", re.IGNORECASE)
 
 
 def encode(raw: bytes) -> str:

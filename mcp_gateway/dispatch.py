@@ -24,7 +24,7 @@ from mcp_gateway.arguments import decoded
 from mcp_gateway.callers import Caller, NoApp
 from mcp_gateway.tools.identity import Visit, connect, connect_question
 from mcp_gateway.tools.inbox import check, get_call, listen
-from mcp_gateway.tools.registry import AS, Tool
+from mcp_gateway.tools.registry import AS, IMAGE, Tool
 from mcp_gateway.tools.talking import talk
 from mcp_gateway.tools.waits import Wait
 
@@ -40,8 +40,13 @@ def cancellation_topic(app_id: int, request_id: object) -> str:
 
 
 def tool_result(reply: Json) -> Json:
+    images = [reply.pop(IMAGE)] if IMAGE in reply else []
     text = json.dumps(reply, ensure_ascii=False, separators=(",", ":"))
-    return {"content": [{"type": "text", "text": text}], "structuredContent": reply, "isError": "error" in reply}
+    return {
+        "content": [{"type": "text", "text": text}, *images],
+        "structuredContent": reply,
+        "isError": "error" in reply,
+    }
 
 
 @dataclass(slots=True)

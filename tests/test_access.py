@@ -36,6 +36,7 @@ TOOL_TABLE = {
     "listen": (ANYONE, {"since": "0", "wait_seconds": "0"}),
     "pause": (ANYONE, {}),
     "get_call": (OWNER, {"call_id": "{call}", "artifact": "{line}"}),
+    "file": (OWNER, {"id": "{file}"}),
     "find_call": (ANYONE, {"query": PRIVATE}),
     "ask_user": (OWNER, {"question": "May I?", "call_id": "{call}"}),
     "hang_up": (OWNER, {"call_id": "{call}"}),
@@ -103,13 +104,15 @@ def scene(maya, priya, callee):
     owner.befriend(callee.owner)
     call = chat.calls(callee, title=PRIVATE)
     maya.api("POST", "projects/", name="Launch", members=[{"agent": chat.name}])
+    file = callee.upload("notes.txt", PRIVATE.encode())
     things = {
+        "file": file,
         "project": "Launch",
         "agent": chat.name,
         "token": chat.token,
         "partner": callee.address,
         "call": call,
-        "line": callee.say(PRIVATE, artifact={"name": "a", "content": PRIVATE})["id"],
+        "line": callee.say(PRIVATE, artifact={"name": "a", "content": PRIVATE}, files=[file])["id"],
         "prompt": chat.ask_user(question=PRIVATE)["request_id"],
         "app": owner.add_app(PRIVATE).id,
         "leaked": owner.add_app().id,

@@ -35,6 +35,7 @@ class Play(RuleBasedStateMachine):
         self.lost_notices = {n: {} for n in AGENTS}  # only lines are announced; these show in the call's state
         self.cursors = {}  # the last that reached each App
         self.open_prompts = []
+        self.files = {}  # a file's id as uploaded, by its line's text
 
     def changed(self):
         self.model.settle()
@@ -95,8 +96,13 @@ class Play(RuleBasedStateMachine):
                 "call_id": call,
                 "key": text,
                 **marks,
-                "artifact": {"name": text, "content": CREDENTIAL if secret else text},
             }
+            content = f"{text} {CREDENTIAL}" if secret else text
+            if pick % 3:
+                arguments["artifact"] = {"name": text, "content": content}
+            else:
+                arguments["files"] = [self.chats[speaker][app].upload(text, content.encode())]
+                self.files[text] = arguments["files"][0]
             if lose_reply:
                 self.chats[speaker][app].say(text, **arguments)
             said = self.receive(speaker, app, self.chats[speaker][app].say(text, **arguments))
@@ -153,6 +159,8 @@ class Play(RuleBasedStateMachine):
     def decide(self, pick, decision):
         (n, prompt), model = self.open_prompts[pick % len(self.open_prompts)], self.model
         asker, call, kind = self.number[prompt["from"]], prompt["call_id"], prompt["kind"]
+        if kind == "secret" and decision == "always_allow":
+            decision, self.line_of(prompt).redacted = "redact", True
         barred = kind == "ring" and any(frozenset((n, other)) in model.blocked for other in model.parties[call])
         response = self.owners[n].request("POST", f"prompts/{prompt['id']}/decide/", {"decision": decision})
         assert response.status_code == (409 if barred and decision != "deny" else 200)
@@ -260,6 +268,19 @@ class Play(RuleBasedStateMachine):
                 if line.text not in self.model.may_see(n):
                     assert chat.find_call(query=line.text)["calls"] == []
                     assert "error" in chat.call("get_call", call_id=line.call, artifact=line.id)
+            self.check_files(n)
+
+    def check_files(self, n):
+        """It can fetch the files that it heard and no other, and a secret only if its owner sent it as it was."""
+        chat, heard = self.chats[n][0], {item["id"]: item["data"] for item in self.handed[n].values()}
+        for line in (each for each in self.model.lines if each.text in self.files and each.speaker != n):
+            is_heard = line.fate.get(n) == "delivered"
+            assert ("error" not in chat.call("file", id=self.files[line.text])) == (is_heard and not line.redacted)
+            if is_heard:
+                content = chat.download(heard[line.id]["files"][0]["id"]).decode()
+                assert content.startswith(line.text) and ("[redacted]" in content) == line.redacted
+        for line in (each for each in self.model.lines if each.redacted):
+            assert "hunter2" not in json.dumps(heard.get(line.id))
 
     def check_messages(self, n):
         """Its own reached it in order, and nobody else's reached it or its owner in any way."""
@@ -288,7 +309,7 @@ class Play(RuleBasedStateMachine):
         notices = [
             (item["data"]["line_id"], self.number[address], item["source"]["kind"])
             for item in items
-            if item["source"]["kind"].startswith("line.")
+            if item["source"]["kind"] in ("line.delivered", "line.undelivered")
             for address in item["data"]["recipients"]
         ]
         owed = [

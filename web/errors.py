@@ -5,8 +5,7 @@ from django.http import HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 
-from core.refusals import Refusal
-from web.statuses import status_of
+from core.refusals import Refusal, status_of
 
 # A timeout or a lost connection. Other database errors are bugs, and are logged as such.
 DATABASE_UNAVAILABLE = (OperationalError, InterfaceError, InternalError)

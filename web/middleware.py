@@ -14,10 +14,9 @@ from django.utils.functional import SimpleLazyObject
 from django.utils.translation import gettext as _
 
 from accounts.models import Person
-from core.refusals import Refusal
+from core.refusals import Refusal, status_of
 from switchboard_operator.prompting.prompts import live_prompts
 from web.errors import DATABASE_UNAVAILABLE, error_response, unavailable_response
-from web.statuses import status_of
 from web.unseen import reveal
 
 logger = logging.getLogger(__name__)

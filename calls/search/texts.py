@@ -12,5 +12,7 @@ _SEARCHED = ("text", "artifact_name")
 
 def texts_of(lines: QuerySet[Line]) -> Iterator[tuple[int, str, int | None, str]]:
     """Each line's id, public id, call's id and text. An entry in the minutes is a line too."""
-    for line_id, public_id, call_id, *parts in lines.values_list("id", "public_id", "call_id", *_SEARCHED):
-        yield line_id, public_id, call_id, " · ".join(filter(None, parts))
+    rows = lines.values_list("id", "public_id", "call_id", "files", *_SEARCHED)
+    for line_id, public_id, call_id, files, *parts in rows:
+        names = [file["name"] for file in files or []]
+        yield line_id, public_id, call_id, " · ".join(filter(None, [*parts, *names]))

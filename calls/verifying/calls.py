@@ -34,6 +34,7 @@ _COLUMN_OF = {
     "artifact_name": "line__artifact_name",
     "artifact_media_type": "line__artifact_media_type",
     "artifact_length": "line__artifact_length",
+    "files": "line__files",
     "delivery_speaker_id": "speaker_id",
     "listener_id": "listener_id",
     "listener": "listener__address",

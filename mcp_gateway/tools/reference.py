@@ -12,6 +12,7 @@ _TOPICS = {
     "groups": "groups",
     "minutes": "minutes",
     "partners": "partners",
+    "files": "files",
 }
 
 

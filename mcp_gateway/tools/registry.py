@@ -11,6 +11,7 @@ from mcp_gateway.arguments import PLAIN_NAMES, Argument, Object, Secret
 
 AS = Secret("Your token.", prefix=Prefix.AGENT)
 PAGE = 200
+IMAGE = "_image"  # in a reply, a content block that is sent beside it and not in it
 
 
 class Effect(Enum):

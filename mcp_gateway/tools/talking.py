@@ -3,8 +3,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from agents.models import Binding
+from agents.names import unwrap
 from calls.minutes import DECISION, STATES, TASK
-from calls.models import Delivery, Kind, Outcome
+from calls.models import Delivery, Gate, Kind, Outcome
 from calls.reading import Read, check_cursor, read
 from calls.unconfirmed import Unconfirmed
 from core.sizes import Json, bytes_of
@@ -15,6 +16,7 @@ from mcp_gateway.tools.waits import Wait
 from switchboard_operator.lines import talking
 from switchboard_operator.lines.drafts import Attachment, Draft
 from switchboard_operator.lines.gates import status_of_line, why_held
+from switchboard_operator.prompting.prompts import findings_on
 
 _BUDGET_WARNING = 10
 _MOST_HANDLED = 200  # so that a page of items still has room
@@ -37,6 +39,8 @@ def _describe(said: talking.Said) -> Json:
         "unread": said.unread,
         "repeat": said.repeat,
     }
+    if said.line.gate == Gate.SECRET:
+        reply |= findings_on([said.line.id]).get(said.line.id, {})
     if said.line.attention:
         reply |= {"attention": said.line.attention, "everyone_hears": True}
     if len(said.handled) > _MOST_HANDLED:
@@ -81,6 +85,7 @@ class _Answer(Wait):
             "Code or a document.",
             fields={"name": Label(required=True), "content": Argument(required=True), "media_type": Label()},
         ),
+        "files": Labels("Up to 10 ids from switchboard_file.", takes_one=True),
         "attention": Labels("Whom it is for, in a group.", takes_one=True),
         "kind": Choice("Puts it in the minutes.", choices=(DECISION, TASK)),
         "about": Reference("A decision's or task's id, to give it `state`."),
@@ -99,17 +104,20 @@ def talk(
     key: str | None = None,
     since: int | None = None,
     wait_seconds: float | None = None,
+    files: Sequence[str] = (),
     attention: Sequence[str] = (),
     **minutes: str,
 ) -> Json | Wait:
     """Reply: `status` (`delivered`, `held`, or `undelivered` if it will reach nobody), `id`, `call_id`,
     `recipients [{address, status, answers, reason}]`, `handled`, `unread`, `repeat`; `budget_left` from 10 down;
-    `attention` and `everyone_hears` if it names anyone; `unconfirmed`.
+    `attention` and `everyone_hears` if it names anyone; `unconfirmed`;
+    `findings [{kind, where, line}]` if it is held as a secret.
     With `since` or `wait_seconds`, also `items`, `cursor` and `more` as `check` gives them, or
     `read_error` if the line was said and the read then failed.
     """
     check_cursor(binding.agent, since)
-    draft = Draft(text, Attachment(**artifact) if artifact else None, tuple(attention), **minutes)
+    attachment, file_ids = Attachment(**artifact) if artifact else None, tuple(filter(None, map(unwrap, files)))
+    draft = Draft(text, attachment, tuple(attention), files=file_ids, **minutes)
     said = talking.talk(binding=binding, draft=draft, to=to, call_id=call_id, key=key, since=since)
     reply, marked = _describe(said), said.unconfirmed if since is None else Unconfirmed()
     if since is None and wait_seconds is None:

@@ -23,6 +23,7 @@ class Decision(models.TextChoices):
     ALLOW = "allow"
     ALWAYS_ALLOW = "always_allow"
     DENY = "deny"
+    REDACT = "redact"
 
 
 class PromptState(models.TextChoices):
@@ -43,6 +44,7 @@ class Prompt(models.Model):
     delivery = models.OneToOneField(Delivery, models.PROTECT, null=True, related_name="prompt")
     line = models.ForeignKey(Line, models.PROTECT, null=True, related_name="prompts")
     text = models.TextField(blank=True)  # a question, or the kind of secret found
+    findings = models.JSONField(default=list)  # of a secret, as `core.inspection.places` gives them
     options = models.JSONField(default=list)
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True)  # none for `contact`, or `budget`, which lasts while it holds a line

@@ -11,11 +11,11 @@ from accounts.models import Person
 from agents import profiles
 from agents.identity import lock_agent, lock_agents
 from agents.models import Agent
+from calls.files.attaching import attach, listing, lock_own_files
 from calls.items import OPERATOR, notice, notify, notify_all, pass_on
 from calls.locking import LockedCall, lock_call
 from calls.models import Call, Delivery, Kind, Line, Party
 from calls.seals import seal_message
-from core.inspection import find_credential
 from core.refusals import Refusal, invalid
 from core.tokens import digest
 from switchboard_operator.lines.drafts import Draft
@@ -60,7 +60,7 @@ def speak(
     draft.check()
     if private and (draft.attention or draft.kind or draft.about):
         raise invalid("private", "is for your Agent alone, so it cannot ask attention or touch the minutes.")
-    secret, key_digest = find_credential(*draft.parts), _key_digest(owner, key, call.id, private)
+    findings, key_digest = draft.find_secrets(), _key_digest(owner, key, call.id, private)
     with transaction.atomic():
         locked = lock_call(call.id)
         if key_digest:
@@ -73,7 +73,7 @@ def speak(
             return _write_message(owner, party.agent, call, draft, key_digest)
         if len(locked.parties) < 2:
             raise Refusal("still_ringing", "This call is still ringing. Speak once it has been answered.")
-        return Spoken(*say_on(locked, party, draft, secret=secret, key_digest=key_digest, person=owner))
+        return Spoken(*say_on(locked, party, draft, findings=findings, key_digest=key_digest, person=owner))
 
 
 def send_message(*, owner: Person, agent: Agent, text: str, key: str | None = None) -> Spoken:
@@ -94,6 +94,7 @@ def messages_to(agent: Agent) -> QuerySet[Line]:
 def _write_message(owner: Person, agent: Agent, call: Call | None, draft: Draft, key_digest: str | None) -> Spoken:
     if agent.owner_id != owner.id or agent.retired_at:
         raise Refusal("not_found", "You have no Agent of that name. Agents lists yours.")
+    files = lock_own_files(draft.files, owner)
     line = Line.objects.create(
         kind=Kind.MESSAGE,
         call=call,
@@ -104,7 +105,9 @@ def _write_message(owner: Person, agent: Agent, call: Call | None, draft: Draft,
         key_digest=key_digest,
         fingerprint=draft.fingerprint,
         text=draft.text,
+        files=listing(files),
     )
+    attach(line, files)
     seal_message(line)
     pass_on(agent, line)
     record_act(owner, "message.sent", agent.address, facts={"line": line.public_id})

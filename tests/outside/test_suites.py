@@ -72,7 +72,7 @@ def test_the_inspectors_strict_schema_check(node, url):
         "node_modules/.bin/mcp-inspector", "--cli", url, "--transport", "http", "--method", "tools/list", "--strict"
     )
 
-    assert done.returncode == 0 and len(json.loads(done.stdout)["tools"]) == 17, done.stderr
+    assert done.returncode == 0 and len(json.loads(done.stdout)["tools"]) == 18, done.stderr
 
 
 def test_a_whole_call_through_the_typescript_sdk(node, site, url, omar):

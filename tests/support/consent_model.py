@@ -16,6 +16,7 @@ class Line:
     fate: dict  # listener: held, delivered or dropped
     by_owner: bool = False
     marks: dict = field(default_factory=dict)  # kind, or about and state
+    redacted: bool = False
     allowed: set = field(default_factory=set)
     waited: set = field(default_factory=set)  # listeners of whom the speaker is owed a notice
 

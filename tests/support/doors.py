@@ -50,7 +50,7 @@ class App:
         assert response.status_code == 200, response.text
         result = response.json()["result"]
         reply = result["structuredContent"]
-        assert [json.loads(block["text"]) for block in result["content"]] == [reply]
+        assert [json.loads(block["text"]) for block in result["content"] if block["type"] == "text"] == [reply]
         assert result["isError"] == ("error" in reply)
         written, page = json.dumps(reply, ensure_ascii=False), reply.get("items", reply.get("lines"))
         assert len(written) <= 24_000 if page is None else len(written.encode()) <= 10_000 or len(page) == 1
@@ -89,6 +89,17 @@ class Chat:
 
     def say(self, text, **arguments):
         return self.talk(text=text, **arguments)
+
+    def upload(self, name, content, **arguments):
+        begun = self.file(name=name, **arguments)
+        response = self.app.site.http.put(begun["upload_url"], content=content)
+        assert response.status_code == 200, response.text
+        return begun["file_id"]
+
+    def download(self, file_id):
+        response = self.app.site.http.get(self.file(id=file_id)["download_url"])
+        assert response.status_code == 200, response.text
+        return response.content
 
     def items(self, **arguments):
         return self.check(**arguments)["items"]

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from accounts.models import Person
 from calls.minutes import STATES
 from core import limits
-from core.refusals import Refusal
+from core.refusals import Refusal, status_of
 from switchboard_operator.calling.everyone import hear_everyone
 from switchboard_operator.calling.hang_ups import hang_up_as_owner
 from switchboard_operator.calling.rings import place_call
@@ -23,7 +23,6 @@ from web.pages.base import View, action, in_place, is_in_place
 from web.pages.call_minutes import STATE_NAMES
 from web.pages.calls import render_call
 from web.pages.placing import CallForm, for_people
-from web.statuses import status_of
 from web.transcript import CallView, access_view
 
 

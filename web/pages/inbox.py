@@ -14,14 +14,13 @@ from accounts.models import Person
 from accounts.people import change_settings
 from calls.access import calls_of, has_been_on_a_call
 from calls.models import Call, Party, Status
-from core.refusals import Refusal
+from core.refusals import Refusal, status_of
 from switchboard_operator.models import Decision, PromptKind
 from switchboard_operator.prompting.decisions import decide
 from switchboard_operator.prompting.prompts import access_prompt, missed_calls, prompts_of
 from web.pages.apps import install_recipes
 from web.pages.base import action, in_place, is_in_place, page
 from web.prompting import PromptView, with_unheard_agents
-from web.statuses import status_of
 from web.transcript import view_of, with_parties
 
 _SHOWN = 50

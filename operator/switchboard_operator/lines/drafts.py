@@ -11,6 +11,8 @@ from calls.locking import LockedCall
 from calls.minutes import TASK, find_entry
 from core import limits
 from core.database import leave_quick_thread
+from core.inspection import inspect
+from core.inspection.places import locate
 from core.refusals import Refusal, invalid
 from core.sizes import Json
 from core.text import check_storable, check_text, quotable
@@ -32,17 +34,25 @@ class Draft:
     kind: str | None = None  # of a new entry in the minutes
     about: str | None = None  # the id of an entry, to which it gives `state`
     state: str | None = None
+    files: tuple[str, ...] = ()  # their ids
 
     @property
-    def parts(self) -> list[str]:
-        artifact = self.artifact
-        return [self.text, artifact.name, artifact.media_type, artifact.content] if artifact else [self.text]
+    def parts(self) -> dict[str, str]:
+        """Its texts, each under the name by which a finding says where it is."""
+        if not (artifact := self.artifact):
+            return {"text": self.text}
+        labels = {"artifact.name": artifact.name, "artifact.media_type": artifact.media_type}
+        return {"text": self.text, **labels, "artifact": artifact.content}
 
     @cached_property
     def fingerprint(self) -> str:
         # Keyed, because it outlives an erased secret.
         marks = [self.attention, self.kind, self.about, self.state]
-        return keyed_hash("line", self.parts, *([marks] if any(marks) else []))
+        return keyed_hash("line", list(self.parts.values()), *([marks] if any(marks) else []), *self.files)
+
+    def find_secrets(self) -> list[Json]:
+        """In its texts. Its files were inspected when they were uploaded."""
+        return [place for where, text in self.parts.items() for place in locate(text, inspect(text), where)]
 
     def check(self) -> None:
         check_text("text", self.text, most=limits.TEXT, required=True, advice="Send long material as an `artifact`.")
@@ -55,6 +65,10 @@ class Draft:
                 message = "`artifact.content` is over 256 KiB. Split it over several lines' artifacts."
                 raise Refusal("too_large", message, argument="artifact.content")
             check_text("artifact.content", content, most=limits.ARTIFACT_BYTES, required=True)
+        if len(self.files) > limits.FILES_PER_LINE:
+            raise invalid("files", f"takes up to {limits.FILES_PER_LINE} ids. Send the others with another line.")
+        for file_id in self.files:
+            check_storable("files", file_id)
         if len(self.attention) > limits.PARTIES:
             raise invalid("attention", f"takes up to {limits.PARTIES} names. Name only Agents on the call.")
         if self.kind and self.about:

@@ -7,6 +7,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from agents.models import Agent
+from calls.files.attaching import detach
 from calls.items import notice, notify_all
 from calls.locking import LockedCall
 from calls.models import Artifact, Delivery, Gate, Kind, Line, Outcome
@@ -14,7 +15,7 @@ from calls.notices import Reason
 from core.checkpoints import scrub_log
 from switchboard_operator.lines.budgets import withdraw_idle_budget_prompt
 from switchboard_operator.models import Prompt
-from switchboard_operator.prompting.prompts import close_prompts
+from switchboard_operator.prompting.prompts import close_prompts, findings_on
 
 
 def held_on(locked: LockedCall) -> QuerySet[Delivery]:
@@ -41,10 +42,11 @@ def drop(locked: LockedCall, which: Q, reason: Reason, *, note: str = "") -> Non
     why = {"reason": reason.value, **({"note": note} if note else {})}
     lines = Line.objects.filter(id__in=unreached)
     rows = list(lines.order_by("id").values("id", "public_id", "speaker", "person", "gate"))
+    found = findings_on([row["id"] for row in rows if row["gate"] == Gate.SECRET])
     for row in rows:
         if row["person"] is None:  # an owner sees on the page what became of their own line
             speaker, recipients = agents[row["speaker"]], [agents[each].address for each in unreached[row["id"]]]
-            facts = {"line_id": row["public_id"], "recipients": recipients, **why}
+            facts = {"line_id": row["public_id"], "recipients": recipients, **why, **found.get(row["id"], {})}
             notices.append((speaker, notice(speaker.id, locked.call.id, Kind.UNDELIVERED, **facts)))
     notify_all(notices)
 
@@ -58,5 +60,7 @@ def drop(locked: LockedCall, which: Q, reason: Reason, *, note: str = "") -> Non
 
 def _erase(secrets: QuerySet[Line]) -> None:
     Artifact.objects.filter(line__in=secrets).delete()
-    if secrets.update(gate=Gate.ERASED, text="", artifact_name="", artifact_media_type="", artifact_length=0):
+    detach(secrets)
+    no_artifact = {"artifact_name": "", "artifact_media_type": "", "artifact_length": 0}
+    if secrets.update(gate=Gate.ERASED, text="", files=None, **no_artifact):
         transaction.on_commit(scrub_log, robust=True)

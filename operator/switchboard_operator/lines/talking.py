@@ -10,6 +10,7 @@ from django.utils import timezone
 from accounts.models import Person, person_topic
 from agents.identity import lock_agent
 from agents.models import Agent, Binding
+from calls.files.attaching import attach, listing, lock_own_files
 from calls.handing import count_unread, mark_handled, progress_on, unanswered_handings
 from calls.locking import LockedCall, lock_call
 from calls.models import Artifact, Delivery, Gate, Kind, Line, Party
@@ -18,9 +19,9 @@ from core import limits
 from core.batches import batch, insert, insert_later, new, update
 from core.database import leave_quick_thread
 from core.hub import hub
-from core.inspection import find_credential
 from core.refusals import Refusal
 from core.rows import first, prepared
+from core.sizes import Json
 from core.tokens import digest
 from switchboard_operator.calling.admission import check_own_policy
 from switchboard_operator.lines.budgets import budget_left
@@ -57,11 +58,11 @@ def talk(
     """`since` is the newest item that the speaker has seen, if it says."""
     key_digest = digest(key) if key else None
     try:
-        if sum(map(len, draft.parts)) > 2 * limits.TEXT:
+        if sum(map(len, draft.parts.values())) > 2 * limits.TEXT:
             leave_quick_thread()  # inspecting a large artifact takes a while
         draft.check()
-        secret = find_credential(*draft.parts)
-        return _say(binding, draft, secret, route(agent=binding.agent, to=to, call_id=call_id), to, key_digest, since)
+        findings, call = draft.find_secrets(), route(agent=binding.agent, to=to, call_id=call_id)
+        return _say(binding, draft, findings, call, to, key_digest, since)
     except (Refusal, IntegrityError):
         # A used key breaks its constraint. It outranks routing, call state and limits: a line said stays said.
         if key_digest and (earlier := first(_with_key(binding.agent_id, key_digest))):
@@ -74,7 +75,7 @@ def talk(
 def _say(
     binding: Binding,
     draft: Draft,
-    secret: str | None,
+    findings: list[Json],
     call_id: int,
     to: str | None,
     key_digest: str | None,
@@ -90,7 +91,7 @@ def _say(
 
     progress = progress_on(binding, call_id)
     handings = unanswered_handings(progress)
-    line, deliveries = say_on(locked, party, draft, secret=secret, key_digest=key_digest, to=to)
+    line, deliveries = say_on(locked, party, draft, findings=findings, key_digest=key_digest, to=to)
     update(party, lines_said=party.lines_said + 1, last_at=line.at, last_fingerprint=line.fingerprint)
     marked = mark_handled(binding=binding, progress=progress, handings=handings, line=line, since=since)
     return Said(
@@ -111,7 +112,7 @@ def say_on(
     party: Party,
     draft: Draft,
     *,
-    secret: str | None,
+    findings: list[Json],
     key_digest: str | None,
     to: str | None = None,
     person: Person | None = None,
@@ -122,7 +123,8 @@ def say_on(
         message = f"{limits.HELD_LINES} of your lines are held on this call. Wait for a `line.delivered` item."
         raise Refusal("too_many", message)
     check_own_policy(speaker.owner, [listener.owner for listener in locked.others(speaker)])
-    facts = draft.facts_on(locked, speaker, to)
+    facts, files = draft.facts_on(locked, speaker, to), lock_own_files(draft.files, person or speaker)
+    findings = [*findings, *({**place, "file": file.public_id} for file in files for place in file.findings)]
 
     line = new(
         Line,
@@ -131,11 +133,12 @@ def say_on(
         speaker_id=speaker.id,
         sender=speaker.address,
         person_id=person.id if person else None,
-        gate=Gate.SECRET if secret else gate_after_secret(locked, party, by_person=person is not None),
+        gate=Gate.SECRET if findings else gate_after_secret(locked, party, by_person=person is not None),
         guidance_version=speaker.guidance_version,
         key_digest=key_digest,
         fingerprint=draft.fingerprint,
         text=draft.text,
+        files=listing(files),
         facts=facts or None,
         in_minutes=bool(draft.kind or draft.about),
     )
@@ -145,9 +148,11 @@ def say_on(
     insert(line)
     if artifact:
         insert_later(Artifact(line=line, content=artifact.content))
-    if secret:
-        about = {"call": locked.call, "line": line, "text": secret, "expires_at": line.at + limits.PROMPT_LIFE}
-        open_prompt(kind=PromptKind.SECRET, agent=speaker, asker=speaker, **about)
+    attach(line, files)
+    if findings:
+        about = {"call": locked.call, "line": line, "expires_at": line.at + limits.PROMPT_LIFE}
+        found = {"text": findings[0]["kind"], "findings": findings[: limits.FINDINGS]}
+        open_prompt(kind=PromptKind.SECRET, agent=speaker, asker=speaker, **about, **found)
     ask_if_outgoing(line, speaker)
     hub.announce(person_topic(speaker.owner_id))
     return line, send(locked, speaker, line, consent)

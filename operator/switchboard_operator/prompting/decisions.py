@@ -26,6 +26,7 @@ from switchboard_operator.calling.ring_endings import crossing_rings, end_ring
 from switchboard_operator.lines.budgets import grant_budget, lines_over_budget, pass_budget_gate
 from switchboard_operator.lines.dropping import drop, held_on
 from switchboard_operator.lines.gates import settle
+from switchboard_operator.lines.redacting import Redaction, prepare_redaction, redact
 from switchboard_operator.lines.reviewing import ask_if_outgoing, gate_after_secret
 from switchboard_operator.models import Decision, Prompt, PromptKind, PromptState
 from switchboard_operator.prompting.contact_requests import may_become_contacts
@@ -36,13 +37,17 @@ from switchboard_operator.prompting.questions import respond
 def decide(*, prompt: Prompt, decision: str, note: str = "", choice: str = "", everyone: bool = False) -> None:
     """`prompt` comes from `access_prompt`, so the decision is its owner's."""
     if decision not in Decision.values:
-        raise invalid("decision", "must be allow, always_allow or deny.")
+        raise invalid("decision", "must be allow, always_allow or deny; or redact, for a secret.")
+    if decision == Decision.REDACT and prompt.kind != PromptKind.SECRET:
+        raise invalid("decision", "can be redact only for a secret. Pass allow, always_allow or deny.")
     if everyone and (decision != Decision.ALWAYS_ALLOW or prompt.kind not in (PromptKind.RING, PromptKind.HELD_LINE)):
         raise invalid("everyone", "goes with always_allow, on a ring or a held line. Leave it out here.")
     check_text("note", note, most=limits.TEXT)
     if choice and choice not in prompt.options:
         raise invalid("choice", "is not one of the prompt's options. Pick one of them, or write a `note`.")
-    if not _decide(prompt, decision, note, "" if decision == Decision.DENY else choice, everyone):
+    to_redact = prompt.line if decision == Decision.REDACT and prompt.state == PromptState.OPEN else None
+    redaction = prepare_redaction(to_redact) if to_redact else None
+    if not _decide(prompt, decision, note, "" if decision == Decision.DENY else choice, everyone, redaction):
         prompt.refresh_from_db(fields=["state", "decision"])
         if prompt.state == PromptState.DECIDED:
             raise Refusal("already_decided", "This prompt has been decided already. The first decision stands.")
@@ -50,7 +55,7 @@ def decide(*, prompt: Prompt, decision: str, note: str = "", choice: str = "", e
 
 
 @transaction.atomic
-def _decide(prompt: Prompt, decision: str, note: str, choice: str, everyone: bool) -> bool:
+def _decide(prompt: Prompt, decision: str, note: str, choice: str, everyone: bool, redaction: Redaction | None) -> bool:
     locks = lock_calls(lambda: _calls_concerned(prompt), also=[prompt.agent_id])
     this = Prompt.objects.filter(id=prompt.id)
     if not live_prompts().filter(id=prompt.id).exists():
@@ -66,6 +71,8 @@ def _decide(prompt: Prompt, decision: str, note: str, choice: str, everyone: boo
     save_fields(
         prompt, state=PromptState.DECIDED, closed_at=timezone.now(), decision=decision, note=note, choice=choice
     )
+    if redaction and prompt.line:
+        redact(prompt.line, locks.agents[prompt.agent_id], redaction)
     _EFFECTS[PromptKind(prompt.kind)](locks, prompt)
     if everyone and prompt.call_id:
         open_to_everyone(locks.calls[prompt.call_id], prompt.owner)

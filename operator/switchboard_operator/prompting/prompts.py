@@ -8,9 +8,13 @@ from django.utils import timezone
 from accounts.models import Person, person_topic
 from agents.models import Agent
 from core.hub import hub
+from core.inspection.places import in_brief
 from core.refusals import Refusal
+from core.sizes import Json
 from switchboard_operator.models import Prompt, PromptKind, PromptState
 from switchboard_operator.outbox import queue_for
+
+_FINDINGS_TOLD = 10
 
 
 def open_prompt(*, kind: PromptKind, agent: Agent, asker: Agent, **about: Any) -> Prompt:
@@ -57,3 +61,9 @@ def access_prompt(owner: Person, prompt_id: str) -> Prompt:
     if prompt is None:
         raise Refusal("not_found", "No such prompt. Your Inbox lists the open ones.")
     return prompt
+
+
+def findings_on(line_ids: list[int]) -> dict[int, Json]:
+    """What the speaker of each line is told of the secrets in it: the first few, so that a reply stays small."""
+    prompts = Prompt.objects.filter(kind=PromptKind.SECRET, line_id__in=line_ids).values_list("line_id", "findings")
+    return {line_id: {"findings": in_brief(found[:_FINDINGS_TOLD])} for line_id, found in prompts if line_id and found}

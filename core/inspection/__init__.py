@@ -5,6 +5,9 @@ Only shapes that name themselves count: a commit hash, a UUID or base64 in a dif
 """
 
 import re
+from typing import NamedTuple
+
+from django.utils.translation import gettext as _
 
 from core import limits
 from core.refusals import Refusal
@@ -45,18 +48,38 @@ _SHAPES = [
 _PATTERNS = [(name, re.compile(shape, re.ASCII)) for name, shape in _SHAPES]
 
 
-def find_credential(*texts: str) -> str | None:
-    """Names the kind of credential found, never the credential."""
-    for text in filter(None, texts):
-        for name, pattern in _PATTERNS:
-            if pattern.search(text):
-                return name
-    return None
+class Finding(NamedTuple):
+    kind: str  # such as "a GitHub token"
+    start: int
+    end: int
+
+
+NOT_CHECKED = "text that could not be inspected in time"  # the kind of a finding that spans the whole text
+REDACTED = "[redacted]"
+
+
+def inspect(text: str) -> list[Finding]:
+    """In order, and never overlapping."""
+    findings: list[Finding] = []
+    matches = [Finding(name, *found.span()) for name, pattern in _PATTERNS for found in pattern.finditer(text)]
+    for each in sorted(matches, key=lambda each: each.start):
+        if findings and each.start < findings[-1].end:
+            findings[-1] = findings[-1]._replace(end=max(each.end, findings[-1].end))
+        else:
+            findings.append(each)
+    return findings
+
+
+def redacted(text: str, findings: list[Finding]) -> str:
+    if any(each.kind == NOT_CHECKED for each in findings):
+        raise Refusal("unavailable", _("This could not be inspected in time, so it cannot be redacted. Try again."))
+    starts, ends = [*(each.start for each in findings), len(text)], [0, *(each.end for each in findings)]
+    return REDACTED.join(text[end:start] for end, start in zip(ends, starts, strict=True))
 
 
 def check_label(argument: str, text: str) -> None:
     """A title or purpose passes no gate, so any credential in one is refused."""
     check_text(argument, text, most=limits.LABEL)
-    if found := find_credential(text):
-        message = f"`{argument}` seems to hold {found}, so nothing was stored. Take it out and try again."
+    if found := inspect(text):
+        message = f"`{argument}` seems to hold {found[0].kind}, so nothing was stored. Take it out and try again."
         raise Refusal("secret_in_line", message, argument=argument)

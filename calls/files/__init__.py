@@ -1,0 +1,1 @@
+"""Files: their bytes, their URLs, and who may fetch them."""

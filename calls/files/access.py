@@ -1,0 +1,59 @@
+"""Who may fetch a file: whoever uploaded it, and whoever can see a line that has it."""
+
+from django.db.models import Exists, OuterRef, Q
+from django.utils.translation import gettext as _
+
+from accounts.models import Person
+from agents.models import Agent
+from calls.access import spoken_for_organisation, spoken_for_owner, visible_to_agent
+from calls.models import File, FileState, Gate, Line
+from core.refusals import Refusal
+
+_NO_SECRET = ~Q(gate=Gate.SECRET)
+
+
+def no_such_file() -> Refusal:
+    # The same answer whether the file is someone else's or nobody's, so an id reveals nothing.
+    return Refusal("not_found", _("No such file. Use an id from a line. An unsent file is deleted after a day."))
+
+
+def not_uploaded(file: File) -> Refusal:
+    message = _("File %(id)s has no bytes yet. PUT them to its `upload_url` first.") % {"id": file.public_id}
+    return Refusal("invalid_argument", message)
+
+
+def _access(file_id: str, uploaded: Q, lines: Q) -> File:
+    on_a_line = Exists(Line.objects.filter(lines, attached=OuterRef("pk")))
+    file = File.objects.filter(uploaded | Q(on_a_line), public_id=file_id).exclude(state=FileState.DISCARDED).first()
+    if file is None:
+        raise no_such_file()
+    if file.state != FileState.STORED:
+        raise not_uploaded(file)
+    return file
+
+
+def file_for_agent(agent: Agent, file_id: str) -> File:
+    return _access(file_id, Q(agent=agent), visible_to_agent(agent) & _NO_SECRET)
+
+
+def _in_record(organisation_id: int) -> Q:
+    return (spoken_for_organisation(organisation_id) | Q(written_for__organisation_id=organisation_id)) & _NO_SECRET
+
+
+def _seen_by(owner: Person) -> Q:
+    return spoken_for_owner(list(owner.agents.values_list("id", flat=True)))
+
+
+def file_for_owner(owner: Person, file_id: str) -> File:
+    return _access(file_id, Q(owner=owner), _seen_by(owner))
+
+
+def file_for_auditor(auditor: Person, file_id: str) -> File:
+    """The caller has checked the role, and puts the reading on the record."""
+    return _access(file_id, Q(), _in_record(auditor.organisation_id))
+
+
+def file_for_person(person: Person, file_id: str) -> File:
+    """As an owner or as an auditor, for a URL that one of the two functions above has let them have."""
+    lines = _seen_by(person) | _in_record(person.organisation_id) if person.may_audit else _seen_by(person)
+    return _access(file_id, Q(owner=person), lines)
