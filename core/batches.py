@@ -112,8 +112,7 @@ def execute(connection: Any, sql: str, values: Sequence[Any]) -> list[Any]:
     sql = _with_driver_placeholders(sql, connection.vendor, len(values))
     with connection.wrap_database_errors:
         if connection.vendor == "sqlite":
-            timeouts.start_sqlite_statement()
-            return list(connection.connection.execute(sql, values))
+            return list(timeouts.run_on_sqlite(connection.connection.execute, sql, values))
         cursor = _cursor_for(connection.connection, sql).execute(sql, values)
         return list(cursor.fetchall()) if cursor.rownumber is not None else []
 

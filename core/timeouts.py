@@ -1,10 +1,12 @@
 """How long anything may wait on the database. A door answers `unavailable` when one of these runs out."""
 
+import sqlite3
 import threading
 import time
 from collections.abc import Callable
 from typing import Any
 
+from django.db import OperationalError
 from django.db import connection as default_connection
 
 # In seconds.
@@ -15,6 +17,7 @@ IDLE_TRANSACTION = 10  # how long a frozen server can keep a call locked
 SQLITE_WRITE_LOCK = 10
 REQUEST = 15  # kept by this process, for a database that is too frozen to keep the others
 
+_SQLITE_BUSY_MS = 8  # each try for the write lock
 _SQLITE_STEPS = 200_000  # of its virtual machine between two looks at the clock: a few milliseconds
 
 
@@ -59,17 +62,23 @@ def _set(connection: Any, **values: object) -> None:
         cursor.execute("; ".join(f"SET {name} = {value}" for name, value in values.items()))
 
 
-def start_sqlite_statement() -> None:
-    _thread.deadline = time.monotonic() + STATEMENT
-
-
-def _timed(run: Callable[..., Any], *statement: Any) -> Any:
-    start_sqlite_statement()
-    return run(*statement)
+def run_on_sqlite(run: Callable[..., Any], *statement: Any) -> Any:
+    """Asks for the write lock again and again, since SQLite's own waits grow to 100 ms each and oversleep."""
+    give_up_at = time.monotonic() + SQLITE_WRITE_LOCK
+    while True:
+        _thread.deadline = time.monotonic() + STATEMENT
+        try:
+            return run(*statement)
+        except (sqlite3.OperationalError, OperationalError) as error:
+            code = getattr(error.__cause__ or error, "sqlite_errorcode", None)
+            if code != sqlite3.SQLITE_BUSY or time.monotonic() > give_up_at:
+                raise
+        time.sleep(0.001)
 
 
 def _limit_sqlite_statements(connection: Any) -> None:
     """SQLite has no statement timeout, but lets a callback interrupt one."""
-    if _timed not in connection.execute_wrappers:
-        connection.execute_wrappers.insert(0, _timed)  # at the front: Django takes temporary ones off the end
+    if run_on_sqlite not in connection.execute_wrappers:
+        connection.execute_wrappers.insert(0, run_on_sqlite)  # at the front: Django takes temporary ones off the end
+    connection.connection.execute(f"PRAGMA busy_timeout = {_SQLITE_BUSY_MS}")
     connection.connection.set_progress_handler(lambda: time.monotonic() > _thread.deadline, _SQLITE_STEPS)
