@@ -67,10 +67,6 @@ def data_dir() -> Path:
     return folder
 
 
-def file_storage() -> dict[str, Any]:
-    return {"BACKEND": "calls.files.folder.FolderStorage", "OPTIONS": {"location": data_path() / "files"}}
-
-
 def secret_key() -> str:
     if key := text("SWITCHBOARD_SECRET_KEY"):
         return key

@@ -2,7 +2,8 @@ FROM python:3.13-slim
 
 WORKDIR /app
 COPY . .
-RUN pip install --no-cache-dir --requirement requirements.txt \
+RUN grep -h == requirements*.txt > /tmp/pins \
+    && pip install --no-cache-dir --constraint /tmp/pins --editable '.[s3]' \
     && useradd --system switchboard && install -d -o switchboard -m 700 /data
 
 USER switchboard

@@ -10,7 +10,9 @@ x-switchboard: &switchboard
     REDIS_URL: redis://redis
     SWITCHBOARD_SECRET_KEY: ${SWITCHBOARD_SECRET_KEY:?set it in deploy/.env}
     SWITCHBOARD_SITE_URL: ${SWITCHBOARD_SITE_URL:?set it in deploy/.env}
+    SWITCHBOARD_FILES_URL: ${SWITCHBOARD_FILES_URL:-file:///data/files}
   env_file: .env
+  volumes: [files:/data]
   ulimits: &open-files { nofile: 65536 }
   depends_on:
     postgres: { condition: service_healthy }
@@ -61,3 +63,4 @@ services:
 
 volumes:
   database:
+  files:

@@ -126,9 +126,13 @@ def test_behind_the_shipped_nginx_configuration(tmp_path, tabs):
         assert "max-age" in server.http.get("/accounts/login/").headers["strict-transport-security"]
         assert f'"{public}/.well-known/' in server.http.post("/mcp", json={}).headers["www-authenticate"]
         assert server.http.post(caller.app.path, content=b"x" * 3_000_000).status_code == 413
+        assert caller.download(caller.upload("largest", largest := bytes(25 * 2**20))) == largest
+        upload = caller.file(name="larger")["upload_url"]
+        assert "SWITCHBOARD_FILE_MB" in server.http.put(upload, content=largest + b"x").text
         server.kill()
         assert App(server, f"{caller.app.token}/{caller.token}").post(tool_call("check", {})).status_code == 502
         eventually(lambda: "POST /mcp 502" in (tmp_path / "access.log").read_text())
         assert "sba_" not in (logs := (tmp_path / "access.log").read_text() + nginx.output) and "sbt_" not in logs
+        assert "PUT /bytes 200" in logs and "/bytes/" not in logs
     finally:
         server.kill(), nginx.kill()

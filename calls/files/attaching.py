@@ -73,6 +73,8 @@ def _delete(discarded: QuerySet[File]) -> None:
     for file in files:
         try:
             default_storage.delete(file.public_id)
+        except Refusal:  # the storage is down, and each file would wait as long to find that out
+            break
         except Exception as error:
             report("delete_unsent", error, f" for file {file.public_id}")
         else:

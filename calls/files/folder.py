@@ -10,6 +10,7 @@ class FolderStorage(FileSystemStorage):
 
     def __init__(self, location: Path) -> None:
         super().__init__(location, file_permissions_mode=0o600, directory_permissions_mode=0o700)
+        self.folder = location
 
     def save(self, name: str | None, content: Any, max_length: int | None = None) -> str:
         name = super().save(name, content, max_length)

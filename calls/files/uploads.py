@@ -1,5 +1,6 @@
 """A file is first named, and then given its bytes, once."""
 
+import contextlib
 import hashlib
 import mimetypes
 import re
@@ -118,8 +119,10 @@ def store(*, file: File, stream: IO[bytes], contents: Contents) -> File:
         default_storage.delete(file.public_id)  # what an earlier attempt may have left
         default_storage.save(file.public_id, files.File(stream))
     except Exception:
+        # Before the claim ends, or this could delete what a retry has stored. The clean-up gets what it leaves.
+        with contextlib.suppress(Exception):
+            default_storage.delete(file.public_id)
         this.update(state=FileState.AWAITED)
-        default_storage.delete(file.public_id)
         raise
     this.update(state=FileState.STORED)
     file.refresh_from_db()

@@ -1,18 +1,26 @@
 """Checks the record against its seals, and names each place where they disagree."""
 
+import math
 from collections.abc import Iterator
 
 from accounts.models import Organisation
 from calls.verifying.agents import verify_agents
 from calls.verifying.calls import verify_calls
 from calls.verifying.events import verify_events
+from calls.verifying.files import verify_files
 from calls.verifying.findings import Finding
 from calls.verifying.messages import verify_messages
 
+FILE_SECONDS = 6  # what a page can spare for reading files' bytes
 
-def verify_organisation(organisation: Organisation) -> Iterator[Finding]:
-    """Its event log, its Agents with their guidance, and every call that they were on. They may grow meanwhile."""
+
+def verify_organisation(organisation: Organisation, *, every_byte: bool = False) -> Iterator[Finding]:
+    """Its event log, its Agents with their guidance, every call that they were on, and their files.
+
+    They may grow meanwhile. It ends with a refusal if the files' storage is down.
+    """
     yield from verify_events(organisation)
     yield from verify_agents(organisation)
     yield from verify_messages(organisation)
     yield from verify_calls(organisation)
+    yield from verify_files(organisation, math.inf if every_byte else FILE_SECONDS)

@@ -57,7 +57,7 @@ def failure(topic: str, text: str, advice: str) -> Finding:
 def quoted(value: object) -> str:
     """Words from a library or another server, as one short line with no secret and no terminal escape."""
     secrets = [os.environ.get(f"SWITCHBOARD_{name}", "").strip() for name in ("SECRET_KEY", "METRICS_TOKEN")]
-    for name in ("DATABASE_URL", "REDIS_URL", "EMAIL_URL"):
+    for name in ("DATABASE_URL", "REDIS_URL", "EMAIL_URL", "SWITCHBOARD_FILES_URL"):
         for in_address, in_query in _PASSWORD.findall(os.environ.get(name, "")):
             secrets += [in_address, unquote(in_address), in_query, unquote(in_query)]
     text = str(value)

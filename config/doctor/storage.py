@@ -33,7 +33,7 @@ def check_key() -> Iterator[Finding]:
     elif connection.vendor == "sqlite" and Path(connection.settings_dict["NAME"]).exists():
         advice = _("Restore it from a backup, or set SWITCHBOARD_SECRET_KEY as the server has it.")
         yield failure(topic, _("There is a database, but {path} is missing.").format(path=path), advice)
-    elif not _can_write_in(path.parent):
+    elif not can_write_in(path.parent):
         advice = _("Set SWITCHBOARD_DATA_DIR to a folder that this user can write.")
         yield failure(topic, _("There is none, and {path} cannot be made.").format(path=path), advice)
     else:
@@ -41,7 +41,7 @@ def check_key() -> Iterator[Finding]:
         yield warning(topic, _("There is none yet at {path}.").format(path=path), advice)
 
 
-def _can_write_in(folder: Path) -> bool:
+def can_write_in(folder: Path) -> bool:
     nearest = next(each for each in (folder, *folder.parents) if each.exists())
     return nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)
 
@@ -52,7 +52,7 @@ def check_database() -> Iterator[Finding]:
         path = Path(config["NAME"])
         name = _("SQLite at {path}").format(path=path)
         advice = _("Check SWITCHBOARD_DATA_DIR, and that this user can write the folder and its files.")
-        if not _can_write_in(path.parent):
+        if not can_write_in(path.parent):
             yield failure(topic, _("The folder {path} cannot be written.").format(path=path.parent), advice)
             return
         if not path.exists():

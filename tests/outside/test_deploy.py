@@ -46,6 +46,8 @@ def test_a_key_and_a_password_arrive_whole(tmp_path, monkeypatch, typed):
     for name in ("server-1", "server-2", "worker"):
         variables = services[name]["environment"]
         assert variables["SWITCHBOARD_SECRET_KEY"] == "abc$def"
+        assert variables["SWITCHBOARD_FILES_URL"] == "file:///data/files"
+        assert [(each["source"], each["target"]) for each in services[name]["volumes"]] == [("files", "/data")]
         for variable in ("DATABASE_URL", "PGPASSWORD"):
             monkeypatch.setenv(variable, variables[variable])
         database = environment.database(2)

@@ -7,10 +7,11 @@ from accounts.models import Organisation
 from calls.verifying import verify_organisation
 from core import timeouts
 from core.keys import keyring
+from core.refusals import Refusal
 
 
 class Command(BaseCommand):
-    help = "Checks lines, titles, owners, guidance and events against their seals. Exits with 1 if any was changed."
+    help = "Checks lines, files, titles, owners, guidance and events against their seals. Exits 1 if any was changed."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--organisation", metavar="CODE", help="check only this one")
@@ -21,9 +22,18 @@ class Command(BaseCommand):
         found = list(Organisation.objects.filter(code=organisation) if organisation else Organisation.objects.all())
         if organisation and not found:
             raise CommandError("No organisation has that code. Its members see it under Settings.")
-        faults = dict.fromkeys(fault.text for each in found for fault in verify_organisation(each))
-        for fault in faults:
-            self.stdout.write(fault)
+        faults: set[str] = set()
+        unchecked = ""
+        for each in found:
+            try:
+                for fault in verify_organisation(each, every_byte=True):
+                    if fault.text not in faults:
+                        faults.add(fault.text)
+                        self.stdout.write(fault.text)
+            except Refusal as refusal:
+                unchecked = f"The check is incomplete. {refusal.message}"
+        if unchecked:
+            raise CommandError(unchecked)
         if faults:
             raise CommandError(f"Places where the record has been changed: {len(faults)}. Compare them with a backup.")
         self.stdout.write(f"The record is intact. Organisations checked: {len(found)}.")

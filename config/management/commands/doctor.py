@@ -11,6 +11,7 @@ from django.core.validators import validate_email
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
+from config.doctor.files import check_files
 from config.doctor.findings import Finding, bounded, warning
 from config.doctor.mail import check_mail
 from config.doctor.proxy import check_proxy
@@ -53,6 +54,7 @@ def _findings(site: Site, send_to: str | None) -> Iterator[Finding]:
     yield from bounded(_("Secret key"), "SWITCHBOARD_DATA_DIR", check_key())
     yield from bounded(_("Database"), "DATABASE_URL", check_database())
     yield from (of_redis := list(bounded("Redis", "REDIS_URL", check_redis())))
+    yield from bounded(_("Files"), "SWITCHBOARD_FILES_URL", check_files())
     yield from bounded(_("Server"), "SWITCHBOARD_SITE_URL", check_site(site))
     if site.seen:
         yield from bounded(_("Server"), "SWITCHBOARD_SITE_URL", check_server_health(site))
