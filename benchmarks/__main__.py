@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from benchmarks import measures
 from benchmarks.bench import Bench
 from benchmarks.faults import faults
+from benchmarks.files import files
 from benchmarks.isolation import isolation
 from benchmarks.monitors import monitors
 from benchmarks.search import search
@@ -16,7 +17,7 @@ from tests.support.services import services
 
 NAMES = ("talk", "wake", "parked", "deadlines", "history", "export", "inspection")
 MEASURES = {name: getattr(measures, name) for name in NAMES}
-MEASURES |= {measure.__name__: measure for measure in (monitors, search, isolation, faults)}
+MEASURES |= {measure.__name__: measure for measure in (monitors, search, isolation, files, faults)}
 
 
 @contextlib.contextmanager

@@ -17,7 +17,9 @@ from mcp_gateway.arguments import Integer, Label, Reference
 from mcp_gateway.tools.registry import IMAGE, Effect, tool
 
 _WITH_A_SHELL = (Product.CLAUDE_CODE, Product.CODEX, Product.CURSOR, Product.GEMINI, Product.OPENCODE)
-_GLIMPSE_BYTES = 200  # of a text file, for a chat that can download it
+# A chat that can download a text file is given only a glimpse, unless the whole is shorter than the download would be.
+_GLIMPSE_BYTES = 60
+_SHORT_FILE_BYTES = 200
 _ENVELOPE = 100
 
 
@@ -51,9 +53,11 @@ def _describe(binding: Binding, file: File, offset: int | None) -> Json:
     reply: Json = file.as_json() | {"download_url": url_for(file, DOWNLOAD, binding)}
     downloads = offset is None and binding.app.product in _WITH_A_SHELL
     if downloads:
-        reply["next"] = "Run: curl -fsS -o PATH DOWNLOAD_URL. Or pass offset 0 to see text or a picture here."
+        see = " Or pass offset 0 to see it here." if file.picture_type else ""
+        reply["next"] = f"Run: curl -fsS -o PATH DOWNLOAD_URL.{see}"
     if file.encoding:
-        room = _GLIMPSE_BYTES if downloads else limits.PAGE_BYTES - _ENVELOPE - bytes_of(reply)
+        glimpses = downloads and file.size > _SHORT_FILE_BYTES
+        room = _GLIMPSE_BYTES if glimpses else limits.PAGE_BYTES - _ENVELOPE - bytes_of(reply)
         return reply | _page(file, offset or 0, room)
     if downloads:
         return reply
