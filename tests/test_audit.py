@@ -79,7 +79,7 @@ def test_a_dropped_line_says_whether_an_outsider_was_shown_it_and_no_more(caller
         ("undelivered", True),
         ("undelivered", False),
     ]
-    assert list(table[0])[-5:] == ["released_by", "shown_for_review_to", "call_title", "person", "private"]
+    assert list(table[0])[10:15] == ["released_by", "shown_for_review_to", "call_title", "person", "private"]
     assert [row["shown_for_review_to"] for row in table] == ["", callee.address, ""]
     assert table[1]["recipients"] == f"{callee.address} (undelivered)"
     assert {row["call_title"] for row in rows + table} == {"Launch"}

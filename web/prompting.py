@@ -8,11 +8,16 @@ from django.utils.translation import gettext as _
 from accounts.contacts import are_contacts, blocked_with
 from accounts.models import Person
 from agents.models import Agent
-from calls.models import Permission
+from calls.models import File, Outcome, Permission
+from core import limits
+from core.sizes import Json
 from switchboard_operator.calling.partners import have_spoken
 from switchboard_operator.lines.budgets import lines_over_budget
 from switchboard_operator.models import Caution, Decision, Prompt, PromptKind
 from switchboard_operator.prompting.prompts import live_prompts
+from web.files.findings import Place, findings_in, places_in
+from web.files.listing import files_on
+from web.files.numbering import marked
 from web.transcript import CallView
 
 
@@ -51,6 +56,48 @@ class PromptView:
     def held_count(self) -> int:
         return lines_over_budget(self.prompt.agent).count()
 
+    @cached_property
+    def files(self) -> list[File]:
+        line = self.prompt.line
+        return files_on([line]).get(line.id, []) if line else []
+
+    @property
+    def listed_files(self) -> list[Json]:
+        return (self.prompt.line and self.prompt.line.files) or []
+
+    @cached_property
+    def recipients(self) -> list[tuple[Agent, str]]:
+        """For a secret: each Agent that it would reach, and its relation."""
+        if self.prompt.kind != PromptKind.SECRET or self.prompt.line is None:
+            return []
+        held = self.prompt.line.deliveries.filter(outcome=Outcome.HELD).order_by("id")
+        agents = [each.listener for each in held.select_related("listener__owner", "listener__organisation")]
+        return [(agent, self.relation_to(agent)) for agent in agents]
+
+    @property
+    def recipient_addresses(self) -> list[str]:
+        return [agent.address for agent, _relation in self.recipients]
+
+    @property
+    def findings(self) -> list[Json]:
+        return self.prompt.findings or []
+
+    @property
+    def has_unlisted_findings(self) -> bool:
+        return len(self.findings) >= limits.FINDINGS
+
+    @property
+    def secret_kind(self) -> str:
+        return _(self.prompt.text)
+
+    @cached_property
+    def places(self) -> list[Place]:
+        return places_in(self.prompt.line, self.findings, self.files) if self.prompt.line else []
+
+    @property
+    def marked_text(self) -> str:
+        return marked(self.text, findings_in(self.findings, "text"))
+
     @property
     def text(self) -> str:
         prompt = self.prompt
@@ -80,7 +127,11 @@ class PromptView:
                 always: _("Allow this and later lines"),
                 deny: _("Drop it"),
             },
-            PromptKind.SECRET: {deny: _("Drop and erase it"), allow: _("Send it anyway")},
+            PromptKind.SECRET: {
+                Decision.REDACT.value: _("Redact and send"),
+                deny: _("Drop and erase it"),
+                allow: _("Send it anyway"),
+            },
             PromptKind.OUTGOING: {
                 allow: _("Send it"),
                 always: _("Send it and stop reviewing this call"),

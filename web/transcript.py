@@ -18,10 +18,11 @@ from calls.access import (
 )
 from calls.minutes import Entry as MinutesEntry
 from calls.minutes import heard_by_agents, minutes_from
-from calls.models import Call, Delivery, Item, Kind, Line, Outcome, Party, Status
+from calls.models import Call, Delivery, File, Item, Kind, Line, Outcome, Party, Status
 from calls.shapes import shown_text
 from core.refusals import Refusal
 from switchboard_operator.lines.reviewing import is_reviewed
+from web.files.listing import caption, files_on
 
 
 @dataclass
@@ -40,6 +41,7 @@ class Entry:
     own: bool  # said by one of the reader's Agents
     recipients: list[Recipient]
     message_read: bool  # of a private message, which has no deliveries
+    files: list[File]
 
     @property
     def speaker(self) -> str:
@@ -62,6 +64,14 @@ class Entry:
     def has_artifact(self) -> bool:
         return bool(self.line.artifact_name) and self.text == self.line.text
 
+    @property
+    def listed_files(self) -> list[dict[str, object]]:
+        return [file.as_json() for file in self.files]
+
+    @property
+    def is_only_files(self) -> bool:
+        return bool(self.files) and self.text == caption(file.name for file in self.files)
+
 
 def entries(lines: Sequence[Line], own_ids: Collection[int], *, show_secrets: bool) -> list[Entry]:
     """Of an incoming line, a reader learns only what became of it on their own side."""
@@ -77,6 +87,7 @@ def entries(lines: Sequence[Line], own_ids: Collection[int], *, show_secrets: bo
             recipients[each.line_id].append(
                 Recipient(each.listener.name, each.listener.address, each.outcome, was_read, reviewed)
             )
+    files = files_on(line for line in lines if show_secrets or not line.is_withheld)
     return [
         Entry(
             line,
@@ -84,6 +95,7 @@ def entries(lines: Sequence[Line], own_ids: Collection[int], *, show_secrets: bo
             line.speaker_id in own_ids,
             recipients[line.id],
             (line.id, line.written_for_id) in read,
+            files.get(line.id, []),
         )
         for line in lines
     ]

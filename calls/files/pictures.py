@@ -31,12 +31,12 @@ def picture_type_of(stream: IO[bytes]) -> str:
     return "image/jpeg" if picture.format == "MPO" else Image.MIME[str(picture.format)]  # phones save JPEG as MPO
 
 
-def scaled_to_fit(file: File) -> tuple[bytes, str] | None:
-    """The picture for a model, with its media type. None if it turns out to be damaged."""
+def scaled_to_fit(file: File, side: int = _LONGEST_SIDE) -> tuple[bytes, str] | None:
+    """The picture for a model or a thumbnail, with its media type. None if it turns out to be damaged."""
     with _decoding, default_storage.open(file.public_id) as stream:
         try:
             picture = Image.open(stream, formats=_FORMATS)
-            picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+            picture.thumbnail((side, side))
             upright = ImageOps.exif_transpose(picture).convert("RGBA")
         except _UNREADABLE:
             return None

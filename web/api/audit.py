@@ -8,11 +8,13 @@ from rest_framework.negotiation import BaseContentNegotiation
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from calls.files.access import file_for_auditor
 from calls.models import Line
 from core.sizes import Json
 from web.api.agents import GuidanceText
 from web.api.base import REFUSAL, Route, Shape, documented, listing, page
 from web.api.calls import Artifact, Match
+from web.api.files import File, FileToFetch, describe_file
 from web.audit.filters import LineFilters, filtered_lines
 from web.audit.reads import access_audited_agent, access_audited_artifact, admit_auditor, audited_agents
 from web.audit.rows import audit_rows, export, with_row_details
@@ -92,6 +94,8 @@ class AuditedLine(Shape):
     recipients = AuditedRecipient(many=True)
     external = serializers.BooleanField()
     artifact = serializers.DictField(allow_null=True)
+    files = File(many=True)
+    redacted = serializers.BooleanField(help_text="Its owner had the secrets in it replaced.")
     guidance_version = serializers.IntegerField(allow_null=True)
     guidance = serializers.CharField(
         allow_null=True, help_text="As it stood then. Null for an outsider's line, or a person's."
@@ -127,6 +131,13 @@ class OneArtifact(Route):
     def get(self, request: Request, id: str) -> Response:
         admit_auditor(self.person, request)
         return Response(Artifact(access_audited_artifact(self.person, id)).data)
+
+
+class OneFile(Route):
+    @documented("Audit a file", gives=FileToFetch)
+    def get(self, request: Request, id: str) -> Response:
+        admit_auditor(self.person, request)
+        return Response(describe_file(file_for_auditor(self.person, id), self.person))
 
 
 class AnyAccept(BaseContentNegotiation):

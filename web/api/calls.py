@@ -19,7 +19,9 @@ from switchboard_operator.lines.drafts import Draft
 from switchboard_operator.lines.reviewing import switch_review
 from switchboard_operator.steering import speak
 from web.api.base import Route, Shape, documented, listing, page, read
+from web.api.files import File
 from web.api.speaking import NewLine, Said, describe_spoken
+from web.files.listing import text_or_caption
 from web.transcript import CallView, Entry, access_view, entries, view_of, with_parties
 
 
@@ -154,6 +156,7 @@ class Line(Shape):
     sender = serializers.CharField(source="line.sender")
     text = serializers.CharField()
     recipients = Recipient(many=True)
+    files = File(many=True, source="listed_files")
 
     def get_fields(self) -> dict[str, Any]:
         # As in `get_call`. Both names mean something else to a serializer, so they cannot be declared above.
@@ -165,7 +168,8 @@ class Line(Shape):
 
     def _data_of(self, entry: Entry) -> dict[str, Any]:
         artifact = {"artifact": describe_artifact(entry.line)} if entry.has_artifact else {}
-        return {"text": entry.text, **(entry.line.facts or {}), **artifact}
+        files = {"files": entry.listed_files} if entry.files else {}
+        return {"text": entry.text, **(entry.line.facts or {}), **artifact, **files}
 
 
 class Lines(Route):
@@ -180,10 +184,12 @@ class Lines(Route):
     def post(self, request: Request, id: str) -> Response:
         call, given = access_view(self.person, id).call, read(NewLine, request.data)
         marks = {name: given.get(name) for name in ("kind", "about", "state")}
+        files = tuple(given.get("files", ()))
+        text = text_or_caption(self.person, given.get("text", ""), files)
         spoken = speak(
             owner=self.person,
             call=call,
-            draft=Draft(given["text"], attention=tuple(given.get("attention", ())), **marks),
+            draft=Draft(text, attention=tuple(given.get("attention", ())), files=files, **marks),
             agent_name=given.get("agent"),
             private=given.get("private", False),
             key=given.get("key"),

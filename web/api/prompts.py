@@ -8,7 +8,14 @@ from switchboard_operator import models
 from switchboard_operator.prompting.decisions import decide
 from switchboard_operator.prompting.prompts import access_prompt, prompts_of
 from web.api.base import Route, Shape, documented, listing, page, read
+from web.api.files import File
 from web.prompting import PromptView
+
+
+class Finding(Shape):
+    kind = serializers.CharField()
+    where = serializers.CharField(help_text="text, artifact, artifact.name, artifact.media_type, or a file's name.")
+    line = serializers.IntegerField()
 
 
 class Prompt(Shape):
@@ -23,6 +30,11 @@ class Prompt(Shape):
     text = serializers.CharField()
     line_id = serializers.CharField(source="prompt.line.public_id", allow_null=True)
     artifact_name = serializers.CharField(source="prompt.line.artifact_name", allow_null=True)
+    files = File(many=True, source="listed_files")
+    findings = Finding(many=True, help_text="Of a secret: the first 50.")
+    recipients = serializers.ListField(
+        source="recipient_addresses", child=serializers.CharField(), help_text="Of a secret: whom it would reach."
+    )
     options = serializers.ListField(source="prompt.options", child=serializers.CharField())
     created_at = serializers.DateTimeField(source="prompt.created_at")
     expires_at = serializers.DateTimeField(source="prompt.expires_at", allow_null=True)

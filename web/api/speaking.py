@@ -18,6 +18,12 @@ class NewMessage(Shape):
 
 
 class NewLine(NewMessage):
+    text = serializers.CharField(
+        required=False, trim_whitespace=False, allow_blank=True, help_text="With `files`, it defaults to their names."
+    )
+    files = serializers.ListField(
+        required=False, child=serializers.CharField(max_length=limits.LABEL), help_text="Ids of your own uploads."
+    )
     agent = serializers.CharField(
         required=False, allow_blank=True, allow_null=True, help_text="Needed if several of yours are on the call."
     )

@@ -3,7 +3,7 @@ from django.urls import path, re_path
 from django.views.decorators.csrf import csrf_exempt
 
 from core.refusals import Refusal
-from web.api import agents, audit, calls, people, projects, prompts
+from web.api import agents, audit, calls, files, people, projects, prompts
 from web.api.schema import schema
 
 
@@ -30,6 +30,8 @@ urlpatterns = [
     path("calls/<str:id>/hang-up/", calls.HangUpRoute.as_view()),
     path("calls/<str:id>/hear-everyone/", calls.HearEveryone.as_view()),
     path("calls/<str:id>/minutes/", calls.Minutes.as_view()),
+    path("files/", files.Files.as_view()),
+    path("files/<str:id>/", files.OneFile.as_view()),
     path("contacts/", people.Contacts.as_view()),
     path("contacts/<str:id>/", people.OneContact.as_view()),
     path("blocks/", people.Blocks.as_view()),
@@ -40,6 +42,7 @@ urlpatterns = [
     path("audit/agents/", audit.Agents.as_view()),
     path("audit/agents/<str:name>/", audit.OneAgent.as_view()),
     path("audit/events/", audit.Events.as_view()),
+    path("audit/files/<str:id>/", audit.OneFile.as_view()),
     path("audit/lines/", audit.Lines.as_view()),
     path("audit/lines/<str:id>/artifact/", audit.OneArtifact.as_view()),
     path("audit/lines.csv", audit.Export.as_view(), {"extension": "csv"}),

@@ -37,6 +37,8 @@ _COLUMNS = [
     "call_title",
     "person",
     "private",
+    "files",
+    "redacted",
 ]
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 
@@ -93,6 +95,8 @@ def audit_rows(lines: Sequence[Line], host: str) -> list[Json]:
             "call_title": line.call.title if line.call else "",
             "person": line.person.name if line.person else None,
             "private": is_private,
+            "files": [] if line.is_withheld else line.files or [],
+            "redacted": bool((line.facts or {}).get("redacted")),
         }
 
     return [row(line) for line in lines]
@@ -126,6 +130,11 @@ def _in_words(recipient: Json) -> str:
     return f"{recipient['address']} ({recipient['status']}{release})"
 
 
+def _file_in_words(file: Json) -> str:
+    unread = "" if file["inspected"] else ", not inspected"
+    return f"{file['name']} (id {file['id']}, {file['size']} bytes, SHA-256 {file['sha256']}{unread})"
+
+
 def _flatten_line(row: Json) -> Json:
     recipients = row["recipients"]
     reviewed = [
@@ -135,6 +144,7 @@ def _flatten_line(row: Json) -> Json:
         "artifact": row["artifact"] and row["artifact"]["name"],
         "recipients": "; ".join(map(_in_words, recipients)),
         "shown_for_review_to": "; ".join(reviewed),
+        "files": "; ".join(map(_file_in_words, row["files"])),
     }
 
 

@@ -22,6 +22,7 @@ from web.audit.filters import LineFilters, filtered_lines
 from web.audit.reads import access_audited_agent, access_audited_artifact, admit_auditor, audited_agents
 from web.audit.rows import audit_rows, export, with_row_details
 from web.audit.titles import export_titles, title_rows, titled_calls
+from web.files.listing import files_on
 from web.forms import refusals_on
 from web.pages.base import download, form_page, page
 from web.pages.call_lines import transcript_context
@@ -64,7 +65,9 @@ def _page_of_lines(request: HttpRequest, person: Person, form: LineFilters) -> d
         ids = (match.line_id for match in search.matching_lines(newest_first=True))
         lines = Line.objects.filter(id__in=list(islice(ids, results_needed(request, 50))))
     found = Paginator(with_row_details(lines).order_by("-id"), 50).get_page(request.GET.get("page"))
-    rows = list(zip(found, audit_rows(list(found), person.organisation.host), strict=True))
+    files = files_on(line for line in found if not line.is_withheld)
+    described = zip(found, audit_rows(list(found), person.organisation.host), strict=True)
+    rows = [(line, row, files.get(line.id)) for line, row in described]
     return {"page": found, "rows": rows, "query": form.cleaned_data["q"] if search else ""}
 
 

@@ -19,6 +19,7 @@ from switchboard_operator.lines.drafts import Draft
 from switchboard_operator.lines.reviewing import switch_review
 from switchboard_operator.lines.routing import call_ended
 from switchboard_operator.steering import speak
+from web.files.listing import text_or_caption
 from web.pages.base import View, action, in_place, is_in_place
 from web.pages.call_minutes import STATE_NAMES
 from web.pages.calls import render_call
@@ -56,8 +57,10 @@ def say(request: HttpRequest, person: Person, view: CallView) -> None:
     if len(text) > limits.TEXT:  # the tool's own advice is about artifacts
         message = _("That is %(count)s characters, and the limit is %(limit)s. Shorten it, or send it in parts.")
         raise Refusal("too_large", message % {"count": f"{len(text):,}", "limit": f"{limits.TEXT:,}"})
-    private, key = request.POST.get("audience") != "everyone", _key(request, agent, text)
-    speak(owner=person, call=view.call, draft=Draft(text), agent_name=agent, private=private, key=key)
+    files = tuple(request.POST.getlist("files"))
+    private, key = request.POST.get("audience") != "everyone", _key(request, agent, text, *files)
+    draft = Draft(text_or_caption(person, text, files), files=files)
+    speak(owner=person, call=view.call, draft=draft, agent_name=agent, private=private, key=key)
 
 
 @_call_action

@@ -8,8 +8,8 @@ from urllib.parse import urlencode
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from calls.access import access_artifact
 from calls.models import Gate, Kind, Line
+from web.files.viewer import viewer_context
 from web.transcript import CallView, Entry, entries
 
 _PAGE = 50
@@ -69,9 +69,7 @@ def transcript_context(
         "newer_than": shown and not is_live and lines.filter(id__gt=shown[-1].id).exists() and shown[-1],
         "is_past": not is_live,
     }
-    if line_id := request.GET.get("artifact"):
-        context["artifact"] = access_artifact(lines if show_secrets else lines.exclude(gate=Gate.SECRET), line_id)
-    return context
+    return context | viewer_context(request, lines if show_secrets else lines.exclude(gate=Gate.SECRET))
 
 
 def _rows(shown: list[Entry], view: CallView) -> list[Row]:

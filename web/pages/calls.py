@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.conf import settings
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -7,6 +8,8 @@ from django.urls import reverse
 
 from accounts.models import Person
 from calls.access import access_artifact
+from calls.files.uploads import too_large
+from core import limits
 from core.tokens import new_id
 from switchboard_operator.models import PromptKind
 from switchboard_operator.prompting.prompts import prompts_of
@@ -32,6 +35,7 @@ def render_call(request: HttpRequest, person: Person, view: CallView, status: in
         "prompts": _prompts_on(view, person),
         "asks_about_everyone": bool(with_unheard_agents(person, [view])),
         "key": new_id(),
+        "file_limits": {"bytes": settings.FILE_BYTES, "count": limits.FILES_PER_LINE, "too_large": too_large().message},
         "known": known_to(view.own_present[0].agent) if view.own_present and not is_in_place(request) else [],
     }
     return render(request, "pages/call.html", context | extra, status=status)

@@ -13,9 +13,9 @@ from django.utils.translation import gettext as _
 from accounts.models import Person
 from accounts.people import change_settings
 from calls.access import calls_of, has_been_on_a_call
-from calls.models import Call, Party, Status
+from calls.models import Call, File, FileState, Party, Status
 from core.refusals import Refusal, status_of
-from switchboard_operator.models import Decision, PromptKind
+from switchboard_operator.models import Decision, Prompt, PromptKind
 from switchboard_operator.prompting.decisions import decide
 from switchboard_operator.prompting.prompts import access_prompt, missed_calls, prompts_of
 from web.pages.apps import install_recipes
@@ -84,12 +84,21 @@ def decide_prompt(request: HttpRequest, person: Person, prompt_id: str) -> HttpR
             return in_place()
         if prompt.kind == PromptKind.RING and prompt.call and prompt.decision != Decision.DENY:
             return redirect("call", prompt.call.public_id)
-        messages.success(request, _outcome(prompt.kind, prompt.decision == Decision.DENY))
+        messages.success(request, _outcome(prompt))
     back = request.POST.get("next", "")
     return redirect(back if back.startswith("/") and url_has_allowed_host_and_scheme(back, None) else "inbox")
 
 
-def _outcome(kind: str, denied: bool) -> str:
+def _outcome_of_redacting(prompt: Prompt) -> str:
+    originals = File.objects.filter(public_id__in=[each["file"] for each in prompt.findings or [] if "file" in each])
+    if originals.filter(state=FileState.STORED).exists():
+        return _("Line redacted and released. The original of a file is kept, because another line has it.")
+    return _("Line redacted and released. The original is erased.")
+
+
+def _outcome(prompt: Prompt) -> str:
+    if prompt.decision == Decision.REDACT:
+        return _outcome_of_redacting(prompt)
     outcomes = {
         PromptKind.RING: (_("Answered."), _("Call declined.")),
         PromptKind.HELD_LINE: (_("Line allowed."), _("Line dropped. Your Agent will never see it.")),
@@ -99,4 +108,4 @@ def _outcome(kind: str, denied: bool) -> str:
         PromptKind.QUESTION: (_("You said yes."), _("You said no.")),
         PromptKind.CONTACT: (_("You are now contacts."), _("Declined. They are not told.")),
     }
-    return outcomes[PromptKind(kind)][denied]
+    return outcomes[PromptKind(prompt.kind)][prompt.decision == Decision.DENY]

@@ -55,7 +55,7 @@ let draft = {};
 function saveDraft() {
   draft = Object.fromEntries(FIELDS.map((name) => [name, composer.elements[name]?.value]));
   try {
-    if (draft.text) sessionStorage.setItem(composer.dataset.draft, JSON.stringify(draft));
+    if (draft.text || byId("attached").children.length) sessionStorage.setItem(composer.dataset.draft, JSON.stringify(draft));
     else sessionStorage.removeItem(composer.dataset.draft);
   } catch {} // storage is full or forbidden, and the draft is still in its box
 }
@@ -69,15 +69,16 @@ function restoreDraft() {
   try {
     draft = JSON.parse(sessionStorage.getItem(composer.dataset.draft)) ?? {};
   } catch {}
-  if (!draft.text) return;
+  if (!draft.key) return;
   for (const name of ["text", "key"]) composer.elements[name].value = draft[name];
   restoreChoices();
 }
 
-function clearDraft(sent) {
+function clearDraft(sent, files) {
   const { text, key } = composer.elements;
   if (text.value.startsWith(sent)) text.value = text.value.slice(sent.length); // keeps what was typed meanwhile
   key.value = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  composer.dispatchEvent(new CustomEvent("sent", { detail: files }));
   saveDraft();
   if (byId("newest")) return byId("newest").click();
   wantsTheEnd = true;
@@ -115,9 +116,10 @@ document.addEventListener("submit", async (event) => {
   if (form.ariaBusy) return;
   form.ariaBusy = "true";
   const text = form.elements.text?.value;
+  const files = new FormData(form).getAll("files");
   const problem = await send(form, event.submitter);
   showProblem(form, problem);
-  if (!problem && form === composer) clearDraft(text);
+  if (!problem && form === composer) clearDraft(text, files);
   if (!problem && form.elements.to) form.reset();
   document.dispatchEvent(new Event("changed"));
   // A decided form stays busy until the refresh takes it away, so a double click is not told "already decided".
@@ -127,6 +129,7 @@ document.addEventListener("submit", async (event) => {
 if (composer) {
   restoreDraft();
   composer.addEventListener("input", saveDraft);
+  composer.addEventListener("problem", ({ detail }) => showProblem(composer, detail));
   byId("to-the-end").addEventListener("click", goToTheEnd);
   byId("draft").addEventListener("keydown", ({ key, ctrlKey, metaKey }) => {
     if (key === "Enter" && (ctrlKey || metaKey)) composer.requestSubmit();
@@ -136,7 +139,18 @@ if (composer) {
 // A link from the minutes may lead to a line that the panel is covering.
 addEventListener("click", ({ target }) => target.closest(".entries a")?.closest(":popover-open")?.hidePopover());
 
+// A link from a secret prompt leads to the finding at or after its offset.
+function showFinding() {
+  const offset = Number(new URLSearchParams(location.search).get("offset"));
+  const mark = [...document.querySelectorAll(".pane mark")].find((each) => Number(each.dataset.start) >= offset);
+  if (!mark) return;
+  const text = mark.closest("pre");
+  const [box, found] = [text, mark].map((each) => each.getBoundingClientRect());
+  text.scrollBy(found.right > box.right ? found.left - box.left - box.width / 3 : 0, found.top - box.top - box.height / 3);
+}
+
 function open() {
+  showFinding();
   const marked = document.querySelector(".line[aria-current]");
   if (marked) marked.scrollIntoView({ block: "start" });
   else if (byId("transcript") && !location.hash.startsWith("#line-")) goToTheEnd();

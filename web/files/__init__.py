@@ -1,0 +1,1 @@
+"""Files and artifacts as people see them."""

@@ -1,0 +1,73 @@
+"""Where a held line's secrets are, for its owner."""
+
+import io
+from dataclasses import dataclass
+from itertools import groupby
+
+from django.utils.translation import gettext as _
+
+from calls.models import Artifact, File, Gate, Line
+from core.sizes import Json
+from switchboard_operator.models import Prompt, PromptKind
+from web.files.numbering import excerpts_of, marked, text_of
+
+_READ_AT_ONCE = 512 * 1024  # bytes. The page asks for a larger file's excerpts afterwards, and only once.
+
+
+@dataclass(frozen=True)
+class Place:
+    """A part of a line that has findings."""
+
+    name: str
+    findings: list[Json]
+    excerpts: str = ""
+    file: File | None = None
+    is_artifact: bool = False
+
+    @property
+    def listed(self) -> list[Json]:
+        return [each | {"kind": _(each["kind"])} for each in self.findings[:5]]
+
+    @property
+    def unlisted(self) -> int:
+        return len(self.findings) - len(self.listed)
+
+
+def findings_in(findings: list[Json], where: str) -> list[Json]:
+    """In a part of the line itself. A file may have any name, such as "text"."""
+    return [each for each in findings if each["where"] == where and "file" not in each]
+
+
+def artifact_findings(line: Line) -> list[Json]:
+    held = Prompt.objects.filter(kind=PromptKind.SECRET, line=line).first() if line.gate == Gate.SECRET else None
+    return findings_in(held.findings or [], "artifact") if held else []
+
+
+def file_excerpts(file: File) -> str:
+    try:
+        with text_of(file) as text:
+            return excerpts_of(text, file.findings)
+    except FileNotFoundError:  # the line was dropped a moment ago
+        return ""
+
+
+def places_in(line: Line, findings: list[Json], files: list[File]) -> list[Place]:
+    places, by_id = [], {file.public_id: file for file in files}
+    labels = {
+        "artifact.name": (_("The artifact's name"), line.artifact_name),
+        "artifact.media_type": (_("The artifact's media type"), line.artifact_media_type),
+    }
+    for (file_id, where), run in groupby(findings, key=lambda each: (each.get("file"), each["where"])):
+        found = list(run)
+        if file_id:
+            if file := by_id.get(file_id):
+                places.append(Place(file.name, found, file_excerpts(file) if file.size <= _READ_AT_ONCE else "", file))
+        elif where == "artifact":
+            content = Artifact.objects.filter(line=line).values_list("content", flat=True).first() or ""
+            excerpts = excerpts_of(io.StringIO(content, newline=""), found)
+            places.append(Place(line.artifact_name, found, excerpts, is_artifact=True))
+        elif where in labels:
+            places.append(Place(labels[where][0], found, marked(labels[where][1], found)))
+        else:
+            places.append(Place(_("The message"), found))
+    return places
