@@ -13,10 +13,10 @@ from functools import partial
 from pathlib import Path
 
 import httpx2
+from django.conf import settings
 
 from benchmarks.bench import Bench, Site
 from benchmarks.client import Connection
-from core.inspection import inspect
 
 Figures = dict[str, float]
 Step = Callable[[], Awaitable[object]]
@@ -189,11 +189,23 @@ async def export(bench: Bench) -> Figures:
 
 
 async def inspection(bench: Bench) -> Figures:
-    """The slowest of several awkward artifacts, at the largest size against an eighth of it. Linear time gives 8."""
+    """Awkward artifacts, at the largest size against a tenth of it. Linear time gives 10."""
+    if not settings.configured:
+        settings.configure()
+    from core.inspection import inspect  # marking its kinds for translation needs settings
 
-    def seconds(size: int) -> float:
-        units = ("a", "://a:", "sk-", "-----BEGIN ", ".eyJaaaaaaaaaa", "uthorization: Bearer ", "://" + "a:" * 90)
-        return max(min(timeit.repeat(partial(inspect, unit * (size // len(unit))), number=1)) for unit in units)
+    inspect("Waits until Kingfisher is warm.")
+    units = ["a", "://a:", "sk-", "-----BEGIN ", "eyJaaaaaaaaaa", "://" + "a:" * 90, "token=", "key ", "4111 ", "DE44 "]
+    units += ["password: a1 ", "cookie: a=", "mysql ", "-----BEGIN PRIVATE" + " KEY-----\nQz7wKp\n", "é"]
 
-    largest = seconds(256 * 1024)
-    return {"256 KiB, ms": 1000 * largest, "times that of 32 KiB": largest / seconds(32 * 1024)}
+    def seconds(text: str, times: int = 1) -> float:
+        return min(timeit.repeat(partial(inspect, text), number=times, repeat=3, timer=time.process_time)) / times
+
+    pairs = [[seconds(unit * (size // len(unit))) for size in (26_214, 262_140)] for unit in units]
+    line = "I have looked at the migration, and it is fine. Could you run the billing tests again on staging? " * 2
+    return {
+        "a plain line, µs": 1e6 * seconds(line, 1000),
+        "256 KiB of source, ms": 1000 * seconds((Path(__file__).read_text() * 40)[:262_140]),
+        "worst 256 KiB, ms": 1000 * max(large for _, large in pairs),
+        "worst growth at ten times the size": max(large / small for small, large in pairs),
+    }

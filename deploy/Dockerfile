@@ -7,7 +7,7 @@ RUN grep -h == requirements*.txt > /tmp/pins \
     && useradd --system switchboard && install -d -o switchboard -m 700 /data
 
 USER switchboard
-ENV SWITCHBOARD_DATA_DIR=/data SWITCHBOARD_LOG_FORMAT=json
+ENV SWITCHBOARD_DATA_DIR=/data SWITCHBOARD_LOG_FORMAT=json KF_RULE_CACHE_DIR=/data/rule-cache
 EXPOSE 8000
 ENTRYPOINT ["switchboard"]
 CMD ["serve", "--host", "0.0.0.0"]

@@ -10,14 +10,14 @@ from calls.models import Artifact, Line
 from tests.support.doors import kinds, texts, together
 
 # Assembled, so that no scanner takes this file for a leak.
-AWS_KEY = "AKIA" + "IOSFODNN7EXAMPLE"
+AWS_KEY = "AKIA" + "Q7ZP4XN2LM5RT3VB"
 CREDENTIALS = [
     "-----BEGIN OPENSSH " + "PRIVATE KEY-----\nb3Blbn",
     f"id={AWS_KEY}",
     "ghp_" + "a1B2" * 9,
     "sk-ant-" + "api03-" + "x7Y_" * 10,
     "sk_live_" + "a1B2" * 6,
-    "xoxb-" + "1234567890-abcdefghij",
+    "xoxb-" + "a1B2" * 6,
     "AIza" + "Sy" * 17 + "a",
     "postgres://app:hunter2@db.internal/billing",
     "redis://:hunter2@cache",

@@ -1,68 +1,51 @@
-"""Finds other services' credentials in text.
+"""Finds other services' credentials, card numbers and IBANs in text. docs/inspection.md says what is held."""
 
-Every pattern starts with a literal and repeats a bounded number of times, so a search is linear in the text.
-Only shapes that name themselves count: a commit hash, a UUID or base64 in a diff is not a secret.
-"""
+import itertools
+from collections.abc import Iterable
 
-import re
-from typing import NamedTuple
-
+from django.db import connection
 from django.utils.translation import gettext as _
 
 from core import limits
+from core.inspection import kingfisher
+from core.inspection.context import find_named
+from core.inspection.findings import NOT_CHECKED, REDACTED, Finding
+from core.inspection.payments import find_payment_details
+from core.inspection.shapes import find_shapes
 from core.refusals import Refusal
 from core.text import check_text
 
+__all__ = ["NOT_CHECKED", "REDACTED", "Finding", "check_label", "inspect", "redacted"]
 
-def _word(prefix: str, rest: str) -> str:
-    """`prefix` at the start of a word. Looking behind after the literal keeps the engine's fast scan for it."""
-    return rf"{re.escape(prefix)}(?<![A-Za-z0-9+_-]{re.escape(prefix)}){rest}"
-
-
-_SHAPES = [
-    ("a private key", r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY"),
-    ("a private key", r"PuTTY-User-Key-File-\d"),
-    ("a private key", r"AGE-SECRET-KEY-1[A-Z0-9]{50}"),
-    ("an AWS key", _word("A", r"[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9+/])")),
-    ("an AWS key", r"(?:ecret_access_key|ECRET_ACCESS_KEY|ecretAccessKey)[\"' :=]{1,8}[A-Za-z0-9/+]{40}"),
-    ("an Azure key", r"(?:AccountKey|SharedAccessKey)=[A-Za-z0-9/+]{40}"),
-    ("a Google key", _word("AIza", r"[\w-]{35}(?![A-Za-z0-9+/])")),
-    ("a Google key", _word("GOCSPX-", r"[\w-]{24}")),
-    ("a Google token", _word("ya29.", r"[\w-]{30}")),
-    ("a GitHub token", _word("gh", r"[pousr]_[A-Za-z0-9]{30}")),
-    ("a GitHub token", _word("github_pat_", r"\w{30}")),
-    ("a GitLab token", _word("glpat-", r"[\w-]{20}")),
-    ("a Slack token", _word("xox", r"[abeprs]-[A-Za-z0-9-]{10}")),
-    ("a Slack webhook", r"hooks\.slack\.com/services/T\w{1,20}/B\w{1,20}/\w{16}"),
-    ("a Stripe key", r"k_(?<=[sr]k_)(?:live|test)_[A-Za-z0-9]{16}"),
-    ("an AI provider's key", _word("sk-", r"(?:(?:ant|proj|svcacct|admin|or)-[\w-]{20}|[A-Za-z0-9]{20})")),
-    ("a Hugging Face token", _word("hf_", r"[A-Za-z0-9]{30}")),
-    ("an npm token", _word("npm_", r"[A-Za-z0-9]{36}")),
-    ("a PyPI token", _word("pypi-AgE", r"[\w-]{40}")),
-    ("a SendGrid key", _word("SG.", r"[\w-]{22}\.[\w-]{43}")),
-    ("a signed web token", r"\.eyJ[\w-]{10,2000}+\.[\w-]{20}"),
-    ("a bearer token", r"uthorization: Bearer (?=[\w.~+/-]{0,60}\d)[\w.~+/-]{24}"),
-    # A password that is a placeholder, such as ${PASSWORD}, <password> or ****, gives nothing away.
-    ("a password in a URL", r"://[^\s/:@\"']{0,100}+:(?!\$[{(A-Z]|[<{*])[^\s/@\"]{1,200}+@[\w\[]"),
-]
-_PATTERNS = [(name, re.compile(shape, re.ASCII)) for name, shape in _SHAPES]
-
-
-class Finding(NamedTuple):
-    kind: str  # such as "a GitHub token"
-    start: int
-    end: int
-
-
-NOT_CHECKED = "text that could not be inspected in time"  # the kind of a finding that spans the whole text
-REDACTED = "[redacted]"
+_SOUGHT_AGAIN = 50  # different secrets in one text; each costs a pass over it
 
 
 def inspect(text: str) -> list[Finding]:
-    """In order, and never overlapping."""
+    """In order, and never overlapping. Just after a start it waits for Kingfisher, so call it before taking a lock."""
+    try:
+        return _with_own_rules(text, list(kingfisher.find_vendors_keys(text))) if text else []
+    except TimeoutError:
+        return [Finding(NOT_CHECKED, 0, len(text))]
+
+
+def _with_own_rules(text: str, vendors_keys: list[Finding]) -> list[Finding]:
+    found = [*find_shapes(text), *vendors_keys, *find_named(text), *find_payment_details(text)]
+    return _merged([*found, *_repeats(text, found)]) if found else []
+
+
+def _repeats(text: str, found: list[Finding]) -> Iterable[Finding]:
+    """A secret that is named in one place may stand alone in another, where redacting must not leave it."""
+    kinds = {text[each.start : each.end]: each.kind for each in found if each.end - each.start >= 7}
+    for secret, kind in itertools.islice(kinds.items(), _SOUGHT_AGAIN):
+        end = 0
+        while (start := text.find(secret, end)) >= 0:
+            yield Finding(kind, start, end := start + len(secret))
+
+
+def _merged(found: list[Finding]) -> list[Finding]:
+    """Of findings that start together, the earliest in `found` gives the kind."""
     findings: list[Finding] = []
-    matches = [Finding(name, *found.span()) for name, pattern in _PATTERNS for found in pattern.finditer(text)]
-    for each in sorted(matches, key=lambda each: each.start):
+    for each in sorted(found, key=lambda each: each.start):
         if findings and each.start < findings[-1].end:
             findings[-1] = findings[-1]._replace(end=max(each.end, findings[-1].end))
         else:
@@ -80,6 +63,10 @@ def redacted(text: str, findings: list[Finding]) -> str:
 def check_label(argument: str, text: str) -> None:
     """A title or purpose passes no gate, so any credential in one is refused."""
     check_text(argument, text, most=limits.LABEL)
-    if found := inspect(text):
+    # A transaction holds locks, so it must not wait for Kingfisher in a server's first seconds.
+    found = inspect(text) if kingfisher.is_warm() or not connection.in_atomic_block else _with_own_rules(text, [])
+    if found and found[0].kind == NOT_CHECKED:
+        raise Refusal("unavailable", f"`{argument}` could not be inspected in time, so nothing was stored. Try again.")
+    if found:
         message = f"`{argument}` seems to hold {found[0].kind}, so nothing was stored. Take it out and try again."
         raise Refusal("secret_in_line", message, argument=argument)

@@ -13,6 +13,7 @@ from django.utils.translation import ngettext
 
 from config.doctor.files import check_files
 from config.doctor.findings import Finding, bounded, warning
+from config.doctor.inspection import check_inspection
 from config.doctor.mail import check_mail
 from config.doctor.proxy import check_proxy
 from config.doctor.sign_in import check_sign_in
@@ -67,6 +68,7 @@ def _findings(site: Site, send_to: str | None) -> Iterator[Finding]:
         yield warning(_("Not checked"), _("The worker."), _("Run this again once the Redis check says ok."))
     elif settings.REDIS_URL or site.seen:
         yield from bounded(_("Worker"), "REDIS_URL", check_worker(site))
+    yield from check_inspection()
     yield from bounded(_("Mail"), "EMAIL_URL", check_mail(send_to))
 
 

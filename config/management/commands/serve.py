@@ -13,6 +13,7 @@ from django.urls import reverse
 from agents.restores import check_for_restore
 from config.demo import is_isolated
 from config.exclusive import only_server
+from core.inspection import kingfisher
 from core.migrating import migrate
 from core.origins import is_loopback
 
@@ -35,6 +36,7 @@ class Command(BaseCommand):
         with only_server():
             migrate()
             check_for_restore()
+            kingfisher.warm()
             greeting = _demo_greeting() if demo else f"Sign up at {settings.SITE_URL}{reverse('account_signup')}"
             connection.close()
             self._serve(listener, greeting)

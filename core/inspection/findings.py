@@ -1,0 +1,21 @@
+"""What every rule gives."""
+
+from typing import NamedTuple
+
+from django.utils.translation import gettext_noop
+
+
+class Finding(NamedTuple):
+    kind: str  # such as "a GitHub token"
+    start: int
+    end: int
+
+
+NOT_CHECKED = gettext_noop("text that could not be inspected in time")  # the kind of one that spans the whole text
+REDACTED = "[redacted]"
+
+API_KEY = gettext_noop("an API key")
+PASSWORD = gettext_noop("a password")
+PRIVATE_KEY = gettext_noop("a private key")
+SESSION = gettext_noop("a session id")
+TOKEN = gettext_noop("a token")
