@@ -29,7 +29,7 @@ async def _upload(path: Path, url: str) -> None:
 
 
 async def files(bench: Bench) -> Figures:
-    figures = {}
+    figures: Figures = {}
     for kind, content in {"binary": random.Random(1).randbytes(_BYTES), "text": _text()}.items():
         with bench.site(pairs=1) as site, tempfile.TemporaryDirectory() as folder:
             (path := Path(folder) / kind).write_bytes(content)

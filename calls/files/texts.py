@@ -40,7 +40,7 @@ def encoding_of(stream: IO[bytes]) -> str:
 @contextlib.contextmanager
 def reading(stream: IO[bytes], encoding: str) -> Iterator[IO[str]]:
     stream.seek(0)
-    text = io.TextIOWrapper(stream, encoding, errors="replace", newline="")  # type: ignore[type-var]
+    text = io.TextIOWrapper(stream, encoding, errors="replace", newline="")
     try:
         yield text
     finally:

@@ -103,7 +103,7 @@ class Contents:
 def examine(stream: IO[bytes], name: str) -> Contents:
     """It can take seconds, and needs no database."""
     stream.seek(0)
-    sha256, size = hashlib.file_digest(stream, "sha256").hexdigest(), stream.tell()  # type: ignore[arg-type]
+    sha256, size = hashlib.file_digest(stream, "sha256").hexdigest(), stream.tell()  # type: ignore[call-overload]
     encoding = encoding_of(stream)
     findings = find_secrets(stream, encoding, name) if encoding else []
     return Contents(size, sha256, encoding, "" if encoding else picture_type_of(stream), findings)

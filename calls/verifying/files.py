@@ -87,8 +87,11 @@ def _has_its_size(file: File) -> bool:
 
 
 def _has_its_digest(file: File) -> bool:
+    digest = hashlib.sha256()
     with default_storage.open(file.public_id) as stream:
-        return hashlib.file_digest(stream.file, "sha256").hexdigest() == file.sha256
+        for chunk in stream.chunks():
+            digest.update(chunk)
+    return digest.hexdigest() == file.sha256
 
 
 def _finding(line: Row, file_id: str, name: object, fault: str) -> Finding:
