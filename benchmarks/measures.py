@@ -201,7 +201,7 @@ async def inspection(bench: Bench) -> Figures:
     def seconds(text: str, times: int = 1) -> float:
         return min(timeit.repeat(partial(inspect, text), number=times, repeat=3, timer=time.process_time)) / times
 
-    pairs = [[seconds(unit * (size // len(unit))) for size in (26_214, 262_140)] for unit in units]
+    pairs = [(seconds(text := unit * (26_214 // len(unit)), 10), seconds(text * 10)) for unit in units]
     line = "I have looked at the migration, and it is fine. Could you run the billing tests again on staging? " * 2
     return {
         "a plain line, µs": 1e6 * seconds(line, 1000),

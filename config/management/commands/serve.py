@@ -36,7 +36,6 @@ class Command(BaseCommand):
         with only_server():
             migrate()
             check_for_restore()
-            kingfisher.warm()
             greeting = _demo_greeting() if demo else f"Sign up at {settings.SITE_URL}{reverse('account_signup')}"
             connection.close()
             self._serve(listener, greeting)
@@ -50,8 +49,12 @@ class Command(BaseCommand):
         from config.asgi import application
         from config.celery import running_tasks
 
+        def when_ready() -> None:
+            self._say(f"Switchboard is ready. {greeting}")
+            kingfisher.warm()  # only now, since on a busy machine it would take processor time from the start
+
         with contextlib.nullcontext() if settings.REDIS_URL else running_tasks():
-            serve(application, listener, lambda: self._say(f"Switchboard is ready. {greeting}"))
+            serve(application, listener, when_ready)
 
     def _say(self, line: str) -> None:
         self.stdout.write(line)
