@@ -68,11 +68,11 @@ class _SkipsBadIds(AutocompleteMixin):
         return super().optgroups(name, [each for each in value if re.fullmatch(r"[0-9]{1,18}", str(each))], attrs)
 
 
-class AgentSelect(_SkipsBadIds, forms.Select):  # type: ignore[misc]
+class AgentSelect(_SkipsBadIds, forms.Select):
     pass
 
 
-class LeadsSelect(_SkipsBadIds, forms.SelectMultiple):  # type: ignore[misc]
+class LeadsSelect(_SkipsBadIds, forms.SelectMultiple):
     pass
 
 
