@@ -84,7 +84,10 @@ def test_wake_ups_pages_revocation_deadlines_and_limits_cross_processes(tmp_path
 
 
 def test_two_servers_without_redis_are_refused(tmp_path, backing):
-    for settings, reason in [({}, "this SQLite file"), ({"DATABASE_URL": backing[0].new_database()}, "set REDIS_URL")]:
+    for settings, reason in [
+        ({}, "this SQLite file"),
+        ({"DATABASE_URL": backing[0].migrated_database()}, "set REDIS_URL"),
+    ]:
         with Server(tmp_path, **settings) as server:
             refused = server.run("serve", "--port", "0")
         assert refused.returncode == 1 and reason in refused.stderr and len(refused.stderr.splitlines()) == 1

@@ -1,5 +1,6 @@
 """`switchboard serve` and `add_person`, as real processes."""
 
+import shutil
 import signal
 import socket
 import sqlite3
@@ -73,6 +74,11 @@ def test_no_token_reaches_the_output_or_the_data_folder(server):
     assert server.http.post(new["url"], content="{").status_code == 400
     assert server.http.get(f"/{first}", headers={"host": "elsewhere.invalid"}).status_code == 400
     assert app.call("connect", attempt=app.attempt(), intent="new", name=new["token"])["error"]
+    chat = app.new_chat("uploader")
+    download = chat.file(id=chat.upload("lost", b"lost"))["download_url"]
+    tokens.append(download.rpartition("/")[2])
+    shutil.rmtree(server.data / "files")
+    assert server.http.get(download).status_code == 503  # and a traceback is logged
     with sqlite3.connect(server.data / "switchboard.sqlite3") as database:
         database.execute("ALTER TABLE agents_app RENAME TO broken")
         database.execute("ALTER TABLE accounts_person RENAME TO broken_too")

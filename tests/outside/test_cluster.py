@@ -44,7 +44,7 @@ INCONSISTENCIES = {
 @pytest.fixture
 def cluster(tmp_path):
     with services("-c", "deadlock_timeout=200ms") as backing:
-        with Cluster(tmp_path, *backing, SWITCHBOARD_RATE_LIMITS="off") as cluster:
+        with Cluster(tmp_path, *backing, migrated=True, SWITCHBOARD_RATE_LIMITS="off") as cluster:
             yield cluster
         assert "deadlock detected" not in cluster.postgres.output
         assert "Traceback" not in cluster.servers[0].output + cluster.servers[1].output

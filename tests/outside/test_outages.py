@@ -79,7 +79,7 @@ def test_a_full_disk(tmp_path, small_disk, database):
         if database == "postgresql":
             postgres = Postgres(small_disk).up()
             running.callback(postgres.stop, signal.SIGQUIT)
-            settings = {"DATABASE_URL": postgres.new_database()}
+            settings = {"DATABASE_URL": postgres.migrated_database()}
         server = running.enter_context(Server(tmp_path, **settings))
         caller, callee = on_a_call(server)
 
@@ -103,7 +103,7 @@ def test_sqlite_locked_by_another_program(server):
 def test_postgresql_frozen_or_read_only_and_redis_frozen(tmp_path):
     with (
         services() as (postgres, redis),
-        Server(tmp_path, DATABASE_URL=postgres.new_database(), REDIS_URL=redis.url, **KEY) as server,
+        Server(tmp_path, DATABASE_URL=postgres.migrated_database(), REDIS_URL=redis.url, **KEY) as server,
         psycopg.connect(postgres.url, autocommit=True) as admin,
     ):
         caller, callee = on_a_call(server)

@@ -73,7 +73,11 @@ def s3(tmp_path_factory):
 @pytest.fixture(scope="module")
 def servers(s3, tmp_path_factory):
     with services("-c", "fsync=off") as (postgres, redis), contextlib.ExitStack() as running:
-        shared = {"DATABASE_URL": postgres.new_database(), "REDIS_URL": redis.url, "SWITCHBOARD_FILES_URL": s3.url()}
+        shared = {
+            "DATABASE_URL": postgres.migrated_database(),
+            "REDIS_URL": redis.url,
+            "SWITCHBOARD_FILES_URL": s3.url(),
+        }
         shared |= {"SWITCHBOARD_SECRET_KEY": "shared" * 9, "SWITCHBOARD_LOG_LEVEL": "info"}
         both = [running.enter_context(Server(tmp_path_factory.mktemp("server"), **shared)) for _ in range(2)]
         yield both

@@ -40,14 +40,15 @@ def killed(process):
 
 
 class Cluster:
-    def __init__(self, folder, postgres, redis, **more):
-        self.postgres, self.redis, self.database = postgres, redis, postgres.new_database()
+    def __init__(self, folder, postgres, redis, *, migrated=False, **more):
+        self.postgres, self.redis = postgres, redis
+        self.database = postgres.migrated_database() if migrated else postgres.new_database()
         shared = {"DATABASE_URL": self.database, "REDIS_URL": redis.url, "SWITCHBOARD_SECRET_KEY": "shared" * 9, **more}
         self.servers = [Server(folder, **shared) for _ in range(2)]
         self.worker = Process([self.servers[0].program, "worker"], folder / "worker.log", **self.servers[0].options)
 
     def __enter__(self):
-        # All at once on an empty database, so each start-up also shows that they migrate safely together.
+        # All at once, which on an empty database also shows that they migrate safely together.
         try:
             self.worker.start()
             together(*[server.up for server in self.servers])

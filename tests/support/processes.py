@@ -1,11 +1,16 @@
 """Switchboard as a real process, on loopback."""
 
+import contextlib
+import functools
 import os
+import secrets
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import httpx2
@@ -35,6 +40,25 @@ def free_port():
 def clean_environment():
     ours = ("SWITCHBOARD_", "DATABASE_URL", "REDIS_URL", "EMAIL_URL", "DJANGO_")
     return {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+
+
+# Each server makes its own keys, and notes which database it has, when it first starts.
+FORGET_FIRST_START = "DELETE FROM accounts_key; DELETE FROM agents_databaseidentity;"
+
+
+def migrate(folder, **environment):
+    environment = clean_environment() | {"SWITCHBOARD_DATA_DIR": str(folder), **environment}
+    subprocess.run([SWITCHBOARD, "migrate"], env=environment, check=True, capture_output=True)
+
+
+@functools.cache
+def _migrated_sqlite():
+    """Made once, since migrating takes most of a first start. The tests of installing and of the demo do it all."""
+    with tempfile.TemporaryDirectory() as folder:
+        migrate(folder)
+        with contextlib.closing(sqlite3.connect(path := Path(folder, "switchboard.sqlite3"))) as database:
+            database.executescript(FORGET_FIRST_START)
+        return path.read_bytes()
 
 
 class Process:
@@ -95,6 +119,12 @@ class Server(Process, Site):
         return self
 
     def __enter__(self):
+        is_plain = not {"DATABASE_URL", "SWITCHBOARD_SECRET_KEY"} & self.environment.keys()
+        if is_plain and self.program == SWITCHBOARD and not self.data.exists() and "--demo" not in self.arguments:
+            self.data.mkdir(mode=0o700, parents=True)
+            (self.data / "switchboard.sqlite3").write_bytes(_migrated_sqlite())
+            (self.data / "secret_key").touch(mode=0o600)
+            (self.data / "secret_key").write_text(secrets.token_urlsafe(48))
         try:
             return self.up()
         except BaseException:

@@ -16,10 +16,12 @@ import psycopg
 import redis
 
 from tests.support.in_process import eventually
-from tests.support.processes import Process, free_port, require
+from tests.support.processes import FORGET_FIRST_START, Process, free_port, migrate, require
 
 
 class Postgres(Process):
+    _migrated = None  # a dump, made once for all the tests in this process
+
     def __init__(self, folder, *options):
         programs = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
         self.port, user = free_port(), {"user": "postgres"} if os.geteuid() == 0 else {}  # it refuses to run as root
@@ -43,6 +45,17 @@ class Postgres(Process):
         self.start()
         eventually(answers, 60)
         return self
+
+    def migrated_database(self):
+        url = self.new_database()
+        if Postgres._migrated is None:
+            with tempfile.TemporaryDirectory() as folder:
+                migrate(folder, DATABASE_URL=url)
+            subprocess.run([require("psql"), "--quiet", "--command", FORGET_FIRST_START, url], check=True)
+            Postgres._migrated = subprocess.check_output([require("pg_dump"), url])
+        else:
+            subprocess.run([require("psql"), url], input=Postgres._migrated, check=True, capture_output=True)
+        return url
 
     def new_database(self):
         self.made += 1
