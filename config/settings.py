@@ -66,6 +66,7 @@ MIDDLEWARE = [
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
     "web.middleware.EncodingMiddleware",
+    "web.forms.repeats.RepeatsMiddleware",
     "web.middleware.SessionsMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -105,6 +106,7 @@ SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _HTTPS  # `co
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if _HTTPS else 0
 SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]  # HSTS for a whole domain is not this service's to decide
 ALLAUTH_TRUSTED_PROXY_COUNT = env.number("SWITCHBOARD_PROXIES", int(_HTTPS))
+CSRF_FAILURE_VIEW = "web.pages.base.form_expired"
 CSRF_TRUSTED_ORIGINS = [SITE_URL] if SITE_URL_IS_SET else []
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 1024 * 1024
 CONTENT_SECURITY_POLICY = {

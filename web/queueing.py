@@ -96,7 +96,7 @@ class QueuedPages:
 
     async def _run(self, scope: Any, receive: Receive, reply: "_Reply", places: contextlib.ExitStack) -> None:
         with places:
-            await self._django(scope, receive, reply.send)
+            await self._django(scope, _to_the_end(receive) if scope["method"] == "POST" else receive, reply.send)
 
     def _semaphore(self, key: Hashable, size: int) -> asyncio.Semaphore:
         return self._semaphores.setdefault(key, asyncio.Semaphore(size))
@@ -147,6 +147,21 @@ class _Reply:
         self.release()
         await self._send(message)
         await self.acquire()
+
+
+def _to_the_end(receive: Receive) -> Receive:
+    """A second click drops the first request, which Django would cancel after it acted but before it answered."""
+    has_body = False
+
+    async def receive_only_the_body() -> Message:
+        nonlocal has_body
+        if has_body:
+            await asyncio.Event().wait()  # Django cancels this once it has answered
+        message = await receive()
+        has_body = not message.get("more_body")
+        return message
+
+    return receive_only_the_body
 
 
 async def _begun_unless_frozen(running: asyncio.Task[None], reply: _Reply) -> None:

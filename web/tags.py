@@ -13,9 +13,11 @@ from calls.minutes import Entry
 from calls.models import Line
 from core.times import iso
 from projects.planning import projects_led_by
+from web.forms.wording import in_plain_words
 from web.pages.call_minutes import STATE_NAMES
 
 register = template.Library()
+register.filter(in_plain_words)
 
 
 @register.simple_tag

@@ -16,6 +16,7 @@ from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Person
 from core.refusals import Refusal
+from web.admin.editing import EditsUnderLock
 
 M = TypeVar("M", bound=models.Model)
 
@@ -25,7 +26,7 @@ def admin_of(request: HttpRequest) -> Person:
     return request.user
 
 
-class Scoped(admin.ModelAdmin):  # type: ignore[type-arg]
+class Scoped(EditsUnderLock):
     """Lists, searches, autocompletes, history and object URLs all start from `get_queryset`."""
 
     organisation_path = "organisation"

@@ -2,13 +2,14 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Person
 from agents import identity
-from agents.identity import access_agent, agents_of
+from agents.identity import access_agent, agents_of, lock_agent
 from agents.models import Agent, AutoAnswer, ReviewOutgoing
 from agents.profiles import guidance_text
 from calls import monitors
@@ -17,7 +18,8 @@ from core.tokens import new_id
 from switchboard_operator.retiring import retire_agent
 from switchboard_operator.steering import change_agent, messages_to, send_message
 from web.forms import Paragraphs, refusals_on
-from web.pages.base import action, form_page, page, posted, status_for_form
+from web.forms.stale import NoticesChanges
+from web.pages.base import action, form_page, page, status_for_form
 
 _HISTORY = {
     "agent.created": _("Connected for the first time"),
@@ -31,7 +33,7 @@ _HISTORY = {
 }
 
 
-class AgentForm(forms.Form):
+class AgentForm(NoticesChanges, forms.Form):
     purpose = forms.CharField(
         label=_("Purpose"), required=False, help_text=_("Public: one line that tells others what it is for.")
     )
@@ -73,7 +75,12 @@ class MessageForm(forms.Form):
 
 @page
 def agents(request: HttpRequest, person: Person) -> HttpResponse:
-    return render(request, "pages/agents.html", {"agents": agents_of(person)})
+    retired = person.agents.exclude(retired_at=None).order_by("-retired_at")
+    return render(request, "pages/agents.html", {"agents": agents_of(person), "retired": retired})
+
+
+def _access_even_if_retired(person: Person, name: str) -> Agent:
+    return person.agents.exclude(retired_at=None).filter(name=name).first() or access_agent(person, name)
 
 
 def _form(agent: Agent, given: Any = None) -> AgentForm:
@@ -83,25 +90,34 @@ def _form(agent: Agent, given: Any = None) -> AgentForm:
 
 @form_page
 def agent(request: HttpRequest, person: Person, name: str) -> HttpResponse:
-    agent = access_agent(person, name)
-    form = _form(agent, posted(request))
-    if form.is_valid():
-        with refusals_on(form):
-            change_agent(agent=agent, **form.cleaned_data)
-            messages.success(request, _("Saved."))
-            return redirect("agent", agent.name)
+    agent = _access_even_if_retired(person, name)
+    if request.method != "POST":
+        return _render(request, person, agent, _form(agent), MessageForm())
+    with transaction.atomic():
+        agent = lock_agent(agent)
+        form = _form(agent, request.POST)
+        if not agent.retired_at and form.is_valid():
+            with refusals_on(form):
+                change_agent(agent=agent, **form.cleaned_data)
+                messages.success(request, _("Saved."))
+                return redirect("agent", agent.name)
     return _render(request, person, agent, form, MessageForm())
 
 
 @action
 def message(request: HttpRequest, person: Person, name: str) -> HttpResponse:
-    agent, form = access_agent(person, name), MessageForm(request.POST)
-    if form.is_valid():
+    agent, form = _access_even_if_retired(person, name), MessageForm(request.POST)
+    if not agent.retired_at and form.is_valid():
         # With the text in the key, a double click is one message, and a page that was gone back to can send another.
         text, key = form.cleaned_data["text"], form.cleaned_data["key"]
         with refusals_on(form):
             send_message(owner=person, agent=agent, text=text, key=key and f"{key} {text}")
-            messages.success(request, _("Sent. %(name)s gets it when it next reads.") % {"name": agent.name})
+            said = (
+                _("Sent. %(name)s is suspended, and cannot read it until an admin lifts that.")
+                if agent.suspended_at
+                else _("Sent. %(name)s gets it when it next reads.")
+            )
+            messages.success(request, said % {"name": agent.name})
             return redirect("agent", agent.name)
     return _render(request, person, agent, _form(agent), form)
 
@@ -109,6 +125,11 @@ def message(request: HttpRequest, person: Person, name: str) -> HttpResponse:
 def _render(
     request: HttpRequest, person: Person, agent: Agent, form: AgentForm, message_form: MessageForm
 ) -> HttpResponse:
+    versions = agent.guidance_versions.order_by("-version")[:50]
+    if agent.retired_at:
+        unsaved = request.POST.get("guidance") or request.POST.get("text")
+        shown = {"agent": agent, "guidance": guidance_text(agent), "versions": versions, "unsaved": unsaved}
+        return render(request, "pages/retired_agent.html", shown, status=status_for_form(request))
     events = person.organisation.events.filter(subject=agent.address, kind__in=_HISTORY).order_by("-link")[:20]
     monitor = monitors.monitor_of(agent)
     wake = monitors.measured_wake(monitor) if monitor else None
@@ -121,7 +142,7 @@ def _render(
         "form": form,
         "message_form": message_form,
         "sent": messages_to(agent).filter(call=None).prefetch_related("items").order_by("-id")[:5],
-        "versions": agent.guidance_versions.order_by("-version")[:50],
+        "versions": versions,
         "history": [(event, _HISTORY[event.kind]) for event in events],
     }
     return render(request, "pages/agent.html", context, status=status_for_form(request))
@@ -135,13 +156,19 @@ def reconnect(request: HttpRequest, person: Person, name: str) -> HttpResponse:
 
 @action
 def retire(request: HttpRequest, person: Person, name: str) -> HttpResponse:
-    retire_agent(agent=access_agent(person, name), by=person)
-    messages.success(request, _("%(name)s is retired. Its calls stay on the record.") % {"name": name})
+    agent = _access_even_if_retired(person, name)
+    if agent.retired_at:
+        messages.info(request, _("%(name)s was retired already.") % {"name": name})
+    else:
+        retire_agent(agent=agent, by=person)
+        messages.success(request, _("%(name)s is retired. Its calls stay on the record.") % {"name": name})
     return redirect("agents")
 
 
 @action
 def stop_monitor(request: HttpRequest, person: Person, name: str) -> HttpResponse:
-    monitors.stop_monitor(agent=access_agent(person, name), by_owner=True)
-    messages.success(request, _("The Monitor is stopped."))
+    agent = access_agent(person, name)
+    was_on = monitors.state_of(agent, monitors.monitor_of(agent)) in ("running", "stopped")
+    monitors.stop_monitor(agent=agent, by_owner=True)
+    messages.success(request, _("The Monitor is stopped.") if was_on else _("There was no Monitor to stop."))
     return redirect("agent", name)

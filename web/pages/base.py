@@ -5,7 +5,11 @@ from typing import Any
 
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
-from django.utils.http import content_disposition_header
+from django.shortcuts import redirect
+from django.urls import is_valid_path
+from django.utils.encoding import escape_uri_path
+from django.utils.http import content_disposition_header, url_has_allowed_host_and_scheme
+from django.views.csrf import csrf_failure
 from django.views.decorators.http import require_http_methods
 from django_htmx.http import HttpResponseClientRefresh
 
@@ -14,17 +18,29 @@ from accounts.models import Person
 View = Callable[..., HttpResponseBase]
 
 
+def _page_above(path: str) -> str:
+    """Where an action's address leads when it is opened, as from the address bar or after signing in."""
+    while path != "/":
+        path = path.rstrip("/").rpartition("/")[0] + "/"
+        if (match := is_valid_path(path)) and "GET" in getattr(match.func, "methods", ()):
+            break
+    return escape_uri_path(path)
+
+
 def _signed_in(*methods: str) -> Callable[[View], View]:
     def decorate(view: View) -> View:
         @functools.wraps(view)
         def run(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+            if request.method not in methods:
+                return redirect(_page_above(request.path))
             if isinstance(request.user, Person):
                 return view(request, request.user, **arguments)
             if is_in_place(request):
                 return HttpResponseClientRefresh()
-            return redirect_to_login(request.get_full_path() if request.method == "GET" else "/")
+            return redirect_to_login(request.get_full_path() if "GET" in methods else _page_above(request.path))
 
-        return require_http_methods(methods)(run)
+        vars(run)["methods"] = methods
+        return require_http_methods(sorted({"GET", "HEAD", *methods}))(run)
 
     return decorate
 
@@ -33,6 +49,15 @@ def _signed_in(*methods: str) -> Callable[[View], View]:
 page = _signed_in("GET", "HEAD")
 form_page = _signed_in("GET", "HEAD", "POST")
 action = _signed_in("POST")
+
+
+def form_expired(request: HttpRequest, reason: str = "") -> HttpResponse:
+    """Signing in renews the CSRF token, so a second click on Sign in or Sign up may bring the old one."""
+    entrances = ("account_login", "account_signup", "mfa_authenticate")
+    if request.resolver_match and request.resolver_match.url_name in entrances and request.user.is_authenticated:
+        back = request.POST.get("next", "")
+        return redirect(back if back.startswith("/") and url_has_allowed_host_and_scheme(back, None) else "/")
+    return csrf_failure(request, reason)
 
 
 def posted(request: HttpRequest) -> Any:

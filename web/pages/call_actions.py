@@ -12,6 +12,7 @@ from accounts.models import Person
 from calls.minutes import STATES
 from core import limits
 from core.refusals import Refusal, status_of
+from switchboard_operator.calling.blocks import check_not_blocked
 from switchboard_operator.calling.everyone import hear_everyone
 from switchboard_operator.calling.hang_ups import hang_up_as_owner
 from switchboard_operator.calling.rings import place_call
@@ -20,6 +21,7 @@ from switchboard_operator.lines.reviewing import switch_review
 from switchboard_operator.lines.routing import call_ended
 from switchboard_operator.steering import speak
 from web.files.listing import text_or_caption
+from web.forms.wording import in_plain_words
 from web.pages.base import View, action, in_place, is_in_place
 from web.pages.call_minutes import STATE_NAMES
 from web.pages.calls import render_call
@@ -36,7 +38,7 @@ def _call_action(act: Callable[[HttpRequest, Person, CallView], None]) -> View:
         try:
             act(request, person, view)
         except Refusal as refusal:
-            message = refusal.message.replace("`text`", _("Your message")).replace("`", "")
+            message = in_plain_words(refusal)
             if is_in_place(request):
                 return in_place(message, status_of(refusal))
             return render_call(request, person, view, status_of(refusal), problem=message, typed=request.POST)
@@ -88,6 +90,7 @@ def add_agent(request: HttpRequest, person: Person, view: CallView) -> None:
     if not form.is_valid():
         raise Refusal("invalid_argument", _("Write an Agent's name or address."))
     to, *also = form.cleaned_data["to"]
+    check_not_blocked(person, [to, *also])
     try:
         place_call(caller=caller, to=to, also=also, call_id=view.call.public_id, title="")
     except Refusal as refusal:

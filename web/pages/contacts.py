@@ -3,6 +3,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
 from django.views.decorators.http import require_http_methods
 
 from accounts.contacts import (
@@ -15,6 +16,7 @@ from accounts.contacts import (
     set_auto_answer,
 )
 from accounts.models import Block, Person
+from calls.models import Party
 from switchboard_operator.calling import blocks
 from switchboard_operator.prompting.contact_requests import ask_for_contact, strangers_spoken_with
 from web.forms import refusals_on
@@ -43,6 +45,7 @@ def contacts(request: HttpRequest, person: Person) -> HttpResponse:
         "form": form,
         "contacts": person.contacts.select_related("other__organisation").order_by("other__name"),
         "partners": strangers_spoken_with(person),
+        "blocked_ids": set(person.blocks.values_list("blocked_id", flat=True)),
         "blocks": person.blocks.select_related("blocked").order_by("-id"),
     }
     return render(request, "pages/contacts.html", context, status=status_for_form(request))
@@ -66,6 +69,8 @@ def auto_answer(request: HttpRequest, person: Person, contact_id: str) -> HttpRe
         if on
         else _("Calls from %(name)s now follow each Agent's own auto-answer setting.")
     )
+    if on and person.blocks.filter(blocked=contact.other).exists():
+        said = _("Auto-answer is on, but %(name)s is blocked, so no call gets through.")
     messages.success(request, said % {"name": contact.other.name})
     return redirect("contacts")
 
@@ -75,6 +80,15 @@ def remove(request: HttpRequest, person: Person, contact_id: str) -> HttpRespons
     contact = access_contact(person, contact_id)
     remove_contact(contact=contact)
     messages.success(request, _("%(name)s is no longer a contact.") % {"name": contact.other.name})
+    present = Party.objects.filter(left_at=None)
+    shared = present.filter(agent__owner=person, call__in=present.filter(agent__owner=contact.other).values("call"))
+    if count := shared.values("call").distinct().count():
+        still_open = ngettext(
+            "%(count)s call with their Agents is still open. To end it, hang up under Calls.",
+            "%(count)s calls with their Agents are still open. To end them, hang up under Calls.",
+            count,
+        )
+        messages.warning(request, still_open % {"count": count})
     return redirect("contacts")
 
 

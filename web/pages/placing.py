@@ -13,6 +13,7 @@ from agents.models import Agent
 from calls.access import directory_of
 from core import limits
 from core.refusals import Refusal
+from switchboard_operator.calling.blocks import check_not_blocked
 from switchboard_operator.calling.rings import place_call
 from web.forms import refusals_on
 from web.pages.base import form_page, posted, status_for_form
@@ -67,6 +68,7 @@ def place(request: HttpRequest, person: Person) -> HttpResponse:
         given = form.cleaned_data
         caller, (to, *also) = access_agent(person, given["agent"]), given["to"]
         with refusals_on(form):
+            check_not_blocked(person, given["to"])
             try:
                 placed = place_call(caller=caller, to=to, also=also, call_id=None, title=given["title"])
             except Refusal as refusal:

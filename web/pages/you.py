@@ -6,32 +6,36 @@ from allauth.mfa.utils import is_mfa_enabled
 from django import forms
 from django.conf import settings
 from django.contrib import messages
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext_lazy as _
 
 from accounts.models import ALLOWANCES, LINES, MINUTES, Person
-from accounts.people import change_settings, time_zones
+from accounts.people import change_settings
 from accounts.personal_tokens import create_personal_token, revoke_personal_token
 from core import limits
 from switchboard_operator import push
 from web.forms import refusals_on
-from web.pages.base import action, form_page, posted, status_for_form
+from web.forms.limits import warn_of_old_limits
+from web.forms.stale import NoticesChanges
+from web.forms.time_zones import TimeZoneField
+from web.pages.base import action, form_page, status_for_form
 
 
 def _minutes(label: Any, help_text: Any) -> forms.IntegerField:
     return forms.IntegerField(label=label, help_text=help_text, required=False, validators=MINUTES)
 
 
-class YouForm(forms.Form):
+class YouForm(NoticesChanges, forms.Form):
     name = forms.CharField(label=_("Your name"), max_length=limits.NAME)
-    time_zone = forms.ChoiceField(label=_("Time zone"), choices=lambda: [(zone, zone) for zone in time_zones()])
-    silence_minutes = _minutes(_("Silence clock, in minutes"), _("Listening pauses after this long with no line."))
-    cap_minutes = _minutes(_("Cap clock, in minutes"), _("Listening pauses after this long in any case."))
+    time_zone = TimeZoneField(label=_("Time zone"))
+    silence_minutes = _minutes(_("Longest silence, in minutes"), _("Listening pauses after this long with no line."))
+    cap_minutes = _minutes(_("Longest listen, in minutes"), _("Listening pauses after this long in any case."))
     monitor_minutes = _minutes(_("Monitor deadline, in minutes"), _("A Monitor stops this long after it first starts."))
     hourly_line_budget = forms.IntegerField(
         label=_("Lines an hour, per Agent"),
-        help_text=_("Past it, lines are held for you. 0 means no limit."),
+        help_text=_("Past it, lines are held for you. 0 turns the limit off, so nothing stops a runaway loop."),
         required=False,
         min_value=0,
         validators=LINES,
@@ -60,6 +64,7 @@ def _render(request: HttpRequest, person: Person, form: YouForm, token_form: Tok
 def _form(person: Person, given: Any = None) -> YouForm:
     now = {name: getattr(person, name) for name in YouForm.base_fields}
     form = YouForm(given, initial=now | {"time_zone": person.time_zone or "UTC"})
+    TimeZoneField.offer(form["time_zone"])
     if not settings.EMAIL_IS_SET_UP:
         del form.fields["notify_by_email"]
     return form
@@ -67,12 +72,19 @@ def _form(person: Person, given: Any = None) -> YouForm:
 
 @form_page
 def you(request: HttpRequest, person: Person) -> HttpResponse:
-    form = _form(person, posted(request))
-    if form.is_valid():
-        with refusals_on(form):
-            change_settings(person=person, **form.cleaned_data)
-            messages.success(request, _("Saved."))
-            return redirect("you")
+    form = _form(person)
+    if request.method == "POST":
+        with transaction.atomic():
+            person = Person.objects.select_for_update(no_key=True).get(id=person.id)
+            form, before = _form(person, request.POST), person.allowances
+            if form.is_valid():
+                with refusals_on(form):
+                    change_settings(person=person, **form.cleaned_data)
+                    messages.success(request, _("Saved."))
+                    now = {name: getattr(person.allowances, name) for name in ALLOWANCES}
+                    changes = {name: value for name, value in now.items() if value != getattr(before, name)}
+                    warn_of_old_limits(request, changes, lambda name: person.agents.all())
+                    return redirect("you")
     return _render(request, person, form, TokenForm(auto_id="token_%s"))
 
 

@@ -1,7 +1,10 @@
 """Blocking a person. Nothing tells them."""
 
+from collections.abc import Sequence
+
 from django.db import transaction
 from django.db.models import Q
+from django.utils.translation import gettext as _
 
 from accounts.events import record_act
 from accounts.models import Block, Person
@@ -34,6 +37,22 @@ def _access_acquaintance(owner: Person, address: str) -> Agent:
     if agent and stays_beside(Party.objects.filter(agent__owner=owner)).filter(agent=agent).exists():
         return agent
     raise Refusal("not_found", "You have had no ring or call from that address. Copy it from your Inbox or Calls.")
+
+
+def check_not_blocked(owner: Person, addresses: Sequence[str]) -> None:
+    """For an owner's own pages. Only an Agent that they know is named, or this would show which addresses exist."""
+    theirs = Agent.objects.filter(
+        address__in=[unwrap(each).lower() for each in addresses], owner__in=owner.blocks.values("blocked")
+    )
+    known = (
+        Q(id__in=owner.prompts.values("asker"))
+        | Q(id__in=stays_beside(Party.objects.filter(agent__owner=owner)).values("agent"))
+        | Q(listed=True, owner__in=owner.contacts.values("other"))
+        | Q(organisation_id=owner.organisation_id)
+    )
+    if agent := theirs.filter(known).first():
+        message = _("You have blocked the owner of %(address)s. Lift the block under Contacts first.")
+        raise Refusal("conflict", message % {"address": agent.address}, argument="to")
 
 
 def block_owner_of(*, owner: Person, address: str) -> Block:

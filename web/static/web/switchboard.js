@@ -21,7 +21,7 @@ function stayConnected(failures = 0) {
     socket.close();
     clearTimeout(watchdog);
     const probe = await fetch("/api/v1/me/", { signal: AbortSignal.timeout(3000) }).catch(() => null);
-    if (probe?.status === 401) return location.assign("/");
+    if (probe?.status === 401) return location.assign(location.pathname + location.search);
     offline.hidden = false;
     setTimeout(stayConnected, Math.min(500 * 2 ** failures, 8000) * (0.5 + Math.random() / 2), failures + 1);
   }

@@ -8,6 +8,7 @@ from django import forms
 from django.forms.renderers import TemplatesSetting
 
 from core.refusals import Refusal
+from web.forms.wording import in_plain_words
 
 
 class Renderer(TemplatesSetting):
@@ -31,6 +32,6 @@ def refusals_on(form: forms.BaseForm) -> Iterator[None]:
     except Refusal as refusal:
         field = refusal.details.get("argument")
         if field in form.fields:
-            form.add_error(field, refusal.message.replace(f"`{field}`", "This"))
+            form.add_error(field, in_plain_words(refusal, beside=field))
         else:
-            form.add_error(None, refusal.message)
+            form.add_error(None, in_plain_words(refusal))
