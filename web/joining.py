@@ -59,6 +59,10 @@ class SignupForm(allauth_forms.SignupForm):  # type: ignore[misc]
     def clean(self) -> Any:
         if self.data.get("invited") and not self.invitation:  # or they would found an organisation by surprise
             raise forms.ValidationError(_("Your invitation has just ended. Ask for a new one."))
+        if self.data.get("promised_contact") and not (self.inviter or self.invitation):
+            raise forms.ValidationError(
+                _("That invite link has just been replaced. Ask for the new one, or sign up now without that contact.")
+            )
         return super().clean()
 
     def clean_name(self) -> str:
