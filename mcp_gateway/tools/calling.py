@@ -1,6 +1,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from django.utils.translation import gettext as _
+
 from agents.models import Binding
 from core.sizes import Json
 from mcp_gateway.arguments import Argument, Label, Labels, Number, Reference
@@ -17,6 +19,9 @@ def _describe(placed: rings.Placed) -> Json:
     if callee := placed.connected_to:
         message = f"connected — {callee.name} is on the call."
         return {"status": "connected", **reply, "message": message, "answers": callee.answers}
+    if placed.is_blocked:
+        message = _("ringing, but nobody will hear it — your owner has blocked its owner. Tell your owner.")
+        return {"status": "ringing", **reply, "message": message}
     if placed.is_over:
         message = "not answered — the ring is over. Tell your owner."
         return {"status": "ringing", **reply, "message": message, "unanswered": True}

@@ -1,23 +1,20 @@
 """What saving new clocks or a new budget has not changed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from django.contrib import messages
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from agents.models import Agent
+from accounts.models import Person
 from calls.models import Monitor
 
 _NAMED = 10
 
 
-def warn_of_old_limits(
-    request: HttpRequest, changes: Mapping[str, object], agents_under: Callable[[str], QuerySet[Agent]]
-) -> None:
-    """`agents_under` gives the Agents that a setting applies to."""
+def warn_of_old_limits(request: HttpRequest, person: Person, changes: Mapping[str, object]) -> None:
     now = timezone.now()
     listening = (
         Q(cap_ends_at__gt=now, silence_ends_at__gt=now),
@@ -42,7 +39,7 @@ def warn_of_old_limits(
     warnings = []
     for setting, condition, words in unchanged:
         if setting in changes:
-            agents = agents_under(setting).filter(condition, retired_at=None).order_by("name")
+            agents = person.agents.filter(condition, retired_at=None).order_by("name")
             if names := list(agents.values_list("name", flat=True)[: _NAMED + 1]):
                 warnings.append(words % {"agents": ", ".join(names[:_NAMED] + ["…"] * (len(names) > _NAMED))})
     if changes.get("hourly_line_budget") == 0:

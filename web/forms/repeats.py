@@ -88,7 +88,7 @@ class RepeatsMiddleware:
             return unavailable_response(request.path)
         response = self.get_response(request)
         with contextlib.suppress(*DATABASE_UNAVAILABLE):  # what was done must still be shown
-            if isinstance(response, HttpResponse) and _was_carried_out(response):
+            if isinstance(response, HttpResponse) and _was_carried_out(response) and not _only_reads(request):
                 _keep(sent, response)
             else:
                 Submission.objects.filter(digest=sent.digest).delete()
@@ -116,6 +116,11 @@ def _was_carried_out(response: HttpResponse) -> bool:
     """What was refused is tried afresh. Django admin and allauth show a refused form with the status 200."""
     context = getattr(response, "context_data", None) or {}
     return response.status_code < 400 and not (context.get("errors") or getattr(context.get("form"), "errors", None))
+
+
+def _only_reads(request: HttpRequest) -> bool:
+    """Checking the record: a reload must check it again, and not repeat that it was intact."""
+    return bool(request.resolver_match and request.resolver_match.url_name == "audit")
 
 
 def _may_see(request: HttpRequest, first: HttpResponse) -> bool:

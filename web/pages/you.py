@@ -83,7 +83,7 @@ def you(request: HttpRequest, person: Person) -> HttpResponse:
                     messages.success(request, _("Saved."))
                     now = {name: getattr(person.allowances, name) for name in ALLOWANCES}
                     changes = {name: value for name, value in now.items() if value != getattr(before, name)}
-                    warn_of_old_limits(request, changes, lambda name: person.agents.all())
+                    warn_of_old_limits(request, person, changes)
                     return redirect("you")
     return _render(request, person, form, TokenForm(auto_id="token_%s"))
 

@@ -39,8 +39,8 @@ def _access_acquaintance(owner: Person, address: str) -> Agent:
     raise Refusal("not_found", "You have had no ring or call from that address. Copy it from your Inbox or Calls.")
 
 
-def check_not_blocked(owner: Person, addresses: Sequence[str]) -> None:
-    """For an owner's own pages. Only an Agent that they know is named, or this would show which addresses exist."""
+def first_blocked(owner: Person, addresses: Sequence[str]) -> Agent | None:
+    """An Agent whose owner `owner` has blocked. Only one that they know, or this would show which addresses exist."""
     theirs = Agent.objects.filter(
         address__in=[unwrap(each).lower() for each in addresses], owner__in=owner.blocks.values("blocked")
     )
@@ -50,7 +50,11 @@ def check_not_blocked(owner: Person, addresses: Sequence[str]) -> None:
         | Q(listed=True, owner__in=owner.contacts.values("other"))
         | Q(organisation_id=owner.organisation_id)
     )
-    if agent := theirs.filter(known).first():
+    return theirs.filter(known).first()
+
+
+def check_not_blocked(owner: Person, addresses: Sequence[str]) -> None:
+    if agent := first_blocked(owner, addresses):
         message = _("You have blocked the owner of %(address)s. Lift the block under Contacts first.")
         raise Refusal("conflict", message % {"address": agent.address}, argument="to")
 

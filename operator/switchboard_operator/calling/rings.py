@@ -28,6 +28,7 @@ from core.rate_limits import rate_limited
 from core.refusals import Refusal, invalid, unavailable
 from core.tokens import new_id
 from switchboard_operator.calling.admission import admit, answers_automatically, check_own_policy, join, may_join
+from switchboard_operator.calling.blocks import first_blocked
 from switchboard_operator.calling.ring_endings import crossing_rings, end_ring
 from switchboard_operator.lines.routing import call_ended
 from switchboard_operator.models import Prompt, PromptKind, PromptState
@@ -42,6 +43,7 @@ class Placed:
     person: str = "its owner"
     also: Sequence["Placed"] = ()
     is_over: bool = False  # it stopped ringing without connecting
+    is_blocked: bool = False  # by the caller's own owner
 
 
 def place_call(*, caller: Agent, to: str, call_id: str | None, title: str, also: Sequence[str] = ()) -> Placed:
@@ -77,7 +79,7 @@ def place_call(*, caller: Agent, to: str, call_id: str | None, title: str, also:
             _ring_into(locks, locked, caller, address, locks.agents[callee.id] if callee else None)
             for address, callee in callees.items()
         ]
-        return replace(first, also=others)
+        return replace(first, also=others, is_blocked=bool(first_blocked(caller.owner, [first.address])))
 
 
 def _same_group(caller: Agent, addresses: list[str]) -> Call | None:
