@@ -1,10 +1,12 @@
 """Single-use links into an organisation."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from accounts.events import record_act
 from accounts.models import Invitation, Person
@@ -14,6 +16,19 @@ from core.refusals import Refusal
 from core.tokens import digest
 
 MOST_AT_ONCE = 500
+
+
+@dataclass(frozen=True)
+class Invitee:
+    email: str
+    role: str
+    name: str = ""
+
+
+def check_how_many(count: int) -> None:
+    if count > MOST_AT_ONCE:
+        message = _("That is %(count)s addresses. Invite up to %(most)s at a time.")
+        raise Refusal("too_many", message % {"count": count, "most": MOST_AT_ONCE})
 
 
 def open_invitations() -> QuerySet[Invitation]:
@@ -32,30 +47,37 @@ def access_invitation(token: str) -> Invitation:
 
 
 @transaction.atomic
-def create_invitations(*, by: Person, emails: Sequence[str], role: str) -> list[Invitation]:
+def create_invitations(*, by: Person, invitees: Sequence[Invitee]) -> list[Invitation]:
     """All or none. A new link ends any earlier one for the same address."""
     check_admin(by)
-    if len(emails) > MOST_AT_ONCE:
-        raise Refusal("too_many", f"That is {len(emails)} addresses. Invite up to {MOST_AT_ONCE} at a time.")
-    now = timezone.now()
+    check_how_many(len(invitees))
+    now, emails = timezone.now(), [each.email for each in invitees]
     open_invitations().filter(organisation=by.organisation, email__in=emails).update(expires_at=now)
     invitations = [
         Invitation(
-            organisation=by.organisation, email=email, role=role, invited_by=by, expires_at=now + limits.INVITATION_LIFE
+            organisation=by.organisation,
+            email=each.email,
+            name=each.name,
+            role=each.role,
+            invited_by=by,
+            expires_at=now + limits.INVITATION_LIFE,
         )
-        for email in emails
+        for each in invitees
     ]
     for invitation in invitations:
         invitation.digest = digest(invitation.token)
         invitation.save()
-        record_act(by, "invitation.sent", invitation.email, role=role)
+        record_act(by, "invitation.sent", invitation.email, role=str(invitation.role))
     return invitations
 
 
 @transaction.atomic
-def withdraw_invitation(*, invitation: Invitation, by: Person) -> None:
-    if open_invitations().filter(id=invitation.id).update(expires_at=timezone.now()):
-        record_act(by, "invitation.withdrawn", invitation.email)
+def withdraw_invitation(*, invitation: Invitation, by: Person) -> bool:
+    """False if it was no longer open."""
+    if not open_invitations().filter(id=invitation.id).update(expires_at=timezone.now()):
+        return False
+    record_act(by, "invitation.withdrawn", invitation.email)
+    return True
 
 
 @transaction.atomic

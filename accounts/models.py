@@ -188,6 +188,7 @@ class Invitation(models.Model):
     public_id = models.CharField(max_length=16, unique=True, default=new_id)
     organisation = models.ForeignKey(Organisation, models.PROTECT, related_name="invitations")
     email = models.EmailField(_("email"))
+    name = models.CharField(_("name"), max_length=limits.NAME, blank=True, default="", db_default="")  # for sign-up
     role = models.CharField(_("role"), max_length=10, choices=Role)
     digest = models.CharField(max_length=64, unique=True)
     invited_by = models.ForeignKey(Person, models.PROTECT, related_name="+", verbose_name=_("invited by"))

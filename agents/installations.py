@@ -100,15 +100,17 @@ def note_use(*, app: App, client_name: str = "") -> None:
 
 
 @transaction.atomic
-def revoke_app(*, app: App, by: Person) -> None:
+def revoke_app(*, app: App, by: Person) -> bool:
+    """False if it was revoked already."""
     lock_log(app.owner.organisation_id)  # before the App's row, as off-boarding has it
     if not App.objects.filter(id=app.id, revoked_at=None).update(revoked_at=timezone.now()):
-        return
+        return False
     if grants := list(app.grants.values_list("grant_id", flat=True)):
         Token.objects.filter(user_id=app.owner_id, data__grant_id__in=grants).delete()
     record_act(by, "app.revoked", app.name, app=app.public_id, owner=app.owner.email)
     bound = Agent.objects.filter(bindings__app=app)
     hub.announce(person_topic(app.owner_id), *(agent.topic for agent in bound))
+    return True
 
 
 def agents_known_to(app: App) -> QuerySet[Agent]:

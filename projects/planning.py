@@ -77,9 +77,7 @@ def save_project(
     is_news = any(getattr(project, field) != value for field, value in changes.items())
     save_fields(project, **changes)
     if members is not None:
-        before = roles_on(project)
-        _set_members(project, members)
-        record_roles(by=by, project=project, before=before)
+        set_members(by=by, project=project, members=members)
     if leads is not None:
         _set_leads(by, project, leads)
     details: dict[str, Any] = {}
@@ -111,7 +109,12 @@ def roles_on(project: Project) -> dict[str, str]:
     return dict(project.members.values_list("agent__name", "role"))
 
 
-def record_roles(*, by: Person, project: Project, before: dict[str, str]) -> None:
+@transaction.atomic
+def set_members(*, by: Person, project: Project, members: Sequence[tuple[str, str]]) -> None:
+    """`members` is every Agent's name or address with its role."""
+    check_admin(by)
+    before = roles_on(project)
+    _replace_members(project, members)
     after = roles_on(project)
     if before != after:
         announce_change(project, also=Agent.objects.filter(organisation=project.organisation_id, name__in=before))
@@ -120,7 +123,7 @@ def record_roles(*, by: Person, project: Project, before: dict[str, str]) -> Non
             record_act(by, "project.role_changed", project.name, agent=name, was=before.get(name), role=after.get(name))
 
 
-def _set_members(project: Project, members: Sequence[tuple[str, str]]) -> None:
+def _replace_members(project: Project, members: Sequence[tuple[str, str]]) -> None:
     roles: dict[Agent, str] = {}
     for given, role in members:
         check_label("members", role)

@@ -11,12 +11,12 @@ from django.contrib import admin
 from django.core.exceptions import ImproperlyConfigured
 from django.db import OperationalError, connection, transaction
 
-from accounts.address_lists import decode, read_addresses
 from accounts.models import Invitation, Organisation, Person
 from agents.identity import lock_agent
 from agents.models import Agent, App
 from calls.models import Line
 from calls.monitors import start_monitor
+from projects.models import Member, Project
 from switchboard_operator.retiring import suspend_agent
 from switchboard_operator.tasks import send_emails
 from tests.support.doors import PASSWORD, Pages, in_background, kinds, tool_call
@@ -173,7 +173,7 @@ def test_suspending_several_agents_does_not_deadlock_with_one_of_them(maya, call
     reply = act(maya, Agent, "suspend", pk(Agent, name="planner"), pk(Agent, name="tester"))
 
     starting.result(15)
-    assert "Done for: planner, tester" in reply.text
+    assert "Suspended: planner, tester" in reply.text
     assert caller.refused("whoami")["code"] == peer.refused("whoami")["code"] == "suspended"
 
 
@@ -181,13 +181,13 @@ def test_an_action_that_the_database_interrupts_says_how_far_it_got(maya, caller
     def fail_for_tester(*, agent, by):
         if agent.name == "tester":
             raise OperationalError
-        suspend_agent(agent=agent, by=by)
+        return suspend_agent(agent=agent, by=by)
 
     monkeypatch.setattr("web.admin.agents.suspend_agent", fail_for_tester)
 
     page = act(maya, Agent, "suspend", pk(Agent, name="planner"), pk(Agent, name="tester")).text
 
-    assert "Done for: planner." in page and "Try again for: tester." in page
+    assert "Suspended: planner." in page and "Try again for: tester." in page
     assert (caller.refused("whoami")["code"], peer.whoami()["name"]) == ("suspended", "tester")
 
 
@@ -241,41 +241,63 @@ def test_an_invitation_ends_when_replaced_withdrawn_or_two_weeks_old(site, maya,
     assert site.http.get(old).status_code == 404
 
 
-def test_a_list_with_an_unreadable_row_is_not_half_sent(maya):
-    csv = "Name;Email\r\nAda;ada@example.com\r\nBob;bob.mail.com\r\n".encode("utf-16")
+def test_an_action_that_changes_nothing_says_why(site, maya, noor, caller, peer):
+    join(site, *invite(maya, "tom@example.com"))
+    maya.api("DELETE", "agents/planner/")
+    planner, tester = pk(Agent, name="planner"), pk(Agent, name="tester")
 
-    preview = maya.pages.submit(INVITE, files={"file": ("team.csv", csv)}, role="member", send="ada@example.com").text
+    withdrawn = act(maya, Invitation, "withdraw", pk(Invitation)).text
+    suspended = act(maya, Agent, "suspend", planner, tester).text
 
-    assert "Row 3: <code>Bob;bob.mail.com</code>" in preview and "Ada;ada@example.com" in preview
-    assert not Invitation.objects.exists()
-    assert (
-        "Save the sheet as CSV"
-        in maya.pages.submit(INVITE, files={"file": ("a.xlsx", b"PK\x03\x04" + bytes(range(256)))}, role="member").text
-    )
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        b"ada@example.com\nbob@example.com\n",
-        b"ADA@Example.com, bob@example.com; ada@example.com",
-        b" ada@example.com bob@example.com.",
-        b'"Lovelace, Ada" <ada@example.com>; Builder, Bob <mailto:bob@example.com>',
-        b"\xef\xbb\xbfTeam list\r\n\r\nName,E-mail,Manager email\r\nAda,ada@example.com,x@example.com\r\n,,\r\n"
-        b'"Bob\r\nB",Bob@example.com,\r\n',
-        "sep=;\nPrénom;Courriel\nAdé;ada@example.com\nBob;bob@example.com".encode("cp1252"),
-        b"Staff email list, Q3\nName,Email\nAda,ada@example.com\nBob,bob@example.com",
-        b"Ada\tada@example.com\tSales\rBob\tbob@example.com\tOps",
-    ],
-)
-def test_addresses_are_read_as_people_have_them(content):
-    found = read_addresses(decode(content))
-
-    assert (found.addresses, found.unreadable) == (["ada@example.com", "bob@example.com"], [])
+    assert "tom@example.com has accepted" in withdrawn and "Withdrawn" not in withdrawn
+    assert "Suspended: tester." in suspended and "planner is retired" in suspended
+    assert "tester was suspended already" in act(maya, Agent, "suspend", tester).text
+    assert "Tick at least one row" in act(maya, Agent, "resume").text
 
 
-@pytest.mark.parametrize(
-    "row", ["bob", "bob@", "bob.example.com", "bob builder@example.com", "c@example.com, bob, d@example.com"]
-)
-def test_a_row_that_cannot_be_read_is_named_and_not_guessed_at(row):
-    assert [number for number, _ in read_addresses(f"ada@example.com\n\n{row}").unreadable] == [3]
+def test_each_thing_has_its_actions_on_its_own_page(maya, noor, peer):
+    invite(maya, "tom@example.com")
+    things = [
+        (Agent, pk(Agent), "suspend", "Suspended: tester"),
+        (App, pk(App), "revoke", "Revoked: "),
+        (Invitation, pk(Invitation), "withdraw", "Withdrawn: tom@example.com"),
+        (Person, pk(Person, email=noor.email), "off_board", f"Off-boarded: Noor Haddad ({noor.email})"),
+    ]
+    for model, row, action, said in things:
+        listed = f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
+        own, fields = f"{listed}{row}/change/", {"action": action, "_selected_action": row, "own_page": 1}
+        assert not re.search("Action:|---------|Select .* to (change|view)", maya.pages.text(listed))
+        assert f'name="action" value="{action}"' in maya.pages.text(own)
+
+        asked = maya.pages.submit(listed, **fields).text
+        after = maya.pages.submit(listed, **fields, confirmed="")
+
+        assert "destroys" in asked and said.partition(": ")[2] in asked
+        assert after.url.path == own and said in after.text and f'value="{action}"' not in after.text
+
+
+def test_saving_defaults_says_whom_they_do_not_reach_yet(maya, noor, peer):
+    path = f"/admin/accounts/organisation/{pk(Organisation)}/change/"
+    policy = {"name": "Acme", "external_calls": "anyone", "cap_minutes": 120, "monitor_minutes": 720}
+    peer.listen(wait_seconds=0), maya.api("PATCH", "me/", silence_minutes=9)
+
+    same = maya.pages.submit(path, **policy, silence_minutes=30, hourly_line_budget=120).text
+    saved = maya.pages.submit(path, **policy, silence_minutes=5, hourly_line_budget=0).text
+
+    assert "nothing to save" in same and "Saved" not in same
+    assert "1 Agent is listening now, and keeps the old limit" in saved and "1 member has set their own" in saved
+    assert "A budget of 0 means no limit" in saved
+
+
+def test_two_agents_swap_rows_on_a_project(maya, caller, peer):
+    roles = [{"agent": "planner", "role": "Lead"}, {"agent": "tester", "role": "Checks"}]
+    maya.api("POST", "projects/", name="Launch", members=roles)
+    rows = {"members-TOTAL_FORMS": 3, "members-INITIAL_FORMS": 2}
+    for number, (row, other) in enumerate(zip(Member.objects.all(), Member.objects.reverse(), strict=True)):
+        rows |= {f"members-{number}-id": row.id, f"members-{number}-agent": other.agent_id}
+        rows[f"members-{number}-role"] = row.role
+
+    page = maya.pages.submit(f"/admin/projects/project/{pk(Project)}/change/", name="Launch", **rows).text
+
+    assert "Saved: Launch." in page
+    assert [agent.project(name="Launch")["role"] for agent in (caller, peer)] == ["Checks", "Lead"]

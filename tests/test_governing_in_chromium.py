@@ -11,12 +11,12 @@ from tests.support.doors import PASSWORD, together
 
 
 def choose(page, section, row, action):
-    page.get_by_role("navigation", name="Main").get_by_role("link", name=section).click()
+    page.get_by_role("navigation", name="Switchboard admin").get_by_role("link", name=section).click()
     page.get_by_role("row").filter(has_text=row).get_by_role("checkbox").check()
-    page.get_by_label("Action:").select_option(label=action)
-    page.get_by_role("button", name="Go", exact=True).click()
+    page.get_by_role("button", name=action, exact=True).click()
+    expect(page.get_by_role("heading", name=action)).to_be_visible()
     page.get_by_role("button", name=action).click()
-    expect(page.get_by_text("Done for")).to_be_visible()
+    expect(page.get_by_role("status").filter(has_text=row)).to_be_visible()
 
 
 def test_an_admin_invites_suspends_and_off_boards_and_an_auditor_answers_for_it(server, tabs):

@@ -55,6 +55,7 @@ class SignupForm(allauth_forms.SignupForm):  # type: ignore[misc]
         if self.invitation:
             del self.fields["organisation"]
             self.fields["email"].disabled, self.initial["email"] = True, self.invitation.email
+            self.initial["name"] = self.invitation.name
 
     def clean(self) -> Any:
         if self.data.get("invited") and not self.invitation:  # or they would found an organisation by surprise

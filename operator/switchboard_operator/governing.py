@@ -8,7 +8,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from accounts.events import record_act, record_event
-from accounts.invitations import create_invitations, open_invitations
+from accounts.invitations import Invitee, create_invitations, open_invitations
 from accounts.models import Contact, Invitation, Organisation, Person, Role, person_topic
 from accounts.people import clean_name
 from agents.identity import agents_of
@@ -29,8 +29,8 @@ def check_an_admin_stays(going: Sequence[Person]) -> None:
 
 
 @transaction.atomic
-def invite(*, by: Person, emails: Sequence[str], role: str) -> list[Invitation]:
-    invitations = create_invitations(by=by, emails=emails, role=role)
+def invite(*, by: Person, invitees: Sequence[Invitee]) -> list[Invitation]:
+    invitations = create_invitations(by=by, invitees=invitees)
     queue_invitations(invitations)
     return invitations
 
@@ -53,19 +53,22 @@ def change_role(*, person: Person, role: str, by: Person) -> None:
     record_act(by, "person.role_changed", person.email, was=was, role=role)
 
 
-def off_board(*, person: Person, by: Person) -> None:
-    """Their sessions, tokens, prompts and contacts end and their Agents retire. Their records stay."""
+def off_board(*, person: Person, by: Person) -> bool:
+    """Their sessions, tokens, prompts and contacts end and their Agents retire. Their records stay.
+
+    False if they were off-boarded already.
+    """
     check_an_admin_stays([person])
     leave_most_calls(agents_of(person))
-    _deactivate(person, by)
+    return _deactivate(person, by)
 
 
 @transaction.atomic
-def _deactivate(person: Person, by: Person) -> None:
+def _deactivate(person: Person, by: Person) -> bool:
     _lock_organisation(person)
     check_an_admin_stays([person])
     if not Person.objects.filter(id=person.id, is_active=True).update(is_active=False):
-        return
+        return False
     # These rows before the event log, as everything else that changes them has it.
     person.personal_tokens.all().delete()
     person.push_subscriptions.all().delete()
@@ -76,6 +79,7 @@ def _deactivate(person: Person, by: Person) -> None:
         revoke_app(app=app, by=by)
     record_act(by, "person.deactivated", person.email)
     hub.announce(person_topic(person.id))
+    return True
 
 
 def _end_invitations_by(person: Person) -> None:

@@ -69,17 +69,23 @@ def retire_together(*, agents: Iterable[Agent], by: Person) -> None:
             record_act(by, "agent.retired", agent.address)
 
 
-def suspend_agent(*, agent: Agent, by: Person) -> None:
+def suspend_agent(*, agent: Agent, by: Person) -> bool:
+    """False if it was suspended or retired already."""
     leave_most_calls([agent])
     with transaction.atomic():
         (agent,) = _withdraw([agent])
-        if agent.is_reachable:
-            save_fields(agent, suspended_at=timezone.now(), monitor_polled_at=None)
-            record_act(by, "agent.suspended", agent.address)
+        if not agent.is_reachable:
+            return False
+        save_fields(agent, suspended_at=timezone.now(), monitor_polled_at=None)
+        record_act(by, "agent.suspended", agent.address)
+    return True
 
 
 @transaction.atomic
-def resume_agent(*, agent: Agent, by: Person) -> None:
-    if Agent.objects.filter(id=agent.id).exclude(suspended_at=None).update(suspended_at=None):
-        record_act(by, "agent.resumed", agent.address)
-        hub.announce(person_topic(agent.owner_id))
+def resume_agent(*, agent: Agent, by: Person) -> bool:
+    """False if it was not suspended, or has been retired."""
+    if not Agent.objects.filter(id=agent.id, retired_at=None).exclude(suspended_at=None).update(suspended_at=None):
+        return False
+    record_act(by, "agent.resumed", agent.address)
+    hub.announce(person_topic(agent.owner_id))
+    return True

@@ -1,59 +1,84 @@
+import base64
+import csv
+import hashlib
+import io
 from typing import Any
 
 from django import forms
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from accounts.address_lists import decode, read_addresses
-from accounts.invitations import withdraw_invitation
-from accounts.models import Invitation, Role
+from accounts.invitations import check_how_many, open_invitations, withdraw_invitation
+from accounts.models import Invitation, Person, Role
+from accounts.sheets.reading import Sheet, read_sheet
+from accounts.sheets.uploads import MOST_CHARACTERS, Upload, read_upload, too_large
 from core.refusals import Refusal
 from switchboard_operator.governing import invite
-from web.admin.scoping import Scoped, admin_of, confirmed, site
+from web.admin.actions import Action
+from web.admin.columns import badge, moment
+from web.admin.scoping import Scoped, admin_of, site
 from web.forms import Paragraphs, refusals_on
-
-_MOST_CHARACTERS = 200_000
+from web.spreadsheets import as_cell
 
 
 class InviteForm(forms.Form):
     addresses = Paragraphs(
         label=_("Addresses"),
-        rows=10,
+        rows=8,
         required=False,
         help_text=_("One a line, or between commas or semicolons. “Name <address>” and spreadsheet rows work too."),
     )
-    file = forms.FileField(label=_("Or a CSV file, in place of the text above"), required=False)
-    role = forms.ChoiceField(label=_("Role"), choices=Role.choices)
+    file = forms.FileField(
+        label=_("Or a spreadsheet, in place of the text above"),
+        required=False,
+        help_text=_("CSV or .xlsx, with a column titled Email. Columns titled Name and Role are read too."),
+    )
+    role = forms.ChoiceField(
+        label=_("Role"),
+        choices=Role.choices,
+        help_text=_("For everyone whose row gives none. Auditors and admins can read the organisation's record."),
+    )
+
+
+def _why_not_withdraw(invitation: Invitation) -> Any:
+    if invitation.accepted_at:
+        return _("%(name)s has accepted and joined already. To remove them, off-board them under Members.")
+    return _("The link for %(name)s had ended already.") if invitation.expires_at <= timezone.now() else None
 
 
 @admin.register(Invitation, site=site)
 class InvitationAdmin(Scoped):
-    list_display = fields = ("email", "role", "state", "invited_by", "expires_at")
+    title = _("Invitations")
+    summary = _("Invite people from a list or a spreadsheet, or withdraw a link.")
+    add_label = _("Invite people")
+    list_display = fields = readonly_fields = ("email", "name", "role", "state", "invited_by", "ends")
     list_filter = ["role"]
     list_select_related = ["invited_by"]
-    search_fields = ["email"]
+    search_fields = ["email", "name"]
     ordering = ["-id"]
     actions = ["withdraw"]
+
+    ends = moment("expires_at", _("Link's end"))
+    withdraw = Action(
+        label=_("Withdraw"),
+        warning=_("Their links stop working."),
+        done=_("Withdrawn: %(names)s."),
+        act=lambda invitation, by: withdraw_invitation(invitation=invitation, by=by),
+        why_not=_why_not_withdraw,
+    )
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return self.has_module_permission(request)
 
     @admin.display(description=_("state"))
     def state(self, invitation: Invitation) -> str:
-        is_open = invitation.expires_at > timezone.now()
-        return str(_("Accepted") if invitation.accepted_at else _("Open") if is_open else _("Ended"))
-
-    @admin.action(description=_("Withdraw"))
-    def withdraw(self, request: HttpRequest, invitations: QuerySet[Invitation]) -> HttpResponse | None:
-        def act(invitation: Invitation) -> None:
-            withdraw_invitation(invitation=invitation, by=admin_of(request))
-
-        return confirmed(self, request, invitations, _("Withdraw"), _("Their links stop working."), act)
+        if invitation.accepted_at:
+            return badge(_("Accepted"), "good")
+        return badge(_("Open"), "warn") if invitation.expires_at > timezone.now() else badge(_("Ended"))
 
     def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
         """Paste or upload, preview, then send."""
@@ -63,23 +88,57 @@ class InvitationAdmin(Scoped):
         context = {**site.each_context(request), "title": _("Invite people"), "opts": self.opts, "form": form}
         if form.is_valid():
             with refusals_on(form):
-                context |= self._preview_or_send(request, form)
+                context |= _preview_or_send(request, form)
         return TemplateResponse(request, "admin/invite.html", context)
 
-    def _preview_or_send(self, request: HttpRequest, form: InviteForm) -> dict[str, Any]:
-        person, upload = admin_of(request), form.cleaned_data["file"]
-        text = decode(upload.read()) if upload else form.cleaned_data["addresses"]
-        if len(text) > _MOST_CHARACTERS:
-            raise Refusal("too_large", "That list is too long. Keep only its column of addresses, or split it.")
-        form.data["addresses"] = text  # type: ignore[index]  # so that a file's rows can be corrected in place
-        found = read_addresses(text)
-        if not (found.addresses or found.unreadable):
-            raise Refusal(
-                "invalid_argument", "There is no address here. Paste some, or choose a file.", argument="addresses"
-            )
-        members = set(person.organisation.people.values_list("email", flat=True))
-        new = [email for email in found.addresses if email not in members]
-        # Only a list that has just been previewed, and is wholly readable, is sent.
-        if new and not found.unreadable and request.POST.get("send") == " ".join(new):
-            return {"sent": invite(by=person, emails=new, role=form.cleaned_data["role"])}
-        return {"found": found, "new": new, "members": [email for email in found.addresses if email in members]}
+
+def _preview_or_send(request: HttpRequest, form: InviteForm) -> dict[str, Any]:
+    person, file = admin_of(request), form.cleaned_data["file"]
+    given = read_upload(file.read()) if file else Upload(form.cleaned_data["addresses"])
+    if len(given.text) > MOST_CHARACTERS:
+        raise too_large("file" if file else "addresses")
+    form.data["addresses"] = given.text  # type: ignore[index]  # so that a file's rows can be corrected in place
+    sheet = read_sheet(given.text, default_role=form.cleaned_data["role"])
+    if not (sheet.rows or sheet.problems):
+        message = _("There is no address here. Paste some, or choose a file.")
+        raise Refusal("invalid_argument", str(message), argument="addresses")
+    known = dict(person.organisation.people.values_list("email", "is_active"))
+    new = [row.invitee for email, row in sheet.rows.items() if email not in known]
+    check_how_many(len(new))
+    emails, previewed = " ".join(each.email for each in new), hashlib.sha256(repr(new).encode()).hexdigest()
+    # Only a list that has just been previewed, and is wholly readable, is sent.
+    is_as_previewed = request.POST.get("send") == emails and request.POST.get("previewed", previewed) == previewed
+    if new and not sheet.problems and is_as_previewed:
+        sent = invite(by=person, invitees=new)
+        return {"sent": [(each, as_cell(each.email)) for each in sent], "download": _as_download(sent)}
+    return {
+        "sheet": sheet,
+        "rows": _preview_rows(person, sheet, known),
+        "count": len(new),
+        "emails": emails,
+        "previewed": previewed,
+        "is_windows_1252": given.is_windows_1252,
+        "has_changed": "send" in request.POST,
+    }
+
+
+def _preview_rows(person: Person, sheet: Sheet, known: dict[str, bool]) -> list[dict[str, Any]]:
+    invited = set(open_invitations().filter(organisation=person.organisation).values_list("email", flat=True))
+
+    def outcome(email: str) -> str:
+        if email in known:
+            return "member" if known[email] else "off_boarded"
+        return "again" if email in invited else "new"
+
+    return [
+        {"row": row, "role": Role(row.invitee.role).label, "outcome": outcome(email)}
+        for email, row in sheet.rows.items()
+    ]
+
+
+def _as_download(invitations: list[Invitation]) -> str:
+    """The file is in the page, so that no address shows the links a second time."""
+    writer = csv.writer(out := io.StringIO(), quoting=csv.QUOTE_ALL)
+    writer.writerow([_("Email"), _("Name"), _("Role"), _("Link")])
+    writer.writerows(map(as_cell, (each.email, each.name, each.get_role_display(), each.url)) for each in invitations)
+    return "data:text/csv;charset=utf-8;base64," + base64.b64encode(out.getvalue().encode("utf-8-sig")).decode()

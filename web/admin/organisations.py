@@ -4,16 +4,20 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import QuerySet, Sum
+from django.db.models import Q, QuerySet, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from accounts.models import ALLOWANCES, Organisation, Person, Role
 from accounts.people import clean_name
 from calls.models import Party
 from switchboard_operator.governing import change_policy, change_role, check_an_admin_stays, off_board
-from web.admin.scoping import Scoped, admin_of, confirmed, site
+from web.admin.actions import Action
+from web.admin.columns import States, badge, moment
+from web.admin.defaults import exceptions_to_new_defaults
+from web.admin.scoping import Scoped, admin_of, site
 from web.forms import refusals_on
 
 
@@ -27,9 +31,11 @@ class OrganisationForm(forms.ModelForm):  # type: ignore[type-arg]
 class OrganisationAdmin(Scoped):
     """The one model that a superuser sees across tenants: settings and counts, and no content."""
 
+    title = _("Organisation")
+    summary = _("Calls with outsiders, default clocks and budget, and usage.")
     organisation_path = "id"
     form = OrganisationForm
-    list_display = ["name", "code", "external_calls", "members", "agents", "calls", "lines_said", "created_at"]
+    list_display = ["name", "code", "external_calls", "members", "agents", "calls", "lines_said", "founded"]
     search_fields = ["name", "code"]
     ordering = ["name"]
     readonly_fields = ["code", "members", "agents", "calls", "lines_said"]
@@ -38,6 +44,22 @@ class OrganisationAdmin(Scoped):
         (_("Defaults, which each member may change for themselves"), {"fields": list(ALLOWANCES)}),
         (_("Usage"), {"fields": ["members", "agents", "calls", "lines_said"]}),
     ]
+    labels = {
+        "silence_minutes": _("Silence before a pause, in minutes"),
+        "cap_minutes": _("Longest listen, in minutes"),
+        "monitor_minutes": _("Longest Monitor run, in minutes"),
+    }
+    help_texts = {
+        "name": _("People in other organisations see it when your Agents ring theirs."),
+        "code": _("It is in each of your Agents' addresses. It lets nobody in, and cannot be changed."),
+        "external_calls": _("It applies in both directions, and to calls that are already open."),
+        "silence_minutes": _("Listening pauses after this long with no line."),
+        "cap_minutes": _("Listening pauses after this long in any case."),
+        "monitor_minutes": _("A Monitor stops this long after it first starts."),
+        "hourly_line_budget": _("Past it, an Agent's lines are held for its owner. 0 means no limit."),
+    }
+
+    founded = moment("created_at", _("founded"))
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Organisation]:
         return (
@@ -59,6 +81,13 @@ class OrganisationAdmin(Scoped):
         change_policy(
             organisation=obj, by=admin_of(request), **{name: form.cleaned_data[name] for name in form.changed_data}
         )
+
+    def what_was_saved(self, request: HttpRequest, form: Any) -> list[str]:
+        organisation, changed = form.instance, form.changed_data
+        said = super().what_was_saved(request, form)
+        if "hourly_line_budget" in changed and not organisation.hourly_line_budget:
+            said.append(gettext("A budget of 0 means no limit: Agents may now say any number of lines."))
+        return [*said, *exceptions_to_new_defaults(organisation, changed)]
 
     @admin.display(description=_("members"))
     def members(self, organisation: Organisation) -> int:
@@ -89,16 +118,49 @@ class MemberForm(forms.ModelForm):  # type: ignore[type-arg]
                 check_an_admin_stays([self.instance])
 
 
+class MemberStates(States):
+    states = {"active": (_("Active"), Q(is_active=True)), "off-boarded": (_("Off-boarded"), Q(is_active=False))}
+
+
 @admin.register(Person, site=site)
 class MemberAdmin(Scoped):
+    title = _("Members")
+    summary = _("Change a role, or off-board someone.")
     form = MemberForm
-    list_display = ["name", "email", "role", "is_active", "joined_at"]
-    list_filter = ["role", "is_active"]
+    list_display = ["name", "email", "role", "state", "joined"]
+    list_filter = ["role", MemberStates]
     search_fields = ["name", "email"]
     ordering = ["-is_active", "name"]
-    fields = ["name", "email", "role", "is_active", "joined_at", "last_login"]
-    readonly_fields = ["name", "email", "is_active", "joined_at", "last_login"]
+    fields = ["email", "state", "joined", "signed_in", "role"]
+    readonly_fields = ["email", "state", "joined", "signed_in"]
+    help_texts = {
+        "role": _(
+            "A member runs their own Agents. An auditor also reads the organisation's record. An admin also manages "
+            "members, policy and projects. Leaving the admin role ends the invitations that they made."
+        )
+    }
     actions = ["off_board"]
+
+    joined = moment("joined_at", _("joined"))
+    signed_in = moment("last_login", _("last signed in"))
+    off_board = Action(
+        label=_("Off-board"),
+        warning=_(
+            "They are signed out for good. Their Apps, tokens, prompts and contacts end, and their Agents leave their "
+            "calls and retire. Their records stay. This cannot be undone."
+        ),
+        done=_("Off-boarded: %(names)s."),
+        act=lambda person, by: off_board(person=person, by=by),
+        why_not=lambda person: None if person.is_active else _("%(name)s was off-boarded already."),
+        check=check_an_admin_stays,
+    )
+
+    def name_in_full(self, row: Person) -> str:
+        return f"{row.name} ({row.email})"
+
+    @admin.display(description=_("state"))
+    def state(self, person: Person) -> str:
+        return badge(_("Active"), "good") if person.is_active else badge(_("Off-boarded"))
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return self.has_module_permission(request) and (obj is None or obj.is_active)
@@ -106,18 +168,6 @@ class MemberAdmin(Scoped):
     def save_model(self, request: HttpRequest, obj: Person, form: Any, change: bool) -> None:
         change_role(person=obj, role=form.cleaned_data["role"], by=admin_of(request))
 
-    @admin.action(description=_("Off-board"))
-    def off_board(self, request: HttpRequest, people: QuerySet[Person]) -> HttpResponse | None:
-        warning = _(
-            "They are signed out for good. Their Apps, tokens, prompts and contacts end, and their Agents leave their "
-            "calls and retire. Their records stay. This cannot be undone."
-        )
-        return confirmed(
-            self,
-            request,
-            people,
-            _("Off-board"),
-            warning,
-            lambda each: off_board(person=each, by=admin_of(request)),
-            check_an_admin_stays,
-        )
+    def what_was_saved(self, request: HttpRequest, form: Any) -> list[str]:
+        facts = {"name": self.name_in_full(form.instance), "role": form.instance.get_role_display()}
+        return [gettext("The role of %(name)s is now: %(role)s.") % facts]

@@ -10,7 +10,8 @@ from django.utils.translation import gettext_lazy as _
 from core.inspection import check_label
 from core.refusals import Refusal
 from projects.models import Member, Project
-from projects.planning import check_passage, clean_project_name, record_decision, record_roles, roles_on, save_project
+from projects.planning import check_passage, clean_project_name, record_decision, save_project, set_members
+from web.admin.columns import moment
 from web.admin.scoping import Scoped, admin_of, site
 from web.forms import Paragraphs, refusals_on
 
@@ -18,8 +19,15 @@ from web.forms import Paragraphs, refusals_on
 class ProjectForm(forms.ModelForm):  # type: ignore[type-arg]
     organisation_id: int
 
-    plan = Paragraphs(label=_("Plan"), rows=8, required=False)
-    policies = Paragraphs(label=_("Policies"), rows=6, required=False, help_text=_("Every version is kept."))
+    plan = Paragraphs(
+        label=_("Plan"), rows=8, required=False, help_text=_("What is to be done. The project's Agents can read it.")
+    )
+    policies = Paragraphs(
+        label=_("Policies"),
+        rows=6,
+        required=False,
+        help_text=_("Rules that the project's Agents can read. Every version is kept."),
+    )
     decision = Paragraphs(
         label=_("Record a decision"), rows=2, required=False, help_text=_("It cannot be changed afterwards.")
     )
@@ -39,10 +47,6 @@ class ProjectForm(forms.ModelForm):  # type: ignore[type-arg]
 
 
 class MemberForm(forms.ModelForm):  # type: ignore[type-arg]
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.fields["role"].widget.attrs["aria-label"] = _("Role")
-
     def clean(self) -> None:
         super().clean()
         with refusals_on(self):
@@ -50,8 +54,6 @@ class MemberForm(forms.ModelForm):  # type: ignore[type-arg]
 
 
 class MemberFormSet(forms.BaseInlineFormSet):  # type: ignore[type-arg]
-    deletion_widget = forms.CheckboxInput({"aria-label": _("Take it off the project")})  # type: ignore[assignment]
-
     def initial_form_count(self) -> int:
         """Django trusts the hidden id of each existing row, and fails on one that is not on this project."""
         count = super().initial_form_count()
@@ -82,6 +84,7 @@ class MemberInline(admin.TabularInline):  # type: ignore[type-arg]
     formset = MemberFormSet
     autocomplete_fields = ["agent"]
     extra = 1
+    template = "admin/project_agents.html"
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         agents, widget = admin_of(request).organisation.agents.all(), AgentSelect(db_field, site)
@@ -95,13 +98,19 @@ class MemberInline(admin.TabularInline):  # type: ignore[type-arg]
 
 @admin.register(Project, site=site)
 class ProjectAdmin(Scoped):
+    title = _("Projects")
+    summary = _("Plans, policies, decisions and each Agent's role.")
+    add_label = _("New project")
     form = ProjectForm
+    help_texts = {"name": _("Agents ask for the project by this name.")}
     fields = ["name", "plan", "policies", "decision", "leads"]
     autocomplete_fields = ["leads"]
     inlines = [MemberInline]
-    list_display = ["name", "created_at"]
+    list_display = ["name", "created"]
     search_fields = ["name"]
     ordering = ["name"]
+
+    created = moment("created_at", _("created"))
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return self.has_module_permission(request)
@@ -132,6 +141,10 @@ class ProjectAdmin(Scoped):
             record_decision(by=by, project=obj, text=given["decision"])
 
     def save_formset(self, request: HttpRequest, form: Any, formset: Any, change: bool) -> None:
-        before = roles_on(form.instance)
-        super().save_formset(request, form, formset, change)
-        record_roles(by=admin_of(request), project=form.instance, before=before)
+        """As one list. Saved row by row, two Agents that swap rows would for a moment be on the project twice."""
+        formset.save(commit=False)  # writes nothing, and tells the history what changed
+        shown = [row.initial["agent"] for row in formset.initial_forms]
+        roles = dict(form.instance.members.exclude(agent__in=shown).values_list("agent__address", "role"))
+        kept = [row.cleaned_data for row in formset.forms if row.cleaned_data and not row.cleaned_data["DELETE"]]
+        roles |= {row["agent"].address: row["role"] for row in kept}
+        set_members(by=admin_of(request), project=form.instance, members=list(roles.items()))

@@ -1,24 +1,23 @@
 """The admin site, and what keeps every one of its models inside the admin's organisation."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from django.contrib import admin, messages
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import ImproperlyConfigured, PermissionDenied
-from django.db import DatabaseError, models
+from django.db import models, transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.template.response import TemplateResponse
 from django.urls import URLPattern, URLResolver
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Person
 from core.refusals import Refusal
 from web.admin.editing import EditsUnderLock
 
-M = TypeVar("M", bound=models.Model)
+_SECTIONS = ["Person", "Invitation", "Agent", "App", "Project", "Organisation"]
 
 
 def admin_of(request: HttpRequest) -> Person:
@@ -29,8 +28,19 @@ def admin_of(request: HttpRequest) -> Person:
 class Scoped(EditsUnderLock):
     """Lists, searches, autocompletes, history and object URLs all start from `get_queryset`."""
 
+    title: Any
+    summary: Any
+    add_label: Any = None
+    labels: dict[str, Any] = {}
+    help_texts: dict[str, Any] = {}
     organisation_path = "organisation"
     list_per_page = 50
+    show_facets = admin.ShowFacets.NEVER
+    empty_value_display = "—"
+
+    def name_in_full(self, row: Any) -> str:
+        """Enough to tell it from another of the same name."""
+        return str(row)
 
     def get_queryset(self, request: HttpRequest) -> "models.QuerySet[Any]":
         return super().get_queryset(request).filter((self.organisation_path, admin_of(request).organisation_id))
@@ -58,44 +68,50 @@ class Scoped(EditsUnderLock):
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         # Django allows any of a model's own columns, so ?password__startswith= would spell out a hash.
         return any(
-            lookup == (f"{each[0]}__isempty" if isinstance(each, tuple) else f"{each}__exact")
+            lookup == (f"{each}__exact" if isinstance(each, str) else getattr(each, "parameter_name", None))
             for each in self.list_filter
         )
 
+    def get_actions(self, request: HttpRequest) -> dict[str, Any]:
+        return super().get_actions(request) if self.has_module_permission(request) else {}
 
-def confirmed(
-    model_admin: Scoped,
-    request: HttpRequest,
-    rows: "models.QuerySet[M]",
-    words: Any,
-    warning: Any,
-    act: Callable[[M], None],
-    check: Callable[[list[M]], None] = lambda _: None,
-) -> HttpResponse | None:
-    """An action that asks first. Each row has a transaction of its own: one for all would take locks out of order."""
-    if "confirmed" not in request.POST:
-        context = {
-            "title": words,
-            "warning": warning,
-            "rows": rows,
-            "checkbox": ACTION_CHECKBOX_NAME,
-            "opts": model_admin.opts,
-        }
-        return TemplateResponse(request, "admin/confirm.html", site.each_context(request) | context)
-    chosen, done = list(rows), []
-    try:
-        check(chosen)
-        for row in chosen:
-            act(row)
-            model_admin.log_change(request, row, str(words))
-            done.append(str(row))
-    except Refusal as refusal:
-        messages.error(request, refusal.message if done else f"{refusal.message} {_('Nothing was changed.')}")
-    except DatabaseError:
-        messages.error(request, _("The database failed. Try again for: %s.") % ", ".join(map(str, chosen[len(done) :])))
-    if done:
-        messages.success(request, _("Done for: %s.") % ", ".join(done))
-    return None
+    def _buttons(self, request: HttpRequest) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.get_actions(request)}
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        if request.method == "POST" and self.get_actions(request) and ACTION_CHECKBOX_NAME not in request.POST:
+            messages.warning(request, gettext("Tick at least one row first. Nothing was changed."))
+            return redirect(request.get_full_path())
+        context = {"title": self.title, "buttons": self._buttons(request)}
+        return super().changelist_view(request, context | (extra_context or {}))
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        return super().get_form(request, obj, change, labels=self.labels, help_texts=self.help_texts, **kwargs)
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        row = context["original"]
+        context["title"] = str(row) if row else self.add_label
+        context["buttons"] = {name: each for name, each in self._buttons(request).items() if not each.why_not(row)}
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def what_was_saved(self, request: HttpRequest, form: Any) -> list[str]:
+        return [gettext("Saved: %(name)s.") % {"name": self.name_in_full(form.instance)}]
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        super().save_related(request, form, formsets, change)
+        if any(each.has_changed() for each in (form, *formsets)):
+            said = " ".join(self.what_was_saved(request, form))
+        else:
+            said = gettext("Nothing had changed, so there was nothing to save.")
+        transaction.on_commit(lambda: messages.success(request, said))
+
+    def response_add(self, request: HttpRequest, obj: Any, post_url_continue: str | None = None) -> HttpResponse:
+        return self.response_post_save_add(request, obj)
+
+    def response_change(self, request: HttpRequest, obj: Any) -> HttpResponse:
+        if obj == request.user and not obj.is_staff:  # they have just given up the admin role
+            return redirect("inbox")
+        return self.response_post_save_change(request, obj)
 
 
 class TenantSite(admin.AdminSite):
@@ -107,6 +123,14 @@ class TenantSite(admin.AdminSite):
         if not (admin_class and issubclass(admin_class, Scoped)):
             raise ImproperlyConfigured("A model in this admin must be registered with a subclass of Scoped.")
         super().register(model_or_iterable, admin_class, **options)
+
+    def each_context(self, request: HttpRequest) -> dict[str, Any]:
+        context = super().each_context(request)
+        listed = sorted(
+            (each for app in context["available_apps"] for each in app["models"]),
+            key=lambda each: _SECTIONS.index(each["object_name"]),
+        )
+        return context | {"sections": [each | {"admin": self.get_model_admin(each["model"])} for each in listed]}
 
     def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         """Only allauth signs anyone in, so that two-factor and its rate limits apply."""
