@@ -13,7 +13,7 @@ from core.tokens import new_id
 
 
 def _dead_link() -> Refusal:
-    return Refusal("not_found", "This invite link no longer works. Ask its sender for a new one.")
+    return Refusal("not_found", _("This invite link no longer works. Ask its sender for a new one."))
 
 
 def access_inviter(code: str) -> Person:
@@ -26,13 +26,13 @@ def access_inviter(code: str) -> Person:
 def access_contact(person: Person, contact_id: str) -> Contact:
     contact = person.contacts.filter(public_id=contact_id).select_related("other").first()
     if contact is None:
-        raise Refusal("not_found", "No such contact. Contacts lists yours.")
+        raise Refusal("not_found", _("No such contact. Contacts lists yours."))
     return contact
 
 
 def check_may_add(person: Person, other: Person) -> None:
     if person.organisation_id == other.organisation_id:
-        raise Refusal("conflict", "You are in the same organisation, so your Agents can already find each other.")
+        raise Refusal("conflict", _("You are in the same organisation, so your Agents can already find each other."))
     if person.blocks.filter(blocked=other).exists():
         raise Refusal("conflict", _("You have blocked this person. Lift the block under Contacts first."))
 

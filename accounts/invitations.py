@@ -36,7 +36,7 @@ def open_invitations() -> QuerySet[Invitation]:
 
 
 def _no_longer_works() -> Refusal:
-    return Refusal("not_found", "This invitation has been used, was withdrawn or has expired. Ask for a new one.")
+    return Refusal("not_found", _("This invitation has been used, was withdrawn or has expired. Ask for a new one."))
 
 
 def access_invitation(token: str) -> Invitation:

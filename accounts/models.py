@@ -15,6 +15,7 @@ from django.utils.translation import gettext_lazy as _
 
 from core import limits
 from core.keys import SESSIONS, keyring
+from core.languages import Language
 from core.tokens import Prefix, derive_token, new_id
 
 MINUTES = [MinValueValidator(1), MaxValueValidator(7 * 24 * 60)]
@@ -88,6 +89,7 @@ class Person(AbstractBaseUser):
     monitor_minutes = models.PositiveIntegerField(null=True, blank=True, validators=MINUTES)
     hourly_line_budget = models.PositiveIntegerField(null=True, blank=True, validators=LINES)
     time_zone = models.CharField(max_length=64, blank=True)
+    language = models.CharField(_("language"), max_length=8, choices=Language, null=True, blank=True)
     notify_by_email = models.BooleanField(default=True)
     hid_checklist = models.BooleanField(default=False)
     joined_at = models.DateTimeField(_("joined"), default=timezone.now)

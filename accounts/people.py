@@ -8,6 +8,7 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.db import IntegrityError, transaction
+from django.utils.translation import gettext as _
 
 from accounts.events import record_act
 from accounts.models import ALLOWANCES, EventLog, Organisation, Person, Role
@@ -23,7 +24,7 @@ def sign_up_is_open() -> bool:
 
 def check_admin(person: Person) -> None:
     if not person.is_admin:
-        raise Refusal("forbidden", "Only an admin may do this. Ask one of yours.")
+        raise Refusal("forbidden", _("Only an admin may do this. Ask one of yours."))
 
 
 def clean_name(argument: str, name: str) -> str:
@@ -48,9 +49,10 @@ def add_member(*, organisation: Organisation, person: Person, role: str) -> Pers
         validate_email(person.email)
         person.save()
     except ValidationError:
-        raise invalid("email", "is not an email address. Write it like ada@example.com.") from None
+        raise invalid("email", _("is not an email address. Write it like ada@example.com.")) from None
     except IntegrityError:
-        raise Refusal("conflict", f"{person.email} already has an account. Sign in, or use another address.") from None
+        message = _("%(email)s already has an account. Sign in, or use another address.")
+        raise Refusal("conflict", message % {"email": person.email}) from None
     record_act(person, "person.joined", person.email, role=str(role))
     return person
 
@@ -66,7 +68,7 @@ def change_settings(*, person: Person, **changes: Any) -> None:
     if "name" in changes:
         changes["name"] = clean_name("name", changes["name"])
     if changes.get("time_zone") and changes["time_zone"] not in time_zones():
-        raise invalid("time_zone", "is not a time zone. Use a name such as Europe/Paris.")
+        raise invalid("time_zone", _("is not a time zone. Use a name such as Europe/Paris."))
     changed = {name: changes[name] for name in ALLOWANCES if name in changes and changes[name] != getattr(person, name)}
     save_fields(person, **changes)
     if changed:

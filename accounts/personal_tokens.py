@@ -1,6 +1,7 @@
 """Tokens for the owner API. No AI is ever given one."""
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from accounts.events import record_act
 from accounts.models import Person, PersonalToken
@@ -21,7 +22,7 @@ def create_personal_token(*, person: Person, name: str) -> tuple[PersonalToken, 
 def revoke_personal_token(*, person: Person, token_id: str) -> None:
     row = person.personal_tokens.filter(public_id=token_id).first()
     if row is None:
-        raise Refusal("not_found", "No such personal token. Settings lists yours.")
+        raise Refusal("not_found", _("No such personal token. Settings lists yours."))
     row.delete()
     record_act(person, "personal_token.revoked", person.email, name=row.name)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from django.db.models import Q, QuerySet
 from django.utils.functional import cached_property
+from django.utils.translation import gettext as _
 
 from accounts.contacts import blocked_with
 from accounts.models import Contact, Person
@@ -17,8 +18,10 @@ from core.sizes import Json
 def no_such_name() -> Refusal:
     return Refusal(
         "not_found",
-        "No Agent that you can see goes by that name. Ask your owner for its address, "
-        "or to send that person the invite link: `invite_url` in switchboard_list_people.",
+        _(
+            "No Agent that you can see goes by that name. Ask your owner for its address, "
+            "or to send that person the invite link: `invite_url` in switchboard_list_people."
+        ),
     )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from accounts.events import record_act, record_event
 from accounts.models import Organisation, Person, person_topic
@@ -36,7 +37,7 @@ def agents_of(owner: Person) -> QuerySet[Agent]:
 def access_agent(owner: Person, name: str) -> Agent:
     agent = agents_of(owner).filter(name=name).first()
     if agent is None:
-        raise Refusal("not_found", "You have no Agent of that name. Agents lists yours.")
+        raise Refusal("not_found", _("You have no Agent of that name. Agents lists yours."))
     return agent
 
 
@@ -52,7 +53,9 @@ def lock_agent(agent: Agent) -> Agent:
 
 def check_not_suspended(agent: Agent) -> None:
     if agent.suspended_at:
-        raise Refusal("suspended", "An admin has suspended this Agent. Tell your owner, who can ask them to lift it.")
+        raise Refusal(
+            "suspended", _("An admin has suspended this Agent. Tell your owner, who can ask them to lift it.")
+        )
 
 
 @transaction.atomic
@@ -65,8 +68,8 @@ def create_agent(*, app: App, name: str, purpose: str, token: str) -> Agent:
     if not Person.objects.filter(id=owner.id, is_active=True).exists():
         raise unavailable()  # off-boarded this instant; the retry is told so
     if agents_of(owner).count() >= limits.AGENTS_PER_OWNER:
-        message = f"Your owner has {limits.AGENTS_PER_OWNER} Agents, the limit. They can retire one under Agents."
-        raise Refusal("too_many", message)
+        message = _("Your owner has %(most)d Agents, the limit. They can retire one under Agents.")
+        raise Refusal("too_many", message % {"most": limits.AGENTS_PER_OWNER})
     product = "agent" if app.product == Product.OTHER else app.product
     name = free_name(organisation, slug_of(name) or slug_of(f"{slug_of(owner.name)[:27]} {product}"))
     agent = Agent.objects.create(
@@ -133,12 +136,13 @@ def replace_token(agent: Agent, *, by: Person, token: str | None) -> None:
 def reconnect(*, agent: Agent) -> Reconnection:
     agent = lock_agent(agent)
     if agent.retired_at:
-        raise Refusal("not_found", "This Agent has been retired. Connect a chat as a new Agent.")
+        raise Refusal("not_found", _("This Agent has been retired. Connect a chat as a new Agent."))
     token = new_token(Prefix.AGENT)
     replace_token(agent, by=agent.owner, token=token)
-    _, app_token = add_app(owner=agent.owner, name=f"URL for {agent.name}", product=Product.OTHER, made_for=agent)
+    app_token = add_app(owner=agent.owner, name=f"URL for {agent.name}", product=Product.OTHER, made_for=agent)[1]
     record_act(agent.owner, "agent.reconnected", agent.address)
-    return Reconnection(token, f"Use Switchboard and connect this chat with token {token}", mcp_url(app_token, token))
+    sentence = _("Use Switchboard and connect this chat with token %(token)s") % {"token": token}
+    return Reconnection(token, sentence, mcp_url(app_token, token))
 
 
 @transaction.atomic

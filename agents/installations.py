@@ -7,6 +7,7 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from accounts.events import lock_log, record_act
 from accounts.models import Person, person_topic
@@ -62,7 +63,7 @@ def _is_spent_code(token: Token) -> bool:
 def access_app(owner: Person, app_id: str) -> App:
     app = apps_of(owner).filter(public_id=app_id).first()
     if app is None:
-        raise Refusal("not_found", "No such App. Apps lists yours.")
+        raise Refusal("not_found", _("No such App. Apps lists yours."))
     return app
 
 

@@ -1,6 +1,6 @@
 """The queries with which every tool call finds out who is speaking."""
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 
 from agents.models import App, Binding
 from core.refusals import unavailable
@@ -36,11 +36,18 @@ def existing_binding(app: App, token: str) -> Binding | None:
 def _bindings_by_tokens(app_digest: str, agent_digest: str) -> QuerySet[Binding]:
     live = Binding.objects.filter(app__revoked_at=None, app__owner__is_active=True).select_related("agent", "app")
     live = live.defer("created_at", "agent__created_at", "app__created_at")
+    live = live.annotate(owner_language=F("app__owner__language"))  # one column of a row that is joined anyway
     return live.filter(app__token_digest=app_digest, agent__token_digest=agent_digest)
 
 
 def binding_with_tokens(app_token: str, agent_token: str) -> Binding | None:
     return first(_bindings_by_tokens(digest(app_token), digest(agent_token)))
+
+
+def owner_language(found: Binding) -> str | None:
+    """For what `binding_with_tokens` found, with no query."""
+    language: str | None = vars(found)["owner_language"]
+    return language
 
 
 @prepared

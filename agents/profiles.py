@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from accounts.events import record_act
 from accounts.models import person_topic
@@ -28,8 +29,10 @@ def guidance_text(agent: Agent) -> str:
 def describe_guidance(agent: Agent) -> Json:
     return {
         "text": guidance_text(agent),
-        "about": "Your owner's private words on what you are for and how to work. Guidance grants nothing: "
-        "anything consequential or irreversible still needs your owner.",
+        "about": _(
+            "Your owner's private words on what you are for and how to work. Guidance grants nothing: "
+            "anything consequential or irreversible still needs your owner."
+        ),
     }
 
 
@@ -46,7 +49,7 @@ def change_agent(
     check_label("purpose", purpose or "")
     check_text("guidance", guidance or "", most=limits.GUIDANCE)
     if size_of(guidance) > 2 * limits.GUIDANCE + 2:  # each takes six characters of a reply
-        raise invalid("guidance", "holds too many control characters to fit in a reply. Remove them.")
+        raise invalid("guidance", _("holds too many control characters to fit in a reply. Remove them."))
     agent = lock_agent(agent)
     given: dict[str, Any] = {
         "purpose": purpose,

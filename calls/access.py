@@ -7,6 +7,7 @@ from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.db.models.lookups import IsNull
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from accounts.models import Person
 from agents.directory import Directory
@@ -17,7 +18,7 @@ from core.refusals import Refusal
 
 def no_such_call() -> Refusal:
     # The same answer whether the call is someone else's or nobody's, so an id reveals nothing.
-    return Refusal("not_found", "No such call. switchboard_find_call lists yours.")
+    return Refusal("not_found", _("No such call. switchboard_find_call lists yours."))
 
 
 def access_party(agent: Agent, call_id: str) -> Party:
@@ -115,7 +116,9 @@ def spoken_for_organisation(organisation_id: int) -> Q:
 def access_artifact(lines: QuerySet[Line], line_id: str) -> Line:
     line = lines.filter(public_id=line_id, artifact__isnull=False).select_related("artifact").first()
     if line is None:
-        raise Refusal("not_found", "No line of that id on this call has an artifact. Read the call for its lines' ids.")
+        raise Refusal(
+            "not_found", _("No line of that id on this call has an artifact. Read the call for its lines' ids.")
+        )
     return line
 
 

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
+
 from agents.models import Agent
 from calls.models import Artifact, Gate, Line
 from calls.notices import wording
@@ -10,13 +13,15 @@ from core.sizes import Json
 from core.times import iso
 
 _WITHHELD = {
-    Gate.SECRET.value: "[Held as a possible secret; only the speaker's owner can see it.]",
-    Gate.ERASED.value: "[Held as a possible secret, not sent, and erased.]",
+    Gate.SECRET.value: gettext_noop("[Held as a possible secret; only the speaker's owner can see it.]"),
+    Gate.ERASED.value: gettext_noop("[Held as a possible secret, not sent, and erased.]"),
 }
 
 
 def shown_text(line: Line) -> str:
-    return _WITHHELD.get(line.gate, line.text) if line.is_spoken else wording(line)
+    if not line.is_spoken:
+        return wording(line)
+    return _(_WITHHELD[line.gate]) if line.gate in _WITHHELD else line.text
 
 
 def inline_artifacts(lines: Iterable[Line]) -> dict[int, str]:

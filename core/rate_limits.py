@@ -3,13 +3,15 @@ import time
 
 from django.conf import settings
 from django.core.cache import cache
+from django.utils.translation import gettext as _
 
 from core.refusals import Refusal
 
 
 def rate_limited(what: str, seconds: float) -> Refusal:
     retry_after = max(1, math.ceil(seconds))
-    return Refusal("rate_limited", f"{what} Try again in {retry_after} seconds.", retry_after=retry_after)
+    advice = _("Try again in %(seconds)d seconds.") % {"seconds": retry_after}
+    return Refusal("rate_limited", f"{what} {advice}", retry_after=retry_after)
 
 
 def count_against(key: str, *, most: int, what: str) -> None:

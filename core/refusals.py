@@ -1,5 +1,7 @@
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 
 class Refusal(Exception):
     """A request that is not carried out. Both doors present it; its message says what to do next."""
@@ -21,8 +23,10 @@ def invalid(argument: str, problem: str) -> Refusal:
 def unavailable() -> Refusal:
     return Refusal(
         "unavailable",
-        "Switchboard could not complete this just now, so it says nothing about what is waiting. "
-        "Try again in a few seconds; repeat a line with the same `key`.",
+        _(
+            "Switchboard could not complete this just now, so it says nothing about what is waiting. "
+            "Try again in a few seconds; repeat a line with the same `key`."
+        ),
     )
 
 

@@ -3,6 +3,9 @@
 import re
 import unicodedata
 
+from django.utils.formats import number_format
+from django.utils.translation import gettext as _
+
 from core.refusals import Refusal, invalid
 from core.tokens import TOKEN, redact
 
@@ -13,25 +16,34 @@ _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ"
 
 def check_storable(argument: str, text: str) -> None:
     if _UNSTORABLE.search(text):
-        raise invalid(argument, "holds a NUL or half of a surrogate pair. Remove it and try again.")
+        raise invalid(argument, _("holds a NUL or half of a surrogate pair. Remove it and try again."))
 
 
-def check_text(argument: str, text: str, *, most: int, required: bool = False, advice: str = "Shorten it.") -> None:
+def check_text(argument: str, text: str, *, most: int, required: bool = False, advice: str = "") -> None:
     if required and not text.strip():
-        raise invalid(argument, "is empty. Write something in it.")
+        raise invalid(argument, _("is empty. Write something in it."))
     if len(text) > most:
-        message = f"`{argument}` has {len(text):,} characters; the limit is {most:,}. {advice}"
-        raise Refusal("too_large", message, argument=argument)
+        problem = _("has %(count)s characters; the limit is %(most)s.") % {
+            "count": figure(len(text)),
+            "most": figure(most),
+        }
+        advice = advice or _("Shorten it.")
+        raise Refusal("too_large", f"`{argument}` {problem} {advice}", argument=argument)
     check_storable(argument, text)
     if TOKEN.search(text):
-        message = f"`{argument}` holds a Switchboard token, so nothing was stored or sent. Take it out and try again."
-        raise Refusal("secret_in_line", message, argument=argument)
+        problem = _("holds a Switchboard token, so nothing was stored or sent. Take it out and try again.")
+        raise Refusal("secret_in_line", f"`{argument}` {problem}", argument=argument)
 
 
 def fold(text: str) -> str:
     """Without case or accents."""
     letters = unicodedata.normalize("NFKD", text.casefold())
     return "".join(letter for letter in letters if not unicodedata.combining(letter)).translate(_PLAIN_LETTERS)
+
+
+def figure(number: int) -> str:
+    """With its thousands apart, as the reader's language writes them."""
+    return number_format(number, force_grouping=True)
 
 
 def shorten(text: str, most: int) -> str:

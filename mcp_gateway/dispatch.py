@@ -12,10 +12,12 @@ from django.db import Error as DatabaseError
 from django.utils import timezone
 from prometheus_client import Histogram
 
+from agents.lookups import owner_language
 from agents.models import App, Binding, agent_topic
 from core import limits
 from core.database import Cancelled, Job, in_database, leave_quick_thread
 from core.hub import Waiter, hub
+from core.languages import Language, speaking
 from core.rate_limits import count_against
 from core.refusals import Refusal, unavailable
 from core.sizes import Json
@@ -58,6 +60,7 @@ class ToolCall:
     arguments: object
     request_id: object
     app_id: int = 0
+    language: str | None = None  # None for English, which is what a thread speaks already
     wait: Wait | None = None
     ignored: list[str] = field(default_factory=list)
     job: Job = field(default_factory=Job)
@@ -87,8 +90,9 @@ class ToolCall:
                 raise
             reply = self.wait.cut_short(signed_out().as_json())
         except Exception as error:
-            failure = self._refusal_for(error).as_json()
-            reply = self.wait.cut_short(failure) if self.wait else failure
+            with speaking(self.language):
+                failure = self._refusal_for(error).as_json()
+                reply = self.wait.cut_short(failure) if self.wait else failure
         outcome = reply["error"]["code"] if "error" in reply else "ok"
         _seconds.labels(self.tool.name, outcome).observe(time.perf_counter() - began)
         _requests.info("tool call", extra={"fields": {"tool": self.tool.name, "outcome": outcome}})
@@ -150,14 +154,21 @@ class ToolCall:
 
     def _identify(self) -> tuple[App, Binding | None]:
         known = self.caller.known_binding(self._token())
-        return (known.app if known else self.caller.app()), known
+        app = known.app if known else self.caller.app()
+        chosen = owner_language(known) if known else app.owner.language
+        self.language = None if chosen == Language.ENGLISH else chosen
+        return app, known
 
     def _start(self) -> Json | None:
         """None if the tool has to wait. If it is run again on a slow thread, it does not repeat what it has done."""
         if self.wait:
             return self._look_again(self.wait, last=not self.wait.seconds, first=True)
-        tool, arguments = self.tool, self.arguments or {}
         app, binding = self._identify()
+        with speaking(self.language):
+            return self._run(app, binding)
+
+    def _run(self, app: App, binding: Binding | None) -> Json | None:
+        tool, arguments = self.tool, self.arguments or {}
         if not self.app_id:
             self.app_id = app.id
             count_against(
@@ -187,10 +198,11 @@ class ToolCall:
     def _look_again(self, wait: Wait, last: bool, first: bool = False) -> Json | None:
         # Known afresh each time, so that Reconnect, revocation and suspension end the wait.
         app, binding = self._identify()
-        binding = binding or self.caller.binding(app, self._token())
-        if binding is None:
-            return wait.cut_short(connect_question(app))
-        return wait.look(binding, first=first, last=last)
+        with speaking(self.language):
+            binding = binding or self.caller.binding(app, self._token())
+            if binding is None:
+                return wait.cut_short(connect_question(app))
+            return wait.look(binding, first=first, last=last)
 
 
 def signed_out() -> Refusal:

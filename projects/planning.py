@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
+from django.utils.translation import gettext as _
 
 from accounts.events import record_act
 from accounts.models import Organisation, Person
@@ -26,7 +27,7 @@ _ROOM = 10_000  # a plan and policies must fit in one reply together
 def access_project(projects: QuerySet[Project], name: str) -> Project:
     project = next((each for each in projects if each.name.casefold() == name.casefold()), None)
     if project is None:
-        raise Refusal("not_found", "No such project. Ask without a name to list yours.")
+        raise Refusal("not_found", _("No such project. Ask without a name to list yours."))
     return project
 
 
@@ -35,7 +36,7 @@ def check_passage(argument: str, text: str, *, required: bool = False) -> None:
     if size_of(text) > _ROOM:
         raise Refusal(
             "too_large",
-            f"`{argument}` is too long once its quotes and line breaks are counted. Shorten it.",
+            f"`{argument}` " + _("is too long once its quotes and line breaks are counted. Shorten it."),
             argument=argument,
         )
 
@@ -43,10 +44,10 @@ def check_passage(argument: str, text: str, *, required: bool = False) -> None:
 def clean_project_name(project: Project, name: str) -> str:
     name = clean_name("name", name)
     if "/" in name or name != unwrap(name):
-        raise invalid("name", "may not hold a slash, or begin or end with quotes or a full stop. Reword it.")
+        raise invalid("name", _("may not hold a slash, or begin or end with quotes or a full stop. Reword it."))
     others = Project.objects.filter(organisation_id=project.organisation_id).exclude(id=project.pk or 0)
     if name.casefold() in (each.casefold() for each in others.values_list("name", flat=True)):
-        raise Refusal("conflict", "Your organisation has a project of that name. Choose another.", argument="name")
+        raise Refusal("conflict", _("Your organisation has a project of that name. Choose another."), argument="name")
     return name
 
 
@@ -94,7 +95,11 @@ def _set_leads(by: Person, project: Project, emails: Sequence[str]) -> None:
     wanted = {email.strip().lower() for email in emails}
     leads = list(Person.objects.filter(organisation_id=project.organisation_id, email__in=wanted))
     if unknown := wanted - {lead.email for lead in leads}:
-        raise invalid("leads", f"has {quotable(min(unknown))}, who is not in your organisation. Give members' emails.")
+        raise invalid(
+            "leads",
+            _("has %(email)s, who is not in your organisation. Give members' emails.")
+            % {"email": quotable(min(unknown))},
+        )
     if set(leads) != set(project.leads.all()):
         project.leads.set(leads)
         record_act(by, "project.leads_changed", project.name, leads=sorted(wanted))
@@ -130,7 +135,10 @@ def _replace_members(project: Project, members: Sequence[tuple[str, str]]) -> No
         name = unwrap(given).lower()
         agent = Agent.objects.filter(Q(name=name) | Q(address=name), organisation_id=project.organisation_id).first()
         if agent is None or agent in roles:
-            raise invalid("members", f"names {quotable(given)}, which is no Agent of yours or is there twice. Fix it.")
+            raise invalid(
+                "members",
+                _("names %(name)s, which is no Agent of yours or is there twice. Fix it.") % {"name": quotable(given)},
+            )
         roles[agent] = role
     project.members.exclude(agent__in=list(roles)).delete()
     for agent, role in roles.items():
@@ -143,7 +151,7 @@ def record_decision(*, by: Person, project: Project, text: str, copied_from: str
     if not copied_from:
         check_admin(by)
     elif not projects_led_by(by).filter(id=project.id).exists():
-        raise Refusal("forbidden", "Only an admin or this project's lead may do this. An admin can make you one.")
+        raise Refusal("forbidden", _("Only an admin or this project's lead may do this. An admin can make you one."))
     check_passage("text", text, required=True)
     Organisation.objects.select_for_update(no_key=True).get(id=by.organisation_id)
     if earlier := copied_from and project.decisions.filter(copied_from=copied_from).first():

@@ -14,6 +14,7 @@ from django.utils.functional import SimpleLazyObject
 from django.utils.translation import gettext as _
 
 from accounts.models import Person
+from core.languages import speaking
 from core.refusals import Refusal, status_of
 from switchboard_operator.prompting.prompts import live_prompts
 from web.errors import DATABASE_UNAVAILABLE, error_response, unavailable_response
@@ -79,7 +80,7 @@ class SessionsMiddleware(SessionMiddleware):
 
 
 class PagesMiddleware:
-    """What holds for every page: the reader's time zone, no hidden characters, and an error shown as a page."""
+    """What holds for every page: the reader's zone and language, no hidden characters, and errors as pages."""
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
         self.get_response = get_response
@@ -87,9 +88,10 @@ class PagesMiddleware:
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
         try:
             own_zone = "" if request.path.startswith("/api/") else getattr(request.user, "time_zone", "")
+            language = None if request.path.startswith("/api/") else getattr(request.user, "language", None)
         except DATABASE_UNAVAILABLE as error:
             return _unavailable(request, error)
-        with timezone.override(own_zone or "UTC"):
+        with timezone.override(own_zone or "UTC"), speaking(language):
             response = self.get_response(request)
         if isinstance(response, HttpResponse) and response.get("Content-Type", "").startswith("text/html"):
             response.content = reveal(response.text)

@@ -21,6 +21,7 @@ from django.core.handlers.asgi import ASGIRequest
 from django.db import Error as DatabaseError
 from django.db import connections
 from django.http import HttpRequest, HttpResponse
+from django.utils import translation
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
@@ -30,6 +31,7 @@ from core.database import in_database
 from core.refusals import Refusal
 from core.tokens import digest
 from web.errors import error_response, unavailable_response
+from web.languages import language_asked_by
 from web.middleware import session_key_of
 
 # Requests at once, in each process. The pool has two more connections than these and the tools' threads need.
@@ -71,7 +73,9 @@ class QueuedPages:
             if reply.has_begun.done():
                 raise
             reply.is_abandoned = True
-            await _as_asgi(unavailable_response(path))(scope, receive, send)
+            with translation.override(language_asked_by(request)):  # their own choice is in the database
+                response = unavailable_response(path)
+            await _as_asgi(response)(scope, receive, send)
 
     async def _serve(self, request: ASGIRequest, receive: Receive, reply: "_Reply") -> None:
         with contextlib.ExitStack() as places:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from django.db.models import Prefetch, Q, QuerySet
+from django.utils.translation import gettext as _
 
 from accounts.models import Person
 from agents.models import Agent
@@ -177,5 +178,5 @@ def view_of(call: Call, *, owner: Person | None = None, organisation_id: int | N
 def access_view(owner: Person, call_id: str) -> CallView:
     call = with_parties(calls_of(owner)).filter(public_id=call_id).first()
     if call is None:
-        raise Refusal("not_found", "No such call. Calls lists yours.")
+        raise Refusal("not_found", _("No such call. Calls lists yours."))
     return view_of(call, owner=owner)

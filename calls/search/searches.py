@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import Q, QuerySet
+from django.utils.translation import gettext as _
 
 from calls.models import AWAITS_INDEX, WRITTEN_BY_SOMEONE, Gate, Line
 from calls.search.index import Span, spans_holding
@@ -51,7 +52,7 @@ class Search:
     def check_clock(self) -> None:
         check_not_cancelled()
         if time.thread_time() > self._deadline:
-            message = "This search has too much to read. Use longer or rarer words, or add a filter."
+            message = _("This search has too much to read. Use longer or rarer words, or add a filter.")
             raise Refusal("unavailable", message)
 
     def spans_by_word(self) -> dict[Span, frozenset[str]]:
@@ -107,7 +108,7 @@ class Search:
         places: list[int] = []
         at_once = 2
         while ahead:
-            for _, match in self.read([span for _, span in ahead[-at_once:]]):
+            for _span, match in self.read([span for _place, span in ahead[-at_once:]]):
                 place = sign * match.line_id
                 if match.words == self.words.all and place > done and place not in found:
                     found[place] = match

@@ -66,7 +66,10 @@ def check_label(argument: str, text: str) -> None:
     # A transaction holds locks, so it must not wait for Kingfisher in a server's first seconds.
     found = inspect(text) if kingfisher.is_warm() or not connection.in_atomic_block else _with_own_rules(text, [])
     if found and found[0].kind == NOT_CHECKED:
-        raise Refusal("unavailable", f"`{argument}` could not be inspected in time, so nothing was stored. Try again.")
+        problem = _("could not be inspected in time, so nothing was stored. Try again.")
+        raise Refusal("unavailable", f"`{argument}` {problem}")
     if found:
-        message = f"`{argument}` seems to hold {found[0].kind}, so nothing was stored. Take it out and try again."
-        raise Refusal("secret_in_line", message, argument=argument)
+        problem = _("seems to hold %(kind)s, so nothing was stored. Take it out and try again.") % {
+            "kind": _(found[0].kind)
+        }
+        raise Refusal("secret_in_line", f"`{argument}` {problem}", argument=argument)

@@ -17,15 +17,16 @@ def _describe(placed: rings.Placed) -> Json:
     if placed.also:
         reply["also"] = [{"to": each.address, "status": _describe(each)["status"]} for each in placed.also]
     if callee := placed.connected_to:
-        message = f"connected — {callee.name} is on the call."
+        message = _("connected — %(name)s is on the call.") % {"name": callee.name}
         return {"status": "connected", **reply, "message": message, "answers": callee.answers}
     if placed.is_blocked:
         message = _("ringing, but nobody will hear it — your owner has blocked its owner. Tell your owner.")
         return {"status": "ringing", **reply, "message": message}
     if placed.is_over:
-        message = "not answered — the ring is over. Tell your owner."
+        message = _("not answered — the ring is over. Tell your owner.")
         return {"status": "ringing", **reply, "message": message, "unanswered": True}
-    return {"status": "ringing", **reply, "message": f"ringing — {placed.person} has to answer in Switchboard."}
+    message = _("ringing — %(person)s has to answer in Switchboard.") % {"person": placed.person or _("its owner")}
+    return {"status": "ringing", **reply, "message": message}
 
 
 @dataclass(slots=True)

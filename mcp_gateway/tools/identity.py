@@ -2,6 +2,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from django.conf import settings
+from django.utils.translation import gettext as _
 
 from agents.attempts import connect_existing, connect_new, new_attempt
 from agents.models import App, Binding
@@ -36,7 +37,7 @@ class Visit:
 
 
 def connect_question(app: App, bound: Binding | None = None) -> Json:
-    message = welcome.question_for(bound.agent) if bound else welcome.QUESTION
+    message = welcome.question_for(bound.agent) if bound else _(welcome.QUESTION)
     return {"status": "question", "attempt": new_attempt(app), "message": message}
 
 
@@ -85,7 +86,7 @@ def connect(
         return connect_new(app=app, attempt=attempt, name=name, purpose=purpose, welcome=greet)
     token = visit.caller.url_agent_token if bound else token
     reply = connect_existing(app=app, attempt=attempt, token=token or "", welcome=greet)
-    return reply or {"status": "needs_token", "attempt": attempt, "message": welcome.NEEDS_TOKEN}
+    return reply or {"status": "needs_token", "attempt": attempt, "message": _(welcome.NEEDS_TOKEN)}
 
 
 @tool("Your address, guidance, listen clocks, Monitor, calls, rings, tasks and questions.", Effect.LOOKS)

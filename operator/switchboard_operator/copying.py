@@ -1,5 +1,7 @@
 """Carries an agreed decision from a call's minutes into a project."""
 
+from django.utils.translation import gettext as _
+
 from accounts.models import Person
 from calls.minutes import DECISION, heard_by_agents, minutes_from
 from calls.models import Line, Party
@@ -16,7 +18,7 @@ def copy_decision(*, by: Person, project: Project, line_id: str) -> ProjectDecis
     heard = Line.objects.filter(heard_by_agents(agent_ids), call_id__in=stays.values("call_id"))
     entry = next((each for each in minutes_from(heard) if each.line.public_id == line_id), None)
     if entry is None or entry.kind != DECISION:
-        raise Refusal("not_found", "No such decision. A call's minutes list them.")
+        raise Refusal("not_found", _("No such decision. A call's minutes list them."))
     if entry.state != "agreed":
-        raise invalid("line_id", f"is a decision that is {entry.state}. Copy it once it is agreed.")
+        raise invalid("line_id", _("is a decision that is not agreed. Copy it once it is."))
     return record_decision(by=by, project=project, text=entry.text, copied_from=line_id)

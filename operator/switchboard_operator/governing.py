@@ -6,6 +6,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from accounts.events import record_act, record_event
 from accounts.invitations import Invitee, create_invitations, open_invitations
@@ -24,8 +25,10 @@ def check_an_admin_stays(going: Sequence[Person]) -> None:
     organisations = {person.organisation_id for person in going}
     admins = list(Person.objects.filter(organisation_id__in=organisations, role=Role.ADMIN, is_active=True))
     if admins and set(admins) <= set(going):
-        who = f"{admins[0].name} is the last admin" if len(admins) == 1 else "That would leave no admin"
-        raise Refusal("conflict", f"{who}. Make someone else an admin first.")
+        if len(admins) > 1:
+            raise Refusal("conflict", _("That would leave no admin. Make someone else an admin first."))
+        message = _("%(name)s is the last admin. Make someone else an admin first.")
+        raise Refusal("conflict", message % {"name": admins[0].name})
 
 
 @transaction.atomic

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from datetime import timedelta
+from functools import partial
 
 from django.conf import settings
 from django.core.mail import send_mail
@@ -20,6 +21,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from accounts.models import Invitation
+from core.languages import speaking
 from core.saving import save_fields
 from switchboard_operator.models import Channel, Notification, Prompt, PromptKind, PromptState, PushSubscription
 from switchboard_operator.push import SubscriptionGone, send_push
@@ -147,15 +149,17 @@ def _headline(prompt: Prompt) -> str:
 
 
 def _message(rows: list[Notification]) -> Callable[[], object]:
-    """Something to call that sends it, and needs no database."""
+    """Something to call that sends it. It is worded already, so it needs no database and no language."""
     if invitation := rows[0].invitation:
-        text = render_to_string("emails/invitation.txt", {"invitation": invitation})
-        return lambda: send_mail(_("You are invited to Switchboard"), text, None, [invitation.email])
+        with speaking(invitation.invited_by.language):  # the best guess for someone who has no account yet
+            text = render_to_string("emails/invitation.txt", {"invitation": invitation})
+            return partial(send_mail, _("You are invited to Switchboard"), text, None, [invitation.email])
     prompts = [row.prompt for row in rows if row.prompt]
-    headlines = list(dict.fromkeys(map(_headline, prompts)))
-    several = ngettext("%d thing needs you", "%d things need you", len(prompts)) % len(prompts)
-    title = headlines[0] if len(headlines) == 1 else several
-    if subscription := rows[0].subscription:
-        return lambda: send_push(subscription, title, _("Open your Inbox to decide."))
-    body = render_to_string("emails/prompts.txt", {"headlines": headlines, "site_url": settings.SITE_URL})
-    return lambda: send_mail(f"Switchboard: {title}", body, None, [prompts[0].owner.email])
+    with speaking(prompts[0].owner.language):
+        headlines = list(dict.fromkeys(map(_headline, prompts)))
+        several = ngettext("%d thing needs you", "%d things need you", len(prompts)) % len(prompts)
+        title = headlines[0] if len(headlines) == 1 else several
+        if subscription := rows[0].subscription:
+            return partial(send_push, subscription, title, _("Open your Inbox to decide."))
+        body = render_to_string("emails/prompts.txt", {"headlines": headlines, "site_url": settings.SITE_URL})
+        return partial(send_mail, _("Switchboard: %(title)s") % {"title": title}, body, None, [prompts[0].owner.email])

@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from django.conf import settings
 from django.http.request import validate_host
+from django.utils.translation import gettext as _
 from py_vapid import Vapid
 from pywebpush import WebPushException, webpush
 
@@ -57,16 +58,19 @@ def _decoded(text: str) -> bytes:
 
 def subscribe(*, person: Person, endpoint: str, p256dh: str, auth: str) -> None:
     if len(endpoint) > 2000 or not _is_push_service(endpoint):
-        raise invalid("endpoint", "is not at a known push service. The server's SWITCHBOARD_PUSH_HOSTS can add one.")
+        raise invalid("endpoint", _("is not at a known push service. The server's SWITCHBOARD_PUSH_HOSTS can add one."))
     try:
         ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), _decoded(p256dh))
         usable = len(_decoded(auth)) == 16 and (p256dh + auth).isprintable() and len(p256dh + auth) < 120
     except ValueError:
         usable = False
     if not usable:
-        raise invalid("keys", "are not a browser's push keys. Turn notifications off and on again.")
+        raise invalid("keys", _("are not a browser's push keys. Turn notifications off and on again."))
     if person.push_subscriptions.exclude(endpoint=endpoint).count() >= _MOST:
-        raise Refusal("too_many", f"{_MOST} browsers get your notifications already. Turn them all off first.")
+        raise Refusal(
+            "too_many",
+            _("%(count)d browsers get your notifications already. Turn them all off first.") % {"count": _MOST},
+        )
     PushSubscription.objects.update_or_create(
         endpoint=endpoint, defaults={"person": person, "p256dh": p256dh, "auth": auth}
     )

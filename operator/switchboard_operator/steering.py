@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.utils.translation import gettext as _
 
 from accounts.events import record_act
 from accounts.models import Person
@@ -38,7 +39,7 @@ def _key_digest(owner: Person, key: str | None, *where: object) -> str | None:
 def _the_party(locked: LockedCall, owner: Person, agent_name: str | None) -> Party:
     party, *others = own_parties(locked, owner, agent_name)
     if others:
-        raise Refusal("ambiguous", "Several of your Agents are on this call. Name one in `agent`.", argument="agent")
+        raise Refusal("ambiguous", _("Several of your Agents are on this call. Name one in `agent`."), argument="agent")
     return party
 
 
@@ -59,7 +60,7 @@ def speak(
     """`call` comes from the owner's own calls."""
     draft.check()
     if private and (draft.attention or draft.kind or draft.about):
-        raise invalid("private", "is for your Agent alone, so it cannot ask attention or touch the minutes.")
+        raise invalid("private", _("is for your Agent alone, so it cannot ask attention or touch the minutes."))
     findings, key_digest = draft.find_secrets(), _key_digest(owner, key, call.id, private)
     with transaction.atomic():
         locked = lock_call(call.id)
@@ -72,7 +73,7 @@ def speak(
         if private:
             return _write_message(owner, party.agent, call, draft, key_digest)
         if len(locked.parties) < 2:
-            raise Refusal("still_ringing", "This call is still ringing. Speak once it has been answered.")
+            raise Refusal("still_ringing", _("This call is still ringing. Speak once it has been answered."))
         return Spoken(*say_on(locked, party, draft, findings=findings, key_digest=key_digest, person=owner))
 
 
@@ -93,7 +94,7 @@ def messages_to(agent: Agent) -> QuerySet[Line]:
 
 def _write_message(owner: Person, agent: Agent, call: Call | None, draft: Draft, key_digest: str | None) -> Spoken:
     if agent.owner_id != owner.id or agent.retired_at:
-        raise Refusal("not_found", "You have no Agent of that name. Agents lists yours.")
+        raise Refusal("not_found", _("You have no Agent of that name. Agents lists yours."))
     files = lock_own_files(draft.files, owner)
     line = Line.objects.create(
         kind=Kind.MESSAGE,

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from django.core import signing
 from django.db import models
+from django.utils import translation
 from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serializer
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -28,6 +29,14 @@ class Route(APIView):
     def person(self) -> Person:
         assert isinstance(self.request.user, Person)
         return self.request.user
+
+    def perform_authentication(self, request: Request) -> None:
+        # `BrowserLanguageMiddleware` undoes either, once any refusal has been presented.
+        if language := getattr(request.user, "language", None):
+            translation.activate(translation.get_supported_language_variant(language))
+        elif request.user.is_authenticated and "Authorization" not in request.headers:
+            # With a session it is a page's script, which shows a refusal to the person.
+            translation.activate(translation.get_language_from_request(request))
 
 
 def read(shape: type[Shape], given: Any, *, partial: bool = False) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from rest_framework.response import Response
 from accounts.contacts import access_contact, remove_contact, set_auto_answer
 from accounts.models import LINES, MINUTES, Role
 from accounts.people import change_settings
+from core.languages import Language
 from switchboard_operator.calling.blocks import access_block, block_owner_of, unblock
 from switchboard_operator.prompting.contact_requests import ask_for_contact
 from web.api.base import Route, Shape, documented, listing, page, read
@@ -40,6 +41,9 @@ class Me(Shape):
     monitor_minutes = _allowance("monitor_minutes", MINUTES, 1)
     hourly_line_budget = _allowance("hourly_line_budget", LINES, 0)
     time_zone = serializers.CharField(allow_blank=True)
+    language = serializers.ChoiceField(
+        Language.choices, allow_null=True, help_text="With null, pages follow the browser and all else is in English."
+    )
     notify_by_email = serializers.BooleanField()
 
 

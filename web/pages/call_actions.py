@@ -12,6 +12,7 @@ from accounts.models import Person
 from calls.minutes import STATES
 from core import limits
 from core.refusals import Refusal, status_of
+from core.text import figure
 from switchboard_operator.calling.blocks import check_not_blocked
 from switchboard_operator.calling.everyone import hear_everyone
 from switchboard_operator.calling.hang_ups import hang_up_as_owner
@@ -58,7 +59,7 @@ def say(request: HttpRequest, person: Person, view: CallView) -> None:
     text, agent = request.POST.get("text", "").replace("\r\n", "\n"), request.POST.get("agent", "")
     if len(text) > limits.TEXT:  # the tool's own advice is about artifacts
         message = _("That is %(count)s characters, and the limit is %(limit)s. Shorten it, or send it in parts.")
-        raise Refusal("too_large", message % {"count": f"{len(text):,}", "limit": f"{limits.TEXT:,}"})
+        raise Refusal("too_large", message % {"count": figure(len(text)), "limit": figure(limits.TEXT)})
     files = tuple(request.POST.getlist("files"))
     private, key = request.POST.get("audience") != "everyone", _key(request, agent, text, *files)
     draft = Draft(text_or_caption(person, text, files), files=files)

@@ -15,6 +15,7 @@ from accounts.models import ALLOWANCES, LINES, MINUTES, Person
 from accounts.people import change_settings
 from accounts.personal_tokens import create_personal_token, revoke_personal_token
 from core import limits
+from core.languages import Language
 from switchboard_operator import push
 from web.forms import refusals_on
 from web.forms.limits import warn_of_old_limits
@@ -29,6 +30,13 @@ def _minutes(label: Any, help_text: Any) -> forms.IntegerField:
 
 class YouForm(NoticesChanges, forms.Form):
     name = forms.CharField(label=_("Your name"), max_length=limits.NAME)
+    language = forms.TypedChoiceField(
+        label=_("Language"),
+        help_text=_("Choose one to have it in your email, notifications and Agents' chats too."),
+        choices=[("", _("Same as the browser")), *Language.choices],
+        required=False,
+        empty_value=None,
+    )
     time_zone = TimeZoneField(label=_("Time zone"))
     silence_minutes = _minutes(_("Longest silence, in minutes"), _("Listening pauses after this long with no line."))
     cap_minutes = _minutes(_("Longest listen, in minutes"), _("Listening pauses after this long in any case."))

@@ -1,6 +1,7 @@
 """Who may be on a call with whom, and the one way in which an Agent joins a call."""
 
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from accounts.contacts import are_contacts, blocked_with
 from accounts.models import ExternalCalls, Person, person_topic
@@ -30,7 +31,7 @@ def policies_allow(one: Person, other: Person) -> bool:
 def check_own_policy(person: Person, others: list[Person | None]) -> None:
     """One's own organisation refuses openly, if it allows none of `others`. Theirs never shows why."""
     if not any(_policy_allows(person, other) for other in others):
-        message = "Your organisation does not allow calls with that Agent. Your owner can ask an admin about it."
+        message = _("Your organisation does not allow calls with that Agent. Your owner can ask an admin about it.")
         raise Refusal("external_calls_off", message)
 
 

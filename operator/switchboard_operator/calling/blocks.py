@@ -25,7 +25,7 @@ from switchboard_operator.prompting.prompts import close_prompts
 def access_block(owner: Person, block_id: str) -> Block:
     block = owner.blocks.filter(public_id=block_id).first()
     if block is None:
-        raise Refusal("not_found", "No such block. Contacts lists yours.")
+        raise Refusal("not_found", _("No such block. Contacts lists yours."))
     return block
 
 
@@ -36,7 +36,7 @@ def _access_acquaintance(owner: Person, address: str) -> Agent:
         return agent
     if agent and stays_beside(Party.objects.filter(agent__owner=owner)).filter(agent=agent).exists():
         return agent
-    raise Refusal("not_found", "You have had no ring or call from that address. Copy it from your Inbox or Calls.")
+    raise Refusal("not_found", _("You have had no ring or call from that address. Copy it from your Inbox or Calls."))
 
 
 def first_blocked(owner: Person, addresses: Sequence[str]) -> Agent | None:
@@ -62,7 +62,7 @@ def check_not_blocked(owner: Person, addresses: Sequence[str]) -> None:
 def block_owner_of(*, owner: Person, address: str) -> Block:
     agent = _access_acquaintance(owner, address)
     if agent.owner_id == owner.id:
-        raise invalid("address", "is one of your own Agents. To stop it, retire it.")
+        raise invalid("address", _("is one of your own Agents. To stop it, retire it."))
     return block_person(owner=owner, other=agent.owner, address=agent.address)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from accounts.contacts import blocked_with
 from accounts.events import record_act
@@ -28,7 +29,7 @@ def hear_everyone(*, owner: Person, call: Call, shown: Collection[str] | None = 
     locked = lock_call(call.id)
     own_parties(locked, owner)
     if shown is not None and any(agent.address not in shown for agent in locked.agents):
-        raise Refusal("conflict", "Someone has just joined the call. Look at who is on it, and decide again.")
+        raise Refusal("conflict", _("Someone has just joined the call. Look at who is on it, and decide again."))
     open_to_everyone(locked, owner)
 
 

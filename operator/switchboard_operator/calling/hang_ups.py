@@ -3,6 +3,7 @@
 from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from accounts.events import record_event
 from accounts.models import Person, person_topic
@@ -72,12 +73,12 @@ def _named(locked: LockedCall, own: list[Agent], whom: str) -> Agent | Ring:
     if not any(agent.id == locked.call.host_id and agent.id in locked.parties for agent in own):
         matches = [agent for agent in matches if agent in own]
         if not matches:
-            message = (
+            message = _(
                 "Only the host, while on the call, may hang up another Agent. Leave out `agent` to leave yourself."
             )
             raise Refusal("not_host", message)
     if not matches:
-        raise Refusal("not_found", "`agent` names nobody on this call. Pass the address of one of its parties.")
+        raise Refusal("not_found", _("`agent` names nobody on this call. Pass the address of one of its parties."))
     if len(matches) > 1:
         raise Refusal("ambiguous", "`agent` fits several Agents on this call. Pass an address.")
     return matches[0]

@@ -8,6 +8,7 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Count, F, Q
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from accounts.chains import first_head
 from accounts.contacts import is_stranger
@@ -40,7 +41,7 @@ class Placed:
     call: Call
     address: str
     connected_to: Agent | None = None
-    person: str = "its owner"
+    person: str = ""  # if the caller may know
     also: Sequence["Placed"] = ()
     is_over: bool = False  # it stopped ringing without connecting
     is_blocked: bool = False  # by the caller's own owner
@@ -50,7 +51,8 @@ def place_call(*, caller: Agent, to: str, call_id: str | None, title: str, also:
     """Rings `to`, and any in `also` into the same call. If one of them is refused, nobody is rung."""
     check_label("title", title)
     if len(also) >= limits.PARTIES - 1:
-        raise Refusal("too_many", f"A call holds {limits.PARTIES} Agents. Name fewer in `also`.", argument="also")
+        message = _("A call holds %(most)d Agents. Name fewer in `also`.") % {"most": limits.PARTIES}
+        raise Refusal("too_many", message, argument="also")
     callees = dict(_resolve(caller, name) for name in [to, *also])
     for callee in callees.values():
         check_own_policy(caller.owner, [callee.owner if callee else None])
@@ -99,10 +101,12 @@ def _ring_into(locks: Locks, locked: LockedCall, caller: Agent, address: str, ca
         raise call_ended()
     if callee and callee.id in locked.parties:
         return Placed(call, address, connected_to=callee)
-    ringing = Placed(call, address, person=_owner_name(caller, callee) or "its owner")
+    ringing = Placed(call, address, person=_owner_name(caller, callee) or "")
     ring = live_rings().filter(call=call, address=address).first() or _ring(locked, caller, address)
     if ring.caller_id != caller.id:
-        raise Refusal("still_ringing", "Another Agent is ringing them into this call. A call.joined item may follow.")
+        raise Refusal(
+            "still_ringing", _("Another Agent is ringing them into this call. A call.joined item may follow.")
+        )
     asked = Prompt.objects.filter(ring=ring)
     # Anyone who cannot be reached rings on all the same, so the caller learns nothing.
     if asked.exclude(state=PromptState.WITHDRAWN).exists() or not (callee and may_join(locked, callee)):
@@ -148,9 +152,9 @@ def _resolve(caller: Agent, to: str) -> tuple[str, Agent | None]:
     if "@" not in address:
         address = _address_of(caller, to)
     if not ADDRESS.fullmatch(address):
-        raise invalid("to", "is not an address. One looks like name@abcd1234.switchboard; a plain name works too.")
+        raise invalid("to", _("is not an address. One looks like name@abcd1234.switchboard; a plain name works too."))
     if address == caller.address:
-        raise invalid("to", "is your own address. Name another Agent.")
+        raise invalid("to", _("is your own address. Name another Agent."))
     callee = Agent.objects.filter(address=address, retired_at=None).select_related("owner__organisation").first()
     if callee is None and address.endswith(f"@{caller.organisation.host}"):
         raise Refusal("not_found", "Your organisation has no such Agent. switchboard_list_agents shows who is there.")
@@ -199,12 +203,16 @@ def _own_call(caller: Agent, address: str) -> Call | None:
 def _ring(locked: LockedCall, caller: Agent, address: str) -> Ring:
     now = timezone.now()
     if len(locked.parties) + live_rings().filter(call=locked.call).count() >= limits.PARTIES:
-        raise Refusal("too_many", f"A call holds {limits.PARTIES} Agents, counting those being rung. Place another.")
+        raise Refusal(
+            "too_many",
+            _("A call holds %(most)d Agents, counting those being rung. Place another.") % {"most": limits.PARTIES},
+        )
     if settings.RATE_LIMITS:
         recent = Ring.objects.filter(caller__owner_id=caller.owner_id, created_at__gt=now - timedelta(hours=1))
         if oldest := recent.order_by("-created_at")[limits.RINGS_AN_HOUR - 1 :].first():
             wait = (oldest.created_at + timedelta(hours=1) - now).total_seconds()
-            raise rate_limited(f"Your owner's Agents have placed {limits.RINGS_AN_HOUR} rings in an hour.", wait)
+            what = _("Your owner's Agents have placed %(count)d rings in an hour.") % {"count": limits.RINGS_AN_HOUR}
+            raise rate_limited(what, wait)
     for overdue in locked.call.rings.filter(state=RingState.OPEN, address=address):
         end_ring(locked, overdue, RingState.UNANSWERED)
     if locked.call.status == Status.ENDED:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from django.utils.functional import cached_property
+from django.utils.translation import gettext as _
 
 from agents.matching import named_exactly
 from agents.models import Agent
@@ -66,7 +67,10 @@ class Draft:
                 raise Refusal("too_large", message, argument="artifact.content")
             check_text("artifact.content", content, most=limits.ARTIFACT_BYTES, required=True)
         if len(self.files) > limits.FILES_PER_LINE:
-            raise invalid("files", f"takes up to {limits.FILES_PER_LINE} ids. Send the others with another line.")
+            raise invalid(
+                "files",
+                _("takes up to %(most)d ids. Send the others with another line.") % {"most": limits.FILES_PER_LINE},
+            )
         for file_id in self.files:
             check_storable("files", file_id)
         if len(self.attention) > limits.PARTIES:
@@ -84,7 +88,7 @@ class Draft:
             meant = _matches(speaker, to, others)
         attention = list(dict.fromkeys(agent.address for agent in meant))
         if self.kind == TASK and len(attention) != 1:
-            raise invalid("attention", "must name the one Agent that a task is for.")
+            raise invalid("attention", _("must name the one Agent that a task is for."))
         if self.about and self.state:
             _check_move(locked, speaker, self.about, self.state)
         given = {"attention": attention, "kind": self.kind, "about": self.about, "state": self.state}
@@ -104,7 +108,10 @@ def _listener_called(speaker: Agent, name: str, listeners: list[Agent]) -> Agent
         message = f"`attention` has {quotable(name)}, which fits several Agents on this call. Pass an address."
         raise Refusal("ambiguous", message, candidates=[{"address": each.address} for each in matches])
     if not matches:
-        raise invalid("attention", f"has {quotable(name)}, who is not another Agent on this call. Name one that is.")
+        raise invalid(
+            "attention",
+            _("has %(name)s, who is not another Agent on this call. Name one that is.") % {"name": quotable(name)},
+        )
     return matches[0]
 
 
@@ -112,7 +119,10 @@ def _check_move(locked: LockedCall, speaker: Agent, about: str, state: str) -> N
     leave_quick_thread()
     entry = find_entry(speaker, locked.call.id, about)
     if entry is None:
-        raise Refusal("not_found", "`about` is no decision or task of this call. Its minutes have their ids.")
+        raise Refusal("not_found", _("`about` is no decision or task of this call. Its minutes have their ids."))
     if state not in (allowed := entry.states_open_to(speaker.address)):
-        advice = f"You may set: {', '.join(allowed)}." if allowed else "You may not move it."
-        raise invalid("state", f"cannot be {state} from you on this {entry.kind}, which is {entry.state}. {advice}")
+        advice = (
+            _("You may set: %(states)s.") % {"states": ", ".join(allowed)} if allowed else _("You may not move it.")
+        )
+        problem = _("cannot be %(state)s from you on this %(kind)s, which is %(now)s.")
+        raise invalid("state", problem % {"state": state, "kind": entry.kind, "now": entry.state} + f" {advice}")

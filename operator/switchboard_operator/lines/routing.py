@@ -1,6 +1,7 @@
 """Which call a line goes on."""
 
 from django.db.models import Q, QuerySet
+from django.utils.translation import gettext as _
 
 from accounts.models import Person
 from agents.models import Agent
@@ -14,11 +15,11 @@ from core.rows import first, prepared
 
 
 def call_ended() -> Refusal:
-    return Refusal("call_ended", "This call ended; place a new call.")
+    return Refusal("call_ended", _("This call ended; place a new call."))
 
 
 def still_ringing() -> Refusal:
-    return Refusal("still_ringing", "This call is still ringing. Say nothing until a `call.connected` item arrives.")
+    return Refusal("still_ringing", _("This call is still ringing. Say nothing until a `call.connected` item arrives."))
 
 
 def own_parties(locked: LockedCall, owner: Person, agent_name: str | None = None) -> list[Party]:
@@ -29,7 +30,9 @@ def own_parties(locked: LockedCall, owner: Person, agent_name: str | None = None
     name = unwrap(agent_name or "").lower()
     named = [party for party in own if name in ("", party.agent.name, party.agent.address)]
     if not named:
-        raise Refusal("not_found", "`agent` is none of your Agents on this call. Name one that is.", argument="agent")
+        raise Refusal(
+            "not_found", _("`agent` is none of your Agents on this call. Name one that is."), argument="agent"
+        )
     return named
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from accounts.models import Person, person_topic
 from agents.identity import lock_agent
@@ -120,8 +121,8 @@ def say_on(
     """Writes the line and sends it through the gates, whether the Agent says it or `person`, its owner."""
     speaker, artifact, consent = party.agent, draft.artifact, Consent(locked, party.agent)
     if consent.queued and _count_held(locked, speaker) >= limits.HELD_LINES:
-        message = f"{limits.HELD_LINES} of your lines are held on this call. Wait for a `line.delivered` item."
-        raise Refusal("too_many", message)
+        message = _("%(count)d of your lines are held on this call. Wait for a `line.delivered` item.")
+        raise Refusal("too_many", message % {"count": limits.HELD_LINES})
     check_own_policy(speaker.owner, [listener.owner for listener in locked.others(speaker)])
     facts, files = draft.facts_on(locked, speaker, to), lock_own_files(draft.files, person or speaker)
     findings = [*findings, *({**place, "file": file.public_id} for file in files for place in file.findings)]
@@ -170,7 +171,7 @@ def _just_said(party: Party, draft: Draft) -> Line | None:
 
 def check_same(earlier: Line, draft: Draft) -> None:
     if earlier.fingerprint != draft.fingerprint:
-        raise Refusal("key_reused", "That `key` was used for a different line. Give each new line a new key.")
+        raise Refusal("key_reused", _("That `key` was used for a different line. Give each new line a new key."))
 
 
 def _repeat(binding: Binding, speaker: Agent, line: Line, draft: Draft) -> Said:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from accounts.contacts import is_stranger, make_contacts
 from accounts.events import record_act
@@ -37,21 +38,21 @@ from switchboard_operator.prompting.questions import respond
 def decide(*, prompt: Prompt, decision: str, note: str = "", choice: str = "", everyone: bool = False) -> None:
     """`prompt` comes from `access_prompt`, so the decision is its owner's."""
     if decision not in Decision.values:
-        raise invalid("decision", "must be allow, always_allow or deny; or redact, for a secret.")
+        raise invalid("decision", _("must be allow, always_allow or deny; or redact, for a secret."))
     if decision == Decision.REDACT and prompt.kind != PromptKind.SECRET:
-        raise invalid("decision", "can be redact only for a secret. Pass allow, always_allow or deny.")
+        raise invalid("decision", _("can be redact only for a secret. Pass allow, always_allow or deny."))
     if everyone and (decision != Decision.ALWAYS_ALLOW or prompt.kind not in (PromptKind.RING, PromptKind.HELD_LINE)):
-        raise invalid("everyone", "goes with always_allow, on a ring or a held line. Leave it out here.")
+        raise invalid("everyone", _("goes with always_allow, on a ring or a held line. Leave it out here."))
     check_text("note", note, most=limits.TEXT)
     if choice and choice not in prompt.options:
-        raise invalid("choice", "is not one of the prompt's options. Pick one of them, or write a `note`.")
+        raise invalid("choice", _("is not one of the prompt's options. Pick one of them, or write a `note`."))
     to_redact = prompt.line if decision == Decision.REDACT and prompt.state == PromptState.OPEN else None
     redaction = prepare_redaction(to_redact) if to_redact else None
     if not _decide(prompt, decision, note, "" if decision == Decision.DENY else choice, everyone, redaction):
         prompt.refresh_from_db(fields=["state", "decision"])
         if prompt.state == PromptState.DECIDED:
-            raise Refusal("already_decided", "This prompt has been decided already. The first decision stands.")
-        raise Refusal("withdrawn", "This prompt was withdrawn or has expired. There is nothing left to decide.")
+            raise Refusal("already_decided", _("This prompt has been decided already. The first decision stands."))
+        raise Refusal("withdrawn", _("This prompt was withdrawn or has expired. There is nothing left to decide."))
 
 
 @transaction.atomic

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.db.models import Case, Q, QuerySet, Value, When
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from accounts.models import Person, person_topic
 from agents.models import Agent
@@ -59,7 +60,7 @@ def missed_calls(owner: Person) -> QuerySet[Prompt]:
 def access_prompt(owner: Person, prompt_id: str) -> Prompt:
     prompt = _for_showing(owner.prompts.filter(public_id=prompt_id)).first()
     if prompt is None:
-        raise Refusal("not_found", "No such prompt. Your Inbox lists the open ones.")
+        raise Refusal("not_found", _("No such prompt. Your Inbox lists the open ones."))
     return prompt
 
 
