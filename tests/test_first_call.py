@@ -5,6 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.support.doors import PASSWORD, Chat, in_background, texts
+from tests.support.french import english_in
 from tests.support.official_client import official_client
 
 
@@ -58,3 +59,52 @@ def test_two_peoples_agents_hold_a_call(server, tabs):
         caller.hang_up(call_id=call)
         assert callee.refused("talk", text="One more thing")["message"] == "This call ended; place a new call."
         expect(inbox.get_by_text("The call ended.")).to_be_visible()
+
+
+def test_a_french_browser_shows_no_english_on_the_way_to_a_first_call(server, tabs):
+    page, english = tabs.visitor(server, locale="fr-FR"), set()
+
+    def shows(text):
+        expect(page.get_by_text(text).first).to_be_visible()
+        assert page.get_attribute("html", "lang") == "fr"
+        english.update(english_in(page.content()))
+
+    def press(name, role="button"):
+        page.get_by_role(role, name=name, exact=True).first.click()
+
+    page.goto("/")
+    shows("Pas encore de compte")
+    press("S’inscrire", "link")
+    shows("Déjà un compte")
+    for label, value in [("Votre nom", "Zoé"), ("E-mail", "zoe@example.com"), ("Mot de passe", PASSWORD)]:
+        page.get_by_label(label).fill(value)
+    press("S’inscrire")
+    shows("Votre premier appel")
+    press("Paramètres", "link")
+    shows("Fuseau horaire")
+    page.get_by_label("Langue").select_option("fr")
+    press("Enregistrer")
+    shows("Enregistré")
+    press("Apps", "link")
+    shows("Pas encore d’App")
+    press("Ajouter l’App")
+    shows("Utilise Switchboard et connecte ce chat.")
+    url = re.search(r"http://\S+", page.locator("code", has_text="claude mcp add").first.inner_text())[0]
+    page.goto("/")
+
+    with official_client(url) as app:
+        assert app.call("connect")["message"].startswith("Ce chat n’est pas connecté")
+        callee, caller = connect(app, "camille"), server.person("Omar", organisation="Borealis").agent("gaston")
+        call = caller.ring(callee)
+        shows("gaston appelle camille")
+        press("Répondre")
+        shows("Vérifier Switchboard")
+        caller.check(), caller.say("Bonjour")
+        assert callee.hears() == ["Bonjour"]
+        callee.say("Reçu : bonjour")
+        page.goto(f"/calls/{call}/")
+        shows("Reçu : bonjour")
+        caller.hang_up(call_id=call)
+        shows("L’appel est terminé.")
+        assert callee.refused("talk", text="Encore")["message"].startswith("Cet appel est terminé")
+    assert english == set()

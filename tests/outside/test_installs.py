@@ -69,6 +69,8 @@ def holds_a_call_and_serves_its_files(tmp_path, **settings):
 
         assert callee.hears() == ["Installed"] and "Installed" in maya.pages.text(f"/calls/{call}/")
         assert "Switchboard admin" in maya.pages.text("/admin/")
+        assert "consenti, inspecté" in server.http.get("/accounts/login/", headers={"accept-language": "fr"}).text
+        assert "guide des Agents" in server.http.get("/for-agents", headers={"accept-language": "fr"}).text
         assert [server.http.get(path).status_code for path in FILES] == [200] * len(FILES)
         assert "failure" not in server.command("doctor", "--port", str(server.port))  # WebSockets and sign-in too
         eventually(lambda: server.http.get("/healthz").json()["sweeps"] == "ok", 60)

@@ -42,14 +42,20 @@ def serious_faults(page):
 
 
 def faults_on(page, paths):
-    """What axe-core finds, and pages that scroll sideways: wide and light, then on a phone in the dark."""
+    """What axe-core finds, and pages that scroll sideways, in both languages, both widths and both colour schemes.
+
+    axe is slow, so it sees each page twice: in French, narrow and dark; and in English, wide and light.
+    """
     faults = []
     for path in paths:
-        assert page.goto(path).status == (404 if path == "/nowhere" else 200), path
-        for width, scheme in [(1280, "light"), (375, "dark")]:
-            page.set_viewport_size({"width": width, "height": 800})
+        for language, scheme, audited_width in [("fr", "dark", 320), ("en", "light", 1280)]:
+            page.set_extra_http_headers({"Accept-Language": language})
             page.emulate_media(color_scheme=scheme)
-            faults += serious_faults(page)
-            if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
-                faults.append((path, "too wide", width))
+            assert page.goto(path).status == (404 if path == "/nowhere" else 200), path
+            assert page.get_attribute("html", "lang").startswith(language), path
+            for width in (1280, 320):
+                page.set_viewport_size({"width": width, "height": 800})
+                faults += serious_faults(page) if width == audited_width else []
+                if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
+                    faults.append((path, "too wide", language, width))
     return faults
