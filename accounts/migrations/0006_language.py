@@ -2,7 +2,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    dependencies = [("accounts", "0004_people_on_calls")]
+    dependencies = [("accounts", "0005_invitation_name")]
 
     operations = [
         migrations.AddField(
