@@ -77,6 +77,8 @@ ROUTE_TABLE = {
     "GET audit/agents/": (OWN_AUDITORS, None),
     "GET audit/agents/{agent}/": (AUDITORS, None),
     "GET audit/events/": (OWN_AUDITORS, None),
+    "GET audit/events.csv": (OWN_AUDITORS, None),
+    "GET audit/events.jsonl": (OWN_AUDITORS, None),
     "GET audit/files/{file}/": (AUDITORS, None),
     "GET audit/lines/": (OWN_AUDITORS, None),
     "GET audit/lines/{line}/artifact/": (AUDITORS, None),

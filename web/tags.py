@@ -13,6 +13,7 @@ from calls.minutes import Entry
 from calls.models import Line
 from core.times import iso
 from projects.planning import projects_led_by
+from web.audit.names import Names
 from web.forms.wording import in_plain_words
 from web.pages.call_minutes import STATE_NAMES
 
@@ -55,6 +56,12 @@ def when(moment: datetime | None) -> str:
 @register.filter
 def agent_name(address: str) -> str:
     return address.partition("@")[0]
+
+
+@register.filter
+def named(addresses: str | list[str], names: Names) -> str:
+    """In Audit: an address or email, or several, with whose it is."""
+    return "; ".join(map(names.label, [addresses] if isinstance(addresses, str) else addresses))
 
 
 @register.filter

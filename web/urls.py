@@ -73,6 +73,7 @@ urlpatterns = [
     path("audit/agents/", audit.agents, name="audit_agents"),
     path("audit/agents/<name>/", audit.agent, name="audit_agent"),
     path("audit/events/", audit.events, name="audit_events"),
+    re_path(r"^audit/events\.(?P<extension>csv|jsonl)$", audit.download_events, name="audit_events_export"),
     path("admin/", admin.site.urls),
     path("join/<token>/", invitations.join),
     path("invite/<code>/", contacts.invite, name="invite"),

@@ -15,12 +15,15 @@ from web.api.agents import GuidanceText
 from web.api.base import REFUSAL, Route, Shape, documented, listing, page
 from web.api.calls import Artifact, Match
 from web.api.files import File, FileToFetch, describe_file
+from web.audit.events import EventFilters, event_rows, export_events
 from web.audit.filters import LineFilters, filtered_lines
+from web.audit.names import Names
 from web.audit.reads import access_audited_agent, access_audited_artifact, admit_auditor, audited_agents
 from web.audit.rows import audit_rows, export, with_row_details
 from web.audit.titles import export_titles, title_rows, titled_calls
 
 _FILTERS = [OpenApiParameter(name) for name in LineFilters.base_fields]
+_EVENT_FILTERS = [OpenApiParameter(name) for name in EventFilters.base_fields]
 
 
 class AuditedAgent(Shape):
@@ -58,8 +61,19 @@ class OneAgent(Route):
         return Response(AuditedAgentInFull(access_audited_agent(self.person, name)).data)
 
 
+class AuditedName(Shape):
+    address = serializers.CharField(help_text="An Agent's address, or the email of one of our people.")
+    name = serializers.CharField(help_text="The person's, or the Agent's owner's.")
+    organisation = serializers.CharField()
+
+
+class Particular(Shape):
+    label = serializers.CharField()  # type: ignore[assignment]
+    value = serializers.CharField()
+
+
 class Event(Shape):
-    id = serializers.CharField(source="public_id")
+    id = serializers.CharField()
     at = serializers.DateTimeField()
     actor = serializers.CharField()
     kind = serializers.CharField()
@@ -67,13 +81,19 @@ class Event(Shape):
     details = serializers.DictField()
     link = serializers.IntegerField()
     seal = serializers.CharField()
+    text = serializers.CharField(help_text="A sentence for people. Its wording may change.")
+    particulars = Particular(many=True, help_text="Details that the sentence leaves out, for people.")
+    names = AuditedName(many=True)
 
 
 class Events(Route):
-    @listing("Audit events", Event)
+    @listing("Audit events", Event, *_EVENT_FILTERS)
     def get(self, request: Request) -> Response:
         admit_auditor(self.person, request)
-        return page(request, self.person.organisation.events.all(), Event, order="-link")
+        # This route was released without filters, and ignored whatever it was sent.
+        given = {name: value for name, value in request.GET.items() if name in EventFilters.base_fields}
+        events, names = EventFilters(given).checked().events(self.person.organisation), Names(self.person.organisation)
+        return page(request, events, Event, order="-link", present=lambda rows: event_rows(rows, names))
 
 
 class AuditedRecipient(Shape):
@@ -81,6 +101,8 @@ class AuditedRecipient(Shape):
     status = serializers.CharField()
     released_by = serializers.CharField(allow_null=True)
     shown_to_owner = serializers.BooleanField(help_text="It was delivered, or put to the owner for review.")
+    owner = serializers.CharField(allow_null=True)
+    organisation = serializers.CharField(allow_null=True)
 
 
 class AuditedLine(Shape):
@@ -90,6 +112,8 @@ class AuditedLine(Shape):
     person = serializers.CharField(allow_null=True, help_text="The owner's name, if the words are theirs.")
     private = serializers.BooleanField(help_text="An owner's message to their own Agent.")
     sender = serializers.CharField()
+    sender_owner = serializers.CharField(allow_null=True)
+    sender_organisation = serializers.CharField(allow_null=True)
     text = serializers.CharField()
     recipients = AuditedRecipient(many=True)
     external = serializers.BooleanField()
@@ -109,7 +133,7 @@ class Lines(Route):
     @listing("Audit lines", AuditedLine, *_FILTERS)
     def get(self, request: Request) -> Response:
         admit_auditor(self.person, request)
-        (lines, search), host = filtered_lines(self.person, request.GET), self.person.organisation.host
+        (lines, search), names = filtered_lines(self.person, request.GET), Names(self.person.organisation)
         matches: dict[int, list[Json]] = {}
 
         def find(last: int | None, most: int) -> list[int]:
@@ -119,7 +143,7 @@ class Lines(Route):
             return list(matches)
 
         def present(found: list[Line]) -> list[Json]:
-            rows = zip(found, audit_rows(found, host), strict=True)
+            rows = zip(found, audit_rows(found, names), strict=True)
             return [row | {"matches": matches[line.id]} if search else row for line, row in rows]
 
         lines = with_row_details(lines)
@@ -158,7 +182,21 @@ class Export(Route):
     def get(self, request: Request, extension: str) -> HttpResponseBase:
         lines, search = filtered_lines(self.person, request.GET)
         admit_auditor(self.person, request, "audit.exported")
-        return export(lines, search, self.person.organisation.host, extension)
+        return export(lines, search, Names(self.person.organisation), extension)
+
+
+class EventsExport(Route):
+    content_negotiation_class = AnyAccept
+
+    @extend_schema(
+        summary="Export audit events",
+        parameters=_EVENT_FILTERS,
+        responses={(200, "text/csv"): str, (200, "application/x-ndjson"): str, "4XX": REFUSAL},
+    )
+    def get(self, request: Request, extension: str) -> HttpResponseBase:
+        filters = EventFilters(request.GET).checked()
+        admit_auditor(self.person, request, "audit.exported")
+        return export_events(filters.events(self.person.organisation), self.person.organisation, extension)
 
 
 class AuditedTitle(Shape):
@@ -168,14 +206,16 @@ class AuditedTitle(Shape):
     given_by = serializers.CharField(allow_null=True, help_text="Our Agent's address. Null for an outsider's title.")
     rung = serializers.ListField(child=serializers.CharField(), help_text="Addresses that our Agents rang.")
     shown_to = serializers.ListField(child=serializers.CharField(), help_text="Our people, by email.")
+    rung_by = serializers.ListField(child=serializers.CharField(), help_text="Whose rings our people were shown.")
+    names = AuditedName(many=True)
 
 
 class Titles(Route):
     @listing("Audit call titles", AuditedTitle)
     def get(self, request: Request) -> Response:
         admit_auditor(self.person, request)
-        calls, ours = titled_calls(self.person), self.person.organisation_id
-        return page(request, calls, AuditedTitle, order="id", present=lambda rows: title_rows(rows, ours))
+        calls, names = titled_calls(self.person), Names(self.person.organisation)
+        return page(request, calls, AuditedTitle, order="id", present=lambda rows: title_rows(rows, names))
 
 
 class TitlesExport(Route):

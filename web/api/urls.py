@@ -42,6 +42,8 @@ urlpatterns = [
     path("audit/agents/", audit.Agents.as_view()),
     path("audit/agents/<str:name>/", audit.OneAgent.as_view()),
     path("audit/events/", audit.Events.as_view()),
+    path("audit/events.csv", audit.EventsExport.as_view(), {"extension": "csv"}),
+    path("audit/events.jsonl", audit.EventsExport.as_view(), {"extension": "jsonl"}),
     path("audit/files/<str:id>/", audit.OneFile.as_view()),
     path("audit/lines/", audit.Lines.as_view()),
     path("audit/lines/<str:id>/artifact/", audit.OneArtifact.as_view()),

@@ -1,6 +1,6 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Self
 
 from django import forms
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -17,6 +17,7 @@ from core import limits
 from core.refusals import invalid
 from core.searching import Words
 from core.text import quotable
+from web.audit.names import outsiders_named
 from web.audit.reads import audited_lines
 
 
@@ -51,9 +52,33 @@ def crosses_boundary(organisation_id: int) -> Q:
     return ~_said_by(organisation_id) | Q(Exists(to_outsider))
 
 
-class LineFilters(forms.Form):
+class Filters(forms.Form):
+    """What the filters of lines and of events share."""
+
     after = Moment(label=_("From"), required=False, widget=forms.DateInput({"type": "date"}))
     before = Moment(label=_("Before"), required=False, widget=forms.DateInput({"type": "date"}))
+
+    def clean(self) -> None:
+        for name in self.data:
+            if name not in (*self.fields, "cursor", "page"):  # ignoring it would answer another question
+                raise invalid(quotable(name), f"is not a filter. There are: {', '.join(self.fields)}.")
+
+    def checked(self) -> Self:
+        """For the API and exports, which have no form to show a problem on."""
+        for name, problems in self.errors.items():
+            raise invalid(name, f"cannot be read. {quotable(str(problems[0]), 200)}")
+        return self
+
+    @property
+    def is_in_use(self) -> bool:
+        return any(value for name, value in self.data.items() if name != "page")
+
+    def between_dates(self) -> Q:
+        edges = {"at__gte": self.cleaned_data["after"], "at__lt": self.cleaned_data["before"]}
+        return Q(**{lookup: moment for lookup, moment in edges.items() if moment})
+
+
+class LineFilters(Filters):
     external = Truth(
         label=_("With"),
         required=False,
@@ -65,14 +90,14 @@ class LineFilters(forms.Form):
         choices=[("", _("Anyone")), ("out", _("Our Agents")), ("in", _("Outsiders"))],
     )
     agent = forms.CharField(label=_("Agent"), required=False, max_length=limits.LABEL)
-    outsider = forms.CharField(label=_("Outsider"), required=False, max_length=limits.LABEL)
+    outsider = forms.CharField(
+        label=_("Outsider"),
+        required=False,
+        max_length=limits.LABEL,
+        widget=forms.TextInput({"placeholder": _("Name or address")}),
+    )
     q = forms.CharField(label=_("Words"), required=False, max_length=limits.LABEL)
     call = forms.CharField(required=False, max_length=limits.LABEL, widget=forms.HiddenInput)
-
-    def clean(self) -> None:
-        for name in self.data:
-            if name not in (*self.fields, "cursor", "page"):  # ignoring it would answer another question
-                raise invalid(quotable(name), f"is not a filter. There are: {', '.join(self.fields)}.")
 
     def lines(self, person: Person) -> tuple[QuerySet[Line], Search | None]:
         """The lines that pass every filter but `q`, and the search among them for its words."""
@@ -85,11 +110,7 @@ class LineFilters(forms.Form):
         return lines, Search(words, lines=lines, key=organisation_key(ours), within=within)
 
     def _filter(self, lines: QuerySet[Line], ours: int) -> QuerySet[Line]:
-        given = self.cleaned_data
-        if given["after"]:
-            lines = lines.filter(at__gte=given["after"])
-        if given["before"]:
-            lines = lines.filter(at__lt=given["before"])
+        given, lines = self.cleaned_data, lines.filter(self.between_dates())
         if given["external"]:
             lines = lines.filter(crosses_boundary(ours) if given["external"] == "true" else ~crosses_boundary(ours))
         if given["direction"]:
@@ -98,13 +119,16 @@ class LineFilters(forms.Form):
         if name := unwrap(given["agent"]).lower():
             lines = lines.filter(_involving(ours, "startswith", name if "@" in name else f"{name}@"))
         if name := unwrap(given["outsider"]).lower():
-            lines = lines.filter(crosses_boundary(ours), _involving(ours, "contains", name))
+            involved = _involving(ours, "contains", name)
+            if named := outsiders_named(ours, name):
+                involved |= _involving(ours, "in", named)
+            lines = lines.filter(crosses_boundary(ours), involved)
         if given["call"]:
             lines = lines.filter(call__public_id=given["call"])
         return lines
 
 
-def _involving(organisation_id: int, lookup: str, address: str) -> Q:
+def _involving(organisation_id: int, lookup: str, address: str | list[str]) -> Q:
     """Of an incoming line, the record has only its own side's recipients."""
     on_record = Q(speaker__organisation_id=organisation_id) | Q(
         listener__organisation_id=organisation_id, outcome=Outcome.DELIVERED
@@ -114,7 +138,4 @@ def _involving(organisation_id: int, lookup: str, address: str) -> Q:
 
 
 def filtered_lines(person: Person, query: Mapping[str, Any]) -> tuple[QuerySet[Line], Search | None]:
-    form = LineFilters(query)
-    for name, problems in form.errors.items():
-        raise invalid(name, f"cannot be read. {quotable(str(problems[0]), 200)}")
-    return form.lines(person)
+    return LineFilters(query).checked().lines(person)

@@ -18,6 +18,7 @@ from calls.search.searches import Search
 from calls.shapes import describe_artifact, shown_text
 from core.sizes import Json
 from core.times import iso
+from web.audit.names import Names
 
 _IDS_AT_ONCE = 10_000
 _LINES_AT_ONCE = 250
@@ -39,6 +40,10 @@ _COLUMNS = [
     "private",
     "files",
     "redacted",
+    "sender_owner",
+    "sender_organisation",
+    "recipient_owners",
+    "recipient_organisations",
 ]
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 
@@ -47,13 +52,10 @@ def with_row_details(lines: QuerySet[Line]) -> QuerySet[Line]:
     return lines.select_related("call", "released_by", "person", "written_for")
 
 
-def audit_rows(lines: Sequence[Line], host: str) -> list[Json]:
-    """`host` ends the addresses of the auditor's organisation. The other side's decisions are left out."""
-
-    def is_ours(address: str) -> bool:
-        return address.endswith(f"@{host}")
-
-    recipients = defaultdict(list)
+def audit_rows(lines: Sequence[Line], names: Names) -> list[Json]:
+    """For the organisation that `names` belongs to. The other side's decisions are left out."""
+    is_ours = names.is_ours
+    recipients: dict[int, list[Json]] = defaultdict(list)
     deliveries = Delivery.objects.filter(line__in=lines).order_by("id")
     columns = ("line_id", "line__sender", "listener__address", "outcome", "released_by__email", "asked")
     for line_id, sender, address, outcome, released_by, asked in deliveries.values_list(*columns):
@@ -70,6 +72,7 @@ def audit_rows(lines: Sequence[Line], host: str) -> list[Json]:
             reached = {"address": line.written_for.address, "status": Outcome.DELIVERED.value}
             recipients[line.id] = [reached | {"released_by": None, "shown_to_owner": True}]
 
+    names.learn([*(line.sender for line in lines), *(each["address"] for to in recipients.values() for each in to)])
     own = [line for line in lines if is_ours(line.sender)]
     versions = Guidance.objects.filter(
         agent_id__in={line.speaker_id for line in own}, version__in={line.guidance_version for line in own}
@@ -86,7 +89,7 @@ def audit_rows(lines: Sequence[Line], host: str) -> list[Json]:
             "call_id": line.call.public_id if line.call else None,
             "sender": line.sender,
             "text": shown_text(line),
-            "recipients": recipients[line.id],
+            "recipients": [each | names.as_json(each["address"]) for each in recipients[line.id]],
             "external": not ours or not all(is_ours(each["address"]) for each in recipients[line.id]),
             "artifact": describe_artifact(line) if line.artifact_name and not line.is_withheld else None,
             "guidance_version": line.guidance_version if guided else None,
@@ -97,27 +100,29 @@ def audit_rows(lines: Sequence[Line], host: str) -> list[Json]:
             "private": is_private,
             "files": [] if line.is_withheld else line.files or [],
             "redacted": bool((line.facts or {}).get("redacted")),
+            # A private message comes from the owner of the Agent that it is for.
+            **names.as_json(line.written_for.address if line.written_for else line.sender, "sender_"),
         }
 
     return [row(line) for line in lines]
 
 
-def _batches(lines: QuerySet[Line], host: str) -> Iterator[list[Json]]:
+def _batches(lines: QuerySet[Line], names: Names) -> Iterator[list[Json]]:
     """Oldest first, in constant memory, and with no transaction open between batches."""
     last = 0
     while ids := list(lines.filter(id__gt=last).order_by("id").values_list("id", flat=True)[:_IDS_AT_ONCE]):
         for start in range(0, len(ids), _LINES_AT_ONCE):
             batch = Line.objects.filter(id__in=ids[start : start + _LINES_AT_ONCE]).order_by("id")
-            yield audit_rows(list(with_row_details(batch)), host)
+            yield audit_rows(list(with_row_details(batch)), names)
         last = ids[-1]
 
 
-def _found_batches(search: Search, host: str) -> Iterator[list[Json]]:
+def _found_batches(search: Search, names: Names) -> Iterator[list[Json]]:
     """An export must be whole, so its search has no limit on time."""
     search.lift_limit()
     ids = (match.line_id for match in search.matching_lines(newest_first=False))
     while batch := list(islice(ids, _LINES_AT_ONCE)):
-        yield audit_rows(list(with_row_details(Line.objects.filter(id__in=batch).order_by("id"))), host)
+        yield audit_rows(list(with_row_details(Line.objects.filter(id__in=batch).order_by("id"))), names)
 
 
 def _cell(value: object) -> str:
@@ -145,6 +150,8 @@ def _flatten_line(row: Json) -> Json:
         "recipients": "; ".join(map(_in_words, recipients)),
         "shown_for_review_to": "; ".join(reviewed),
         "files": "; ".join(map(_file_in_words, row["files"])),
+        "recipient_owners": "; ".join(each["owner"] or "" for each in recipients),
+        "recipient_organisations": "; ".join(each["organisation"] or "" for each in recipients),
     }
 
 
@@ -162,8 +169,8 @@ def _as_json_lines(batches: Iterator[list[Json]]) -> Iterator[str]:
     return ("".join(json.dumps(row) + "\n" for row in rows) for rows in batches)
 
 
-def export(lines: QuerySet[Line], search: Search | None, host: str, extension: str) -> StreamingHttpResponse:
-    batches = _found_batches(search, host) if search else _batches(lines, host)
+def export(lines: QuerySet[Line], search: Search | None, names: Names, extension: str) -> StreamingHttpResponse:
+    batches = _found_batches(search, names) if search else _batches(lines, names)
     return stream_rows(batches, name="lines", extension=extension, columns=_COLUMNS, flatten=_flatten_line)
 
 

@@ -1,4 +1,3 @@
-import re
 from datetime import timedelta
 from functools import partial
 from itertools import islice, pairwise
@@ -18,9 +17,12 @@ from core.refusals import Refusal
 from web.audit.chart import lines_per_day
 from web.audit.checking import check_record, refusing_unreadable_rows
 from web.audit.differences import differences
+from web.audit.events import EventFilters, event_rows, export_events
 from web.audit.filters import LineFilters, filtered_lines
+from web.audit.names import Names
 from web.audit.reads import access_audited_agent, access_audited_artifact, admit_auditor, audited_agents
 from web.audit.rows import audit_rows, export, with_row_details
+from web.audit.sentences import details_of
 from web.audit.titles import export_titles, title_rows, titled_calls
 from web.files.listing import files_on
 from web.forms import refusals_on
@@ -66,16 +68,24 @@ def _page_of_lines(request: HttpRequest, person: Person, form: LineFilters) -> d
         lines = Line.objects.filter(id__in=list(islice(ids, results_needed(request, 50))))
     found = Paginator(with_row_details(lines).order_by("-id"), 50).get_page(request.GET.get("page"))
     files = files_on(line for line in found if not line.is_withheld)
-    described = zip(found, audit_rows(list(found), person.organisation.host), strict=True)
-    rows = [(line, row, files.get(line.id)) for line, row in described]
-    return {"page": found, "rows": rows, "query": form.cleaned_data["q"] if search else ""}
+    names = Names(person.organisation)
+    described = audit_rows(list(found), names)
+    names.learn(each["released_by"] or "" for row in described for each in [row, *row["recipients"]])
+    call_id = form.cleaned_data["call"]
+    return {
+        "page": found,
+        "rows": [(line, row, files.get(line.id)) for line, row in zip(found, described, strict=True)],
+        "names": names,
+        "query": form.cleaned_data["q"] if search else "",
+        "only_call": _calls(person).filter(public_id=call_id).first() if call_id else None,
+    }
 
 
 @page
 def export_lines(request: HttpRequest, person: Person, extension: str) -> HttpResponseBase:
     found, search = filtered_lines(person, request.GET)
     admit_auditor(person, request, "audit.exported")
-    return export(found, search, person.organisation.host, extension)
+    return export(found, search, Names(person.organisation), extension)
 
 
 @page
@@ -83,8 +93,9 @@ def export_lines(request: HttpRequest, person: Person, extension: str) -> HttpRe
 def titles(request: HttpRequest, person: Person) -> HttpResponse:
     admit_auditor(person, request)
     found = Paginator(titled_calls(person).order_by("-id"), 50).get_page(request.GET.get("page"))
-    rows = zip(found, title_rows(list(found), person.organisation_id), strict=True)
-    return render(request, "audit/titles.html", {"page": found, "rows": list(rows)})
+    names = Names(person.organisation)
+    rows = zip(found, title_rows(list(found), names), strict=True)
+    return render(request, "audit/titles.html", {"page": found, "rows": list(rows), "names": names})
 
 
 @page
@@ -164,11 +175,28 @@ def agent(request: HttpRequest, person: Person, name: str) -> HttpResponse:
 @refusing_unreadable_rows()
 def events(request: HttpRequest, person: Person) -> HttpResponse:
     admit_auditor(person, request)
-    log, query = person.organisation.events.order_by("-link"), request.GET.get("q", "").strip()[:200]
-    if re.fullmatch("[0-9]{1,15}", link := request.GET.get("link", "")):  # from a finding
-        log = log.filter(link__lte=int(link))
-    if query:
-        log = log.filter(Q(kind__icontains=query) | Q(actor__icontains=query) | Q(subject__icontains=query))
-    return render(
-        request, "audit/events.html", {"page": Paginator(log, 50).get_page(request.GET.get("page")), "query": query}
-    )
+    form = EventFilters(request.GET)
+    with refusals_on(form):
+        if form.is_valid():
+            return render(request, "audit/events.html", {"form": form, **_page_of_events(request, person, form)})
+    return render(request, "audit/events.html", {"form": form}, status=400)
+
+
+def _page_of_events(request: HttpRequest, person: Person, form: EventFilters) -> dict[str, Any]:
+    found = Paginator(form.events(person.organisation).order_by("-link"), 50).get_page(request.GET.get("page"))
+    call_ids = [str(details_of(event).get("call")) for event in found]
+    ours = set(_calls(person).filter(public_id__in=call_ids).values_list("public_id", flat=True))
+    rows = [
+        row | {"moment": event.at, "day": timezone.localdate(event.at), "call_id": call_id in ours and call_id}
+        for event, row, call_id in zip(
+            found, event_rows(list(found), Names(person.organisation)), call_ids, strict=True
+        )
+    ]
+    return {"page": found, "rows": rows}
+
+
+@page
+def download_events(request: HttpRequest, person: Person, extension: str) -> HttpResponseBase:
+    filters = EventFilters(request.GET).checked()
+    admit_auditor(person, request, "audit.exported")
+    return export_events(filters.events(person.organisation), person.organisation, extension)
