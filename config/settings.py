@@ -135,18 +135,37 @@ AUTH_PASSWORD_VALIDATORS = [
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "inbox"
 ACCOUNT_ADAPTER = "web.joining.AccountAdapter"
-ACCOUNT_FORMS = {"signup": "web.joining.SignupForm"}
+ACCOUNT_FORMS = {
+    "signup": "web.joining.SignupForm",
+    "login": "web.account.forms.SignIn",
+    "reauthenticate": "web.account.forms.ConfirmPassword",
+    "change_password": "web.account.forms.ChangePassword",
+    "set_password": "web.account.forms.SetPassword",
+    "reset_password": "web.account.forms.AskForReset",
+    "reset_password_from_key": "web.account.forms.ResetPassword",
+}
 ACCOUNT_USER_MODEL_USERNAME_FIELD = None
 ACCOUNT_LOGIN_METHODS = {"email"}
 ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_LOGOUT_REDIRECT_URL = "account_login"
-ACCOUNT_RATE_LIMITS: object = {} if RATE_LIMITS else False
+# A whole office shares one address. The limits for each account are allauth's own.
+_OFFICE_LIMITS = {
+    "signup": "120/m/ip",
+    "login": "120/m/ip",
+    "login_failed": "60/m/ip,5/300s/key",
+}
+ACCOUNT_RATE_LIMITS: object = _OFFICE_LIMITS if RATE_LIMITS else False
 ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
 ACCOUNT_EMAIL_SUBJECT_PREFIX = "Switchboard: "
 ACCOUNT_DEFAULT_HTTP_PROTOCOL = urlsplit(SITE_URL).scheme
 MFA_ADAPTER = "web.two_factor.TwoFactorAdapter"
+MFA_FORMS = {
+    "authenticate": "web.account.forms.SignInCode",
+    "reauthenticate": "web.account.forms.ConfirmCode",
+    "activate_totp": "web.account.forms.TurnOnTwoFactor",
+}
 MFA_ALLOW_UNVERIFIED_EMAIL = True
 MFA_TOTP_ISSUER = "Switchboard"
 MFA_TOTP_TOLERANCE = 1

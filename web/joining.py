@@ -8,6 +8,7 @@ from allauth.account.adapter import DefaultAccountAdapter
 from allauth.core import context
 from django import forms
 from django.http import HttpRequest
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from accounts.contacts import accept_contact_link
@@ -17,6 +18,7 @@ from accounts.people import clean_name, found_organisation, sign_up_is_open, tim
 from core import limits
 from core.hub import hub
 from core.refusals import Refusal
+from web.account.forms import OwnWords
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +36,7 @@ def inviter_of(request: HttpRequest) -> Person | None:
     return Person.objects.filter(invite_code=code, is_active=True).first() if code else None
 
 
-class SignupForm(allauth_forms.SignupForm):  # type: ignore[misc]
+class SignupForm(OwnWords, allauth_forms.SignupForm):  # type: ignore[misc]
     name = forms.CharField(
         label=_("Your name"), max_length=limits.NAME, widget=forms.TextInput({"autocomplete": "name"})
     )
@@ -49,7 +51,7 @@ class SignupForm(allauth_forms.SignupForm):  # type: ignore[misc]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.fields["password1"].help_text = _("At least 8 characters, and not a common password.")
+        self.fields["password1"].label = _("Password")
         self.invitation = invitation_of(context.request)
         self.inviter = None if self.invitation else inviter_of(context.request)
         if self.invitation:
@@ -80,6 +82,15 @@ class SignupForm(allauth_forms.SignupForm):  # type: ignore[misc]
 
 
 class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
+    error_messages = DefaultAccountAdapter.error_messages | {
+        "email_password_mismatch": _("That email and password do not match. Check both, or reset your password."),
+        "email_taken": _("This address has an account already. Sign in, or use another address."),
+        "enter_current_password": _("That is not your current password."),
+        "incorrect_password": _("That is not your current password."),
+        "too_many_login_attempts": _("Too many failed tries. Wait five minutes, then try again."),
+        "rate_limited": _("Too many failed tries. Wait five minutes, then try again."),
+    }
+
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return sign_up_is_open() or bool(inviter_of(request) or invitation_of(request))
 
@@ -114,7 +125,7 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
             super().send_mail(template_prefix, email, context)
         except OSError as error:
             logger.warning("An email was not sent (%s).", type(error).__name__)
-            raise Refusal("unavailable", "The mail server cannot be reached. Try again later.") from None
+            raise Refusal("unavailable", gettext("The mail server cannot be reached. Try again later.")) from None
 
     def add_message(
         self, request: HttpRequest, level: int, message_template: str | None = None, *a: Any, **k: Any

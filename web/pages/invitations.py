@@ -1,9 +1,9 @@
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
 from accounts.invitations import access_invitation
-from core.refusals import Refusal
+from accounts.models import Person
 from web.joining import INVITATION
 
 
@@ -11,9 +11,9 @@ from web.joining import INVITATION
 def join(request: HttpRequest, token: str) -> HttpResponse:
     """Opening the link does not use it up, since mail scanners open links too."""
     invitation = access_invitation(token)
-    if request.user.is_authenticated:
-        raise Refusal(
-            "conflict", f"This link makes a new account for {invitation.email}. Sign out, then open it again."
-        )
+    is_taken = Person.objects.filter(email=invitation.email.lower()).exists()
+    if is_taken or request.user.is_authenticated:
+        context = {"invitation": invitation, "is_taken": is_taken}
+        return render(request, "account/other_account.html", context, status=409)
     request.session[INVITATION] = invitation.id
     return redirect("account_signup")

@@ -1,0 +1,1 @@
+"""allauth's pages for signing in, passwords and two-factor, in our words. `web.joining` has signing up."""

@@ -1,0 +1,36 @@
+"""allauth's routes, behind the few that we answer differently."""
+
+from collections.abc import Callable
+
+from allauth.account.views import PasswordChangeView
+from allauth.mfa.recovery_codes.views import view_recovery_codes
+from allauth.mfa.totp.views import activate_totp, deactivate_totp
+from allauth.mfa.utils import is_mfa_enabled
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import redirect
+from django.urls import include, path, re_path, reverse_lazy
+from django.views.generic import RedirectView
+
+View = Callable[[HttpRequest], HttpResponseBase]
+
+
+def _while_two_factor(view: View, *, is_on: bool, otherwise: str) -> View:
+    """From an old tab or the Back button, allauth would give a 404, or offer to turn off what was just turned on."""
+
+    def run(request: HttpRequest) -> HttpResponseBase:
+        if request.user.is_authenticated and is_mfa_enabled(request.user) != is_on:
+            return redirect(otherwise)
+        return view(request)
+
+    return run
+
+
+urlpatterns = [
+    # An email address is not verified, so it cannot be changed either. Nor are codes sent by email.
+    re_path(r"^(?:email/$|confirm-email/|reauthenticate/code/|login/code/)", RedirectView.as_view(url="/settings/")),
+    path("password/change/", PasswordChangeView.as_view(success_url=reverse_lazy("you"))),
+    path("2fa/totp/activate/", _while_two_factor(activate_totp, is_on=False, otherwise="mfa_view_recovery_codes")),
+    path("2fa/totp/deactivate/", _while_two_factor(deactivate_totp, is_on=True, otherwise="mfa_index")),
+    path("2fa/recovery-codes/", _while_two_factor(view_recovery_codes, is_on=True, otherwise="mfa_index")),
+    path("", include("allauth.urls")),
+]
