@@ -90,7 +90,7 @@ def test_recovery_codes_are_explained_offered_at_sign_in_and_on_the_record(site,
     assert maya.pages.get("/accounts/2fa/totp/activate/").url.path == "/accounts/2fa/recovery-codes/"
 
     assert "Enter a recovery code" in visitor.submit("/accounts/login/", login=maya.email, password=PASSWORD).text
-    assert "have 9 left" in visitor.submit("/accounts/2fa/authenticate/", code=codes[0]).text
+    assert "9 recovery codes left" in visitor.submit("/accounts/2fa/authenticate/", code=codes[0]).text
     assert codes[1] not in maya.pages.submit("/accounts/2fa/recovery-codes/generate/").text
     for _ in range(2):
         assert "Two-factor is off" in maya.pages.submit("/accounts/2fa/totp/deactivate/").text

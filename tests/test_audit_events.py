@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from accounts.models import Event
-from calls.models import Kind
 from switchboard_operator.models import PromptKind
 from tests.test_audit import auditor, exported, found  # noqa: F401
 from web.audit.events import TOPICS
@@ -31,7 +30,7 @@ def kinds_in_the_source():
 def test_every_kind_of_event_has_a_sentence_and_a_topic():
     topics = tuple(start for topic, (_, starts) in TOPICS.items() if topic != "changes" for start in starts)
 
-    assert set(kinds_in_the_source()) - set(Kind.values) == set(SENTENCES)
+    assert set(kinds_in_the_source()) == set(SENTENCES)
     assert {(kind, decision) for kind in PromptKind.values for decision in ("allow", "deny")} <= set(DECISIONS)
     assert [kind for kind in SENTENCES if not kind.startswith(topics)] == []
 

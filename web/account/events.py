@@ -34,10 +34,11 @@ def _codes_replaced(user: Person, **_: Any) -> None:
 def _code_used(request: HttpRequest, user: Person, authenticator: Authenticator, **_: Any) -> None:
     if authenticator.type == Authenticator.Type.RECOVERY_CODES:
         record_act(user, "two_factor.recovery_code_used", user.email)
+        authenticator.refresh_from_db()  # allauth spent the code on another copy of the row
         left = len(authenticator.wrap().get_unused_codes())
         message = ngettext(
-            "You used a recovery code, and have %(count)d left. To set up another phone, open Two-factor in Settings.",
-            "You used a recovery code, and have %(count)d left. To set up another phone, open Two-factor in Settings.",
+            "You have %(count)d recovery code left. To set up another phone, open Two-factor in Settings.",
+            "You have %(count)d recovery codes left. To set up another phone, open Two-factor in Settings.",
             left,
         )
         messages.warning(request, message % {"count": left})
