@@ -19,6 +19,7 @@ from core import limits
 from core.hub import hub
 from core.refusals import Refusal
 from web.account.forms import OwnWords
+from web.forms.wording import in_plain_words
 
 logger = logging.getLogger(__name__)
 
@@ -78,7 +79,7 @@ class SignupForm(OwnWords, allauth_forms.SignupForm):  # type: ignore[misc]
         try:
             return clean_name(field, self.cleaned_data[field])
         except Refusal as refusal:
-            raise forms.ValidationError(refusal.message) from None
+            raise forms.ValidationError(in_plain_words(refusal, beside=field)) from None
 
 
 class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]

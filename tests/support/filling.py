@@ -74,7 +74,7 @@ def form_in(http, response, ending="", having=None):
         if urlsplit(form.action).path.endswith(ending or response.url.path)
         and (having is None or having in form.fields or having in dict(form.buttons))
     ]
-    assert forms, (str(response.url), ending, having, response.text[-3000:])
+    assert forms, (str(response.url), ending, having, response.status_code)
     return forms[-1]
 
 

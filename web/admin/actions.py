@@ -16,6 +16,7 @@ from django.utils.translation import gettext as _
 from accounts.models import Person
 from core.refusals import Refusal
 from web.admin.scoping import Scoped, admin_of
+from web.forms.wording import in_plain_words
 
 _MOST_NAMED = 10  # messages travel in a cookie
 
@@ -67,7 +68,8 @@ class Action:
                     row.refresh_from_db()  # someone else may have got there first
                     unchanged.append(row)
         except Refusal as refusal:
-            messages.error(request, refusal.message if done else f"{refusal.message} {_('Nothing was changed.')}")
+            cause = in_plain_words(refusal)
+            messages.error(request, cause if done else f"{cause} {_('Nothing was changed.')}")
         except DatabaseError:
             names = _names(model_admin, rows[len(done) + len(unchanged) :])
             messages.error(request, _("The database failed. Try again for: %(names)s.") % {"names": names})
