@@ -12,14 +12,14 @@ from core.saving import save_fields
 from core.tokens import new_id
 
 
-def _dead_link() -> Refusal:
+def dead_link() -> Refusal:
     return Refusal("not_found", _("This invite link no longer works. Ask its sender for a new one."))
 
 
 def access_inviter(code: str) -> Person:
     inviter = Person.objects.filter(invite_code=code, is_active=True).select_related("organisation").first()
     if inviter is None:
-        raise _dead_link()
+        raise dead_link()
     return inviter
 
 
@@ -37,14 +37,6 @@ def check_may_add(person: Person, other: Person) -> None:
         raise Refusal("conflict", _("You have blocked this person. Lift the block under Contacts first."))
 
 
-@transaction.atomic
-def accept_contact_link(*, person: Person, inviter: Person) -> None:
-    check_may_add(person, inviter)
-    if inviter.blocks.filter(blocked=person).exists():
-        raise _dead_link()  # a blocked person is not told that they are
-    make_contacts(person, inviter)
-
-
 def make_contacts(first: Person, second: Person) -> None:
     """Once both have agreed."""
     pairs = sorted([(first, second), (second, first)], key=lambda pair: pair[0].organisation_id)
@@ -52,13 +44,6 @@ def make_contacts(first: Person, second: Person) -> None:
     for one, other in added:
         record_act(one, "contact.added", other.name, organisation=other.organisation.name)
         hub.announce(person_topic(one.id))
-
-
-@transaction.atomic
-def remove_contact(*, contact: Contact) -> None:
-    one, other = contact.person, contact.other
-    Contact.objects.filter(Q(person=one, other=other) | Q(person=other, other=one)).delete()
-    record_act(one, "contact.removed", other.name)
 
 
 @transaction.atomic

@@ -69,6 +69,7 @@ def test_the_checklist_ticks_itself(maya, omar, tabs):
     )
 
     app = maya.add_app()
+    app.attempt()
     expect(page.get_by_text("1 of 4 done")).to_be_visible()
     chat = app.new_chat("planner", maya)
     expect(page.get_by_text("2 of 4 done")).to_be_visible()
@@ -114,6 +115,23 @@ def test_a_half_written_note_survives_the_next_prompt(caller, callee, omar, tabs
 
     expect(page.locator(".prompt")).to_have_count(2)
     expect(page.get_by_label("Note")).to_have_value("Only on Tues")
+
+
+def test_no_update_is_lost_to_a_slow_or_failed_refresh(caller, callee, omar, tabs):
+    page, held = tabs.signed_in(omar), []
+    callee.ask_user(question="First?")
+    expect(page.get_by_text("First?")).to_be_visible()
+    page.route("/", lambda route: held.append((route, route.fetch())), times=1)
+    callee.ask_user(question="Second?")
+    while not held:
+        page.wait_for_timeout(20)
+
+    caller.ring(callee)  # while the answer that lacks it is still on its way
+    expect(page).to_have_title("(3) Inbox · Switchboard")
+    page.route("/", lambda route: route.fulfill(status=503), times=1)
+    held[0][0].fulfill(response=held[0][1])
+
+    expect(page.get_by_role("heading", name="planner is calling builder")).to_be_visible(timeout=10_000)
 
 
 def test_a_page_says_when_it_is_offline_and_catches_up(site, caller, callee, omar, tabs):

@@ -11,13 +11,13 @@ from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from accounts.contacts import accept_contact_link
 from accounts.invitations import accept_membership_invitation, open_invitations
 from accounts.models import Invitation, Person, person_topic
 from accounts.people import clean_name, found_organisation, sign_up_is_open, time_zones
 from core import limits
 from core.hub import hub
 from core.refusals import Refusal
+from switchboard_operator.contacts import accept_contact_link
 from web.account.forms import OwnWords
 from web.forms.wording import in_plain_words
 

@@ -1,19 +1,22 @@
 """A prompt as its owner is shown it, for the Inbox and the API alike."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from django.db.models import Count
 from django.utils.functional import cached_property
 from django.utils.translation import gettext as _
 
-from accounts.contacts import are_contacts, blocked_with
+from accounts.contacts import blocked_with
 from accounts.models import Person
 from agents.models import Agent
-from calls.models import File, Outcome, Permission
+from calls.models import Delivery, File, Gate, Outcome, Party, Permission
 from core import limits
 from core.sizes import Json
-from switchboard_operator.calling.partners import have_spoken
-from switchboard_operator.lines.budgets import lines_over_budget
+from switchboard_operator.calling.partners import pairs_that_have_spoken
 from switchboard_operator.models import Caution, Decision, Prompt, PromptKind
+from switchboard_operator.prompting.decisions import takes_a_reason
 from switchboard_operator.prompting.prompts import live_prompts
 from web.files.findings import Place, findings_in, places_in
 from web.files.listing import files_on
@@ -21,9 +24,62 @@ from web.files.numbering import marked
 from web.transcript import CallView
 
 
+class _Facts:
+    """What one owner's prompts are shown with. Each kind of fact is fetched once for them all, if any needs it."""
+
+    def __init__(self, prompts: Sequence[Prompt]) -> None:
+        self.prompts = prompts
+
+    def _of(self, kind: PromptKind) -> list[Prompt]:
+        return [prompt for prompt in self.prompts if prompt.kind == kind]
+
+    @cached_property
+    def contact_ids(self) -> set[int]:
+        return set(self.prompts[0].owner.contacts.values_list("other_id", flat=True))
+
+    @cached_property
+    def on_calls(self) -> dict[int | None, list[Agent]]:
+        present = Party.objects.filter(call__in=[each.call_id for each in self._of(PromptKind.RING)], left_at=None)
+        agents: dict[int | None, list[Agent]] = defaultdict(list)
+        for party in present.select_related("agent__owner", "agent__organisation").order_by("id"):
+            agents[party.call_id].append(party.agent)
+        return agents
+
+    @cached_property
+    def spoken(self) -> set[tuple[int, int]]:
+        rings = self._of(PromptKind.RING)
+        return pairs_that_have_spoken({each.agent_id for each in rings}, {each.asker_id for each in rings})
+
+    @cached_property
+    def over_budget(self) -> dict[int, int]:
+        speaker_ids = [each.agent_id for each in self._of(PromptKind.BUDGET)]
+        held = Delivery.objects.filter(speaker__in=speaker_ids, held_until__isnull=False, line__gate=Gate.BUDGET)
+        return dict(held.values_list("speaker_id").annotate(Count("line_id", distinct=True)))
+
+    @cached_property
+    def files(self) -> dict[int, list[File]]:
+        return files_on(prompt.line for prompt in self.prompts if prompt.line)
+
+    @cached_property
+    def listeners(self) -> dict[int, list[Agent]]:
+        line_ids = [each.line_id for each in self._of(PromptKind.SECRET)]
+        held = Delivery.objects.filter(line__in=line_ids, outcome=Outcome.HELD).order_by("id")
+        agents = defaultdict(list)
+        for delivery in held.select_related("listener__owner", "listener__organisation"):
+            agents[delivery.line_id].append(delivery.listener)
+        return agents
+
+
+def views_of(prompts: Iterable[Prompt]) -> list["PromptView"]:
+    """They are all one owner's."""
+    facts = _Facts(list(prompts))
+    return [PromptView(prompt, facts) for prompt in facts.prompts]
+
+
 @dataclass
 class PromptView:
     prompt: Prompt
+    _facts: _Facts
 
     @cached_property
     def relation(self) -> str:
@@ -35,7 +91,7 @@ class PromptView:
             return "you"
         if agent.organisation_id == owner.organisation_id:
             return "colleague"
-        return "contact" if are_contacts(owner, agent.owner) else "stranger"
+        return "contact" if agent.owner_id in self._facts.contact_ids else "stranger"
 
     @cached_property
     def on_the_call(self) -> list[tuple[Agent, str, bool]]:
@@ -43,23 +99,26 @@ class PromptView:
         ring = self.prompt.ring
         if ring is None:
             return []
-        present = ring.call.parties.filter(left_at=None).select_related("agent__owner", "agent__organisation")
-        agents = [party.agent for party in present.order_by("id")]
+        agents = self._facts.on_calls[ring.call_id]
         return [(agent, self.relation_to(agent), agent.id in ring.parties_when_rung) for agent in agents]
 
-    @cached_property
+    @property
     def spoken_before(self) -> bool:
         """For a ring: whether a line has passed between the two Agents."""
-        return self.prompt.kind == PromptKind.RING and have_spoken(self.prompt.agent, self.prompt.asker)
+        prompt = self.prompt
+        return prompt.kind == PromptKind.RING and (prompt.agent_id, prompt.asker_id) in self._facts.spoken
 
-    @cached_property
+    @property
     def held_count(self) -> int:
-        return lines_over_budget(self.prompt.agent).count()
+        return self._facts.over_budget.get(self.prompt.agent_id, 0)
 
-    @cached_property
+    @property
+    def takes_a_reason(self) -> bool:
+        return takes_a_reason(self.prompt)
+
+    @property
     def files(self) -> list[File]:
-        line = self.prompt.line
-        return files_on([line]).get(line.id, []) if line else []
+        return self._facts.files.get(self.prompt.line_id, []) if self.prompt.line_id else []
 
     @property
     def listed_files(self) -> list[Json]:
@@ -70,9 +129,7 @@ class PromptView:
         """For a secret: each Agent that it would reach, and its relation."""
         if self.prompt.kind != PromptKind.SECRET or self.prompt.line is None:
             return []
-        held = self.prompt.line.deliveries.filter(outcome=Outcome.HELD).order_by("id")
-        agents = [each.listener for each in held.select_related("listener__owner", "listener__organisation")]
-        return [(agent, self.relation_to(agent)) for agent in agents]
+        return [(agent, self.relation_to(agent)) for agent in self._facts.listeners[self.prompt.line.id]]
 
     @property
     def recipient_addresses(self) -> list[str]:

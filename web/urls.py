@@ -1,6 +1,7 @@
 from django.urls import path, re_path
 
 from web import admin
+from web.inbox import checklist, deciding, listing
 from web.pages import (
     agents,
     apps,
@@ -10,7 +11,6 @@ from web.pages import (
     calls,
     contacts,
     files,
-    inbox,
     invitations,
     placing,
     projects,
@@ -18,10 +18,13 @@ from web.pages import (
 )
 
 urlpatterns = [
-    path("", inbox.inbox, name="inbox"),
-    path("checklist/hide/", inbox.hide_checklist, name="hide_checklist"),
-    path("prompts/<prompt_id>/decide/", inbox.decide_prompt, name="decide"),
+    path("", listing.inbox, name="inbox"),
+    path("checklist/hide/", checklist.hide, name="hide_checklist"),
+    path("checklist/show/", checklist.show, name="show_checklist"),
+    path("prompts/decide/", deciding.decide_in_bulk, name="decide_in_bulk"),
+    path("prompts/<prompt_id>/decide/", deciding.decide_prompt, name="decide"),
     path("calls/", call_list.calls, name="calls"),
+    path("calls/missed/", listing.missed, name="missed_calls"),
     path("calls/new/", placing.place, name="place_call"),
     path("calls/<call_id>/", calls.call, name="call"),
     path("calls/<call_id>/artifacts/<line_id>/", calls.download_artifact, name="download_artifact"),

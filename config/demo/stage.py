@@ -10,12 +10,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
 
-from accounts.contacts import accept_contact_link
 from accounts.models import Person
 from accounts.people import found_organisation
 from agents.installations import add_app, mcp_url
 from config import urls
 from config.demo.script import perform
+from switchboard_operator.contacts import accept_contact_link
 
 _KEY = secrets.token_urlsafe(16)
 _VISITOR = "you@example.com"

@@ -14,9 +14,11 @@ from accounts.models import Contact, Invitation, Organisation, Person, Role, per
 from accounts.people import clean_name
 from agents.identity import agents_of
 from agents.installations import apps_of, revoke_app
+from calls.models import Party
 from core.hub import hub
 from core.refusals import Refusal
 from core.saving import save_fields
+from switchboard_operator.calling.admission import withdraw_barred_rings
 from switchboard_operator.outbox import queue_invitations
 from switchboard_operator.retiring import leave_most_calls, retire_together
 
@@ -95,6 +97,9 @@ def change_policy(*, organisation: Organisation, by: Person, **changes: Any) -> 
     """Takes the organisation's name, `external_calls`, and its default clocks and budget."""
     if "name" in changes:
         changes["name"] = clean_name("name", changes["name"])
+    if "external_calls" in changes:
+        theirs = Party.objects.filter(agent__organisation=organisation, left_at=None).values("call_id")
+        withdraw_barred_rings(Q(owner__organisation=organisation) | Q(call_id__in=theirs))
     if changes:
         save_fields(organisation, **changes)
         record_event(

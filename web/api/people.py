@@ -6,11 +6,12 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounts.contacts import access_contact, remove_contact, set_auto_answer
+from accounts.contacts import access_contact, set_auto_answer
 from accounts.models import LINES, MINUTES, Role
 from accounts.people import change_settings
 from core.languages import Language
 from switchboard_operator.calling.blocks import access_block, block_owner_of, unblock
+from switchboard_operator.contacts import remove_contact
 from switchboard_operator.prompting.contact_requests import ask_for_contact
 from web.api.base import Route, Shape, documented, listing, page, read
 

@@ -5,11 +5,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from switchboard_operator import models
-from switchboard_operator.prompting.decisions import decide
+from switchboard_operator.prompting.decisions import decide, note_is_passed_on
 from switchboard_operator.prompting.prompts import access_prompt, prompts_of
 from web.api.base import Route, Shape, documented, listing, page, read
 from web.api.files import File
-from web.prompting import PromptView
+from web.prompting import views_of
 
 
 class Finding(Shape):
@@ -47,7 +47,7 @@ class Prompt(Shape):
 class Prompts(Route):
     @listing("List open prompts", Prompt)
     def get(self, request: Request) -> Response:
-        return page(request, prompts_of(self.person), Prompt, order="id", present=lambda rows: [*map(PromptView, rows)])
+        return page(request, prompts_of(self.person), Prompt, order="id", present=views_of)
 
 
 class Decision(Shape):
@@ -62,11 +62,17 @@ class Decision(Shape):
 class Decided(Shape):
     id = serializers.CharField(source="public_id")
     decision = serializers.ChoiceField(models.Decision.choices)
+    ignored = serializers.ListField(
+        child=serializers.CharField(), required=False, help_text="`note` or `choice`, if given and no Agent gets it."
+    )
 
 
 class Decide(Route):
     @documented("Decide a prompt", takes=Decision, gives=Decided)
     def post(self, request: Request, id: str) -> Response:
         prompt = access_prompt(self.person, id)
-        decide(prompt=prompt, **{name: value for name, value in read(Decision, request.data).items() if value})
-        return Response(Decided(prompt).data)
+        given = {name: value for name, value in read(Decision, request.data).items() if value}
+        decide(prompt=prompt, **given)
+        passed_on = {"note": note_is_passed_on(prompt), "choice": bool(prompt.choice)}
+        ignored = [name for name in passed_on if name in given and not passed_on[name]]
+        return Response({**Decided(prompt).data, **({"ignored": ignored} if ignored else {})})

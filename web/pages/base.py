@@ -75,9 +75,9 @@ def is_in_place(request: HttpRequest) -> bool:
     return "HX-Request" in request.headers
 
 
-def in_place(problem: str = "", status: int = 200) -> HttpResponse:
+def in_place(problem: str = "", status: int = 200, outcome: str = "") -> HttpResponse:
     """The answer to a form that `call.js` sent."""
-    return JsonResponse({"problem": problem}, status=status)
+    return JsonResponse({"problem": problem, "outcome": outcome}, status=status)
 
 
 def download(content: str, name: str) -> HttpResponse:

@@ -17,14 +17,14 @@ from web.pages.base import download, is_in_place, page
 from web.pages.call_lines import transcript_context
 from web.pages.call_minutes import download_minutes, minutes_context
 from web.pages.placing import known_to
-from web.prompting import PromptView, with_unheard_agents
+from web.prompting import PromptView, views_of, with_unheard_agents
 from web.transcript import CallView, access_view
 
 
 def _prompts_on(view: CallView, person: Person) -> list[PromptView]:
     """A budget is an Agent's and no one call's, so its prompt shows on each call that the Agent is on."""
     over_budget = Q(kind=PromptKind.BUDGET, agent_id__in=[party.agent_id for party in view.own_present])
-    return [PromptView(prompt) for prompt in prompts_of(person).filter(Q(call=view.call) | over_budget)[:10]]
+    return views_of(prompts_of(person).filter(Q(call=view.call) | over_budget)[:10])
 
 
 def render_call(request: HttpRequest, person: Person, view: CallView, status: int = 200, **extra: Any) -> HttpResponse:

@@ -7,17 +7,16 @@ from django.utils.translation import ngettext
 from django.views.decorators.http import require_http_methods
 
 from accounts.contacts import (
-    accept_contact_link,
     access_contact,
     access_inviter,
     are_contacts,
-    remove_contact,
     rotate_invite_link,
     set_auto_answer,
 )
 from accounts.models import Block, Person
 from calls.models import Party
 from switchboard_operator.calling import blocks
+from switchboard_operator.contacts import accept_contact_link, remove_contact
 from switchboard_operator.prompting.contact_requests import ask_for_contact, strangers_spoken_with
 from web.forms import refusals_on
 from web.joining import INVITE_CODE

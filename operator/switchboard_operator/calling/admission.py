@@ -1,5 +1,9 @@
 """Who may be on a call with whom, and the one way in which an Agent joins a call."""
 
+import functools
+
+from django.db import transaction
+from django.db.models import Prefetch, Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -14,6 +18,8 @@ from core.refusals import Refusal
 from core.saving import save_fields
 from switchboard_operator.calling.permissions import is_cautious, permit
 from switchboard_operator.calling.ring_endings import crossing_rings, end_ring
+from switchboard_operator.models import Prompt, PromptKind
+from switchboard_operator.prompting.prompts import close_prompts, live_prompts
 
 
 def _policy_allows(person: Person, other: Person | None) -> bool:
@@ -40,6 +46,27 @@ def may_join(locked: LockedCall, agent: Agent) -> bool:
     blocked = blocked_with(agent.owner_id)
     allowed = (other.owner_id not in blocked and policies_allow(agent.owner, other.owner) for other in locked.agents)
     return agent.is_reachable and all(allowed)
+
+
+def withdraw_barred_rings(which: Q) -> None:
+    """Takes out of Inboxes those of these ring prompts that `may_join` would now refuse. Their callers ring on.
+
+    It runs after the commit, and locks no call. An answer that comes first is checked by `may_join` itself.
+    """
+
+    def withdraw() -> None:
+        present = Party.objects.filter(left_at=None).select_related("agent__owner__organisation")
+        rings = live_prompts().filter(which, kind=PromptKind.RING).select_related("owner__organisation", "call")
+        blocked, allowed = functools.cache(blocked_with), functools.cache(policies_allow)
+        barred = {
+            prompt.id
+            for prompt in rings.prefetch_related(Prefetch("call__parties", present))
+            for party in (prompt.call.parties.all() if prompt.call else [])
+            if party.agent.owner_id in blocked(prompt.owner_id) or not allowed(prompt.owner, party.agent.owner)
+        }
+        close_prompts(Prompt.objects.filter(id__in=barred))
+
+    transaction.on_commit(withdraw, robust=True)
 
 
 def answers_automatically(locked: LockedCall, callee: Agent) -> bool:
@@ -100,3 +127,5 @@ def admit(locks: Locks, ring: Ring, callee: Agent, *, hear: bool) -> None:
     notify_all(connected + [(each, notice(each.id, call.id, Kind.JOINED, agent=callee.address)) for each in bystanders])
     rung = call.rings.filter(state=RingState.OPEN, prompt__isnull=False).values_list("prompt__owner_id", flat=True)
     hub.announce(*map(person_topic, rung))  # their prompts show who is on the call
+    if rung:
+        withdraw_barred_rings(Q(owner_id__in=list(rung), call=call))

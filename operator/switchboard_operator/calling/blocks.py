@@ -15,6 +15,7 @@ from calls.locking import lock_calls
 from calls.models import Delivery, Party, Permission
 from calls.notices import Reason
 from core.refusals import Refusal, invalid
+from switchboard_operator.calling.admission import withdraw_barred_rings
 from switchboard_operator.calling.partners import forget_each_other
 from switchboard_operator.lines.dropping import drop
 from switchboard_operator.models import Prompt, PromptKind, PromptState
@@ -84,6 +85,7 @@ def block_person(*, owner: Person, other: Person, address: str = "") -> Block:
     for call_id in set(Delivery.objects.filter(between, held_until__isnull=False).values_list("call", flat=True)):
         drop(locks.calls[call_id], between, Reason.DENIED)
     close_prompts(rings)
+    withdraw_barred_rings(Q(owner__in=[owner, other]))
     close_prompts(open_requests_between(owner, other))
     if created:
         record_act(owner, "block.added", address or other.name)

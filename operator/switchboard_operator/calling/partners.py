@@ -5,7 +5,7 @@
 
 from collections.abc import Collection
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from accounts.models import Person
 from agents.models import Acquaintance, Agent
@@ -27,6 +27,19 @@ def past_partners(own: Collection[int]) -> QuerySet[Agent]:
 
 def have_spoken(agent: Agent, other: Agent) -> bool:
     return past_partners([agent.id]).filter(id=other.id).exists()
+
+
+def pairs_that_have_spoken(own: Collection[int], others: Collection[int]) -> set[tuple[int, int]]:
+    """`have_spoken` for many Agents at once, by their ids."""
+    earlier = Acquaintance.objects.filter(agent_id__in=own, other_id__in=others, has_spoken=True)
+    beside = Party.objects.filter(
+        agent_id__in=own, left_at=None, call__parties__agent_id__in=others, call__parties__left_at=None
+    ).annotate(other_id=F("call__parties__agent_id"))
+    one, other = OuterRef("agent_id"), OuterRef("other_id")
+    between = Q(speaker_id=one, listener_id=other) | Q(speaker_id=other, listener_id=one)
+    lines = Delivery.objects.filter(between, call_id=OuterRef("call_id"), outcome=Outcome.DELIVERED)
+    now = beside.filter(Exists(lines))
+    return {*earlier.values_list("agent_id", "other_id"), *now.values_list("agent_id", "other_id")}
 
 
 def remember_parting(locked: LockedCall, gone: Collection[int]) -> None:

@@ -107,12 +107,13 @@ def _ring_into(locks: Locks, locked: LockedCall, caller: Agent, address: str, ca
         raise Refusal(
             "still_ringing", _("Another Agent is ringing them into this call. A call.joined item may follow.")
         )
-    asked = Prompt.objects.filter(ring=ring)
     # Anyone who cannot be reached rings on all the same, so the caller learns nothing.
-    if asked.exclude(state=PromptState.WITHDRAWN).exists() or not (callee and may_join(locked, callee)):
+    if not (callee and may_join(locked, callee) and _may_ask_about(ring, callee)):
         return ringing
 
-    asked.delete()  # one that a block or suspension, since lifted, withdrew
+    asked = Prompt.objects.filter(ring=ring)
+    asked.filter(state=PromptState.WITHDRAWN).delete()  # by a block, policy or suspension, since lifted
+    asked.update(ring=None)  # a declined one stays among the missed calls
     if not answers_automatically(locked, callee):
         open_prompt(kind=PromptKind.RING, agent=callee, asker=caller, call=call, ring=ring, expires_at=ring.expires_at)
         return ringing
@@ -126,6 +127,18 @@ def _ring_into(locks: Locks, locked: LockedCall, caller: Agent, address: str, ca
         caller=caller.address,
     )
     return Placed(call, address, connected_to=callee)
+
+
+def _may_ask_about(ring: Ring, callee: Agent) -> bool:
+    """A stranger's ring outlasts a decline, so their next one is the same `Ring`, and must ask the owner anew.
+
+    It cannot be refused as one ring too many, which would show that someone is there. So it asks only a few times.
+    """
+    state = Prompt.objects.filter(ring=ring).values_list("state", flat=True).first()
+    if state != PromptState.DECIDED:
+        return state in (None, PromptState.WITHDRAWN)
+    recent = callee.prompts.filter(created_at__gt=timezone.now() - timedelta(hours=1))
+    return recent.filter(kind=PromptKind.RING, call_id=ring.call_id).count() < limits.PROMPTS_FOR_A_RING
 
 
 def _owner_name(caller: Agent, callee: Agent | None) -> str:

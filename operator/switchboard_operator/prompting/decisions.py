@@ -1,6 +1,6 @@
 """What an owner's decision does, for each kind of prompt."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from django.db import transaction
 from django.db.models import Q
@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from accounts.contacts import is_stranger, make_contacts
 from accounts.events import record_act
-from accounts.models import person_topic
+from accounts.models import Person, person_topic
 from calls.items import write_status
 from calls.locking import Locks, lock_calls
 from calls.models import Gate, Line, RingState
@@ -31,8 +31,15 @@ from switchboard_operator.lines.redacting import Redaction, prepare_redaction, r
 from switchboard_operator.lines.reviewing import ask_if_outgoing, gate_after_secret
 from switchboard_operator.models import Decision, Prompt, PromptKind, PromptState
 from switchboard_operator.prompting.contact_requests import may_become_contacts
-from switchboard_operator.prompting.prompts import close_prompts, live_prompts
+from switchboard_operator.prompting.prompts import close_prompts, live_prompts, prompts_of
 from switchboard_operator.prompting.questions import respond
+
+# A secret or a question needs a look of its own, and answering a ring opens its call.
+IN_BULK: dict[str, tuple[Decision, ...]] = {
+    PromptKind.RING: (Decision.DENY,),
+    PromptKind.HELD_LINE: (Decision.ALLOW, Decision.DENY),
+    PromptKind.OUTGOING: (Decision.ALLOW, Decision.DENY),
+}
 
 
 def decide(*, prompt: Prompt, decision: str, note: str = "", choice: str = "", everyone: bool = False) -> None:
@@ -53,6 +60,32 @@ def decide(*, prompt: Prompt, decision: str, note: str = "", choice: str = "", e
         if prompt.state == PromptState.DECIDED:
             raise Refusal("already_decided", _("This prompt has been decided already. The first decision stands."))
         raise Refusal("withdrawn", _("This prompt was withdrawn or has expired. There is nothing left to decide."))
+
+
+def decide_many(*, owner: Person, prompt_ids: Collection[str], decision: str) -> list[Prompt]:
+    """Decides those of exactly these prompts that are the owner's and still open, and returns them.
+
+    Each has a transaction of its own, so that no caller's call stays locked for the whole of it.
+    """
+    if len(prompt_ids) > limits.DECISIONS_AT_ONCE:
+        message = _("Up to %(count)s prompts can be decided at once. Reload the Inbox.")
+        raise Refusal("too_many", message % {"count": limits.DECISIONS_AT_ONCE})
+    prompts = list(prompts_of(owner).filter(public_id__in=prompt_ids))
+    if len({prompt.kind for prompt in prompts}) > 1 or any(decision not in IN_BULK.get(p.kind, ()) for p in prompts):
+        raise Refusal("invalid_argument", _("These prompts cannot be decided together. Decide them one by one."))
+    return [prompt for prompt in prompts if _decide(prompt, decision, "", "", False, None)]
+
+
+def note_is_passed_on(prompt: Prompt) -> bool:
+    """Of a decided prompt. A note is only ever for the owner's own Agent: with an answer, or a line of its dropped."""
+    if prompt.kind == PromptKind.QUESTION:
+        return True
+    return prompt.decision == Decision.DENY and takes_a_reason(prompt)
+
+
+def takes_a_reason(prompt: Prompt) -> bool:
+    is_own = prompt.asker.owner_id == prompt.owner_id
+    return is_own and (prompt.kind == PromptKind.BUDGET or bool(prompt.line and not prompt.line.person_id))
 
 
 @transaction.atomic

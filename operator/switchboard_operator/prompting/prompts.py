@@ -12,7 +12,7 @@ from core.hub import hub
 from core.inspection.places import in_brief
 from core.refusals import Refusal
 from core.sizes import Json
-from switchboard_operator.models import Prompt, PromptKind, PromptState
+from switchboard_operator.models import Decision, Prompt, PromptKind, PromptState
 from switchboard_operator.outbox import queue_for
 
 _FINDINGS_TOLD = 10
@@ -52,8 +52,10 @@ def prompts_of(owner: Person) -> QuerySet[Prompt]:
 
 
 def missed_calls(owner: Person) -> QuerySet[Prompt]:
-    """Rings that expired or were cancelled before the owner decided."""
-    missed = owner.prompts.filter(kind=PromptKind.RING, state__in=[PromptState.EXPIRED, PromptState.WITHDRAWN])
+    """Rings that the owner declined, or that expired or were cancelled before they decided."""
+    lapsed = Q(state=PromptState.OPEN, expires_at__lte=timezone.now())
+    unanswered = lapsed | Q(state__in=[PromptState.EXPIRED, PromptState.WITHDRAWN]) | Q(decision=Decision.DENY)
+    missed = owner.prompts.filter(unanswered, kind=PromptKind.RING)
     return _for_showing(missed.exclude(asker__owner__in=owner.blocks.values("blocked"))).order_by("-id")
 
 

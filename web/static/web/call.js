@@ -98,12 +98,23 @@ function showProblem(form, problem) {
   if (problem) notice.scrollIntoView({ block: "nearest" });
 }
 
+// It goes after a while, since what it says of a line may stop being true.
+let outcomeTimer;
+
+function showOutcome(outcome = "") {
+  byId("outcome").textContent = outcome;
+  clearTimeout(outcomeTimer);
+  if (outcome) outcomeTimer = setTimeout(showOutcome, 12000);
+}
+
 async function send(form, submitter) {
   const body = new URLSearchParams(new FormData(form, submitter));
   try {
     const response = await fetch(form.action, { method: "POST", body, headers: { "HX-Request": "true" }, signal: AbortSignal.timeout(20000) });
     if (response.headers.has("HX-Refresh")) location.reload();
-    return (await response.json()).problem;
+    const { problem, outcome } = await response.json();
+    showOutcome(outcome);
+    return problem;
   } catch {
     return document.querySelector(".dock").dataset.failed;
   }

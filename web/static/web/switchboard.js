@@ -45,6 +45,7 @@ const announce = (name) => document.dispatchEvent(new Event(name));
 async function refreshFrom(url) {
   const response = await fetch(url, { headers: { "HX-Request": "true" }, signal: AbortSignal.timeout(20000) });
   if (response.headers.has("HX-Refresh")) return location.reload();
+  if (response.status >= 500 || response.status === 429) throw new Error(`Refresh answered ${response.status}`);
   if (!response.ok) return;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   const parts = all("[data-live]").filter((part) => part.dataset.live === url);
@@ -66,6 +67,8 @@ async function refreshFrom(url) {
 // One at a time, so that a slow answer never replaces a newer one. Parts with the same address share a request.
 let refreshing = false;
 let stale = false;
+let failedRefreshes = 0;
+let nextTry;
 
 async function refresh() {
   stale = true;
@@ -74,8 +77,12 @@ async function refresh() {
   while (stale) {
     stale = false;
     const urls = new Set(all("[data-live]").map((part) => part.dataset.live));
-    await Promise.allSettled([...urls].map(refreshFrom)); // after a failure, the socket's next word tries again
+    const results = await Promise.allSettled([...urls].map(refreshFrom));
+    failedRefreshes = results.some(({ status }) => status === "rejected") ? failedRefreshes + 1 : 0;
   }
+  // The socket does not repeat itself, so a failed refresh would otherwise lose the change that it was for.
+  clearTimeout(nextTry);
+  if (failedRefreshes) nextTry = setTimeout(refresh, Math.min(250 * 2 ** failedRefreshes, 8000));
   refreshing = false;
 }
 
