@@ -27,6 +27,7 @@ from core.hub import hub
 from core.inspection import check_label
 from core.rate_limits import rate_limited
 from core.refusals import Refusal, invalid, unavailable
+from core.saving import save_fields
 from core.tokens import new_id
 from switchboard_operator.calling.admission import admit, answers_automatically, check_own_policy, join, may_join
 from switchboard_operator.calling.blocks import first_blocked
@@ -114,6 +115,8 @@ def _ring_into(locks: Locks, locked: LockedCall, caller: Agent, address: str, ca
     asked = Prompt.objects.filter(ring=ring)
     asked.filter(state=PromptState.WITHDRAWN).delete()  # by a block, policy or suspension, since lifted
     asked.update(ring=None)  # a declined one stays among the missed calls
+    if ring.parties_when_rung != list(locked.parties):  # for the owner, it rings only now
+        save_fields(ring, parties_when_rung=list(locked.parties))
     if not answers_automatically(locked, callee):
         open_prompt(kind=PromptKind.RING, agent=callee, asker=caller, call=call, ring=ring, expires_at=ring.expires_at)
         return ringing
