@@ -48,7 +48,9 @@ def make_contacts(first: Person, second: Person) -> None:
 
 @transaction.atomic
 def set_auto_answer(*, contact: Contact, on: bool) -> None:
-    save_fields(contact, auto_answer=on)
+    contact.auto_answer = on
+    if not Contact.objects.filter(id=contact.id, auto_answer=not on).update(auto_answer=on):
+        return
     record_act(contact.person, "contact.changed", contact.other.name, auto_answer=on)
     hub.announce(person_topic(contact.person_id))
 

@@ -9,6 +9,7 @@ from urllib.parse import urldefrag, urljoin, urlsplit
 class Form:
     http: object
     action: str
+    page: str
     fields: dict = field(default_factory=dict)  # each name's list of values
     buttons: list = field(default_factory=list)
 
@@ -26,13 +27,14 @@ class _Reader(HTMLParser):
         super().__init__()
         self.http, self.url, self.forms = http, str(response.url), []
         self.form = self.select = self.textarea = None
-        self.feed(response.text)
+        self.page = response.text
+        self.feed(self.page)
 
     def handle_starttag(self, tag, attributes):
         given = dict(attributes)
         name, value = given.get("name"), given.get("value") or ""
         if tag == "form" and given.get("method", "").lower() == "post":
-            self.form = Form(self.http, urldefrag(urljoin(self.url, given.get("action") or "")).url)
+            self.form = Form(self.http, urldefrag(urljoin(self.url, given.get("action") or "")).url, self.page)
             self.forms.append(self.form)
         elif self.form is None:
             return

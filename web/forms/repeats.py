@@ -124,8 +124,8 @@ def _only_reads(request: HttpRequest) -> bool:
 
 
 def _may_see(request: HttpRequest, first: HttpResponse) -> bool:
-    """Not after signing out, unless it is the answer that began a session: signing up, or changing a password."""
-    if (began := first.cookies.get(settings.SESSION_COOKIE_NAME)) and began.value and first.status_code == 302:
+    """A page, or a redirect that takes a code to an app, is only for someone who is still signed in."""
+    if first.get("Location", "").startswith("/"):
         return True
     request.session = SessionStore(session_key_of(request.COOKIES))
     return auth.get_user(request).is_authenticated
