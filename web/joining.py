@@ -16,6 +16,7 @@ from accounts.models import Invitation, Person, person_topic
 from accounts.people import clean_name, found_organisation, sign_up_is_open, time_zones
 from core import limits
 from core.hub import hub
+from core.languages import speaking
 from core.refusals import Refusal
 from switchboard_operator.contacts import accept_contact_link
 from web.account.forms import OwnWords
@@ -123,7 +124,8 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def send_mail(self, template_prefix: str, email: str, context: dict[str, Any]) -> None:
         # A reset link must not be stored, so it cannot wait in the outbox.
         try:
-            super().send_mail(template_prefix, email, context)
+            with speaking(getattr(context.get("user"), "language", None)):
+                super().send_mail(template_prefix, email, context)
         except OSError as error:
             logger.warning("An email was not sent (%s).", type(error).__name__)
             raise Refusal("unavailable", gettext("The mail server cannot be reached. Try again later.")) from None
