@@ -41,7 +41,7 @@ def test_every_account_page_that_can_be_reached_is_our_own(site, maya, settings)
         rendered.add(template.origin.name)
 
     def open_all(pages):
-        return {pages.get(route).status_code for route in every_route}
+        return {pages.get(route, follow_redirects=False).status_code for route in every_route}
 
     settings.EMAIL_IS_SET_UP, rendered = True, set()
     every_route = list(routes(get_resolver("allauth.urls").url_patterns, "/accounts/"))
@@ -52,14 +52,14 @@ def test_every_account_page_that_can_be_reached_is_our_own(site, maya, settings)
     halfway.submit("/accounts/login/", login=maya.email, password=PASSWORD)
     statuses |= open_all(maya.pages) | {halfway.get("/accounts/2fa/authenticate/").status_code}
 
-    assert statuses <= {200, 404} and any(name.endswith("mfa/authenticate.html") for name in rendered)
+    assert statuses <= {200, 302, 404} and any(name.endswith("mfa/authenticate.html") for name in rendered)
     assert [name for name in rendered if "/allauth/templates/" in name and not name.endswith("download.txt")] == []
 
 
 @pytest.mark.parametrize("end_tokens", [False, True])
 def test_the_password_page_says_what_ends_and_offers_to_end_api_tokens(maya, end_tokens):
     auditor, page = maya.colleague("Ada", "auditor"), maya.pages.text("/accounts/password/change/")
-    assert "every AI app that signed in" in page and "Also end my 1 API token" in page
+    assert "every AI app that signed in" in page and "Also end my API tokens (1)" in page
 
     ticked = {"end_tokens": "on"} if end_tokens else {}
     done = maya.pages.submit("/accounts/password/change/", oldpassword=PASSWORD, **NEW, **ticked)

@@ -9,7 +9,6 @@ from allauth.mfa.totp import forms as totp
 from django import forms
 from django.contrib import messages
 from django.utils.translation import gettext_lazy as _
-from django.utils.translation import ngettext
 
 from accounts.models import Person
 from accounts.passwords import change_password
@@ -57,9 +56,8 @@ class NewPassword(OwnWords):
         super().__init__(*args, **kwargs)
         self.tokens = self.user.personal_tokens.count() if self.user else 0  # a dead reset link has no user
         if self.tokens:
-            label = ngettext("Also end my %(count)d API token", "Also end my %(count)d API tokens", self.tokens)
             self.fields["end_tokens"] = forms.BooleanField(
-                label=label % {"count": self.tokens},
+                label=_("Also end my API tokens (%(count)d)") % {"count": self.tokens},
                 help_text=_("Do so if someone else may have known your password. Scripts that use one will stop."),
                 required=False,
             )

@@ -72,7 +72,8 @@ class EventFilters(Filters):
         given, events = self.cleaned_data, organisation.events.filter(self.between_dates())
         events = events.alias(**{name: Cast(KT(f"details__{name}"), TextField()) for name in ("asker", "caller")})
         if person := unwrap(given["person"]):
-            events = events.filter(Q(actor__in=_with_their_agents(organisation, person)) | Q(actor__iexact=person))
+            actors = [*_with_their_agents(organisation, person), f"{person.lower()}@{organisation.host}"]
+            events = events.filter(Q(actor__in=actors) | Q(actor__iexact=person))
         if subject := unwrap(given["subject"]):
             named = _with_their_agents(organisation, subject) + outsiders_named(organisation.id, subject)
             events = events.filter(_about(subject, named))

@@ -61,12 +61,13 @@ class Filters(forms.Form):
     def clean(self) -> None:
         for name in self.data:
             if name not in (*self.fields, "cursor", "page"):  # ignoring it would answer another question
-                raise invalid(quotable(name), f"is not a filter. There are: {', '.join(self.fields)}.")
+                problem = _("is not a filter. There are: %(filters)s.") % {"filters": ", ".join(self.fields)}
+                raise invalid(quotable(name), problem)
 
     def checked(self) -> Self:
         """For the API and exports, which have no form to show a problem on."""
         for name, problems in self.errors.items():
-            raise invalid(name, f"cannot be read. {quotable(str(problems[0]), 200)}")
+            raise invalid(name, _("cannot be read. %(problem)s") % {"problem": quotable(str(problems[0]), 200)})
         return self
 
     @property

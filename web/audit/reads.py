@@ -2,6 +2,7 @@
 
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
+from django.utils.translation import gettext as _
 
 from accounts.events import record_act
 from accounts.models import Person
@@ -14,7 +15,7 @@ from core.text import quotable
 
 def admit_auditor(person: Person, request: HttpRequest, kind: str = "audit.read") -> None:
     if not person.may_audit:
-        raise Refusal("forbidden", "Only admins and auditors may read this. An admin can change your role.")
+        raise Refusal("forbidden", _("Only admins and auditors may read this. An admin can change your role."))
     given = [(name, str(value)) for name, value in request.GET.items() if value and name != "cursor"][:12]
     record_act(
         person,
@@ -31,7 +32,7 @@ def audited_agents(person: Person) -> QuerySet[Agent]:
 def access_audited_agent(person: Person, name: str) -> Agent:
     agent = audited_agents(person).filter(Q(name=name) | Q(address=name)).first()
     if agent is None:
-        raise Refusal("not_found", "Your organisation has no Agent of that name.")
+        raise Refusal("not_found", _("Your organisation has no Agent of that name."))
     return agent
 
 

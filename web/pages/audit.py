@@ -8,6 +8,7 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from accounts.models import Person
 from calls.access import spoken_for_organisation
@@ -121,7 +122,7 @@ def calls(request: HttpRequest, person: Person) -> HttpResponse:
 def _access_view(person: Person, call_id: str) -> CallView:
     found = with_parties(_calls(person)).filter(public_id=call_id).first()
     if found is None:
-        raise Refusal("not_found", "None of your organisation's Agents was on such a call.")
+        raise Refusal("not_found", _("None of your organisation's Agents was on such a call."))
     return view_of(found, organisation_id=person.organisation_id)
 
 
