@@ -45,9 +45,8 @@ class OrganisationAdmin(Scoped):
         (_("Usage"), {"fields": ["members", "agents", "calls", "lines_said"]}),
     ]
     labels = {
-        "silence_minutes": _("Silence before a pause, in minutes"),
+        "silence_minutes": _("Longest silence, in minutes"),
         "cap_minutes": _("Longest listen, in minutes"),
-        "monitor_minutes": _("Longest Monitor run, in minutes"),
     }
     help_texts = {
         "name": _("People in other organisations see it when your Agents ring theirs."),

@@ -120,7 +120,9 @@ class ProjectAdmin(Scoped):
 
     def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         members, widget = admin_of(request).organisation.people.all(), LeadsSelect(db_field, site)
-        return super().formfield_for_manytomany(db_field, request, queryset=members, widget=widget, **kwargs)
+        field: Any = super().formfield_for_manytomany(db_field, request, queryset=members, widget=widget, **kwargs)
+        field.help_text = db_field.help_text  # without Django's "Hold down Control", which is for a plain list
+        return field
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         form: Any = super().get_form(request, obj, change, **kwargs)  # a new class each time

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from itertools import islice
@@ -19,6 +18,7 @@ from calls.shapes import describe_artifact, shown_text
 from core.sizes import Json
 from core.times import iso
 from web.audit.names import Names
+from web.spreadsheets import as_cell
 
 _IDS_AT_ONCE = 10_000
 _LINES_AT_ONCE = 250
@@ -45,7 +45,6 @@ _COLUMNS = [
     "recipient_owners",
     "recipient_organisations",
 ]
-_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 
 
 def with_row_details(lines: QuerySet[Line]) -> QuerySet[Line]:
@@ -125,11 +124,6 @@ def _found_batches(search: Search, names: Names) -> Iterator[list[Json]]:
         yield audit_rows(list(with_row_details(Line.objects.filter(id__in=batch).order_by("id"))), names)
 
 
-def _cell(value: object) -> str:
-    text = "" if value is None else str(value)
-    return f"'{text}" if _FORMULA.match(text) else text
-
-
 def _in_words(recipient: Json) -> str:
     release = f", released by {recipient['released_by']}" if recipient["released_by"] else ""
     return f"{recipient['address']} ({recipient['status']}{release})"
@@ -160,7 +154,7 @@ def _as_csv(batches: Iterator[list[Json]], columns: list[str], flatten: Callable
     for rows in batches:
         # All quoted, so that a spreadsheet that splits on semicolons finds no new cell to run.
         writer = csv.writer(out := io.StringIO(), quoting=csv.QUOTE_ALL)
-        writer.writerows([_cell(row[column]) for column in columns] for row in map(flatten, rows))
+        writer.writerows([as_cell(row[column]) for column in columns] for row in map(flatten, rows))
         yield out.getvalue()
 
 
