@@ -59,6 +59,10 @@ class Bundle:
         return self.views[0]
 
     @property
+    def unseen(self) -> int:
+        return self.count - len(self.views)
+
+    @property
     def covered(self) -> list[str]:
         """Those that one press decides."""
         return self.ids[: limits.DECISIONS_AT_ONCE]
