@@ -61,6 +61,7 @@ class NoticesChanges(forms.BaseForm):
         if now in (shown, typed):
             return
         if typed != shown:
+            bound.field.widget.attrs["autofocus"] = not self.clashes  # it may be far down the page
             self.clashes.append(bound.name)
             return
         data: Any = self.data
