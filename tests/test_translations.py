@@ -1,5 +1,6 @@
 """The French catalogue and guide are whole, and as new as the English."""
 
+import filecmp
 import hashlib
 import os
 import re
@@ -24,8 +25,9 @@ def test_no_string_is_untranslated_fuzzy_obsolete_or_uncompiled(tmp_path):
     )
 
     assert run.returncode == 0, run.stdout + run.stderr
-    assert (copy / f"{CATALOGUE}.po").read_text() == (ROOT / f"{CATALOGUE}.po").read_text(), "Run scripts/translate"
-    assert messages_in(copy / f"{CATALOGUE}.mo") == messages_in(ROOT / f"{CATALOGUE}.mo"), "Run scripts/translate"
+    is_current = filecmp.cmp(copy / f"{CATALOGUE}.po", ROOT / f"{CATALOGUE}.po", shallow=False)
+    is_compiled = messages_in(copy / f"{CATALOGUE}.mo") == messages_in(ROOT / f"{CATALOGUE}.mo")
+    assert is_current and is_compiled, "Run scripts/translate, and commit what it changes."
 
 
 def test_translations_keep_their_placeholders_and_markup_and_are_spaced_as_french():

@@ -20,7 +20,8 @@ def messages_in(path):
 
 
 def _words(text):
-    prose = re.sub(r"%\(\w+\)\w|\{\w+\}|<.*?>|\S*[/@_]\S*|JSON Lines", " ", text)
+    """Without placeholders, markup, addresses and codes."""
+    prose = re.sub(r"%\(\w+\)\w|\{\w+\}|<.*?>|\S*[/@_]\S*|\w+\.\w+|JSON Lines", " ", text)
     return set(re.findall(r"[^\W\d]{2,}", prose.lower()))
 
 
