@@ -1,6 +1,6 @@
 """Template helpers, loaded in every template."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from django import template
@@ -8,6 +8,7 @@ from django.templatetags.static import static
 from django.utils import formats, timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
+from django.utils.translation import pgettext
 
 from calls.minutes import Entry
 from calls.models import Line
@@ -40,13 +41,24 @@ def led_projects(context: Any) -> object:
     return vars(context["request"]).setdefault("led_projects", projects_led_by(context["request"].user))
 
 
+def _day_pattern() -> str:
+    # Translators: a day and a short month, in the letters of Django's date filter.
+    return pgettext("date format", "j M")
+
+
+@register.filter
+def day_and_month(day: date) -> str:
+    return formats.date_format(day, _day_pattern())
+
+
 @register.filter
 def when(moment: datetime | None) -> str:
     """As short as is unambiguous, in the reader's time zone."""
     if moment is None:
         return ""
     local, today = timezone.localtime(moment), timezone.localdate()
-    pattern = "H:i" if local.date() == today else "j M, H:i" if local.year == today.year else "j M Y, H:i"
+    day = _day_pattern() if local.year == today.year else f"{_day_pattern()} Y"
+    pattern = "H:i" if local.date() == today else f"{day}, H:i"
     in_full = formats.date_format(local, "j F Y, H:i:s T")
     return format_html(
         '<time datetime="{}" title="{}">{}</time>', iso(moment), in_full, formats.date_format(local, pattern)

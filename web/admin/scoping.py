@@ -62,7 +62,8 @@ class Scoped(EditsUnderLock):
 
     def response_action(self, request: HttpRequest, *arguments: Any, **options: Any) -> Any:
         if not all(each.isdecimal() for each in request.POST.getlist(ACTION_CHECKBOX_NAME)):
-            raise Refusal("invalid_argument", "That selection cannot be read. Go back to the list and choose again.")
+            message = gettext("That selection cannot be read. Go back to the list and choose again.")
+            raise Refusal("invalid_argument", message)
         return super().response_action(request, *arguments, **options)
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
