@@ -253,6 +253,7 @@ def test_an_action_that_changes_nothing_says_why(site, maya, noor, caller, peer)
     assert "Suspended: tester." in suspended and "planner is retired" in suspended
     assert "tester was suspended already" in act(maya, Agent, "suspend", tester).text
     assert "Tick at least one row" in act(maya, Agent, "resume").text
+    assert act(maya, Agent, "suspend", "9" * 5000).status_code == 400
 
 
 def test_each_thing_has_its_actions_on_its_own_page(maya, noor, peer):

@@ -61,7 +61,7 @@ class Scoped(EditsUnderLock):
         return False
 
     def response_action(self, request: HttpRequest, *arguments: Any, **options: Any) -> Any:
-        if not all(each.isdecimal() for each in request.POST.getlist(ACTION_CHECKBOX_NAME)):
+        if not all(each.isdecimal() and len(each) < 19 for each in request.POST.getlist(ACTION_CHECKBOX_NAME)):
             message = gettext("That selection cannot be read. Go back to the list and choose again.")
             raise Refusal("invalid_argument", message)
         return super().response_action(request, *arguments, **options)
