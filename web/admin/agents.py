@@ -42,12 +42,10 @@ class AgentAdmin(Scoped):
     list_select_related = ["owner"]
     search_fields = ["address", "owner__name", "owner__email"]
     ordering = ["name"]
-    readonly_fields = ["state", "address", "owner", "purpose", "created", "suspended", "retired"]
-    readonly_fields += ["auto_answer", "review_outgoing", "is_listed"]
-    fieldsets = [
-        (None, {"fields": readonly_fields[:7]}),
-        (_("Settings that only its owner can change"), {"fields": readonly_fields[7:]}),
-    ]
+    facts = ("state", "address", "owner", "purpose", "created", "suspended", "retired")
+    settings = ("auto_answer", "review_outgoing", "is_listed")
+    readonly_fields = facts + settings
+    fieldsets = [(None, {"fields": facts}), (_("Settings that only its owner can change"), {"fields": settings})]
     help_texts = {
         "auto_answer": _("Whose calls it answers without asking its owner."),
         "review_outgoing": _("When its lines wait for its owner before they leave."),
