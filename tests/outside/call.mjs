@@ -23,7 +23,7 @@ async function api(route, body) {
 }
 
 const [caller, callee] = [await connect(CALLER_URL, "planner"), await connect(CALLEE_URL, "builder")];
-assert.equal((await caller.client.listTools()).tools.length, 17);
+assert.equal((await caller.client.listTools()).tools.length, 18);
 
 const { call_id } = await caller.use("place_call", { to: callee.address });
 await api(`prompts/${(await api("prompts/")).results[0].id}/decide/`, { decision: "always_allow" });
