@@ -18,7 +18,7 @@ from daphne.server import Server  # first: importing it installs Twisted's async
 # isort: split
 from daphne.http_protocol import WebRequest
 from django.conf import settings
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import Scope
 from twisted.internet import defer, reactor
 
 from calls.files import links, uploads
@@ -26,13 +26,12 @@ from config import open_files
 from core import limits
 from core.hub import hub
 from core.refusals import Refusal, unavailable
-from mcp_gateway.transfers import status_for
+from mcp_gateway.transfers import UPLOADED, status_for
 
 _reactor: Any = reactor
 _requests = logging.getLogger("switchboard.requests")
 _GRACE_SECONDS = 5
 _LINGER_SECONDS = 2
-_CHUNK_BYTES = 256 * 1024
 
 
 def _too_large() -> Refusal:
@@ -99,31 +98,9 @@ class _LimitedRequest(WebRequest):  # type: ignore[misc]
         super().connectionLost(reason)
 
 
-def _with_uploads(application: ASGIApp) -> ASGIApp:
-    """Hands over an upload as the application asks for it. daphne would queue all of it at once."""
-
-    async def serve_one(scope: Scope, receive: Receive, send: Send) -> None:
-        if (upload := scope.pop("upload", None)) is None:
-            await application(scope, receive, send)
-            return
-
-        async def receive_upload() -> Message:
-            await asyncio.sleep(0)
-            if chunk := upload.read(_CHUNK_BYTES):
-                return {"type": "http.request", "body": chunk, "more_body": True}
-            return await receive()
-
-        with upload:
-            upload.seek(0)
-            await application(scope, receive_upload, send)
-
-    return serve_one
-
-
 class _Server(Server):  # type: ignore[misc]
     def __init__(self, application: Any, listener: socket.socket, on_ready: Callable[[], None]) -> None:
-        options = {"request_buffer_size": _CHUNK_BYTES, "server_name": "Switchboard"}
-        super().__init__(_with_uploads(application), endpoints=["adopted"], **options)
+        super().__init__(application, endpoints=["adopted"], request_buffer_size=256 * 1024, server_name="Switchboard")
         self.ping_interval, self.ping_timeout = limits.PING_SECONDS, limits.PONG_SECONDS
         self.endpoints: list[str] = []
         self.listener, self.on_ready = listener, on_ready
@@ -147,7 +124,7 @@ class _Server(Server):  # type: ignore[misc]
 
     def create_application(self, protocol: Any, scope: Scope) -> Any:
         if isinstance(protocol, _LimitedRequest) and protocol.upload:
-            scope["upload"], protocol.upload = protocol.upload, None
+            scope[UPLOADED], protocol.upload = protocol.upload, None
         return super().create_application(protocol, scope)
 
     def log_action(self, protocol: str, action: str, details: dict[str, Any]) -> None:

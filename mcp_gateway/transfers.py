@@ -27,6 +27,8 @@ from core.refusals import Refusal, status_of, unavailable
 
 logger = logging.getLogger(__name__)
 
+UPLOADED = "switchboard.uploaded"  # in a scope: a file with the body, which `switchboard serve` has taken already
+
 _CHUNK_BYTES = 256 * 1024
 _HEADERS = {
     "cache-control": "private, no-store",
@@ -60,7 +62,7 @@ async def transfer(scope: Scope, receive: Receive, send: Send) -> None:
 
 
 async def _upload(request: Request, link: Link) -> Response:
-    with tempfile.TemporaryFile() as stream:
+    with request.scope.pop(UPLOADED, None) or tempfile.TemporaryFile() as stream:
         async for chunk in request.stream():
             if stream.tell() + len(chunk) > settings.FILE_BYTES:
                 raise too_large()

@@ -182,6 +182,26 @@ def test_a_secret_is_found_on_the_edge_between_two_pieces_of_a_file(caller, call
         assert len(caller.say(str(before), files=[file])["findings"]) == 1
 
 
+def test_a_long_key_across_two_pieces_is_redacted_whole(maya, caller, callee, call):
+    body = base64.encodebytes(random.Random(2).randbytes(15_000)).decode()
+    key = "-----{0} {1}-----\n{2}-----END {1}-----\n".format("BEGIN", "PRIVATE KEY", body)
+    caller.say("Here", files=[caller.upload("log", (".\n" * 31_000 + key + ".\n" * 9000).encode())])
+
+    maya.decide("redact")
+
+    content = callee.download(callee.items()[0]["data"]["files"][0]["id"]).decode()
+    assert "[redacted]" in content and not any(line in content for line in body.splitlines())
+
+
+def test_a_file_that_takes_too_long_to_inspect_holds_its_line(monkeypatch, maya, caller, call):
+    monkeypatch.setattr("calls.files.texts._CPU_SECONDS", 0)
+
+    said = caller.say("Here", files=[caller.upload("slow", b"text")])
+
+    assert said["status"] == "held" and "could not be inspected" in said["findings"][0]["kind"]
+    assert maya.request("POST", f"prompts/{maya.prompts()[0]['id']}/decide/", {"decision": "redact"}).status_code == 503
+
+
 def test_after_a_drop_the_speaker_is_told_where_and_may_send_the_clean_files_again(maya, caller, callee, call):
     secret, clean = caller.upload(".env", SECRET.encode()), caller.upload("b", b"b")
     said = caller.say("Here", files=[secret, clean])

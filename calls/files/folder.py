@@ -1,23 +1,29 @@
 import os
 from pathlib import Path
-from typing import Any
 
+from django.core.files import File
 from django.core.files.storage import FileSystemStorage
+
+_CHUNK_BYTES = 2**20
 
 
 class FolderStorage(FileSystemStorage):
     """Private, and on the disk before it returns, like the commit that follows."""
 
     def __init__(self, location: Path) -> None:
-        super().__init__(location, file_permissions_mode=0o600, directory_permissions_mode=0o700)
+        super().__init__(location)
         self.folder = location
 
-    def save(self, name: str | None, content: Any, max_length: int | None = None) -> str:
-        name = super().save(name, content, max_length)
-        for path in (self.path(name), self.location):
-            descriptor = os.open(path, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+    def _save(self, name: str, content: "File[bytes]") -> str:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open(self.path(name), "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            for chunk in content.chunks(_CHUNK_BYTES):
+                file.write(chunk)
+                file.flush()
+                os.fsync(file.fileno())  # a little at a time, since a commit on the same disk waits for it
+        folder = os.open(self.folder, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
         return name

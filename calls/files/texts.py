@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import io
+import time
 from collections.abc import Iterator
 from typing import IO
 
@@ -12,7 +13,8 @@ from django.utils.translation import gettext as _
 
 from calls.models import File
 from core import limits
-from core.inspection import Finding, inspect, redacted
+from core.database import give_way
+from core.inspection import NOT_CHECKED, Finding, inspect, redacted
 from core.inspection.places import locate
 from core.refusals import Refusal
 from core.sizes import Json
@@ -21,6 +23,7 @@ from core.tokens import TOKEN
 _SAMPLE_BYTES = 256 * 1024
 # Latin-1 keeps every byte, and shows the ASCII in any other older encoding, which is where a credential would be.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "latin_1"]
+_CPU_SECONDS = 45  # for one file; ordinary text of the largest size takes a tenth of this
 _PIECE = 64 * 1024  # characters
 _OVERLAP = 8 * 1024  # read past a piece, so that a finding that begins in it is seen whole
 _CONTEXT = 512  # a value this close to a piece's end goes with it, since the name before it is there
@@ -48,18 +51,23 @@ def reading(stream: IO[bytes], encoding: str) -> Iterator[IO[str]]:
 
 
 def _pieces(text: IO[str]) -> Iterator[tuple[str, list[Finding]]]:
-    window = ""
+    window, stop_at = "", time.thread_time() + _CPU_SECONDS
     while window := window + text.read(_PIECE + _OVERLAP - len(window)):
-        findings, end = inspect(window), len(window)
+        end = len(window)
+        findings = inspect(window) if time.thread_time() < stop_at else [Finding(NOT_CHECKED, 0, end)]
         if TOKEN.search(window):
             message = _("This file holds a Switchboard token, so it was not stored. Take it out and try again.")
             raise Refusal("secret_in_line", message)
         if end == _PIECE + _OVERLAP:
             end = window.rfind("\n", _PIECE // 2, _PIECE) + 1 or _PIECE
             findings = [each for each in findings if each.start < end + _CONTEXT]
+            if findings and findings[-1].start > _CONTEXT and findings[-1].end > len(window) - _CONTEXT:
+                # A long key that may go on past the window, so the next window begins before it.
+                end = findings.pop().start - _CONTEXT
             end = max([end, *(each.end for each in findings)])
         yield window[:end], findings
         window = window[end:]
+        give_way()
 
 
 def find_secrets(stream: IO[bytes], encoding: str, name: str) -> list[Json]:
