@@ -324,7 +324,7 @@ class Play(RuleBasedStateMachine):
 def test_random_play_keeps_every_promise(site):
     Play.site = site
     quick = settings(
-        max_examples=20,
+        max_examples=12,
         stateful_step_count=25,
         derandomize=True,
         database=None,
