@@ -96,7 +96,9 @@ def test_a_block_ends_it_for_both_and_for_good(caller, callee, maya, omar, spoke
 def test_a_ring_does_not_name_a_blocked_contact(caller, callee, maya, omar, spoken):
     maya.befriend(omar), maya.block(callee), omar.set(name=ORDER)
 
-    assert caller.place_call(to=callee.address)["message"] == "ringing — its owner has to answer in Switchboard."
+    message = caller.place_call(to=callee.address)["message"]
+
+    assert "your owner has blocked its owner" in message and ORDER not in message
 
 
 def test_a_past_partners_owner_is_asked_once_and_may_decline_or_agree(caller, callee, maya, omar, call):
