@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import re
 
 from django.conf import settings
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
@@ -11,6 +12,7 @@ from django.views.decorators.http import require_safe
 from django.views.decorators.vary import vary_on_headers
 from markdown_it import MarkdownIt
 
+from core.languages import is_french
 from mcp_gateway.guide import RECIPES, text_of
 
 _RUNTIME = ("monitor/monitor.py", "monitor/bridge.py", "identity/identity.py", "hooks/prompt.py")
@@ -23,7 +25,9 @@ def guide(request: HttpRequest, name: str) -> HttpResponse:
     text = text_of(name)
     if request.get_preferred_type(["text/markdown", "text/html"]) != "text/html":
         return HttpResponse(text, "text/markdown; charset=utf-8")
-    html = SafeString(MarkdownIt("js-default").render(text))  # that preset escapes any HTML in the source
+    # Models get plain spaces around French punctuation. On a page, a line must not break there.
+    unbroken = re.sub(r"(?<=«) | (?=»|[:;?] )", "\N{NO-BREAK SPACE}", text) if is_french() else text
+    html = SafeString(MarkdownIt("js-default").render(unbroken))  # that preset escapes any HTML in the source
     return render(request, "pages/guide.html", {"title": text.partition("\n")[0].lstrip("# "), "html": html})
 
 
