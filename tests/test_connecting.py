@@ -44,7 +44,8 @@ def test_success_says_who_the_chat_is_and_what_to_do_first(app, maya):
         ("  Søren’s_QA bot!! ", "sorens-qa-bot"),
         ("x" * 60, "x" * 40),
         (None, "maya-lindqvist-claude-code"),
-        ("助手", "maya-lindqvist-claude-code"),
+        ("助手", "zhu-shou"),
+        ("?!", "maya-lindqvist-claude-code"),
     ],
 )
 def test_a_name_becomes_a_slug_and_a_taken_one_is_numbered(app, given, name):

@@ -258,6 +258,8 @@ def test_a_spoiled_row_on_the_project_form_is_refused(maya, caller, change):
     fields = next(fields for _, _, fields in Forms(maya.pages.text(path)).found if "plan" in fields)
     prefix = next(name for name in fields if name.endswith("TOTAL_FORMS")).removesuffix("TOTAL_FORMS")
     fields = {name: value for name, value in fields.items() if not name.startswith(("_", "csrf", "leads"))}
+    # With a snapshot, an unknown id would be a row that someone else has removed.
+    fields = {name: value for name, value in fields.items() if not name.endswith("snapshot")}
 
     response = maya.pages.submit(path, **fields | {prefix + name: value for name, value in change.items()})
 
