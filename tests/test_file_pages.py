@@ -137,7 +137,7 @@ def test_audit_lists_files_and_records_each_reading(site, caller, call, maya, no
 
     (row,) = csv.DictReader(io.StringIO(auditor.request("GET", "audit/lines.csv").text))
     digest = hashlib.sha256(content).hexdigest()
-    assert list(row)[-2:] == ["files", "redacted"]
+    assert "private,files,redacted" in ",".join(row)
     assert row["files"] == f"'=1+1.png (id {file}, {len(content)} bytes, SHA-256 {digest}, not inspected)"
     assert json.loads(auditor.request("GET", "audit/lines.jsonl").text)["files"][0]["sha256"] == digest
     for path in ("/audit/lines/", f"/audit/calls/{call}/"):
