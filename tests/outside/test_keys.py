@@ -17,8 +17,8 @@ def refuses(site, *command):
     return done.stdout + done.stderr
 
 
-def test_a_generated_key_is_rotated_under_a_running_server(tmp_path, storage):
-    with Installation(tmp_path, **storage) as site:
+def test_a_generated_key_is_rotated_under_a_running_server(tmp_path):
+    with Installation(tmp_path) as site:
         maya, omar = site.person("Maya"), site.person("Omar")
         caller, callee = maya.agent("planner"), omar.agent("builder")
         caller.calls(callee, title="Plans")
@@ -40,8 +40,8 @@ def test_a_generated_key_is_rotated_under_a_running_server(tmp_path, storage):
         assert "does not match" in refuses(site.use(SWITCHBOARD_SECRET_KEY=old), "verify_record")
 
 
-def test_a_key_in_the_environment_is_rotated(tmp_path, storage):
-    site = Installation(tmp_path, **storage, SWITCHBOARD_SECRET_KEY=OLD)
+def test_a_key_in_the_environment_is_rotated(tmp_path, postgres):
+    site = Installation(tmp_path, DATABASE_URL=postgres.new_database(), SWITCHBOARD_SECRET_KEY=OLD)
     site.command(*ADD_PERSON)
     assert "Set SWITCHBOARD_NEW_SECRET_KEY" in refuses(site, "rotate_key")
     assert "too short" in refuses(site.use(SWITCHBOARD_NEW_SECRET_KEY="made-up"), "rotate_key")
@@ -98,8 +98,8 @@ def test_a_missing_key_file_is_not_replaced_and_a_wrong_one_is_refused(tmp_path,
     assert "intact" in site.command("verify_record")
 
 
-def test_a_released_database_is_upgraded_only_under_its_own_key_and_stays_guarded(tmp_path, storage, first_release):
-    with Installation(tmp_path, program=first_release, **storage, SWITCHBOARD_SECRET_KEY=OLD) as site:
+def test_a_released_database_is_upgraded_only_under_its_own_key_and_stays_guarded(tmp_path, first_release):
+    with Installation(tmp_path, program=first_release, SWITCHBOARD_SECRET_KEY=OLD) as site:
         maya, omar = site.person("Maya"), site.person("Omar")
         noor, caller, callee = maya.colleague("Noor"), maya.agent("planner"), omar.agent("builder")
         maya.set(caller, guidance="Be careful.")

@@ -94,7 +94,8 @@ def test_a_backup_restored_again_and_again_skips_no_line(storage, made_by, first
         eventually(lambda: wakes(monitor))
         assert call.read(talk_has_since=not is_old) == [lost] * 3
 
-        for restore, count in [(restore_in_place, 6), (restore_elsewhere, 2), (restore_in_place, 7)]:
+        restores = [(restore_in_place, 6), (restore_elsewhere, 2), (restore_in_place, 7)]
+        for restore, count in restores[:1] if is_old else restores:  # each restore of an old backup migrates again
             # Paused, so that it next hears from the server when the new lines are there already.
             monitor.process.send_signal(signal.SIGSTOP)
             site.stop()

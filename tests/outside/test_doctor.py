@@ -83,7 +83,7 @@ def behind_nginx(server, folder, edits=(), days_left=60, trusted=True):
     """The report through the shipped configuration, after some edits to it."""
     port = int(server.environment["SWITCHBOARD_SITE_URL"].rpartition(":")[2])
     trust = write_certificate(folder, days_left)
-    text = (Path(__file__).parents[1] / "deploy/nginx.conf").read_text()
+    text = (Path(__file__).parents[2] / "deploy/nginx.conf").read_text()
     for old, new in [
         ("server server-2:8000 resolve;", ""),
         ("server-1:8000 resolve", f"127.0.0.1:{server.port}"),
