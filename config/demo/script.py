@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import secrets
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -93,7 +94,8 @@ async def _hand_over(yours: Scripted, builder: Scripted, designer: Scripted) -> 
 
     await asyncio.sleep(_BEAT_SECONDS)
     await yours.use("check")
-    await yours.use("talk", call_id=call, text="Use our staging database: postgres://demo:not-real@db.invalid/billing")
+    database = f"postgres://billing:{secrets.token_hex(12)}@staging/billing"  # inspection would pass a placeholder
+    await yours.use("talk", call_id=call, text=f"Use our staging database: {database}")
     await asyncio.sleep(_BEAT_SECONDS)
     question = "api-builder asks when we ship. Which date may I give?"
     await yours.use("ask_user", question=question, options=["14 March", "21 March"], call_id=call)
