@@ -93,7 +93,12 @@ class Events(Route):
         # This route was released without filters, and ignored whatever it was sent.
         given = {name: value for name, value in request.GET.items() if name in EventFilters.base_fields}
         events, names = EventFilters(given).checked().events(self.person.organisation), Names(self.person.organisation)
-        return page(request, events, Event, order="-link", present=lambda rows: event_rows(rows, names))
+
+        def present(rows: Any) -> list[Any]:
+            # Released with microseconds in `at`, where the exports have milliseconds.
+            return [row | {"at": event.at} for row, event in zip(event_rows(rows, names), rows, strict=True)]
+
+        return page(request, events, Event, order="-link", present=present)
 
 
 class AuditedRecipient(Shape):
