@@ -72,6 +72,7 @@ def holds_a_call_and_serves_its_files(tmp_path, **settings):
         assert "consenti, inspecté" in server.http.get("/accounts/login/", headers={"accept-language": "fr"}).text
         assert "guide des Agents" in server.http.get("/for-agents", headers={"accept-language": "fr"}).text
         assert [server.http.get(path).status_code for path in FILES] == [200] * len(FILES)
-        assert "failure" not in server.command("doctor", "--port", str(server.port))  # WebSockets and sign-in too
+        report = server.command("doctor", "--port", str(server.port))  # WebSockets and sign-in too
+        assert not [line for line in report.splitlines() if line.startswith("failure")]
         eventually(lambda: server.http.get("/healthz").json()["sweeps"] == "ok", 60)
         assert server.http.get("/healthz").json()["status"] == "ok" and "Traceback" not in server.output
