@@ -1,6 +1,7 @@
 """The hot paths' compiled queries and batched writes do what the ORM would."""
 
 import gc
+from functools import partial
 
 import pytest
 from django.db import IntegrityError, OperationalError, connection, transaction
@@ -78,7 +79,10 @@ def test_every_prepared_query_gives_the_orms_answer(site, caller, callee, third,
 
     def compare(query, *arguments):
         rows = run(query, *arguments)
-        if [loaded(each) for each in rows] != [loaded(each) for each in query.query(*arguments)]:
+        expected = query.query(*arguments)
+        # PostgreSQL may plan the two apart, so rows come in the same order only if the query asks for one.
+        in_order = list if expected.ordered else partial(sorted, key=lambda each: each.pk)
+        if [loaded(each) for each in in_order(rows)] != [loaded(each) for each in in_order(expected)]:
             differing.append(query.query.__name__)
         if rows:
             compared.add(query)

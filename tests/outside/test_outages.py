@@ -79,7 +79,7 @@ def test_a_full_disk(tmp_path, small_disk, database):
         if database == "postgresql":
             postgres = Postgres(small_disk).up()
             running.callback(postgres.stop, signal.SIGQUIT)
-            settings = {"DATABASE_URL": postgres.migrated_database()}
+            settings = {"DATABASE_URL": postgres.migrated_database(), **KEY}
         server = running.enter_context(Server(tmp_path, **settings))
         caller, callee = on_a_call(server)
 
