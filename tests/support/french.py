@@ -20,8 +20,8 @@ def messages_in(path):
 
 
 def _words(text):
-    """Without placeholders, markup, addresses and codes."""
-    prose = re.sub(r"%\(\w+\)\w|\{\w+\}|<.*?>|\S*[/@_]\S*|\w+\.\w+|JSON Lines", " ", text)
+    """Without placeholders, markup, addresses and codes. A random code can hold an English word between its digits."""
+    prose = re.sub(r"%\(\w+\)\w|\{\w+\}|<.*?>|\S*[/@_]\S*|\w*\d\w*|\w+\.\w+|JSON Lines", " ", text)
     return set(re.findall(r"[^\W\d]{2,}", prose.lower()))
 
 
