@@ -26,7 +26,7 @@ from core.logs import log_rarely
 from core.tokens import digest
 from mcp_gateway.asgi import send_json
 from mcp_gateway.idle_monitors import idle_monitors
-from switchboard_operator.models import Notification
+from outbox.models import Message
 from switchboard_operator.prompting.prompts import live_prompts
 from switchboard_operator.tasks import SWEPT_AT
 
@@ -125,7 +125,7 @@ for _name, _about, _read in [
     (
         "outbox_retries",
         "Notifications tried and not yet sent.",
-        lambda: _count(Notification.objects.filter(attempts__gt=0)),
+        lambda: _count(Message.objects.filter(attempts__gt=0)),
     ),
 ]:
     Gauge(f"switchboard_{_name}", _about).set_function(_read)

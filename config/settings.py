@@ -48,6 +48,7 @@ INSTALLED_APPS = [
     "projects",
     "agents",
     "accounts",
+    "outbox",
     "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -196,8 +197,10 @@ DEFAULT_FROM_EMAIL = env.text("SWITCHBOARD_EMAIL_FROM") or (
     f"Switchboard <switchboard@{urlsplit(SITE_URL).hostname if _HTTPS else 'localhost'}>"
 )
 PUSH_HOSTS = env.hosts(
-    "SWITCHBOARD_PUSH_HOSTS", "fcm.googleapis.com .push.services.mozilla.com .push.apple.com .notify.windows.com"
+    "SWITCHBOARD_PUSH_HOSTS",
+    "fcm.googleapis.com jmt17.google.com .push.services.mozilla.com .push.apple.com .notify.windows.com",
 )
+PRIVATE_HOSTS = env.hosts("SWITCHBOARD_PRIVATE_HOSTS", "")
 
 # The owner API
 

@@ -18,7 +18,7 @@ from calls.models import Line
 from calls.monitors import start_monitor
 from projects.models import Member, Project
 from switchboard_operator.retiring import suspend_agent
-from switchboard_operator.tasks import send_emails
+from switchboard_operator.tasks import send_messages
 from tests.support.doors import PASSWORD, Pages, in_background, kinds, tool_call
 from tests.support.in_process import parked
 from web.admin import site as admin_site
@@ -221,7 +221,7 @@ def test_off_boarding_ends_everything_and_keeps_the_record(maya, noor, omar, pee
 def test_an_invitation_admits_its_own_address_once_with_its_role(site, maya, settings, mailoutbox):
     settings.SIGNUP, settings.EMAIL_IS_SET_UP = "invite", True
     (link,) = invite(maya, f"Tom <Tom@Example.com>, {maya.email}", "auditor")
-    send_emails()
+    send_messages()
 
     me = join(site, link).get("/api/v1/me/").json()
 

@@ -3,7 +3,7 @@
 import html
 import re
 
-from switchboard_operator.tasks import send_emails, send_pushes
+from switchboard_operator.tasks import send_messages
 from tests.support.doors import Pages
 from tests.support.french import english_in
 from tests.support.in_process import parked
@@ -82,11 +82,11 @@ def test_mail_and_pushes_are_in_the_language_of_whoever_gets_them(caller, callee
     caller.ring(callee), caller.ask_user(question="May I?")
     clock.skip(minutes=2, seconds=1)
 
-    send_pushes(), send_emails()
+    send_messages()
     Pages(omar.site).submit("/accounts/password/reset/", email=omar.email)
 
-    assert push.received == [
-        {"title": "planner appelle builder", "body": "Ouvrez votre boîte de réception pour décider."}
+    assert [(each["title"], each["body"]) for each in push.received] == [
+        ("planner appelle builder", "Ouvrez votre boîte de réception pour décider.")
     ]
     french = [each for each in mail.received if each["to"] == omar.email]
     assert [english_in(each["subject"] + " " + each.get_content()) for each in french] == [set(), set()]

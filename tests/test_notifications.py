@@ -15,8 +15,9 @@ from aiosmtpd.controller import Controller
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-from switchboard_operator.tasks import send_emails, send_pushes, sweep
-from tests.support.doors import in_background, kinds
+from switchboard_operator.tasks import send_messages, sweep
+from tests.support.doors import kinds
+from tests.support.in_process import eventually, in_own_connection
 from tests.support.processes import free_port
 
 
@@ -87,14 +88,15 @@ def mail(settings):
 def test_a_push_is_retried_until_the_service_is_up_and_sent_once(caller, callee, omar, push, clock):
     push.subscribe(omar)
     caller.ring(callee, title="Zebra")
-    send_pushes()
+    send_messages()
 
     push.start()
     for _ in range(2):
         clock.skip(minutes=1)
-        send_pushes()
+        send_messages()
 
-    assert push.received == [{"title": "planner is calling builder", "body": "Open your Inbox to decide."}]
+    link = f"http://127.0.0.1:8000/prompts/{omar.prompts()[0]['id']}/"
+    assert push.received == [{"title": "planner is calling builder", "body": "Open your Inbox to decide.", "url": link}]
 
 
 def test_a_burst_is_one_push_without_line_text(caller, reviewed, omar, push):
@@ -102,7 +104,7 @@ def test_a_burst_is_one_push_without_line_text(caller, reviewed, omar, push):
     for n in range(5):
         caller.say(f"Zebra {n}")
 
-    send_pushes()
+    send_messages()
 
     assert [each["title"] for each in push.received] == ["planner has a line for builder"]
 
@@ -113,7 +115,7 @@ def test_a_subscription_that_is_gone_is_forgotten(caller, callee, omar, push):
     push.status = 410
     caller.ring(callee)
 
-    send_pushes()
+    send_messages()
 
     assert "Turn off" not in omar.pages.text("/settings/")
 
@@ -128,13 +130,13 @@ def test_only_known_push_services_are_accepted(omar, push, endpoint):
 def test_an_email_goes_after_two_minutes_and_is_retried(caller, callee, reviewed, omar, mail, clock):
     caller.say("Zebra"), callee.ask_user(question="Zebra?")
     clock.skip(minutes=2, seconds=1)
-    send_emails()
+    send_messages()
 
     mail.start()
     caller.ask_user(question="Too recent")
     for _ in range(2):
         clock.skip(seconds=40)
-        send_emails()
+        send_messages()
 
     (message,) = mail.received
     assert (message["to"], message["subject"]) == (omar.email, "Switchboard: 2 things need you")
@@ -147,24 +149,24 @@ def test_no_email_for_a_decided_prompt_or_someone_who_wants_none(caller, callee,
     caller.ask_user(question="May I?")
     clock.skip(minutes=3)
 
-    send_emails()
+    send_messages()
 
     assert mail.received == []
 
 
-def test_a_silent_mail_server_delays_nothing_else(caller, callee, third, omar, mail, push, clock):
+def test_a_silent_mail_server_delays_nothing_else(caller, callee, omar, mail, push, clock):
     push.start(), push.subscribe(omar)
     caller.ring(callee)
     clock.skip(minutes=3)
 
     with socket.create_server(("127.0.0.1", mail.port)) as silent:
-        emailing = in_background(send_emails)
+        sending = in_own_connection(send_messages)
         with silent.accept()[0]:
-            send_pushes()
+            eventually(lambda: push.received)
             clock.skip(hours=24)
             sweep()
-            assert (len(push.received), kinds(caller.items()), emailing.done()) == (1, ["call.unanswered"], False)
-    emailing.result(15)
+            assert (len(push.received), kinds(caller.items()), sending.done()) == (1, ["call.unanswered"], False)
+    sending.result(15)
 
 
 def test_a_password_reset_is_emailed_or_says_why_not(site, maya, mail, settings):

@@ -9,13 +9,13 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from unittest import mock
 from urllib.parse import parse_qsl, quote, urlsplit
 
-import httpx2
 import pytest
 from allauth.idp.oidc.models import Client
 from mcp.client.auth import OAuthClientProvider
 from mcp.shared.auth import AuthorizationCodeResult, OAuthClientMetadata
 
 from mcp_gateway.oauth.clients import fetch_document
+from outbox.failures import Cause, Failure
 from switchboard_operator.tasks import clean_up
 from tests.support.doors import App, together, tool_call
 from tests.support.official_client import official_client
@@ -133,7 +133,7 @@ def test_a_client_id_outlives_its_tokens(site, maya, clock):
 def test_a_document_is_not_needed_again_to_refresh_or_sign_in(site, maya, clock):
     flow = Flow(maya, DOCUMENT)
     grants = ["authorization_code", "refresh_token"]
-    with mock.patch(FETCH, side_effect=httpx2.ConnectError("offline")):
+    with mock.patch(FETCH, side_effect=Failure(Cause.CONNECTION)):
         assert "SWITCHBOARD_OAUTH_CLIENT_HOSTS" in flow.ask().text
     with mock.patch(
         FETCH, return_value={"client_id": DOCUMENT, "redirect_uris": [Flow.redirect], "grant_types": grants}
@@ -141,7 +141,7 @@ def test_a_document_is_not_needed_again_to_refresh_or_sign_in(site, maya, clock)
         tokens = flow.tokens()
     clock.skip(hours=2)
 
-    with mock.patch(FETCH, side_effect=httpx2.ConnectError("offline")) as fetch:
+    with mock.patch(FETCH, side_effect=Failure(Cause.CONNECTION)) as fetch:
         assert "access_token" in flow.refresh(tokens) and not fetch.called
         assert "access_token" in flow.tokens()
 

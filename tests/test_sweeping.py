@@ -13,11 +13,14 @@ from calls import listening
 from calls.locking import lock_call
 from calls.models import Call
 from core import logs, sweeping
-from switchboard_operator import expiry, outbox
-from switchboard_operator.models import Notification, Prompt, PromptState
-from switchboard_operator.tasks import send_emails, sweep
-from tests.support.doors import in_background, kinds
-from tests.support.in_process import eventually
+from outbox import dispatching
+from outbox.models import Destination, Message
+from switchboard_operator import expiry
+from switchboard_operator.models import Prompt, PromptState
+from switchboard_operator.notifications import wording
+from switchboard_operator.tasks import send_messages, sweep
+from tests.support.doors import kinds
+from tests.support.in_process import eventually, in_own_connection
 from tests.test_notifications import mail  # noqa: F401
 
 
@@ -33,16 +36,6 @@ def failing_for(function, is_broken):
         return function(*arguments, **options)
 
     return mock.Mock(side_effect=run)
-
-
-def in_own_connection(work):
-    def run():
-        try:
-            return work()
-        finally:
-            connection.close()
-
-    return in_background(run)
 
 
 def test_a_ring_that_always_fails_stops_no_later_row_or_step(caller, callee, third, clock, monkeypatch, caplog):
@@ -126,8 +119,7 @@ def test_a_locked_call_is_passed_over_until_it_is_free(caller, callee, third, pe
 
 
 def test_mail_that_outlasts_its_claim_goes_once(caller, callee, third, mail, clock, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(outbox, "_SENDERS", 1)
-    monkeypatch.setattr(outbox, "_RENEW_EVERY", timedelta(milliseconds=20))
+    monkeypatch.setattr(dispatching, "RENEW_SECONDS", 0.02)
     arrived, let_go, accept = threading.Event(), threading.Event(), mail.handle_DATA
 
     async def accept_the_first_slowly(*arguments):
@@ -141,27 +133,28 @@ def test_mail_that_outlasts_its_claim_goes_once(caller, callee, third, mail, clo
     for chat in (caller, callee, third):
         chat.ask_user(question="May I?")
     clock.skip(minutes=3)
-    first_worker = in_own_connection(send_emails)
+    first_worker = in_own_connection(send_messages)
     assert arrived.wait(30)
 
+    eventually(lambda: Message.objects.count() == 1)
     for _ in range(4):
-        clock.skip(seconds=30)
-        eventually(Notification.objects.filter(due_at__gt=timezone.now() + timedelta(seconds=45)).exists)
-        send_emails()  # a second worker
+        clock.skip(seconds=10)
+        eventually(Destination.objects.filter(claimed_until__gt=timezone.now() + timedelta(seconds=15)).exists)
+        send_messages()  # a second worker
     let_go.set()
     first_worker.result(30)
 
     assert sorted(each["to"] for each in mail.received) == sorted(c.owner.email for c in (caller, callee, third))
-    assert not Notification.objects.exists()
+    assert not Message.objects.exists()
 
 
 def test_a_message_that_cannot_be_written_holds_up_no_other(caller, callee, mail, clock, monkeypatch):  # noqa: F811
     mail.start()
     caller.ask_user(question="May I?"), callee.ask_user(question="May I?")
-    monkeypatch.setattr(outbox, "_headline", failing_for(outbox._headline, lambda each: each.agent.name == "planner"))
+    monkeypatch.setattr(wording, "headline", failing_for(wording.headline, lambda each: each.agent.name == "planner"))
     clock.skip(minutes=3)
 
-    send_emails()
+    send_messages()
 
     assert [each["to"] for each in mail.received] == [callee.owner.email]
-    assert Notification.objects.get().attempts == 1
+    assert Message.objects.get().attempts == 1

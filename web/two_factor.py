@@ -1,10 +1,7 @@
-import base64
-
 from allauth.mfa.adapter import DefaultMFAAdapter
-from cryptography.fernet import Fernet
 from django.utils.translation import gettext_lazy as _
 
-from core.tokens import keyed_hash
+from core.secrets import decrypt, encrypt
 
 
 class TwoFactorAdapter(DefaultMFAAdapter):  # type: ignore[misc]
@@ -16,10 +13,7 @@ class TwoFactorAdapter(DefaultMFAAdapter):  # type: ignore[misc]
     }
 
     def encrypt(self, text: str) -> str:
-        return self._cipher().encrypt(text.encode()).decode()
+        return encrypt(text, "two-factor")
 
     def decrypt(self, encrypted_text: str) -> str:
-        return self._cipher().decrypt(encrypted_text).decode()
-
-    def _cipher(self) -> Fernet:
-        return Fernet(base64.urlsafe_b64encode(bytes.fromhex(keyed_hash("two-factor"))))
+        return decrypt(encrypted_text, "two-factor")

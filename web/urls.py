@@ -22,6 +22,7 @@ urlpatterns = [
     path("checklist/hide/", checklist.hide, name="hide_checklist"),
     path("checklist/show/", checklist.show, name="show_checklist"),
     path("prompts/decide/", deciding.decide_in_bulk, name="decide_in_bulk"),
+    path("prompts/<prompt_id>/", listing.prompt, name="prompt"),
     path("prompts/<prompt_id>/decide/", deciding.decide_prompt, name="decide"),
     path("calls/", call_list.calls, name="calls"),
     path("calls/missed/", listing.missed, name="missed_calls"),

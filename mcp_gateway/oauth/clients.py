@@ -1,11 +1,9 @@
 """Readying a client for the consent page: its metadata document, and the redirects that it may use."""
 
 import json
-import time
 from typing import Any
 from urllib.parse import urlsplit
 
-import httpx2
 from allauth.core.internal import ratelimit
 from allauth.idp.oidc.internal import cimd
 from allauth.idp.oidc.models import Client
@@ -15,6 +13,8 @@ from django.utils.translation import gettext as _
 
 from core.origins import is_loopback
 from core.refusals import Refusal
+from outbox import http
+from outbox.failures import Failure
 
 _FETCH_SECONDS = 5
 _DOCUMENT_BYTES = 10_000
@@ -34,7 +34,7 @@ def prepare_client(request: HttpRequest, client_id: str) -> None:
     if cimd.is_cimd_url(client_id) and (client is None or cimd.is_outdated(client)):
         try:
             client = _from_document(request, client_id)
-        except (ValidationError, httpx2.HTTPError, httpx2.InvalidURL, ValueError, RecursionError):
+        except (ValidationError, Failure, ValueError, RecursionError):
             if client is None:  # otherwise the stored copy serves
                 message = _(
                     "This app could not sign in: it names itself by %(url)s, and this server could not read that. "
@@ -61,11 +61,10 @@ def _from_document(request: HttpRequest, url: str) -> Client:
 
 def fetch_document(url: str) -> Any:
     """allauth's own fetch gives up after a second, and reads only the first chunk."""
-    body, deadline = b"", time.monotonic() + _FETCH_SECONDS
-    with httpx2.stream("GET", url, headers={"Accept": "application/json"}, timeout=_FETCH_SECONDS) as response:
-        response.raise_for_status()  # a redirect too
-        for chunk in response.iter_bytes():
-            body += chunk
-            if len(body) > _DOCUMENT_BYTES or time.monotonic() > deadline:
-                raise ValidationError("The document is too long or too slow.")
-    return json.loads(body)
+    headers = {"Accept": "application/json"}
+    reply = http.request(
+        "GET", url, headers=headers, seconds=_FETCH_SECONDS, most_bytes=_DOCUMENT_BYTES, from_settings=True
+    )
+    if not (reply.ok and reply.is_whole):
+        raise ValidationError("The document was refused, or is too long or too slow.")
+    return json.loads(reply.body)

@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from agents.models import FinishedAttempt
 from calls.files.attaching import delete_unsent
+from outbox.queue import delete_old_attempts
 
 # An app keeps its client id for good, even after a cancelled sign-in. But anyone may register one, so those that
 # nobody ever allowed do go in the end.
@@ -16,6 +17,7 @@ def delete_expired() -> None:
     """Only rows that can no longer open anything. Nothing on the record is ever deleted."""
     now = timezone.now()
     delete_unsent()
+    delete_old_attempts()
     FinishedAttempt.objects.filter(expires_at__lt=now).delete()
     Session.objects.filter(expire_date__lt=now).delete()
     Token.objects.expired().delete()

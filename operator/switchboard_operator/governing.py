@@ -19,7 +19,8 @@ from core.hub import hub
 from core.refusals import Refusal
 from core.saving import save_fields
 from switchboard_operator.calling.admission import withdraw_barred_rings
-from switchboard_operator.outbox import queue_invitations
+from switchboard_operator.notifications.mail import queue_invitations
+from switchboard_operator.notifications.push import unsubscribe_all
 from switchboard_operator.retiring import leave_most_calls, retire_together
 
 
@@ -76,7 +77,7 @@ def _deactivate(person: Person, by: Person) -> bool:
         return False
     # These rows before the event log, as everything else that changes them has it.
     person.personal_tokens.all().delete()
-    person.push_subscriptions.all().delete()
+    unsubscribe_all(person=person)
     Contact.objects.filter(Q(person=person) | Q(other=person)).delete()
     _end_invitations_by(person)
     retire_together(agents=agents_of(person), by=by)

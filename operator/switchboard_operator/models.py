@@ -2,7 +2,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from accounts.models import Invitation, Person
+from accounts.models import Person
 from agents.models import Agent
 from calls.models import Call, Delivery, Line, Ring
 from core import limits
@@ -85,22 +85,3 @@ class PushSubscription(models.Model):
     endpoint = models.CharField(max_length=2000, unique=True)
     p256dh = models.CharField(max_length=120)
     auth = models.CharField(max_length=120)
-
-
-class Channel(models.TextChoices):
-    PUSH = "push"
-    EMAIL = "email"
-
-
-class Notification(models.Model):
-    """A row of the outbox."""
-
-    channel = models.CharField(max_length=5, choices=Channel)
-    prompt = models.ForeignKey(Prompt, models.CASCADE, null=True, related_name="+", db_index=False)
-    invitation = models.ForeignKey(Invitation, models.CASCADE, null=True, related_name="+", db_index=False)
-    subscription = models.ForeignKey(PushSubscription, models.CASCADE, null=True, related_name="notifications")
-    attempts = models.PositiveIntegerField(default=0)
-    due_at = models.DateTimeField()
-
-    class Meta:
-        indexes = [models.Index(fields=["channel", "due_at"], name="outbox")]

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from celery import shared_task
+from celery.worker import state
 from django.core.cache import cache
 from django.db import connection
 
@@ -13,10 +14,10 @@ from calls.listening import due_windows, end_due_windows
 from calls.monitors import due_monitors, end_due_monitor
 from calls.search.indexing import index_new_lines
 from core.sweeping import Step, report, run_steps
+from outbox.dispatching import send_due
 from switchboard_operator import expiry
 from switchboard_operator.clean_up import delete_expired
-from switchboard_operator.models import Channel
-from switchboard_operator.outbox import send_due
+from switchboard_operator.notifications.kinds import COLLECTORS
 
 SCHEDULE: list[tuple[Any, int]] = []
 SWEPT_AT = "swept_at"
@@ -56,14 +57,9 @@ def sweep() -> None:
     run_steps(STEPS, on_round=lambda: cache.set(SWEPT_AT, time.time(), None))
 
 
-@every(2)
-def send_pushes() -> None:
-    send_due(Channel.PUSH)
-
-
-@every(5)
-def send_emails() -> None:
-    send_due(Channel.EMAIL)
+@every(1)
+def send_messages() -> None:
+    send_due(collectors=COLLECTORS, should_stop=lambda: state.should_stop is not None)
 
 
 @every(10)

@@ -9,8 +9,9 @@ from unittest import mock
 import httpx2
 from django.conf import settings
 from django.core.management import call_command
+from django.db import connection
 
-from tests.support.doors import Site
+from tests.support.doors import Site, in_background
 
 _loop = asyncio.new_event_loop()
 threading.Thread(target=_loop.run_forever, daemon=True).start()
@@ -76,3 +77,15 @@ def abandonable(app, message):
             return await client.post(app.path, json=message)
 
     return asyncio.run_coroutine_threadsafe(post(), _loop)
+
+
+def in_own_connection(work):
+    """In the background, as a worker would."""
+
+    def run():
+        try:
+            return work()
+        finally:
+            connection.close()
+
+    return in_background(run)

@@ -1,4 +1,4 @@
-"""The Inbox's page, and the list of missed calls."""
+"""The Inbox's page, one prompt's page, and the list of missed calls."""
 
 from collections.abc import Mapping
 from datetime import timedelta
@@ -13,8 +13,9 @@ from django.utils import timezone
 from accounts.models import Person
 from calls.access import calls_of
 from calls.models import Call, Party, Status
+from switchboard_operator.notifications.wording import headline
 from switchboard_operator.prompting.decisions import IN_BULK
-from switchboard_operator.prompting.prompts import missed_calls
+from switchboard_operator.prompting.prompts import access_prompt, missed_calls
 from web.inbox.bundles import Bundle, Standing, bundles_of, likeness_of, load, strangers_rings
 from web.inbox.checklist import checklist_of
 from web.pages.base import page
@@ -80,6 +81,15 @@ def render_inbox(
 @page
 def inbox(request: HttpRequest, person: Person) -> HttpResponse:
     return render_inbox(request, person, request.GET)
+
+
+@page
+def prompt(request: HttpRequest, person: Person, prompt_id: str) -> HttpResponse:
+    """Where a notification leads."""
+    found, bundle = access_prompt(person, prompt_id), Bundle("", Standing.OWN, [prompt_id])
+    load(person, [bundle])
+    context = {"prompt": found, "headline": headline(found), "bundle": bundle, "here": "/"}
+    return render(request, "pages/prompt.html", context)
 
 
 @page

@@ -16,7 +16,8 @@ from accounts.people import change_settings
 from accounts.personal_tokens import create_personal_token, revoke_personal_token
 from core import limits
 from core.languages import Language
-from switchboard_operator import push
+from outbox.push import public_key
+from switchboard_operator.notifications import push
 from web.forms import refusals_on
 from web.forms.limits import warn_of_old_limits
 from web.forms.stale import NoticesChanges
@@ -62,7 +63,7 @@ def _render(request: HttpRequest, person: Person, form: YouForm, token_form: Tok
         "form": form,
         "token_form": token_form,
         "tokens": person.personal_tokens.order_by("-id"),
-        "push_key": push.public_key(),
+        "push_key": public_key(),
         "browsers": person.push_subscriptions.count(),
         "has_two_factor": is_mfa_enabled(person),
     }
@@ -122,6 +123,6 @@ def start_push(request: HttpRequest, person: Person) -> HttpResponse:
 
 @action
 def stop_push(request: HttpRequest, person: Person) -> HttpResponse:
-    person.push_subscriptions.all().delete()
+    push.unsubscribe_all(person=person)
     messages.success(request, _("No browser will be notified."))
     return redirect("you")

@@ -30,6 +30,7 @@ from switchboard_operator.lines.gates import settle
 from switchboard_operator.lines.redacting import Redaction, prepare_redaction, redact
 from switchboard_operator.lines.reviewing import ask_if_outgoing, gate_after_secret
 from switchboard_operator.models import Decision, Prompt, PromptKind, PromptState
+from switchboard_operator.notifications.prompts import prompts_closed
 from switchboard_operator.prompting.contact_requests import may_become_contacts
 from switchboard_operator.prompting.prompts import close_prompts, live_prompts, prompts_of
 from switchboard_operator.prompting.questions import respond
@@ -105,6 +106,7 @@ def _decide(prompt: Prompt, decision: str, note: str, choice: str, everyone: boo
     save_fields(
         prompt, state=PromptState.DECIDED, closed_at=timezone.now(), decision=decision, note=note, choice=choice
     )
+    prompts_closed([prompt])
     if redaction and prompt.line:
         redact(prompt.line, locks.agents[prompt.agent_id], redaction)
     _EFFECTS[PromptKind(prompt.kind)](locks, prompt)

@@ -13,7 +13,7 @@ from core.inspection.places import in_brief
 from core.refusals import Refusal
 from core.sizes import Json
 from switchboard_operator.models import Decision, Prompt, PromptKind, PromptState
-from switchboard_operator.outbox import queue_for
+from switchboard_operator.notifications.prompts import prompts_closed, prompts_opened
 
 _FINDINGS_TOLD = 10
 
@@ -26,17 +26,21 @@ def open_prompt(*, kind: PromptKind, agent: Agent, asker: Agent, **about: Any) -
 
 def open_prompts(prompts: list[Prompt]) -> None:
     if prompts:
-        queue_for(Prompt.objects.bulk_create(prompts))
+        prompts_opened(Prompt.objects.bulk_create(prompts))
         hub.announce(*(person_topic(prompt.owner_id) for prompt in prompts))
 
 
 def close_prompts(prompts: QuerySet[Prompt]) -> None:
     """Those still open are withdrawn, or expired if their time is up."""
     now, still_open = timezone.now(), prompts.filter(state=PromptState.OPEN)
-    if owner_ids := set(still_open.values_list("owner_id", flat=True).distinct()):
+    if closing := list(still_open):
         state = Case(When(expires_at__lte=now, then=Value(PromptState.EXPIRED)), default=Value(PromptState.WITHDRAWN))
         still_open.update(state=state, closed_at=now)
-        hub.announce(*map(person_topic, owner_ids))
+        for prompt in closing:
+            has_expired = prompt.expires_at is not None and prompt.expires_at <= now
+            prompt.state, prompt.closed_at = PromptState.EXPIRED if has_expired else PromptState.WITHDRAWN, now
+        prompts_closed(closing)
+        hub.announce(*{person_topic(prompt.owner_id) for prompt in closing})
 
 
 def live_prompts() -> QuerySet[Prompt]:

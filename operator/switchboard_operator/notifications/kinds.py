@@ -1,0 +1,13 @@
+"""Every kind of message. The names are stored in the outbox's rows."""
+
+from collections.abc import Callable
+
+from outbox.kinds import register
+from switchboard_operator.notifications import mail, push
+
+# These queue the messages that are derived from other rows. The worker calls them each time it looks at the outbox.
+COLLECTORS: list[Callable[[], None]] = []
+
+register("push", push.PUSH)
+register("reminder", mail.REMINDER)
+register("invitation", mail.INVITATION)

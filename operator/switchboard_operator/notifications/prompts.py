@@ -1,0 +1,13 @@
+"""Tells every transport that prompts have opened or closed, in the transaction that does it."""
+
+from switchboard_operator.models import Prompt
+from switchboard_operator.notifications import mail, push
+
+
+def prompts_opened(prompts: list[Prompt]) -> None:
+    push.queue_pushes(prompts)
+    mail.queue_reminders(prompts)
+
+
+def prompts_closed(prompts: list[Prompt]) -> None:
+    """Each has its new `state`. A push or an email needs nothing here, since it is dropped when its turn comes."""
