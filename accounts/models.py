@@ -152,12 +152,29 @@ def person_topic(person_id: int) -> str:
     return f"person:{person_id}"
 
 
+class TokenScope(models.TextChoices):
+    """Each allows all that those before it do."""
+
+    READ = "read", _("Read only")
+    DECIDE = "decide", _("Read and decide prompts")
+    ALL = "all", _("Everything")
+
+
 class PersonalToken(models.Model):
     public_id = models.CharField(max_length=16, unique=True, default=new_id)
     person = models.ForeignKey(Person, models.CASCADE, related_name="personal_tokens")
     name = models.CharField(max_length=limits.NAME)
     digest = models.CharField(max_length=64, unique=True)
+    scope = models.CharField(max_length=10, choices=TokenScope, default=TokenScope.ALL, db_default="all")
     created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField(null=True)
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
+
+    def allows(self, needed: TokenScope) -> bool:
+        return TokenScope.values.index(self.scope) >= TokenScope.values.index(needed)
 
 
 class Contact(models.Model):

@@ -1,20 +1,30 @@
 """Tokens for the owner API. No AI is ever given one."""
 
+from datetime import timedelta
+
 from django.db import transaction
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.events import record_act
-from accounts.models import Person, PersonalToken
+from accounts.models import Person, PersonalToken, TokenScope
 from accounts.people import clean_name
 from core.refusals import Refusal
+from core.times import iso
 from core.tokens import Prefix, digest, new_token
 
 
 @transaction.atomic
-def create_personal_token(*, person: Person, name: str) -> tuple[PersonalToken, str]:
-    token = new_token(Prefix.PERSONAL)
-    row = PersonalToken.objects.create(person=person, name=clean_name("name", name), digest=digest(token))
-    record_act(person, "personal_token.created", person.email, name=row.name)
+def create_personal_token(
+    *, person: Person, name: str, scope: TokenScope = TokenScope.ALL, days: int | None = None
+) -> tuple[PersonalToken, str]:
+    token, expires_at = new_token(Prefix.PERSONAL), timezone.now() + timedelta(days=days) if days else None
+    row = person.personal_tokens.create(
+        name=clean_name("name", name), digest=digest(token), scope=scope, expires_at=expires_at
+    )
+    record_act(
+        person, "personal_token.created", person.email, name=row.name, scope=scope.value, expires_at=iso(expires_at)
+    )
     return row, token
 
 
@@ -27,6 +37,7 @@ def revoke_personal_token(*, person: Person, token_id: str) -> None:
     record_act(person, "personal_token.revoked", person.email, name=row.name)
 
 
-def person_with_token(token: str) -> Person | None:
-    holders = Person.objects.filter(is_active=True, personal_tokens__digest=digest(token))
-    return holders.select_related("organisation").first()
+def find_personal_token(token: str) -> PersonalToken | None:
+    """An expired one too, so that its holder can be told why it stopped working."""
+    tokens = PersonalToken.objects.filter(digest=digest(token), person__is_active=True)
+    return tokens.select_related("person__organisation").first()

@@ -60,9 +60,15 @@ def check_not_suspended(agent: Agent) -> None:
 
 @transaction.atomic
 def create_agent(*, app: App, name: str, purpose: str, token: str) -> Agent:
+    agent = add_agent(owner=app.owner, name=name, purpose=purpose, token=token, product=app.product)
+    bind(agent, app, "agent.created")
+    return agent
+
+
+def add_agent(*, owner: Person, name: str, purpose: str, token: str, product: str = Product.OTHER) -> Agent:
+    """In the same transaction, the caller binds it to its first App, which records its creation."""
     check_text("name", name, most=limits.LABEL)
     check_label("purpose", purpose)
-    owner = app.owner
     # Names are chosen and Agents counted by one transaction at a time.
     organisation = Organisation.objects.select_for_update(no_key=True).get(id=owner.organisation_id)
     if not Person.objects.filter(id=owner.id, is_active=True).exists():
@@ -70,9 +76,9 @@ def create_agent(*, app: App, name: str, purpose: str, token: str) -> Agent:
     if agents_of(owner).count() >= limits.AGENTS_PER_OWNER:
         message = _("Your owner has %(most)d Agents, the limit. They can retire one under Agents.")
         raise Refusal("too_many", message % {"most": limits.AGENTS_PER_OWNER})
-    product = "agent" if app.product == Product.OTHER else app.product
+    product = "agent" if product == Product.OTHER else product
     name = free_name(organisation, slug_of(name) or slug_of(f"{slug_of(owner.name)[:27]} {product}"))
-    agent = Agent.objects.create(
+    return Agent.objects.create(
         owner=owner,
         organisation=organisation,
         name=name,
@@ -80,8 +86,6 @@ def create_agent(*, app: App, name: str, purpose: str, token: str) -> Agent:
         purpose=purpose.strip(),
         token_digest=digest(token),
     )
-    _bind(agent, app, "agent.created")
-    return agent
 
 
 def find_binding(app: App, token: str) -> Binding | None:
@@ -89,7 +93,7 @@ def find_binding(app: App, token: str) -> Binding | None:
     if binding := existing_binding(app, token):
         return binding
     agent = find_agent_by_token(app, token)
-    return _bind(agent, app, "agent.app_changed") if agent else None
+    return bind(agent, app, "agent.app_changed") if agent else None
 
 
 def find_agent_by_token(app: App, token: str) -> Agent | None:
@@ -98,7 +102,7 @@ def find_agent_by_token(app: App, token: str) -> Agent | None:
 
 
 @transaction.atomic
-def _bind(agent: Agent, app: App, event: str) -> Binding:
+def bind(agent: Agent, app: App, event: str, *, actor: str = "") -> Binding:
     defaults = {"offered_until": timezone.now() - limits.WORKING}
     agent = lock_agent(agent)
     binding, created = Binding.objects.get_or_create(agent=agent, app=app, defaults=defaults)
@@ -107,7 +111,7 @@ def _bind(agent: Agent, app: App, event: str) -> Binding:
             save_fields(agent, has_several_apps=True)
         record_event(
             organisation_id=agent.organisation_id,
-            actor=agent.address,
+            actor=actor or agent.address,
             kind=event,
             subject=agent.address,
             facts={"agent": agent.id, "owner": agent.owner_id},
@@ -132,6 +136,16 @@ def replace_token(agent: Agent, *, by: Person, token: str | None) -> None:
         revoke_app(app=app, by=by)
 
 
+def add_url_app(agent: Agent, *, takes_agent_token: bool) -> tuple[App, str]:
+    name, product = f"URL for {agent.name}", Product.OTHER
+    return add_app(owner=agent.owner, name=name, product=product, made_for=agent, takes_agent_token=takes_agent_token)
+
+
+def has_bearer_token(agent: Agent) -> bool:
+    """Whether its token opens MCP alone. A chat's never does, since it sits in that chat's transcript."""
+    return agent.url_apps.filter(takes_agent_token=True).exists()
+
+
 @transaction.atomic
 def reconnect(*, agent: Agent) -> Reconnection:
     agent = lock_agent(agent)
@@ -139,7 +153,7 @@ def reconnect(*, agent: Agent) -> Reconnection:
         raise Refusal("not_found", _("This Agent has been retired. Connect a chat as a new Agent."))
     token = new_token(Prefix.AGENT)
     replace_token(agent, by=agent.owner, token=token)
-    app_token = add_app(owner=agent.owner, name=f"URL for {agent.name}", product=Product.OTHER, made_for=agent)[1]
+    app_token = add_url_app(agent, takes_agent_token=has_bearer_token(agent))[1]
     record_act(agent.owner, "agent.reconnected", agent.address)
     sentence = _("Use Switchboard and connect this chat with token %(token)s") % {"token": token}
     return Reconnection(token, sentence, mcp_url(app_token, token))

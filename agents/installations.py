@@ -78,9 +78,13 @@ def renew_app(app: App) -> None:
 
 
 @transaction.atomic
-def add_app(*, owner: Person, name: str, product: str, made_for: Agent | None = None) -> tuple[App, str]:
+def add_app(
+    *, owner: Person, name: str, product: str, made_for: Agent | None = None, takes_agent_token: bool = False
+) -> tuple[App, str]:
     token = new_token(Prefix.APP)
-    return _add(App(owner=owner, name=name, product=product, made_for=made_for, token_digest=digest(token))), token
+    app = App(owner=owner, name=name, product=product, made_for=made_for, takes_agent_token=takes_agent_token)
+    app.token_digest = digest(token)
+    return _add(app), token
 
 
 def _add(app: App) -> App:

@@ -22,6 +22,15 @@ def app_with_token(token: str) -> App | None:
 
 
 @prepared
+def _apps_by_agent_token(token_digest: str) -> QuerySet[App]:
+    return live_apps().filter(made_for__token_digest=token_digest, takes_agent_token=True).select_related("owner")
+
+
+def app_with_agent_token(token: str) -> App | None:
+    return first(_apps_by_agent_token(digest(token)))
+
+
+@prepared
 def _bindings(token_digest: str, app_id: int) -> QuerySet[Binding]:
     return Binding.objects.filter(agent__token_digest=token_digest, app_id=app_id).select_related("agent")
 

@@ -37,8 +37,10 @@ class App(models.Model):
     name = models.CharField(_("name"), max_length=limits.NAME)
     product = models.CharField(_("product"), max_length=20, choices=Product, default=Product.OTHER)
     token_digest = models.CharField(max_length=64, unique=True, null=True)  # an App has this or grants
-    # Set on the App that Reconnect makes for a per-Agent URL, which the next Reconnect ends.
+    # Set on the App that is made for a per-Agent URL, which the next Reconnect ends.
     made_for = models.ForeignKey("Agent", models.PROTECT, null=True, related_name="url_apps")
+    # Its Agent was made by its owner for a program, and so that Agent's token, as Bearer, names this App too.
+    takes_agent_token = models.BooleanField(default=False, db_default=False)
     created_at = models.DateTimeField(_("added"), default=timezone.now)
     first_used_at = models.DateTimeField(_("first used"), null=True)
     revoked_at = models.DateTimeField(_("revoked"), null=True)

@@ -1,14 +1,17 @@
 """Who is speaking: the App from the request, and the Agent from the URL or `as`."""
 
 from dataclasses import dataclass
+from typing import Self
 
 from agents.identity import check_not_suspended, find_agent_by_token, find_binding
 from agents.installations import note_use
-from agents.lookups import app_with_token, binding_with_tokens
+from agents.lookups import app_with_agent_token, app_with_token, binding_with_tokens
 from agents.models import App, Binding
 from core.refusals import Refusal
 from core.tokens import Prefix
 from mcp_gateway.oauth.tokens import app_with_access_token
+
+_OAUTH_TOKEN_LENGTH = 64  # at least; ours are shorter
 
 
 class NoApp(Exception):
@@ -22,12 +25,21 @@ class Caller:
     url_agent_token: str = ""
     client_name: str = ""
 
+    @classmethod
+    def with_bearer(cls, host: str, token: str) -> Self:
+        """The token of an Agent that was made for a program stands for both halves of its per-Agent URL."""
+        is_agents = token.startswith(Prefix.AGENT) and len(token) < _OAUTH_TOKEN_LENGTH
+        return cls(host, token, token if is_agents else "")
+
     @property
     def is_oauth(self) -> bool:
-        return not self.app_token.startswith(Prefix.APP) or len(self.app_token) >= 64  # OAuth's tokens are longer
+        return not self.app_token.startswith(Prefix.APP) or len(self.app_token) >= _OAUTH_TOKEN_LENGTH
 
     def app(self) -> App:
-        app = app_with_access_token(self.app_token, self.host) if self.is_oauth else app_with_token(self.app_token)
+        if self.url_agent_token and self.app_token == self.url_agent_token:
+            app = app_with_agent_token(self.app_token)
+        else:
+            app = app_with_access_token(self.app_token, self.host) if self.is_oauth else app_with_token(self.app_token)
         if app is None:
             raise NoApp
         note_use(app=app, client_name=self.client_name)

@@ -49,7 +49,8 @@ class McpApplication:
         asgi.check_host_and_origin(headers)
         if path is None:
             raise asgi.error(404, "not_found", "No such address. MCP is at /mcp.")
-        caller = Caller(headers["host"], path[1] or asgi.bearer(headers), path[2] or "")
+        host = headers["host"]
+        caller = Caller(host, path[1], path[2] or "") if path[1] else Caller.with_bearer(host, asgi.bearer(headers))
         body = await asgi.read_body(receive)
         try:
             message = _parse(body) if scope["method"] == "POST" else {}

@@ -48,6 +48,7 @@ ROUTE_TABLE = {
     "GET apps/": (ANYONE, None),
     "POST apps/": (ANYONE, {"name": "Another"}),
     "GET agents/": (ANYONE, None),
+    "POST agents/": (ANYONE, {"name": "program"}),
     "GET agents/{agent}/": (OWNER, None),
     "PATCH agents/{agent}/": (OWNER, {"listed": True}),
     "GET prompts/": (ANYONE, None),

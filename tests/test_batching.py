@@ -99,6 +99,8 @@ def test_every_prepared_query_gives_the_orms_answer(site, caller, callee, third,
     callee.in_new_chat().check()
     signed_in = f"Bearer {Flow(omar).tokens()['access_token']}"
     App(site, None, path="/mcp").post(tool_call("whoami", {"as": callee.token}), authorization=signed_in)
+    program = f"Bearer {omar.api('POST', 'agents/', name='program')['token']}"
+    App(site, None, path="/mcp").post(tool_call("whoami", {}), authorization=program)
 
     every = {each for each in gc.get_objects() if type(each) is Prepared} - {agents_named}
     assert (differing, [each.query.__name__ for each in every - compared]) == ([], [])

@@ -96,6 +96,7 @@ TABLE = [
     Act(CALL, "/hang-up/"),
     Act(AGENT, "/message/", {"text": "Hello"}, adds=True),
     Act(AGENT, "/stop-monitor/"),
+    Act("/agents/", fields={"name": "program"}, having="name", adds=True),
     Act("/contacts/", "/ask/", having="address"),
     Act("{invite_url}"),
     Act("/contacts/", "/auto-answer/", {"on": "true"}),

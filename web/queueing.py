@@ -26,7 +26,7 @@ from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
 from accounts.models import Organisation, Person
-from accounts.personal_tokens import person_with_token
+from accounts.personal_tokens import find_personal_token
 from core.database import in_database
 from core.refusals import Refusal
 from core.tokens import digest
@@ -193,7 +193,8 @@ def _static_files() -> frozenset[str]:
 def _find_holder(token: str, session_key: str | None) -> tuple[int, int] | None:
     """The ids of a person and their organisation. Read-only."""
     if token:
-        person = person_with_token(token)
+        found = find_personal_token(token)
+        person = found.person if found else None
     else:
         session = import_module(settings.SESSION_ENGINE).SessionStore(session_key)
         person = Person.objects.filter(id=session.get(SESSION_KEY)).first()

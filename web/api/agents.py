@@ -10,6 +10,7 @@ from agents import models
 from agents.identity import access_agent, agents_of, reconnect, revoke_and_reconnect
 from agents.installations import access_app, add_app, apps_of, mcp_url, revoke_app, with_signed_out
 from agents.profiles import guidance_text
+from agents.programs import make_agent
 from switchboard_operator.retiring import retire_agent
 from switchboard_operator.steering import change_agent, send_message
 from web.api.base import Route, Shape, documented, listing, page, read
@@ -67,10 +68,27 @@ class Agent(Shape):
     created_at = serializers.DateTimeField(read_only=True)
 
 
+class NewAgent(Shape):
+    name = serializers.CharField(help_text="It is made into a slug, and numbered if that is taken.")
+    purpose = serializers.CharField(required=False, allow_blank=True)
+    guidance = serializers.CharField(required=False, allow_blank=True, trim_whitespace=False)
+
+
+class MadeAgent(Shape):
+    name = serializers.CharField(source="agent.name")
+    address = serializers.CharField(source="agent.address")
+    token = serializers.CharField(help_text="Shown only now. It works as Bearer on /mcp.")
+    url = serializers.CharField(help_text="Shown only now. An MCP client needs nothing else.")
+
+
 class Agents(Route):
     @listing("List Agents", Agent)
     def get(self, request: Request) -> Response:
         return page(request, agents_of(self.person), Agent, order="name")
+
+    @documented("Make an Agent", takes=NewAgent, gives=MadeAgent, status=201)
+    def post(self, request: Request) -> Response:
+        return Response(MadeAgent(make_agent(owner=self.person, **read(NewAgent, request.data))).data, 201)
 
 
 class OneAgent(Route):

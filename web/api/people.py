@@ -14,6 +14,7 @@ from switchboard_operator.calling.blocks import access_block, block_owner_of, un
 from switchboard_operator.contacts import remove_contact
 from switchboard_operator.prompting.contact_requests import ask_for_contact
 from web.api.base import Route, Shape, documented, listing, page, read
+from web.api.plumbing import has_full_access
 
 
 class Organisation(Shape):
@@ -36,7 +37,9 @@ class Me(Shape):
     email = serializers.CharField(read_only=True)
     role = serializers.ChoiceField(Role.choices, read_only=True)
     organisation = Organisation(read_only=True)
-    invite_url = serializers.CharField(read_only=True)
+    invite_url = serializers.CharField(
+        read_only=True, allow_null=True, help_text="Null unless the token's scope is `all`, since it makes contacts."
+    )
     silence_minutes = _allowance("silence_minutes", MINUTES, 1)
     cap_minutes = _allowance("cap_minutes", MINUTES, 1)
     monitor_minutes = _allowance("monitor_minutes", MINUTES, 1)
@@ -51,7 +54,7 @@ class Me(Shape):
 class MeRoute(Route):
     @documented("Read yourself", gives=Me)
     def get(self, request: Request) -> Response:
-        return Response(Me(self.person).data)
+        return Response({**Me(self.person).data, **({} if has_full_access(request) else {"invite_url": None})})
 
     @documented("Change your settings", takes=Me, gives=Me)
     def patch(self, request: Request) -> Response:

@@ -2,33 +2,65 @@
 
 from typing import Any
 
+from django.utils.translation import gettext as _
 from rest_framework import exceptions
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.parsers import JSONParser
+from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounts.models import Person
-from accounts.personal_tokens import person_with_token
+from accounts.models import Person, PersonalToken, TokenScope
+from accounts.personal_tokens import find_personal_token
+from core.languages import speaking
 from core.refusals import Refusal
 from core.text import quotable
+from core.times import iso
 
 _CODES = {401: "unauthorized", 403: "forbidden", 404: "not_found", 405: "method_not_allowed"}
 
 
 class PersonalTokenAuthentication(BaseAuthentication):
-    def authenticate(self, request: Request) -> tuple[Person, None] | None:
+    """It checks the scope too. A permission class would not do, since a route that named its own would drop it."""
+
+    def authenticate(self, request: Request) -> tuple[Person, PersonalToken] | None:
         header = request.headers.get("Authorization")
         if not header:
             return None
-        scheme, _, token = header.partition(" ")
-        person = person_with_token(token.strip()) if scheme.lower() == "bearer" else None
-        if person is None:
+        scheme, _space, given = header.partition(" ")
+        token = find_personal_token(given.strip()) if scheme.lower() == "bearer" else None
+        if token is None:
             raise exceptions.AuthenticationFailed("That is not a personal token. Make one (sbp_…) under Settings.")
-        return person, None
+        with speaking(token.person.language):
+            _check_token(token, _scope_needed_for(request))
+        return token.person, token
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"
+
+
+def _scope_needed_for(request: Request) -> TokenScope:
+    """Any change needs `all`, unless its route names a narrower `scope_to_change`."""
+    if request.method in SAFE_METHODS:
+        return TokenScope.READ
+    return getattr((request.parser_context or {}).get("view"), "scope_to_change", TokenScope.ALL)
+
+
+def _check_token(token: PersonalToken, needed: TokenScope) -> None:
+    if token.has_expired:
+        message = _("This personal token expired at %(time)s. Make a new one under Settings.")
+        raise exceptions.AuthenticationFailed(message % {"time": iso(token.expires_at)})
+    if not token.allows(needed):
+        message = _(
+            "This personal token has the scope `%(scope)s`, and this request needs `%(needed)s`. "
+            "Make a token with that scope under Settings."
+        )
+        raise exceptions.PermissionDenied(message % {"scope": token.scope, "needed": needed.value})
+
+
+def has_full_access(request: Request) -> bool:
+    """A GET must ask this before it gives out anything that can be used to make a change."""
+    return not isinstance(request.auth, PersonalToken) or request.auth.allows(TokenScope.ALL)
 
 
 class JsonObjectParser(JSONParser):

@@ -4,6 +4,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from accounts.models import TokenScope
 from switchboard_operator import models
 from switchboard_operator.prompting.decisions import decide, note_is_passed_on
 from switchboard_operator.prompting.prompts import access_prompt, prompts_of
@@ -68,6 +69,8 @@ class Decided(Shape):
 
 
 class Decide(Route):
+    scope_to_change = TokenScope.DECIDE
+
     @documented("Decide a prompt", takes=Decision, gives=Decided)
     def post(self, request: Request, id: str) -> Response:
         prompt = access_prompt(self.person, id)

@@ -11,7 +11,11 @@ class PersonalTokenScheme(OpenApiAuthenticationExtension):
     name = "personalToken"
 
     def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
-        return {"type": "http", "scheme": "bearer", "description": "A personal token, sbp_…, from Settings."}
+        description = (
+            "A personal token, sbp_…, from Settings. "
+            "A GET needs the scope `read`, deciding a prompt `decide`, and any other change `all`."
+        )
+        return {"type": "http", "scheme": "bearer", "description": description}
 
 
 schema = SpectacularJSONAPIView.as_view(authentication_classes=[])

@@ -8,7 +8,7 @@ from django.db.models import Q
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from accounts.models import Event, ExternalCalls, Organisation, Role
+from accounts.models import Event, ExternalCalls, Organisation, Role, TokenScope
 from agents.models import Agent, AutoAnswer, ReviewOutgoing
 from core.searching import normalise
 from web.audit.names import Names
@@ -138,6 +138,8 @@ def _wording(event: Event) -> object:
             for key in [(prompt, decision), (prompt, decision.removeprefix("always_"))]:
                 if key in DECISIONS:
                     return DECISIONS[key]
+        case "agent.created" if event.actor != event.subject:
+            return _("%(actor)s made the Agent %(subject)s, for a program or a web chat.")
         case "call.hung_up" if event.actor == event.subject:
             return _("%(subject)s hung up.")
         case "monitor.stopped" if event.actor == event.subject:
@@ -204,6 +206,10 @@ def particulars_of(event: Event, names: Names) -> list[tuple[str, str]]:
         for detail, label in _NAMED_LISTS.items()
         if detail in details
     ]
+    if event.kind == "personal_token.created" and "scope" in details:
+        scope = str(details["scope"])
+        found.append((gettext("Scope"), str(dict(TokenScope.choices).get(scope, scope))))
+        found.append((gettext("Expires"), str(details.get("expires_at") or gettext("Never"))))
     if "policies_version" in details:
         found.append((gettext("Version of its policies"), str(details["policies_version"])))
     if event.kind.startswith("audit.") and re.search("/audit/[a-z]+/.", event.subject):

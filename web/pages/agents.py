@@ -7,11 +7,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext_lazy as _
 
-from accounts.models import Person
+from accounts.models import Event, Person
 from agents import identity
 from agents.identity import access_agent, agents_of, lock_agent
 from agents.models import Agent, AutoAnswer, ReviewOutgoing
 from agents.profiles import guidance_text
+from agents.programs import make_agent
 from calls import monitors
 from core import limits
 from core.tokens import new_id
@@ -19,7 +20,7 @@ from switchboard_operator.retiring import retire_agent
 from switchboard_operator.steering import change_agent, messages_to, send_message
 from web.forms import Paragraphs, refusals_on
 from web.forms.stale import NoticesChanges
-from web.pages.base import action, form_page, page, status_for_form
+from web.pages.base import action, form_page, posted, status_for_form
 
 _HISTORY = {
     "agent.created": _("Connected for the first time"),
@@ -73,10 +74,23 @@ class MessageForm(forms.Form):
     key = forms.CharField(required=False, max_length=limits.LABEL, initial=new_id, widget=forms.HiddenInput)
 
 
-@page
+class NewAgentForm(forms.Form):
+    name = forms.CharField(label=_("Name"), help_text=_("It begins the Agent's address, and cannot be changed."))
+    purpose = AgentForm.base_fields["purpose"]
+    guidance = Paragraphs(
+        label=_("Guidance"), rows=3, required=False, help_text=AgentForm.base_fields["guidance"].help_text
+    )
+
+
+@form_page
 def agents(request: HttpRequest, person: Person) -> HttpResponse:
+    form = NewAgentForm(posted(request))
+    if form.is_valid():
+        with refusals_on(form):
+            return render(request, "pages/agent_made.html", {"made": make_agent(owner=person, **form.cleaned_data)})
     retired = person.agents.exclude(retired_at=None).order_by("-retired_at")
-    return render(request, "pages/agents.html", {"agents": agents_of(person), "retired": retired})
+    context = {"agents": agents_of(person), "retired": retired, "form": form}
+    return render(request, "pages/agents.html", context, status=status_for_form(request))
 
 
 def _access_even_if_retired(person: Person, name: str) -> Agent:
@@ -122,6 +136,10 @@ def message(request: HttpRequest, person: Person, name: str) -> HttpResponse:
     return _render(request, person, agent, _form(agent), form)
 
 
+def _history_label(event: Event) -> object:
+    return _("Made by you") if event.kind == "agent.created" and event.actor != event.subject else _HISTORY[event.kind]
+
+
 def _render(
     request: HttpRequest, person: Person, agent: Agent, form: AgentForm, message_form: MessageForm
 ) -> HttpResponse:
@@ -143,7 +161,7 @@ def _render(
         "message_form": message_form,
         "sent": messages_to(agent).filter(call=None).prefetch_related("items").order_by("-id")[:5],
         "versions": versions,
-        "history": [(event, _HISTORY[event.kind]) for event in events],
+        "history": [(event, _history_label(event)) for event in events],
     }
     return render(request, "pages/agent.html", context, status=status_for_form(request))
 
@@ -151,7 +169,8 @@ def _render(
 @action
 def reconnect(request: HttpRequest, person: Person, name: str) -> HttpResponse:
     agent = access_agent(person, name)
-    return render(request, "pages/reconnected.html", {"agent": agent, "new": identity.reconnect(agent=agent)})
+    context = {"agent": agent, "new": identity.reconnect(agent=agent), "is_bearer": identity.has_bearer_token(agent)}
+    return render(request, "pages/reconnected.html", context)
 
 
 @action

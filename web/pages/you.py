@@ -11,7 +11,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext_lazy as _
 
-from accounts.models import ALLOWANCES, LINES, MINUTES, Person
+from accounts.models import ALLOWANCES, LINES, MINUTES, Person, TokenScope
 from accounts.people import change_settings
 from accounts.personal_tokens import create_personal_token, revoke_personal_token
 from core import limits
@@ -54,6 +54,27 @@ class YouForm(NoticesChanges, forms.Form):
 
 class TokenForm(forms.Form):
     name = forms.CharField(label=_("What it is for"), max_length=limits.NAME)
+    scope = forms.TypedChoiceField(
+        label=_("Scope"),
+        choices=TokenScope.choices,
+        coerce=TokenScope,
+        initial=TokenScope.ALL,
+        required=False,
+        empty_value=TokenScope.ALL,
+    )
+    days = forms.TypedChoiceField(
+        label=_("Expires"),
+        choices=[
+            ("", _("Never")),
+            (7, _("In 7 days")),
+            (30, _("In 30 days")),
+            (90, _("In 90 days")),
+            (365, _("In a year")),
+        ],
+        coerce=int,
+        required=False,
+        empty_value=None,
+    )
 
 
 def _render(request: HttpRequest, person: Person, form: YouForm, token_form: TokenForm) -> HttpResponse:
@@ -102,7 +123,7 @@ def add_token(request: HttpRequest, person: Person) -> HttpResponse:
     form = TokenForm(request.POST, auto_id="token_%s")
     if form.is_valid():
         with refusals_on(form):
-            row, token = create_personal_token(person=person, name=form.cleaned_data["name"])
+            row, token = create_personal_token(person=person, **form.cleaned_data)
             return render(request, "pages/token_added.html", {"row": row, "token": token})
     return _render(request, person, _form(person), form)
 
