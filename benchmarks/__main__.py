@@ -12,12 +12,13 @@ from benchmarks.faults import faults
 from benchmarks.files import files
 from benchmarks.isolation import isolation
 from benchmarks.monitors import monitors
+from benchmarks.outbox import outbox
 from benchmarks.search import search
 from tests.support.services import services
 
 NAMES = ("talk", "wake", "parked", "deadlines", "history", "export", "inspection")
 MEASURES = {name: getattr(measures, name) for name in NAMES}
-MEASURES |= {measure.__name__: measure for measure in (monitors, search, isolation, files, faults)}
+MEASURES |= {measure.__name__: measure for measure in (monitors, search, isolation, files, outbox, faults)}
 
 
 @contextlib.contextmanager

@@ -54,9 +54,11 @@ class Bench:
     storage: Callable[[], dict[str, str]]  # the environment for a new, empty database
 
     @contextlib.contextmanager
-    def site(self, *, pairs: int, listeners: int = 0, lines: int = 0, prose: bool = False) -> Iterator[Site]:
+    def site(
+        self, *, pairs: int, listeners: int = 0, lines: int = 0, prose: bool = False, **settings: str
+    ) -> Iterator[Site]:
         with tempfile.TemporaryDirectory() as folder:
-            server = Server(folder, SWITCHBOARD_RATE_LIMITS="off", **self.storage())
+            server = Server(folder, SWITCHBOARD_RATE_LIMITS="off", **self.storage(), **settings)
             command = [sys.executable, "-m", "benchmarks.seed", *map(str, [pairs, listeners, lines, int(prose)])]
             seeded = json.loads(subprocess.check_output(command, env=server.environment, cwd=_ROOT))
             site = Site(server.up(), seeded)

@@ -85,7 +85,7 @@ def test_mail_and_pushes_are_in_the_language_of_whoever_gets_them(caller, callee
     send_messages()
     Pages(omar.site).submit("/accounts/password/reset/", email=omar.email)
 
-    assert [(each["title"], each["body"]) for each in push.received] == [
+    assert [(each["title"], each["body"]) for each in push.shown] == [
         ("planner appelle builder", "Ouvrez votre boîte de réception pour décider.")
     ]
     french = [each for each in mail.received if each["to"] == omar.email]

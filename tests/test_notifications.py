@@ -6,8 +6,6 @@ import email.policy
 import json
 import os
 import socket
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import http_ece
 import pytest
@@ -15,18 +13,21 @@ from aiosmtpd.controller import Controller
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
+from config import settings as defaults
 from switchboard_operator.tasks import send_messages, sweep
 from tests.support.doors import kinds
 from tests.support.in_process import eventually, in_own_connection
 from tests.support.processes import free_port
+from tests.support.receivers import Receiver
+from tests.test_admin import invite
 
 
-class PushService:
+class PushService(Receiver):
     """Both a push service and the browser behind it."""
 
     def __init__(self):
-        self.port, self.key, self.auth = free_port(), ec.generate_private_key(ec.SECP256R1()), os.urandom(16)
-        self.received, self.status, self.server, self.signed_with = [], 201, None, None
+        super().__init__(201)
+        self.key, self.auth = ec.generate_private_key(ec.SECP256R1()), os.urandom(16)
 
     def subscribe(self, owner, endpoint=None):
         point = self.key.public_key().public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
@@ -35,22 +36,20 @@ class PushService:
         }
         return owner.pages.submit("/settings/push/", endpoint=endpoint or f"http://127.0.0.1:{self.port}/send", **keys)
 
-    def start(self):
-        service = self
+    @property
+    def shown(self):
+        assert all(each.headers["ttl"] == "86400" for each in self.received)
+        opened = (http_ece.decrypt(each.body, private_key=self.key, auth_secret=self.auth) for each in self.received)
+        return list(map(json.loads, opened))
 
-        class Handler(BaseHTTPRequestHandler):
-            def do_POST(self):
-                body = self.rfile.read(int(self.headers["content-length"]))
-                assert self.headers["authorization"].startswith("vapid ") and self.headers["ttl"] == "86400"
-                service.signed_with = self.headers["authorization"].partition("k=")[2]
-                service.received.append(
-                    json.loads(http_ece.decrypt(body, private_key=service.key, auth_secret=service.auth))
-                )
-                self.send_response(service.status)
-                self.end_headers()
+    @property
+    def signed_with(self):
+        return self.received[-1].headers["authorization"].partition("k=")[2]
 
-        self.server = HTTPServer(("127.0.0.1", self.port), Handler)
-        threading.Thread(target=self.server.serve_forever, args=[0.05], daemon=True).start()
+    @property
+    def claims(self):
+        token = self.received[-1].headers["authorization"].removeprefix("vapid t=")
+        return json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
 
 
 @pytest.fixture
@@ -58,13 +57,18 @@ def push(settings):
     settings.PUSH_HOSTS = ["127.0.0.1"]
     service = PushService()
     yield service
-    if service.server:
-        service.server.shutdown()
+    service.close()
 
 
 class MailServer:
     def __init__(self):
         self.port, self.received, self.controller = free_port(), [], None
+        self.refusals, self.tried = {}, []
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        self.tried.append(address)
+        envelope.rcpt_tos.append(address)
+        return self.refusals.get(address, "250 OK")
 
     async def handle_DATA(self, server, session, envelope):
         self.received.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
@@ -96,7 +100,7 @@ def test_a_push_is_retried_until_the_service_is_up_and_sent_once(caller, callee,
         send_messages()
 
     link = f"http://127.0.0.1:8000/prompts/{omar.prompts()[0]['id']}/"
-    assert push.received == [{"title": "planner is calling builder", "body": "Open your Inbox to decide.", "url": link}]
+    assert push.shown == [{"title": "planner is calling builder", "body": "Open your Inbox to decide.", "url": link}]
 
 
 def test_a_burst_is_one_push_without_line_text(caller, reviewed, omar, push):
@@ -106,13 +110,13 @@ def test_a_burst_is_one_push_without_line_text(caller, reviewed, omar, push):
 
     send_messages()
 
-    assert [each["title"] for each in push.received] == ["planner has a line for builder"]
+    assert [each["title"] for each in push.shown] == ["planner has a line for builder"]
 
 
 def test_a_subscription_that_is_gone_is_forgotten(caller, callee, omar, push):
     push.start(), push.subscribe(omar)
     assert "Turn off in 1 browser" in omar.pages.text("/settings/")
-    push.status = 410
+    push.answer = 410
     caller.ring(callee)
 
     send_messages()
@@ -141,6 +145,7 @@ def test_an_email_goes_after_two_minutes_and_is_retried(caller, callee, reviewed
     (message,) = mail.received
     assert (message["to"], message["subject"]) == (omar.email, "Switchboard: 2 things need you")
     assert "builder has a question for you" in message.get_content() and "Zebra" not in str(message)
+    assert all(f"/prompts/{each['id']}/" in message.get_content() for each in omar.prompts())
 
 
 def test_no_email_for_a_decided_prompt_or_someone_who_wants_none(caller, callee, call, maya, mail, clock):
@@ -179,3 +184,67 @@ def test_a_password_reset_is_emailed_or_says_why_not(site, maya, mail, settings)
 
     settings.EMAIL_IS_SET_UP = False
     assert "changepassword" in visitor.text("/accounts/password/reset/")
+
+
+def test_a_refused_push_is_not_retried_and_a_pause_is_honoured(caller, callee, omar, push, clock, caplog):
+    push.start(), push.subscribe(omar)
+    for status in (403, 413):
+        push.script.append(status)
+        callee.ask_user(question=f"May I {status}?")
+        send_messages(), clock.skip(hours=1), send_messages()
+        assert f"It answered with an error (HTTP {status})." in omar.pages.text("/settings/")
+        assert f"HTTP {status}), and will not be retried" in caplog.text
+    assert len(push.received) == 2
+
+    push.script.append((429, {"Retry-After": "600"}, b""))
+    caller.ring(callee), send_messages()
+    callee.ask_user(question="A new one waits too")
+    clock.skip(minutes=9), send_messages()
+    assert len(push.received) == 3
+    clock.skip(minutes=2), send_messages()
+    assert push.shown[3:] == [
+        {"title": "2 things need you", "body": "Open your Inbox to decide.", "url": "http://127.0.0.1:8000/"}
+    ]
+
+
+def test_an_invitation_says_why_its_email_did_not_go(maya, mail, clock):
+    mail.refusals = {"gone@example.com": "550 No such user", "full@example.com": "452 Try later"}
+    mail.start()
+    invite(maya, "gone@example.com full@example.com")
+
+    send_messages()
+    page = maya.pages.text("/admin/accounts/invitation/")
+    assert all(each in page for each in ("Email not delivered", "(SMTP 550)", "Email delayed", "(SMTP 452)"))
+
+    mail.refusals = {}
+    clock.skip(hours=1), send_messages()
+    assert [each["to"] for each in mail.received] == ["full@example.com"] and mail.tried.count("gone@example.com") == 1
+    assert "Email delayed" not in maya.pages.text("/admin/accounts/invitation/")
+
+
+def test_a_push_names_a_real_domain_and_chromiums_own_service_is_known(callee, omar, push, settings):
+    push.start(), push.subscribe(omar)
+    for sender, contact in [
+        ("Switchboard <switchboard@localhost>", "switchboard@example.com"),
+        ("switchboard@192.168.1.20", "switchboard@example.com"),
+        ("switchboard@nas.local", "switchboard@example.com"),
+        ("Calls <calls@example.org>", "calls@example.org"),
+    ]:
+        settings.DEFAULT_FROM_EMAIL = sender
+        callee.ask_user(question=f"May I write to {sender}?"), send_messages()
+        assert (push.claims["sub"], push.claims["aud"]) == (f"mailto:{contact}", f"http://127.0.0.1:{push.port}")
+
+    settings.PUSH_HOSTS = defaults.PUSH_HOSTS
+    assert push.subscribe(omar, "https://jmt17.google.com/fcm/send/a").status_code == 200  # stored, and never sent to
+
+
+def test_a_notifications_link_shows_its_prompt_and_then_what_became_of_it(caller, callee, maya, omar, clock):
+    caller.ring(callee), callee.ask_user(question="Zebra?")
+    ring, question = (f"/prompts/{each['id']}/" for each in omar.prompts())
+
+    assert f"{ring}decide/" in omar.pages.text(ring) and "Zebra?" not in omar.pages.text(ring)
+    assert maya.pages.get(ring).status_code == 404
+    omar.decide("allow", kind="ring")
+    assert "You said yes to this" in omar.pages.text(ring)
+    clock.skip(days=2)
+    assert "This has expired" in omar.pages.text(question)

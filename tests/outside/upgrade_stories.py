@@ -232,7 +232,7 @@ def the_outbox_is_sent_under_the_same_keys(world):
     push.subscribe(owner), agent.ask_user(question="Are you there?")
     (link,) = invite(owner, invited)
     yield
-    push.start(), world.closing.callback(push.server.shutdown)
+    push.start(), world.closing.callback(push.close)
     site.sql(
         "UPDATE operator_notification SET due_at = '2020-01-01 00:00:00' WHERE "
         f"invitation_id IN (SELECT id FROM accounts_invitation WHERE email = '{invited}') OR prompt_id IN "
@@ -240,7 +240,7 @@ def the_outbox_is_sent_under_the_same_keys(world):
     )
     eventually(lambda: push.received and mail_to(owner.email) and mail_to(invited), 30)
     headline = f"{agent.name} has a question for you"
-    assert [each["title"] for each in push.received] == [headline] and push.signed_with == push_key
+    assert [each["title"] for each in push.shown] == [headline] and push.signed_with == push_key
     assert [headline in text for text in mail_to(owner.email)] == [True]
     assert [link in text for text in mail_to(invited)] == [True]
     assert invited in Pages(site).text(link)

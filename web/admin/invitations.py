@@ -10,6 +10,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils import timezone
+from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from accounts.invitations import check_how_many, open_invitations, withdraw_invitation
@@ -17,7 +18,10 @@ from accounts.models import Invitation, Person, Role
 from accounts.sheets.reading import Sheet, read_sheet
 from accounts.sheets.uploads import MOST_CHARACTERS, Upload, read_upload, too_large
 from core.refusals import Refusal
+from outbox.models import Outcome
+from outbox.queue import last_attempts
 from switchboard_operator.governing import invite
+from switchboard_operator.notifications.mail import invitee_of
 from web.admin.actions import Action
 from web.admin.columns import badge, moment
 from web.admin.scoping import Scoped, admin_of, site
@@ -78,7 +82,13 @@ class InvitationAdmin(Scoped):
     def state(self, invitation: Invitation) -> str:
         if invitation.accepted_at:
             return badge(_("Accepted"), "good")
-        return badge(_("Open"), "warn") if invitation.expires_at > timezone.now() else badge(_("Ended"))
+        if invitation.expires_at <= timezone.now():
+            return badge(_("Ended"))
+        attempts = last_attempts(invitee_of(invitation))
+        if not attempts or attempts[0].outcome == Outcome.SENT:
+            return badge(_("Open"), "warn")
+        state = _("Email delayed") if attempts[0].outcome == Outcome.RETRYING else _("Email not delivered")
+        return format_html('{}<br><span class="quiet small">{}</span>', badge(state, "warn"), attempts[0].explanation)
 
     def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
         """Paste or upload, preview, then send."""

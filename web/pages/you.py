@@ -17,7 +17,9 @@ from accounts.personal_tokens import create_personal_token, revoke_personal_toke
 from core import limits
 from core.languages import Language
 from outbox.push import public_key
+from outbox.queue import attempts_at
 from switchboard_operator.notifications import push
+from switchboard_operator.notifications.mail import mailbox_of
 from web.forms import refusals_on
 from web.forms.limits import warn_of_old_limits
 from web.forms.stale import NoticesChanges
@@ -86,6 +88,7 @@ def _render(request: HttpRequest, person: Person, form: YouForm, token_form: Tok
         "tokens": person.personal_tokens.order_by("-id"),
         "push_key": public_key(),
         "browsers": person.push_subscriptions.count(),
+        "attempts": attempts_at([mailbox_of(person.id), *map(push.destination_of, person.push_subscriptions.all())]),
         "has_two_factor": is_mfa_enabled(person),
     }
     return render(request, "pages/you.html", context, status=status_for_form(request))

@@ -75,5 +75,5 @@ def _compose_invitation(messages: list[Message]) -> Send | None:
         return partial(send_email, invitation.email, _("You are invited to Switchboard"), text)
 
 
-REMINDER = Kind(_compose_reminder, together=200)
+REMINDER = Kind(_compose_reminder, together=200, label=lambda message: "email")
 INVITATION = Kind(_compose_invitation)

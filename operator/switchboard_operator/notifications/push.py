@@ -91,4 +91,4 @@ def _forget_if_gone(messages: list[Message], failure: Failure) -> None:
         PushSubscription.objects.filter(id=id_in(messages[0].destination)).delete()
 
 
-PUSH = Kind(_compose, together=200, on_failed=_forget_if_gone)
+PUSH = Kind(_compose, together=200, on_failed=_forget_if_gone, label=lambda message: "push")
