@@ -22,8 +22,6 @@ from core import timeouts
 T = TypeVar("T")
 
 _CHECK_AFTER_IDLE_SECONDS = 1
-_BUSY_SECONDS = 0.1
-_GIVE_WAY_SECONDS = 0.015  # about one `talk`
 SLOW_THREADS = 10
 _SLOW_THREADS_PER_TENANT = 2
 
@@ -53,7 +51,6 @@ class _Thread(threading.local):
 
 
 _thread = _Thread()
-_quick_work_at = [0.0]  # when any quick thread last began some
 _slow_turns: WeakValueDictionary[int | None, asyncio.Semaphore] = WeakValueDictionary()
 
 
@@ -66,12 +63,6 @@ def leave_quick_thread() -> None:
     """Call it before work that grows with a tenant's data. What is not yet committed is undone, and runs again."""
     if _thread.is_quick:
         raise _TooSlow
-
-
-def give_way() -> None:
-    """Call it between the steps of a long computation. A `talk` beside one waits for the GIL after each query."""
-    if time.monotonic() - _quick_work_at[0] < _BUSY_SECONDS:
-        time.sleep(_GIVE_WAY_SECONDS)
 
 
 async def in_database(work: Callable[[], T], job: Job | None = None, *, seconds: float = timeouts.REQUEST) -> T:
@@ -123,7 +114,7 @@ def _run_quick(work: Callable[[], T], job: Job) -> T:
     idle = time.monotonic() - _thread.used_at
     if idle > _CHECK_AFTER_IDLE_SECONDS and connection.connection is not None and not connection.is_usable():
         connection.close()
-    _thread.job, _quick_work_at[0] = job, time.monotonic()
+    _thread.job = job
     try:
         return work()
     except Error as error:

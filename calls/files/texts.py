@@ -13,7 +13,6 @@ from django.utils.translation import gettext as _
 
 from calls.models import File
 from core import limits
-from core.database import give_way
 from core.inspection import NOT_CHECKED, Finding, inspect, redacted
 from core.inspection.places import locate
 from core.refusals import Refusal
@@ -67,7 +66,6 @@ def _pieces(text: IO[str]) -> Iterator[tuple[str, list[Finding]]]:
             end = max([end, *(each.end for each in findings)])
         yield window[:end], findings
         window = window[end:]
-        give_way()
 
 
 def find_secrets(stream: IO[bytes], encoding: str, name: str) -> list[Json]:
