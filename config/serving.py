@@ -25,8 +25,8 @@ from calls.files import links, uploads
 from config import open_files
 from core import limits
 from core.hub import hub
-from core.refusals import Refusal, unavailable
-from mcp_gateway.transfers import UPLOADED, status_for
+from core.refusals import Refusal, status_of, unavailable
+from mcp_gateway.transfers import UPLOADED
 
 _reactor: Any = reactor
 _requests = logging.getLogger("switchboard.requests")
@@ -85,7 +85,7 @@ class _LimitedRequest(WebRequest):  # type: ignore[misc]
     def _refuse(self, refusal: Refusal) -> None:
         self.refused = True
         self.requestHeaders.removeHeader(b"expect")
-        status, body = HTTPStatus(status_for(refusal)), json.dumps(refusal.as_json())
+        status, body = HTTPStatus(status_of(refusal, of_whole_body=True)), json.dumps(refusal.as_json())
         head = f"HTTP/1.1 {status.value} {status.phrase}\r\nContent-Type: application/json\r\nConnection: close\r\n"
         transport = self.channel.transport
         transport.write(f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode())

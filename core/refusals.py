@@ -35,6 +35,7 @@ _STATUSES = {
     "forbidden": 403,
     "not_host": 403,
     "not_found": 404,
+    "wrong_method": 405,
     "already_decided": 409,
     "withdrawn": 409,
     "conflict": 409,
@@ -46,6 +47,8 @@ _STATUSES = {
 }
 
 
-def status_of(refusal: Refusal) -> int:
-    """For a door that answers in HTTP."""
+def status_of(refusal: Refusal, *, of_whole_body: bool = False) -> int:
+    """For a door that answers in HTTP. A body that is too large gets 413, and one field that is gets 400."""
+    if of_whole_body and refusal.code == "too_large":
+        return 413
     return _STATUSES.get(refusal.code, 400)

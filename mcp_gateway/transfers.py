@@ -42,10 +42,6 @@ _threads = ThreadPoolExecutor(2, thread_name_prefix="uploads")
 _turns: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
 
-def status_for(refusal: Refusal) -> int:
-    return {"too_large": 413, "wrong_method": 405}.get(refusal.code) or status_of(refusal)
-
-
 async def transfer(scope: Scope, receive: Receive, send: Send) -> None:
     request = Request(scope, receive)
     try:
@@ -57,7 +53,7 @@ async def transfer(scope: Scope, receive: Receive, send: Send) -> None:
         if not isinstance(error, Refusal):
             logger.exception("A file's transfer failed")
         refusal = error if isinstance(error, Refusal) else unavailable()
-        response = JSONResponse(refusal.as_json(), status_for(refusal), _HEADERS)
+        response = JSONResponse(refusal.as_json(), status_of(refusal, of_whole_body=True), _HEADERS)
     await response(scope, receive, send)
 
 
