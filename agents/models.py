@@ -108,6 +108,7 @@ class Agent(models.Model):
     listen_polled_at = models.DateTimeField(null=True)
     monitor_polled_at = models.DateTimeField(null=True)
     unread_wake_at = models.DateTimeField(null=True)  # the first wake since the Agent last read
+    has_wake_webhook = models.BooleanField(default=False, db_default=False)  # one whose last attempt did not fail
 
     class Meta:
         verbose_name = _("Agent")
@@ -137,7 +138,7 @@ class Agent(models.Model):
 
     @property
     def answers(self) -> str:
-        if self.monitor_is_polling and not self.missed_wake:
+        if (self.monitor_is_polling and not self.missed_wake) or (self.has_wake_webhook and self.is_reachable):
             return "monitor"
         if self.listen_polled_at and timezone.now() - self.listen_polled_at < limits.PRESENCE:
             return "listening"

@@ -30,6 +30,7 @@ AGENTS_PER_OWNER = 200
 PARTIES = 16
 PARKED_POLLS_PER_AGENT = 32
 SOCKETS_PER_PERSON = 20
+WEBHOOKS_PER_PERSON = 20
 SEARCH_CPU_SECONDS = 2
 
 ATTEMPT_LIFE = timedelta(minutes=15)
@@ -37,6 +38,7 @@ FILE_URL_LIFE = timedelta(minutes=15)
 UNSENT_FILE_LIFE = timedelta(days=1)
 PROMPT_LIFE = timedelta(hours=24)  # rings, held lines and questions alike
 INVITATION_LIFE = timedelta(days=14)
+OLD_SECRET_LIFE = timedelta(days=1)  # a webhook's, after a rotation
 REPEAT_WINDOW = timedelta(seconds=30)
 WORKING = timedelta(minutes=5)
 PRESENCE = timedelta(seconds=90)

@@ -70,6 +70,14 @@ ROUTE_TABLE = {
     "GET contacts/": (ANYONE, None),
     "GET blocks/": (ANYONE, None),
     "POST blocks/": (OWNER, {"address": "{partner}"}),
+    "GET webhooks/": (ANYONE, None),
+    "POST webhooks/": (ANYONE, {"url": "http://127.0.0.1/never-sent-to", "events": ["call.ended"]}),
+    "GET webhooks/{webhook}/": (OWNER, None),
+    "GET webhooks/{webhook}/attempts/": (OWNER, None),
+    "POST webhooks/{webhook}/test/": (OWNER, None),
+    "POST webhooks/{webhook}/rotate/": (OWNER, None),
+    "POST webhooks/{webhook}/enable/": (OWNER, None),
+    "DELETE webhooks/{webhook}/": (OWNER, None),
     "GET projects/": (ANYONE, None),
     "POST projects/": (OWN_ADMIN, {"name": "Another"}),
     "GET projects/{project}/": (ORGANISATION, None),
@@ -100,7 +108,8 @@ ROUTE_TABLE = {
 
 
 @pytest.fixture
-def scene(maya, priya, callee):
+def scene(settings, maya, priya, callee):
+    settings.PRIVATE_HOSTS = ["127.0.0.1"]
     people = {role: maya.colleague(role.title(), role) for role in ("admin", "auditor")}
     people |= {"colleague": maya.colleague("Colleague"), "outsider": priya, "owner": maya.colleague("Owner")}
     chats = {who: person.agent(f"agent-of-{who}") for who, person in people.items()}
@@ -121,6 +130,7 @@ def scene(maya, priya, callee):
         "line": callee.say(PRIVATE, artifact={"name": "a", "content": PRIVATE}, files=[file])["id"],
         "prompt": chat.ask_user(question=PRIVATE)["request_id"],
         "app": owner.add_app(PRIVATE).id,
+        "webhook": owner.api("POST", "webhooks/", url=f"http://127.0.0.1/{PRIVATE}", events=["call.ended"])["id"],
         "leaked": owner.add_app().id,
         "contact": owner.all("contacts/")[0]["id"],
     }

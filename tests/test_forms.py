@@ -13,10 +13,12 @@ from allauth.mfa.totp.internal.auth import format_hotp_value, hotp_value
 from django import forms
 from django.apps import apps
 from django.urls import URLResolver, get_resolver, resolve
+from django.utils import timezone
 
 from accounts.models import Invitation, Person
 from agents.models import Agent, App
 from projects.models import Project
+from switchboard_operator.models import Webhook
 from tests.support.doors import PASSWORD, Pages
 from tests.support.filling import form_in, form_on
 from tests.test_notifications import PushService
@@ -71,6 +73,11 @@ def ring_often(scene):
         app.new_chat(f"ringer-{number}").ring(scene.caller)
 
 
+def turn_webhook_off(scene):
+    Webhook.objects.update(disabled_at=timezone.now())
+    scene.things["webhook"] = f"/settings/webhooks/{Webhook.objects.latest('id').public_id}/"
+
+
 CALL, AGENT, PROJECT = "/calls/{call}/", "/agents/planner/", "/admin/projects/project/{project}/change/"
 NEW_PASSWORD = {"password1": "another good password", "password2": "another good password"}
 TABLE = [
@@ -112,6 +119,11 @@ TABLE = [
     Act("/settings/", "/revoke/"),
     Act("/settings/", "/push/", lambda scene: scene.push),
     Act("/settings/", "/push/stop/"),
+    Act("/settings/webhooks/", fields={"url": "http://127.0.0.1/", "events": "call.ended"}, having="url", adds=True),
+    Act("{webhook}", "/enable/", before=turn_webhook_off),
+    Act("{webhook}", "/test/", adds=True),
+    Act("{webhook}", "/rotate/", adds=True),
+    Act("{webhook}", "/delete/"),
     Act(AGENT, "/reconnect/", adds=True),
     Act(AGENT, "/retire/"),
     Edit("/admin/accounts/organisation/{acme}/change/", "name", "Theirs", "Mine", {"external_calls": "nobody"}),
@@ -150,6 +162,7 @@ NO_ROW = {
 def scene(site, settings, mailoutbox, maya, noor, omar, priya, caller, peer, callee, third, group):
     settings.RATE_LIMITS = settings.ACCOUNT_RATE_LIMITS = False
     settings.EMAIL_IS_SET_UP, settings.PUSH_HOSTS = True, ["127.0.0.1"]
+    settings.PRIVATE_HOSTS = ["127.0.0.1"]
     callee.say("Hello"), third.say("Hello")
     for owner in (omar, priya):
         owner.api("POST", f"calls/{group}/hear-everyone/")

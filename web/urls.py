@@ -14,6 +14,7 @@ from web.pages import (
     invitations,
     placing,
     projects,
+    webhooks,
     you,
 )
 
@@ -59,6 +60,12 @@ urlpatterns = [
     path("settings/tokens/<token_id>/revoke/", you.revoke_token, name="revoke_token"),
     path("settings/push/", you.start_push, name="start_push"),
     path("settings/push/stop/", you.stop_push, name="stop_push"),
+    path("settings/webhooks/", webhooks.webhooks, name="webhooks"),
+    path("settings/webhooks/<webhook_id>/", webhooks.webhook, name="webhook"),
+    path("settings/webhooks/<webhook_id>/test/", webhooks.send_test, name="test_webhook"),
+    path("settings/webhooks/<webhook_id>/rotate/", webhooks.rotate, name="rotate_webhook"),
+    path("settings/webhooks/<webhook_id>/enable/", webhooks.enable, name="enable_webhook"),
+    path("settings/webhooks/<webhook_id>/delete/", webhooks.delete, name="delete_webhook"),
     re_path(r"^help/app-setup/?$", apps.app_setup, name="app_setup"),
     path("projects/", projects.projects, name="projects"),
     path("projects/<name>/", projects.project, name="project"),

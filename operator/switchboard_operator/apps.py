@@ -1,4 +1,5 @@
 from django.apps import AppConfig
+from django.db.models.signals import post_save
 
 
 class OperatorConfig(AppConfig):
@@ -7,6 +8,8 @@ class OperatorConfig(AppConfig):
 
     def ready(self) -> None:
         from projects.changes import project_changed  # these import models, which must be loaded first
+        from switchboard_operator.notifications.webhooks.wakes import cover_new_agent
         from switchboard_operator.steering import tell_project_changed
 
         project_changed.connect(tell_project_changed)
+        post_save.connect(cover_new_agent, sender="agents.Agent")

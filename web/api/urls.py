@@ -3,7 +3,7 @@ from django.urls import path, re_path
 from django.views.decorators.csrf import csrf_exempt
 
 from core.refusals import Refusal
-from web.api import agents, audit, calls, files, people, projects, prompts
+from web.api import agents, audit, calls, files, people, projects, prompts, webhooks
 from web.api.schema import schema
 
 
@@ -36,6 +36,12 @@ urlpatterns = [
     path("contacts/<str:id>/", people.OneContact.as_view()),
     path("blocks/", people.Blocks.as_view()),
     path("blocks/<str:id>/", people.OneBlock.as_view()),
+    path("webhooks/", webhooks.Webhooks.as_view()),
+    path("webhooks/<str:id>/", webhooks.OneWebhook.as_view()),
+    path("webhooks/<str:id>/attempts/", webhooks.Attempts.as_view()),
+    path("webhooks/<str:id>/enable/", webhooks.Enable.as_view()),
+    path("webhooks/<str:id>/rotate/", webhooks.Rotate.as_view()),
+    path("webhooks/<str:id>/test/", webhooks.SendTest.as_view()),
     path("projects/", projects.Projects.as_view()),
     path("projects/<str:name>/", projects.OneProject.as_view()),
     path("projects/<str:name>/decisions/", projects.Decisions.as_view()),

@@ -66,6 +66,11 @@ SENTENCES = {
     "two_factor.removed_on_server": _("Whoever runs this server turned two-factor off for %(subject)s."),
     "two_factor.turned_off": _("%(actor)s turned two-factor off."),
     "two_factor.turned_on": _("%(actor)s turned two-factor on."),
+    "webhook.created": _("%(actor)s added a webhook to %(host)s."),
+    "webhook.deleted": _("%(actor)s deleted a webhook to %(host)s."),
+    "webhook.disabled": _("A webhook of %(subject)s was turned off, since %(host)s said that its address is gone."),
+    "webhook.enabled": _("%(actor)s turned a webhook to %(host)s on again."),
+    "webhook.rotated": _("%(actor)s replaced the secret of a webhook to %(host)s."),
 }
 
 # By the prompt's kind and the decision. For a prompt that has no "always", `always_allow` is `allow`.

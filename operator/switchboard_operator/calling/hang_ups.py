@@ -20,6 +20,7 @@ from core.saving import save_fields
 from switchboard_operator.calling.partners import remember_parting
 from switchboard_operator.calling.ring_endings import end_ring
 from switchboard_operator.lines.dropping import drop
+from switchboard_operator.notifications.webhooks.events import queue_call_ended
 
 
 @transaction.atomic
@@ -113,6 +114,7 @@ def leave(locked: LockedCall, leavers: list[Agent], *, acting_agent: Agent | Non
         write_status([acting_agent], call.id, acting_agent, Activity.HUNG_UP)
 
     call.parties.filter(agent_id__in=gone, left_at=None).update(left_at=timezone.now())
+    queue_call_ended(call, [agent for agent in locked.agents if agent.id in gone])
     locked.parties = {agent_id: party for agent_id, party in locked.parties.items() if agent_id not in gone}
     if ending:
         save_fields(call, status=Status.ENDED, pair=None)

@@ -10,6 +10,7 @@ from calls.models import Kind, Ring, RingState, Status
 from core.hub import hub
 from core.saving import save_fields
 from switchboard_operator.models import Prompt
+from switchboard_operator.notifications.webhooks.events import queue_call_ended
 from switchboard_operator.prompting.prompts import close_prompts
 
 
@@ -29,5 +30,6 @@ def end_ring(locked: LockedCall, ring: Ring, state: RingState) -> None:
     if call.status == Status.RINGING and not call.rings.filter(state=RingState.OPEN).exists():
         save_fields(call, status=Status.ENDED)
         call.parties.filter(left_at=None).update(left_at=timezone.now())
+        queue_call_ended(call, locked.agents)
         locked.parties.clear()
     hub.announce(person_topic(caller.owner_id))

@@ -4,10 +4,12 @@ from collections.abc import Callable
 
 from outbox.kinds import register
 from switchboard_operator.notifications import mail, push
+from switchboard_operator.notifications.webhooks import audit, events, sending, wakes
 
 # These queue the messages that are derived from other rows. The worker calls them each time it looks at the outbox.
-COLLECTORS: list[Callable[[], None]] = []
+COLLECTORS: list[Callable[[], None]] = [wakes.collect_wakes, audit.collect_audit_events]
 
+register(events.KIND, sending.WEBHOOK)
 register("push", push.PUSH)
 register("reminder", mail.REMINDER)
 register("invitation", mail.INVITATION)

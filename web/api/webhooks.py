@@ -1,0 +1,92 @@
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from outbox.models import Outcome
+from switchboard_operator.models import WebhookEvent
+from switchboard_operator.notifications.webhooks import managing
+from switchboard_operator.notifications.webhooks.managing import access_webhook
+from web.api.base import Route, Shape, documented, listing, page, read
+
+
+class WebhookWanted(Shape):
+    url = serializers.CharField()
+    events = serializers.ListField(child=serializers.CharField(), help_text=f"Of {', '.join(WebhookEvent.values)}.")
+    agent = serializers.CharField(
+        required=False, allow_null=True, help_text="The name of one of your Agents. Leave it out for all of them."
+    )
+
+
+class Webhook(Shape):
+    id = serializers.CharField(source="public_id")
+    url = serializers.CharField()
+    events = serializers.ListField(child=serializers.CharField())
+    agent = serializers.CharField(source="agent.name", allow_null=True)
+    status = serializers.CharField(help_text="`active`; `failing` if its last attempt failed; `disabled` after a 410.")
+    created_at = serializers.DateTimeField()
+
+
+class WebhookWithSecret(Webhook):
+    secret = serializers.CharField(help_text="Shown only now.")
+
+
+class Webhooks(Route):
+    @listing("List webhooks", Webhook)
+    def get(self, request: Request) -> Response:
+        return page(request, managing.webhooks_of(self.person), Webhook)
+
+    @documented("Add a webhook", takes=WebhookWanted, gives=WebhookWithSecret, status=201)
+    def post(self, request: Request) -> Response:
+        webhook, secret = managing.create_webhook(owner=self.person, **read(WebhookWanted, request.data))
+        return Response({**Webhook(webhook).data, "secret": secret}, 201)
+
+
+class OneWebhook(Route):
+    @documented("Read a webhook", gives=Webhook)
+    def get(self, request: Request, id: str) -> Response:
+        return Response(Webhook(access_webhook(self.person, id)).data)
+
+    @documented("Delete a webhook")
+    def delete(self, request: Request, id: str) -> Response:
+        managing.delete_webhook(webhook=access_webhook(self.person, id))
+        return Response(status=204)
+
+
+class Rotate(Route):
+    @documented("Replace the secret of a webhook", gives=WebhookWithSecret)
+    def post(self, request: Request, id: str) -> Response:
+        webhook = access_webhook(self.person, id)
+        return Response({**Webhook(webhook).data, "secret": managing.rotate_secret(webhook=webhook)})
+
+
+class Enable(Route):
+    @documented("Turn a webhook on again", gives=Webhook)
+    def post(self, request: Request, id: str) -> Response:
+        managing.enable_webhook(webhook=access_webhook(self.person, id))
+        return Response(Webhook(access_webhook(self.person, id)).data)
+
+
+class QueuedTest(Shape):
+    message_id = serializers.CharField(help_text="Its `webhook-id` header, by which the attempts name it.")
+
+
+class SendTest(Route):
+    @documented("Send a test to a webhook", gives=QueuedTest, status=202)
+    def post(self, request: Request, id: str) -> Response:
+        return Response({"message_id": managing.send_test(webhook=access_webhook(self.person, id))}, 202)
+
+
+class Attempt(Shape):
+    at = serializers.DateTimeField()
+    message_id = serializers.CharField()
+    type = serializers.CharField(source="label")
+    outcome = serializers.CharField(help_text=f"One of {', '.join(Outcome.values)}.")
+    cause = serializers.CharField(help_text="A code, or empty if it was sent.")
+    explanation = serializers.CharField()
+
+
+class Attempts(Route):
+    @listing("List the last attempts of a webhook", Attempt)
+    def get(self, request: Request, id: str) -> Response:
+        attempts = managing.attempts_of(access_webhook(self.person, id))
+        return Response({"results": Attempt(attempts, many=True).data, "next": None})
