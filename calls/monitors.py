@@ -32,7 +32,7 @@ def state_of(agent: Agent, monitor: Monitor | None) -> str:
         return "none"
     if monitor.deadline <= timezone.now():
         return "ended"
-    return "running" if monitor.lease and agent.monitor_is_polling else "stopped"
+    return "running" if (monitor.lease and agent.monitor_is_polling) or monitor.is_subscribed else "stopped"
 
 
 def measured_wake(monitor: Monitor) -> tuple[datetime, datetime] | None:
@@ -79,14 +79,43 @@ def start_monitor(*, agent: Agent, lease: str, new: bool) -> Monitor:
         raise Refusal("too_early", f"--new works only after the deadline, {iso(monitor.deadline)}. Run without it.")
 
     if monitor is None or state == "ended":
-        Monitor.objects.filter(agent=agent).delete()
-        monitor = Monitor.objects.create(
-            agent=agent, deadline=now + timedelta(minutes=agent.owner.allowances.monitor_minutes)
-        )
+        monitor = _new_monitor(agent)
     save_fields(monitor, lease=lease or new_id())
     save_fields(agent, monitor_polled_at=now)
     _record(agent, agent.address, "monitor.started", deadline=iso(monitor.deadline))
     return monitor
+
+
+def _new_monitor(agent: Agent) -> Monitor:
+    Monitor.objects.filter(agent=agent).delete()
+    deadline = timezone.now() + timedelta(minutes=agent.owner.allowances.monitor_minutes)
+    return Monitor.objects.create(agent=agent, deadline=deadline)
+
+
+def check_may_subscribe(monitor: Monitor | None, *, new: bool) -> None:
+    if monitor and monitor.deadline <= timezone.now() and not new:
+        advice = "Only if your owner asks for another: unsubscribe, and then subscribe with `new`."
+        raise Refusal("deadline", f"This Monitor has ended, at {iso(monitor.deadline)}. {advice}")
+
+
+def note_subscription(*, agent: Agent, until: datetime, new: bool = False) -> datetime:
+    """An MCP Events subscription counts as the Monitor. Gives its end, which is never past the deadline.
+
+    The caller holds the Agent's lock. An `until` that has passed ends the subscription.
+    """
+    monitor, now = monitor_of(agent), timezone.now()
+    if until > now and (monitor is None or monitor.deadline <= now):
+        check_may_subscribe(monitor, new=new)
+        monitor = _new_monitor(agent)
+    if monitor is None:
+        return until
+    was_subscribed, until = monitor.is_subscribed, min(until, monitor.deadline)
+    save_fields(monitor, subscribed_until=until)
+    if monitor.is_subscribed and not was_subscribed:
+        _record(agent, agent.address, "monitor.started", deadline=iso(monitor.deadline))
+    elif was_subscribed and not monitor.is_subscribed:
+        _record(agent, agent.address, "monitor.stopped")
+    return until
 
 
 def access_monitor(agent: Agent, lease: str) -> Monitor:

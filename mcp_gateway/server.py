@@ -16,6 +16,7 @@ from core.database import in_database
 from core.text import quotable
 from mcp_gateway.callers import NoApp
 from mcp_gateway.dispatch import ToolCall, signed_out, tool_result
+from mcp_gateway.events import add_events
 from mcp_gateway.tools import TOOLS
 
 # Codex shows only the first 250 characters until a tool is chosen.
@@ -59,6 +60,7 @@ class SdkApplication:
             on_list_tools=_list_tools,
             on_call_tool=_call_tool,
         )
+        add_events(server)
         self._manager = StreamableHTTPSessionManager(
             server,
             stateless=True,

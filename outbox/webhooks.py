@@ -16,7 +16,13 @@ def new_secret() -> str:
 
 
 def send_webhook(
-    url: str, *, message_id: str, body: bytes, signed_with: Sequence[str], headers: Mapping[str, str] | None = None
+    url: str,
+    *,
+    message_id: str,
+    body: bytes,
+    signed_with: Sequence[str],
+    headers: Mapping[str, str] | None = None,
+    seconds: float | None = None,
 ) -> Reply:
     """Signs with each secret now, since a receiver refuses an old signature. Anything but 2xx raises `Failure`."""
     now = timezone.now()
@@ -26,7 +32,7 @@ def send_webhook(
         "webhook-timestamp": str(int(now.timestamp())),
         "webhook-signature": " ".join(Webhook(secret).sign(message_id, now, body) for secret in signed_with),
     }
-    reply = http.request("POST", url, headers={**signed, **(headers or {})}, body=body)
+    reply = http.request("POST", url, headers={**signed, **(headers or {})}, body=body, seconds=seconds)
     if not reply.ok:
         raise failure_for(reply)
     return reply

@@ -2,6 +2,7 @@
 
 from django.db import models
 from django.db.models import Q
+from django.utils import timezone
 
 from agents.models import Agent, Binding
 from calls.models.calls import Call
@@ -68,6 +69,7 @@ class Monitor(models.Model):
     agent = models.OneToOneField(Agent, models.PROTECT, primary_key=True, related_name="monitor")
     lease = models.CharField(max_length=16, blank=True)
     deadline = models.DateTimeField()
+    subscribed_until = models.DateTimeField(null=True)  # by MCP Events, which needs no lease
     stopped_by_owner = models.BooleanField(default=False)
     swept = models.BooleanField(default=False)  # its end is on the record
     woke_at = models.DateTimeField(null=True)
@@ -77,3 +79,7 @@ class Monitor(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["deadline"], condition=Q(swept=False), name="live_monitors")]
+
+    @property
+    def is_subscribed(self) -> bool:
+        return self.subscribed_until is not None and min(self.subscribed_until, self.deadline) > timezone.now()

@@ -4,7 +4,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Person
-from agents.models import Agent
+from agents.models import Agent, App
 from calls.models import Call, Delivery, Line, Ring
 from core import limits
 from core.tokens import new_id
@@ -119,6 +119,16 @@ class Webhook(models.Model):
 
     def covers(self, agent: Agent) -> bool:
         return agent.owner_id == self.owner_id and self.agent_id in (None, agent.id)
+
+
+class Subscription(models.Model):
+    """Marks a webhook as one that a chat made through MCP Events. Its owner sees it as the Agent's Monitor."""
+
+    webhook = models.OneToOneField(Webhook, models.CASCADE, related_name="subscription")
+    agent = models.OneToOneField(Agent, models.PROTECT, related_name="+")
+    app = models.ForeignKey(App, models.PROTECT, related_name="+", db_index=False)
+    key = models.CharField(max_length=32)  # its id in the protocol
+    token_digest = models.CharField(max_length=64)  # the Agent's, so that Reconnect ends it
 
 
 class WakeCursor(models.Model):

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from outbox.kinds import register
 from switchboard_operator.notifications import mail, push
 from switchboard_operator.notifications.webhooks import audit, events, sending, wakes
+from switchboard_operator.notifications.webhooks.subscriptions import end_lapsed_subscriptions
 
 # These queue the messages that are derived from other rows. The worker calls them each time it looks at the outbox.
-COLLECTORS: list[Callable[[], None]] = [wakes.collect_wakes, audit.collect_audit_events]
+COLLECTORS: list[Callable[[], None]] = [end_lapsed_subscriptions, wakes.collect_wakes, audit.collect_audit_events]
 
 register(events.KIND, sending.WEBHOOK)
 register("push", push.PUSH)

@@ -29,7 +29,7 @@ _TESTS_WAITING = 20
 
 
 def webhooks_of(owner: Person) -> QuerySet[Webhook]:
-    return owner.webhooks.select_related("owner", "agent").order_by("-id")
+    return owner.webhooks.filter(subscription=None).select_related("owner", "agent").order_by("-id")
 
 
 def access_webhook(owner: Person, webhook_id: str) -> Webhook:

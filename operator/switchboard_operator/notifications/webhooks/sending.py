@@ -2,6 +2,7 @@
 
 import json
 from functools import partial
+from typing import Any
 
 from django.utils import timezone
 
@@ -10,16 +11,18 @@ from core.saving import save_fields
 from core.secrets import decrypt
 from outbox.failures import Failure
 from outbox.kinds import Kind, Send
+from outbox.mcp_events import send_event
 from outbox.models import Message
 from outbox.webhooks import send_webhook
 from switchboard_operator.models import Webhook, WebhookEvent
 from switchboard_operator.notifications.subjects import id_in
 from switchboard_operator.notifications.webhooks.events import live_webhooks
+from switchboard_operator.notifications.webhooks.subscriptions import live_subscriptions
 from switchboard_operator.notifications.webhooks.wakes import is_still_needed, lock_owner, match_agents_to_webhooks
 
 
 def _webhook_for(message: Message) -> Webhook | None:
-    return live_webhooks().filter(id=id_in(message.destination)).first()
+    return live_webhooks().select_related("subscription").filter(id=id_in(message.destination)).first()
 
 
 def _is_wanted(webhook: Webhook, message: Message) -> bool:
@@ -34,13 +37,13 @@ def _compose(messages: list[Message]) -> Send | None:
     if webhook is None or not _is_wanted(webhook, message):
         return None
     secrets = [webhook.secret, webhook.old_secret] if webhook.signs_twice else [webhook.secret]
-    return partial(
-        send_webhook,
-        webhook.url,
-        message_id=message.public_id,
-        body=json.dumps(message.data, separators=(",", ":")).encode(),
-        signed_with=[decrypt(each) for each in secrets],
-    )
+    signing: dict[str, Any] = {"message_id": message.public_id, "signed_with": [decrypt(each) for each in secrets]}
+    if not hasattr(webhook, "subscription"):
+        body = json.dumps(message.data, separators=(",", ":")).encode()
+        return partial(send_webhook, webhook.url, body=body, **signing)
+    if not live_subscriptions().filter(webhook=webhook).exists():
+        return None
+    return partial(send_event, webhook.url, subscription_id=webhook.subscription.key, event=message.data, **signing)
 
 
 def _note_health(message: Message, *, is_failing: bool, is_gone: bool = False) -> None:
