@@ -1,5 +1,7 @@
 """The `switchboard` command."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -14,6 +16,9 @@ from core.tokens import redact
 
 
 def main() -> None:
+    # By default the collector walks every loaded module many times while a command starts, and again as it ends.
+    gc.set_threshold(20_000, 20, 50)
+    atexit.register(gc.freeze)
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
     if sys.argv[1:2] == ["serve"] and "--demo" in sys.argv:
         demo.isolate()

@@ -158,7 +158,6 @@ def serve(application: Any, listener: socket.socket, on_ready: Callable[[], None
     # What is loaded by now lives for good. Sparing the collector from it keeps its pauses short.
     gc.collect()
     gc.freeze()
-    gc.set_threshold(20_000, 20, 50)
     # A thread that has asked the database waits this long for the GIL each time, while another computes.
     sys.setswitchinterval(0.0005)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts background jobs with it ignored
