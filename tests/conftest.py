@@ -11,7 +11,9 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.browsing import Tabs
 from tests.support.in_process import InProcess
-from tests.support.processes import Server, missing
+from tests.support.processes import Server, migrated_sqlite, missing
+
+Server.defaults = {"DJANGO_SETTINGS_MODULE": "tests.support.server_settings"}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -19,6 +21,14 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "_database" in item.fixturenames:
             item.add_marker("in_process")
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb(django_db_modify_db_settings):
+    """On SQLite, pytest-django finds a database that is migrated already."""
+    if connection.vendor == "sqlite":
+        Path(connection.settings_dict["TEST"]["NAME"]).write_bytes(migrated_sqlite())
+    return connection.vendor == "sqlite"
 
 
 @pytest.fixture(scope="session")
@@ -134,7 +144,8 @@ def server(tmp_path):
 def browser():
     """By module: while Playwright runs, its event loop bars this thread from Django's ORM."""
     with sync_playwright() as playwright:
-        program = shutil.which("chromium") or shutil.which("chromium-browser")
+        names = ["chromium-headless-shell", "chromium", "chromium-browser"]  # the first needs half the processor time
+        program = next(filter(None, map(shutil.which, names)), None)
         if not program and not any(Path(playwright.chromium.executable_path).parents[2].glob("chromium*")):
             missing("Chromium")
         expect.set_options(timeout=20_000)

@@ -1,9 +1,12 @@
 """The real settings, pointed at scratch storage whatever the developer's environment says."""
 
 import atexit
+import gc
 import os
 import shutil
 import tempfile
+
+gc.set_threshold(50_000, 20, 50)  # by default, collecting takes a sixth of the time
 
 _postgres, _redis = os.environ.get("TEST_DATABASE_URL"), os.environ.get("TEST_REDIS_URL")
 _worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
@@ -27,4 +30,5 @@ from config.settings import DATABASES  # noqa: E402
 
 if not _postgres:
     DATABASES["default"]["TEST"] = {"NAME": f"{_scratch}/tests.sqlite3"}  # a file, so that threads share it
+    DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"  # real servers' tests keep it on
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

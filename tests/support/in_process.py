@@ -45,10 +45,11 @@ class InProcess(Site):
 
 
 def eventually(condition, seconds=15):
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.03)
+        waited = time.monotonic() - began
+        assert waited < seconds, "it never happened"
+        time.sleep(min(0.03 + waited / 20, 0.25))  # asking often through a long wait would keep a server busy
     return result
 
 

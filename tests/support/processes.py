@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import hashlib
 import os
 import secrets
 import shutil
@@ -15,10 +16,12 @@ from pathlib import Path
 
 import httpx2
 import pytest
+from filelock import FileLock
 
 from tests.support.doors import Site
 from tests.support.in_process import eventually
 
+ROOT = Path(__file__).parents[2]
 SWITCHBOARD = str(Path(sys.executable).with_name("switchboard"))
 
 
@@ -52,13 +55,20 @@ def migrate(folder, **environment):
 
 
 @functools.cache
-def _migrated_sqlite():
-    """Made once, since migrating takes most of a first start. The tests of installing and of the demo do it all."""
-    with tempfile.TemporaryDirectory() as folder:
-        migrate(folder)
-        with contextlib.closing(sqlite3.connect(path := Path(folder, "switchboard.sqlite3"))) as database:
-            database.executescript(FORGET_FIRST_START)
-        return path.read_bytes()
+def migrated_sqlite():
+    """Kept until a migration or a pin changes. The tests of installing, of upgrading and of the demo migrate afresh."""
+    sources = [*ROOT.glob("*/migrations/*.py"), *ROOT.glob("operator/*/migrations/*.py"), ROOT / "requirements.txt"]
+    version = hashlib.sha256(b"".join(each.name.encode() + each.read_bytes() for each in sorted(sources)))
+    kept = ROOT / ".pytest_cache/migrated" / version.hexdigest()
+    kept.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(kept.with_suffix(".lock")):
+        if not kept.exists():
+            with tempfile.TemporaryDirectory(dir=kept.parent) as folder:
+                migrate(folder)
+                with contextlib.closing(sqlite3.connect(path := Path(folder, "switchboard.sqlite3"))) as database:
+                    database.executescript(FORGET_FIRST_START)
+                path.rename(kept)
+    return kept.read_bytes()
 
 
 class Process:
@@ -84,10 +94,13 @@ class Process:
 
 
 class Server(Process, Site):
+    defaults = {}  # variables for this checkout's servers, which the tests set and the benchmarks do not
+
     def __init__(self, folder, *arguments, program=SWITCHBOARD, **environment):
         self.port, self.data, self.program = free_port(), Path(folder) / "data", program
         self.url = f"http://127.0.0.1:{self.port}"
-        self.environment = clean_environment() | {"SWITCHBOARD_DATA_DIR": str(self.data), **environment}
+        defaults = self.defaults if program == SWITCHBOARD else {}
+        self.environment = clean_environment() | {"SWITCHBOARD_DATA_DIR": str(self.data), **defaults, **environment}
         command = [program, "serve", "--port", str(self.port), *arguments]
         super().__init__(command, Path(folder) / f"serve-{self.port}.log", env=self.environment, cwd=folder)
         self.http = self.new_client()
@@ -118,13 +131,19 @@ class Server(Process, Site):
         eventually(self.is_ready, 90)
         return self
 
-    def __enter__(self):
-        is_plain = not {"DATABASE_URL", "SWITCHBOARD_SECRET_KEY"} & self.environment.keys()
-        if is_plain and self.program == SWITCHBOARD and not self.data.exists() and "--demo" not in self.arguments:
-            self.data.mkdir(mode=0o700, parents=True)
-            (self.data / "switchboard.sqlite3").write_bytes(_migrated_sqlite())
+    def migrated(self):
+        """Spares its first command the migrations, which take longer than all the rest of a start."""
+        self.data.mkdir(mode=0o700, parents=True)
+        (self.data / "switchboard.sqlite3").write_bytes(migrated_sqlite())
+        if "SWITCHBOARD_SECRET_KEY" not in self.environment:
             (self.data / "secret_key").touch(mode=0o600)
             (self.data / "secret_key").write_text(secrets.token_urlsafe(48))
+        return self
+
+    def __enter__(self):
+        is_plain = "DATABASE_URL" not in self.environment and self.program == SWITCHBOARD
+        if is_plain and not self.data.exists() and "--demo" not in self.arguments:
+            self.migrated()
         try:
             return self.up()
         except BaseException:

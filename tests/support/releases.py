@@ -43,6 +43,7 @@ class Installation(Server):
     def use(self, program=SWITCHBOARD, **environment):
         self.program = self.arguments[0] = program
         self.environment.update(environment)
+        self.environment.pop("DJANGO_SETTINGS_MODULE", None)  # each release runs on its own settings
         return self
 
     @property
