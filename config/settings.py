@@ -201,6 +201,7 @@ PUSH_HOSTS = env.hosts(
     "fcm.googleapis.com jmt17.google.com .push.services.mozilla.com .push.apple.com .notify.windows.com",
 )
 PRIVATE_HOSTS = env.hosts("SWITCHBOARD_PRIVATE_HOSTS", "")
+SLACK_API_URL = env.text("SWITCHBOARD_SLACK_API_URL") or "https://slack.com/api/"
 
 # The owner API
 

@@ -12,6 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.browsing import Tabs
 from tests.support.in_process import InProcess
 from tests.support.processes import Server, migrated_sqlite, missing
+from tests.support.slack import Slack
 
 Server.defaults = {"DJANGO_SETTINGS_MODULE": "tests.support.server_settings"}
 
@@ -132,6 +133,13 @@ def group(caller, callee, third, call):
     caller.calls(third, call_id=call)
     callee.check()
     return call
+
+
+@pytest.fixture
+def slack(settings):
+    with Slack() as stand_in:
+        settings.SLACK_API_URL = stand_in.api_url
+        yield stand_in
 
 
 @pytest.fixture

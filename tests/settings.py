@@ -18,6 +18,7 @@ for _name in [
 _scratch = tempfile.mkdtemp(prefix="switchboard-tests-")
 atexit.register(shutil.rmtree, _scratch, ignore_errors=True)
 os.environ["SWITCHBOARD_DATA_DIR"] = _scratch
+os.environ["SWITCHBOARD_SLACK_API_URL"] = "nowhere"  # not an address, so no test can reach the real Slack
 if _postgres and _redis:
     os.environ |= {
         "DATABASE_URL": _postgres,

@@ -17,6 +17,7 @@ from agents.models import Agent, App
 from calls.models import Line
 from calls.monitors import start_monitor
 from projects.models import Member, Project
+from switchboard_operator.notifications.slack.models import SlackApp
 from switchboard_operator.retiring import suspend_agent
 from switchboard_operator.tasks import send_messages
 from tests.support.doors import PASSWORD, Pages, in_background, kinds, tool_call
@@ -55,6 +56,7 @@ def zebra(site):
     owner.add_app("Zebra").new_chat("zebra", purpose="Zebra")
     owner.api("POST", "projects/", name="Zebra", plan="Zebra", members=[{"agent": "zebra", "role": "Zebra"}])
     invite(owner, "zebra@example.com")
+    SlackApp.objects.create(organisation_id=pk(Organisation, name="Zebra"), team_name="Zebra")
     return owner
 
 

@@ -21,6 +21,7 @@ from projects.models import Project
 from switchboard_operator.models import Webhook
 from tests.support.doors import PASSWORD, Pages
 from tests.support.filling import form_in, form_on
+from tests.support.slack import ADMIN_PAGE, SECRET, TOKEN
 from tests.test_notifications import PushService
 from tests.test_oauth import CHALLENGE, Flow, register
 from web.admin import site as admin_site
@@ -78,6 +79,11 @@ def turn_webhook_off(scene):
     scene.things["webhook"] = f"/settings/webhooks/{Webhook.objects.latest('id').public_id}/"
 
 
+def send_slack_code(scene):
+    owner = scene.caller.owner
+    scene.slack.command(owner, scene.slack.code_for(owner), "UMAYA")
+
+
 CALL, AGENT, PROJECT = "/calls/{call}/", "/agents/planner/", "/admin/projects/project/{project}/change/"
 NEW_PASSWORD = {"password1": "another good password", "password2": "another good password"}
 TABLE = [
@@ -124,6 +130,12 @@ TABLE = [
     Act("{webhook}", "/test/", adds=True),
     Act("{webhook}", "/rotate/", adds=True),
     Act("{webhook}", "/delete/"),
+    Act(ADMIN_PAGE, "/connect/", {"token": TOKEN, "signing_secret": SECRET}),
+    Act("/settings/", "/slack/begin/"),
+    Act("/settings/slack/", "/cancel/"),
+    Act("/settings/slack/", "/confirm/", before=send_slack_code),
+    Act("/settings/slack/", "/unlink/"),
+    Act(ADMIN_PAGE, "/disconnect/"),
     Act(AGENT, "/reconnect/", adds=True),
     Act(AGENT, "/retire/"),
     Edit("/admin/accounts/organisation/{acme}/change/", "name", "Theirs", "Mine", {"external_calls": "nobody"}),
@@ -152,14 +164,14 @@ NEVER_POSTED = {"Filters", "LineFilters", "EventFilters", "SetPassword"}
 NO_ROW = {
     "admin/": "admin's forms and actions are listed from its registry",
     "audit/$": "it only reads the record, and a reload must read it again",
-    r"api/|identity/o/api/|claude-code/|.{1,2}well-known/|metrics": "for programs",
+    r"api/|identity/o/api/|claude-code/|slack/|.{1,2}well-known/|metrics": "for programs",
     "for-agents|join/|accounts/2fa/recovery-codes/$": "it only shows a page",
     r"accounts/(\(\?:)?(email/|confirm-email/|reauthenticate/code/|login/code/|password/set/)": "it only redirects",
 }
 
 
 @pytest.fixture
-def scene(site, settings, mailoutbox, maya, noor, omar, priya, caller, peer, callee, third, group):
+def scene(site, slack, settings, mailoutbox, maya, noor, omar, priya, caller, peer, callee, third, group):
     settings.RATE_LIMITS = settings.ACCOUNT_RATE_LIMITS = False
     settings.EMAIL_IS_SET_UP, settings.PUSH_HOSTS = True, ["127.0.0.1"]
     settings.PRIVATE_HOSTS = ["127.0.0.1"]
@@ -191,7 +203,9 @@ def scene(site, settings, mailoutbox, maya, noor, omar, priya, caller, peer, cal
         consent="/identity/o/authorize?" + urlencode(client | pkce),
     )
     browsers = {"maya": maya.pages, "ada": Pages(site), "visitor": Pages(site)}
-    return SimpleNamespace(**browsers, things=things, push=push, priya=priya, caller=caller, mail=mailoutbox)
+    return SimpleNamespace(
+        **browsers, slack=slack, things=things, push=push, priya=priya, caller=caller, mail=mailoutbox
+    )
 
 
 def filled(scene, fields):

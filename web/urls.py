@@ -1,4 +1,4 @@
-from django.urls import path, re_path
+from django.urls import include, path, re_path
 
 from web import admin
 from web.inbox import checklist, deciding, listing
@@ -85,6 +85,7 @@ urlpatterns = [
     path("audit/agents/<name>/", audit.agent, name="audit_agent"),
     path("audit/events/", audit.events, name="audit_events"),
     re_path(r"^audit/events\.(?P<extension>csv|jsonl)$", audit.download_events, name="audit_events_export"),
+    path("", include("web.slack.urls")),
     path("admin/", admin.site.urls),
     path("join/<token>/", invitations.join),
     path("invite/<code>/", contacts.invite, name="invite"),

@@ -7,6 +7,7 @@ from django.utils import timezone
 from agents.models import FinishedAttempt
 from calls.files.attaching import delete_unsent
 from outbox.queue import delete_old_attempts
+from switchboard_operator.notifications.slack.posting import delete_old_posts
 
 # An app keeps its client id for good, even after a cancelled sign-in. But anyone may register one, so those that
 # nobody ever allowed do go in the end.
@@ -18,6 +19,7 @@ def delete_expired() -> None:
     now = timezone.now()
     delete_unsent()
     delete_old_attempts()
+    delete_old_posts()
     FinishedAttempt.objects.filter(expires_at__lt=now).delete()
     Session.objects.filter(expire_date__lt=now).delete()
     Token.objects.expired().delete()

@@ -21,6 +21,7 @@ from core.saving import save_fields
 from switchboard_operator.calling.admission import withdraw_barred_rings
 from switchboard_operator.notifications.mail import queue_invitations
 from switchboard_operator.notifications.push import unsubscribe_all
+from switchboard_operator.notifications.slack.linking import end_link
 from switchboard_operator.notifications.webhooks.managing import delete_all_webhooks
 from switchboard_operator.retiring import leave_most_calls, retire_together
 
@@ -80,6 +81,7 @@ def _deactivate(person: Person, by: Person) -> bool:
     person.personal_tokens.all().delete()
     unsubscribe_all(person=person)
     delete_all_webhooks(owner=person)
+    end_link(person)
     Contact.objects.filter(Q(person=person) | Q(other=person)).delete()
     _end_invitations_by(person)
     retire_together(agents=agents_of(person), by=by)

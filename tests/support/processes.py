@@ -42,7 +42,8 @@ def free_port():
 
 def clean_environment():
     ours = ("SWITCHBOARD_", "DATABASE_URL", "REDIS_URL", "EMAIL_URL", "DJANGO_")
-    return {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    return kept | {"SWITCHBOARD_SLACK_API_URL": "nowhere"}  # not an address, so no server can reach the real Slack
 
 
 # Each server makes its own keys, and notes which database it has, when it first starts.

@@ -33,7 +33,7 @@ from web.models import Submission
 from web.pages.base import is_in_place
 
 _FORM_TYPES = ("application/x-www-form-urlencoded", "multipart/form-data")
-_FOR_PROGRAMS = ("/api/", "/identity/o/api/", "/claude-code/")
+_FOR_PROGRAMS = ("/api/", "/identity/o/api/", "/claude-code/", "/slack/")
 _WAIT_SECONDS = 20  # for the first request to finish
 _AT_WORK = timedelta(minutes=2)  # after which the first request's process is taken to have died
 _REDIRECT_LIFE = timedelta(minutes=10)  # a browser reloads the page that a redirect led to, not the form

@@ -20,6 +20,8 @@ from outbox.push import public_key
 from outbox.queue import attempts_at
 from switchboard_operator.notifications import push
 from switchboard_operator.notifications.mail import mailbox_of
+from switchboard_operator.notifications.slack.installing import app_of
+from switchboard_operator.notifications.slack.linking import link_of
 from web.forms import refusals_on
 from web.forms.limits import warn_of_old_limits
 from web.forms.stale import NoticesChanges
@@ -89,6 +91,8 @@ def _render(request: HttpRequest, person: Person, form: YouForm, token_form: Tok
         "push_key": public_key(),
         "browsers": person.push_subscriptions.count(),
         "attempts": attempts_at([mailbox_of(person.id), *map(push.destination_of, person.push_subscriptions.all())]),
+        "has_slack": app_of(person.organisation_id) is not None,
+        "slack_link": link_of(person),
         "has_two_factor": is_mfa_enabled(person),
     }
     return render(request, "pages/you.html", context, status=status_for_form(request))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from outbox.kinds import register
 from switchboard_operator.notifications import mail, push
+from switchboard_operator.notifications.slack import posting as slack
 from switchboard_operator.notifications.webhooks import audit, events, sending, wakes
 from switchboard_operator.notifications.webhooks.subscriptions import end_lapsed_subscriptions
 
@@ -14,3 +15,5 @@ register(events.KIND, sending.WEBHOOK)
 register("push", push.PUSH)
 register("reminder", mail.REMINDER)
 register("invitation", mail.INVITATION)
+register("slack", slack.POST)
+register("slack_unlinked", slack.UNLINKED)

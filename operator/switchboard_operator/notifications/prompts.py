@@ -2,6 +2,7 @@
 
 from switchboard_operator.models import Prompt, WebhookEvent
 from switchboard_operator.notifications import mail, push
+from switchboard_operator.notifications.slack import posting as slack
 from switchboard_operator.notifications.webhooks.events import queue_prompt_events
 
 
@@ -9,8 +10,10 @@ def prompts_opened(prompts: list[Prompt]) -> None:
     push.queue_pushes(prompts)
     mail.queue_reminders(prompts)
     queue_prompt_events(WebhookEvent.PROMPT_OPENED, prompts)
+    slack.queue_posts(prompts)
 
 
 def prompts_closed(prompts: list[Prompt]) -> None:
     """Each has its new `state`. A push or an email needs nothing here, since it is dropped when its turn comes."""
     queue_prompt_events(WebhookEvent.PROMPT_CLOSED, prompts)
+    slack.queue_updates(prompts)
