@@ -45,6 +45,15 @@ def test_only_a_wide_enough_token_decides_or_sees_the_invite_link(site, maya, ca
     assert "scope `read`" in maya.pages.http.patch("/api/v1/me/", json={"name": "M"}, headers=bearer).text
 
 
+def test_a_narrow_token_is_not_shown_the_key_in_a_webhooks_address(maya, settings):
+    settings.PRIVATE_HOSTS, url = ["127.0.0.1"], "http://127.0.0.1/hook/key"  # nothing here sends to it
+    route = f"webhooks/{maya.api('POST', 'webhooks/', url=url, events=['call.ended'])['id']}/"
+    reader = with_token(maya, scope="read")
+
+    assert maya.get(route)["url"] == url
+    assert reader.all("webhooks/") == [reader.get(route)] == [maya.get(route) | {"url": None}]
+
+
 def test_an_expired_token_says_so_and_settings_and_the_audit_show_its_terms(maya, clock):
     holder = with_token(maya, scope="read", days="7")
     page = maya.pages.text("/settings/")

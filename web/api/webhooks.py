@@ -7,6 +7,7 @@ from switchboard_operator.models import WebhookEvent
 from switchboard_operator.notifications.webhooks import managing
 from switchboard_operator.notifications.webhooks.managing import access_webhook
 from web.api.base import Route, Shape, documented, listing, page, read
+from web.api.plumbing import has_full_access
 
 
 class WebhookWanted(Shape):
@@ -19,11 +20,21 @@ class WebhookWanted(Shape):
 
 class Webhook(Shape):
     id = serializers.CharField(source="public_id")
-    url = serializers.CharField()
+    url = serializers.CharField(allow_null=True, help_text="Null unless the token's scope is `all`: it may hold a key.")
+    host = serializers.CharField()
     events = serializers.ListField(child=serializers.CharField())
     agent = serializers.CharField(source="agent.name", allow_null=True)
     status = serializers.CharField(help_text="`active`; `failing` if its last attempt failed; `disabled` after a 410.")
     created_at = serializers.DateTimeField()
+
+
+class WebhookWithoutUrl(Webhook):
+    def to_representation(self, instance: object) -> dict[str, object]:
+        return {**super().to_representation(instance), "url": None}
+
+
+def _shape_for(request: Request) -> type[Webhook]:
+    return Webhook if has_full_access(request) else WebhookWithoutUrl
 
 
 class WebhookWithSecret(Webhook):
@@ -33,7 +44,7 @@ class WebhookWithSecret(Webhook):
 class Webhooks(Route):
     @listing("List webhooks", Webhook)
     def get(self, request: Request) -> Response:
-        return page(request, managing.webhooks_of(self.person), Webhook)
+        return page(request, managing.webhooks_of(self.person), _shape_for(request))
 
     @documented("Add a webhook", takes=WebhookWanted, gives=WebhookWithSecret, status=201)
     def post(self, request: Request) -> Response:
@@ -44,7 +55,7 @@ class Webhooks(Route):
 class OneWebhook(Route):
     @documented("Read a webhook", gives=Webhook)
     def get(self, request: Request, id: str) -> Response:
-        return Response(Webhook(access_webhook(self.person, id)).data)
+        return Response(_shape_for(request)(access_webhook(self.person, id)).data)
 
     @documented("Delete a webhook")
     def delete(self, request: Request, id: str) -> Response:
