@@ -127,6 +127,16 @@ def test_a_burst_is_one_wake_and_no_wake_is_lost(service, clock, omar, caller, c
     assert [each["data"]["address"] for each in sent_to(hook)] == [later.address]
 
 
+def test_a_wake_that_failed_after_its_read_is_retried_until_the_line_is_answered(service, clock, caller, callee, call):
+    hook = service(callee.owner, "agent.wake")
+    hook.script = [lambda request: callee.check() and 500, lambda request: callee.say("Green") and 500]
+    caller.say("Is it green?")
+
+    for wakes in (1, 1, 0):
+        assert len(sent_to(hook)) == wakes
+        clock.skip(minutes=10)
+
+
 def test_a_line_for_others_wakes_nobody_else(service, caller, callee, third, group):
     hook = service(callee.owner, "agent.wake")
 

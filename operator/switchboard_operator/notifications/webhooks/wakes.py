@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from accounts.models import Person, person_topic
 from agents.models import Agent
-from calls.models import Item
+from calls.models import Item, Kind
 from core import limits
 from core.hub import hub
 from core.sizes import Json
@@ -100,4 +100,9 @@ def _about(agent: Agent) -> Json:
 
 
 def is_still_needed(wake: Message) -> bool:
-    return _unread().filter(agent_id=id_in(wake.subject), agent__retired_at=None).exists()
+    own = Q(agent_id=id_in(wake.subject), agent__retired_at=None)
+    if _unread().filter(own).exists():
+        return True
+    # A service may have read the lines, and then failed the wake because it could not answer them.
+    unanswered = Item.objects.filter(own, first_handed_at__gte=wake.created_at, handled=False, line__kind=Kind.LINE)
+    return wake.attempts > 0 and unanswered.exists()
