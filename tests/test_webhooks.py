@@ -147,22 +147,20 @@ def test_a_line_for_others_wakes_nobody_else(service, caller, callee, third, gro
 
 
 def test_an_agent_answers_by_monitor_while_its_webhook_works(service, clock, omar, caller, callee, call):
-    def answers():
-        return caller.say("Hello")["recipients"][0]["answers"]
-
-    def statements():
+    def statements(text):
         with counting() as seen:
-            caller.say(f"Line {Webhook.objects.count()}")
-        return len(seen) - 1
+            caller.say(text)
+        return len(seen)
 
     def say():
         clock.skip(seconds=61)
-        return answers()
+        return caller.say("Hello")["recipients"][0]["answers"]
 
     caller.say("First")
-    without = statements()
+    without = statements("Second")
     hook = service(omar, "agent.wake", agent="builder")
-    assert statements() == without and say() == "monitor"
+    assert statements("Third") == without and say() == "monitor"
+    assert "Woken by webhook" in omar.pages.text("/agents/")
 
     hook.script = [500]
     send_messages()
@@ -263,6 +261,16 @@ def test_audit_events_wait_in_the_log_and_stop_with_the_right(service, clock, mo
     assert sorted(each["data"]["subject"] for each in sent_to(hook)) == [
         *(f"App {number}" for number in range(8)),
         auditor.email,
+    ]
+
+    hook.script = [410]
+    maya.add_app("Refused"), sent_to(hook), maya.add_app("While it is off")
+    auditor.api("POST", f"{hook.route}enable/")
+    assert [each["data"]["kind"].partition(".")[2] for each in sent_to(hook)] == [
+        "added",
+        "disabled",
+        "added",
+        "enabled",
     ]
 
     hook.script = [500]

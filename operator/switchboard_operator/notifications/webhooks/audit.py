@@ -9,8 +9,14 @@ from core.saving import save_fields
 from core.sizes import Json
 from outbox.models import Message
 from outbox.queue import enqueue
-from switchboard_operator.models import WebhookEvent
-from switchboard_operator.notifications.webhooks.events import KIND, live_webhooks, message_for, name_in_sql
+from switchboard_operator.models import Webhook, WebhookEvent
+from switchboard_operator.notifications.webhooks.events import (
+    KIND,
+    destination_of,
+    live_webhooks,
+    message_for,
+    name_in_sql,
+)
 
 BATCH = 50  # under twice this many are ever queued for a webhook; the rest wait in the log
 _WEBHOOKS_AT_ONCE = 20
@@ -35,6 +41,13 @@ def _queue_next_events(webhook_id: int) -> None:
         if events := list(later.order_by("link")[:BATCH]):
             enqueue(*(message_for(webhook, WebhookEvent.AUDIT, _about(e), subject=_SUBJECT, at=e.at) for e in events))
             save_fields(webhook, audit_cursor=events[-1].link)
+
+
+def rewind(webhook: Webhook) -> None:
+    """For one whose queue is about to be dropped: its audit events are queued again if it is turned back on."""
+    queued = Message.objects.filter(destination=destination_of(webhook), subject=_SUBJECT)
+    if oldest := queued.order_by("id").first():
+        save_fields(webhook, audit_cursor=oldest.data["data"]["link"] - 1)
 
 
 def _about(event: Event) -> Json:

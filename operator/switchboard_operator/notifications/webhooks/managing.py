@@ -1,6 +1,7 @@
 """What a person does with their webhooks."""
 
 from collections.abc import Collection
+from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -118,7 +119,7 @@ def send_test(*, webhook: Webhook) -> str:
 
 @transaction.atomic
 def enable_webhook(*, webhook: Webhook) -> None:
-    """After a 410. Unread items wake again, and audit events go on from the last that was queued."""
+    """After a 410. Unread items wake again, and audit events go on from the first that was not delivered."""
     webhook = _lock(webhook)
     if webhook.disabled_at:
         save_fields(webhook, disabled_at=None, is_failing=False)
@@ -145,6 +146,6 @@ def _delete(webhooks: list[Webhook]) -> None:
     forget(*map(destination_of, webhooks))
 
 
-def _record(webhook: Webhook, kind: str, **details: list[str]) -> None:
+def _record(webhook: Webhook, kind: str, **details: Any) -> None:
     # Only the host, since a path often holds a key.
     record_act(webhook.owner, kind, webhook.owner.email, webhook=webhook.public_id, host=webhook.host, **details)

@@ -16,6 +16,7 @@ from outbox.models import Message
 from outbox.webhooks import send_webhook
 from switchboard_operator.models import Webhook, WebhookEvent
 from switchboard_operator.notifications.subjects import id_in
+from switchboard_operator.notifications.webhooks.audit import rewind
 from switchboard_operator.notifications.webhooks.events import live_webhooks
 from switchboard_operator.notifications.webhooks.subscriptions import live_subscriptions
 from switchboard_operator.notifications.webhooks.wakes import is_still_needed, lock_owner, match_agents_to_webhooks
@@ -54,6 +55,7 @@ def _note_health(message: Message, *, is_failing: bool, is_gone: bool = False) -
     save_fields(webhook, is_failing=is_failing, disabled_at=timezone.now() if is_gone else None)
     match_agents_to_webhooks(owner.id)
     if is_gone:
+        rewind(webhook)
         record_event(
             organisation_id=owner.organisation_id,
             actor=OPERATOR,
