@@ -18,6 +18,7 @@ from switchboard_operator.models import Prompt, Webhook, WebhookEvent
 from switchboard_operator.notifications.wording import prompt_url
 
 KIND = "webhook"
+TEST_EVENT = "webhook.test"  # sent on request, so nobody subscribes to it
 
 
 def live_webhooks() -> QuerySet[Webhook]:

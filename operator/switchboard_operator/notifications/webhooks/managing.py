@@ -21,10 +21,9 @@ from outbox.models import Attempt, Message
 from outbox.queue import enqueue, forget, last_attempts, retry_now
 from outbox.webhooks import new_secret
 from switchboard_operator.models import Webhook, WebhookEvent
-from switchboard_operator.notifications.webhooks.events import destination_of, message_for
+from switchboard_operator.notifications.webhooks.events import TEST_EVENT, destination_of, message_for
 from switchboard_operator.notifications.webhooks.wakes import lock_owner, match_agents_to_webhooks
 
-TEST_EVENT = "webhook.test"
 _TESTS_A_MINUTE = 30
 _TESTS_WAITING = 20
 
