@@ -40,6 +40,7 @@ def test_an_admin_connects_replaces_and_disconnects(slack, settings, maya, noor,
     assert "Slack" not in noor.pages.text("/settings/") and noor.pages.get(PAGE).status_code == 404
     manifest = json.loads(unescape(re.search("<code>({.*})</code>", maya.pages.text(ADMIN_PAGE))[1]))
     assert manifest["settings"]["interactivity"]["request_url"] == f"{settings.SITE_URL}/slack/{maya.code}/"
+    assert f"<code>{settings.SITE_URL}</code> is not one" in maya.pages.text(ADMIN_PAGE)
     assert noor.pages.submit(f"{ADMIN_PAGE}connect/", token=TOKEN, signing_secret=SECRET).status_code == 403
     assert "must be the Bot User" in slack.connect(maya, token="xoxp-a-person's").text
     assert "must be the Signing Secret" in slack.connect(maya, secret=TOKEN).text and not slack.received
@@ -180,6 +181,21 @@ def test_a_budget_has_buttons_and_a_burst_of_lines_is_one_link(slack, linked, ma
     assert not any(b"Zebra" in each.body for each in slack.received)
 
 
+def test_a_ring_into_a_group_says_whom_an_answer_lets_in(slack, linked, caller, callee, third):
+    callee.ring(caller, call_id=callee.calls(third))
+
+    assert any(text.startswith("Others are on this call") for text in texts_of(latest(slack)))
+
+
+def test_a_withdrawn_ring_that_is_rung_again_leaves_no_dead_buttons(slack, linked, maya, caller, callee):
+    callee.ring(caller), send_messages()
+    maya.block(callee), maya.api("DELETE", f"blocks/{maya.all('blocks/')[0]['id']}/")
+    callee.ring(caller), send_messages()
+
+    old, new = slack.messages
+    assert texts_of(old) == ["It was withdrawn."] and buttons_of(new)["Answer"]["value"] == maya.prompts()[0]["id"]
+
+
 def test_passing_errors_are_retried_and_permanent_ones_are_not(slack, linked, clock, maya, caller, callee, third):
     slack.script = [(429, {"Retry-After": "120"}, b""), reply(ok=False, error="internal_error"), (200, {}, b"<html>")]
     callee.ring(caller), send_messages(), clock.skip(seconds=60), send_messages()
@@ -193,7 +209,7 @@ def test_passing_errors_are_retried_and_permanent_ones_are_not(slack, linked, cl
     third.ring(caller), caller.ask_user(question="May I?"), send_messages()
     assert len(slack.received) == requests + 1 and not Message.objects.exists()
     for page in (maya.pages.text(ADMIN_PAGE), maya.pages.text(PAGE)):
-        assert all(each in page for each in ("HTTP 429", "internal_error", "invalid_json", "invalid_auth"))
+        assert all(each in page for each in ("@umaya", "HTTP 429", "internal_error", "invalid_json", "invalid_auth"))
 
 
 def test_unlinking_and_off_boarding_end_the_link(slack, maya, noor, peer, callee, third):

@@ -109,8 +109,10 @@ class QueuedPages:
     async def _queues_for(self, request: HttpRequest) -> list[asyncio.Semaphore]:
         """A person's queue and their organisation's; or, for someone not signed in, their address's."""
         # Every organisation's clicks come from Slack's few addresses, and each must be answered in three seconds.
-        if request.path.startswith("/slack/") and await in_database(lambda: app_at(request.path.split("/")[2])):
-            return [self._semaphore(("slack", request.path.split("/")[2], _client_address(request)), PER_PERSON)]
+        if request.path.startswith("/slack/"):
+            app = await in_database(lambda: app_at(request.path.split("/")[2]))
+            if app:
+                return [self._semaphore(("slack", app.id, _client_address(request)), PER_PERSON)]
         token = request.headers.get("Authorization", "").partition(" ")[2].strip()
         credentials = (token if request.path.startswith("/api/") else "", session_key_of(request.COOKIES))
         key = digest(repr(credentials))

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
@@ -77,6 +78,7 @@ class SlackAdmin(Scoped):
         context = {
             **site.each_context(request),
             "title": self.title,
+            "site_url": settings.SITE_URL,  # Django admin has a variable of that name too
             "form": form,
             "slack": app,
             "linked": app.links.count() if app else 0,

@@ -74,6 +74,12 @@ def once_closed(prompt: Prompt, *, had_more: bool) -> Json:
     return message(f"{headline(prompt)}. {outcome}", *blocks)
 
 
+def once_deleted() -> Json:
+    """A withdrawn ring's prompt is deleted if the caller rings again."""
+    said = _("It was withdrawn.")
+    return message(said, section(said))
+
+
 def once_unlinked() -> Json:
     said = _("This Slack account is no longer linked to Switchboard.")
     return message(said, section(said), link_to(f"{settings.SITE_URL}/"))

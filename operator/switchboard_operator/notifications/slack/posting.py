@@ -60,6 +60,7 @@ def _look_again(posts: Iterable[SlackPost]) -> None:
             kind="slack",
             destination=post.link.destination,
             subject=f"slack_post:{post.id}",
+            data={"to": post.link.user_name[:60]},
         )
         for post in posts
     )
@@ -72,8 +73,10 @@ def _content_of(post: SlackPost) -> blocks.Json | None:
     with speaking(post.link.person.language):
         if waiting := list(prompts.filter(state=PromptState.OPEN)[:2]):
             return blocks.while_open(waiting[0], has_more=len(waiting) > 1)
-        closed = list(prompts[:2]) if post.ts else []
-        return blocks.once_closed(closed[0], had_more=len(closed) > 1) if closed else None
+        if not post.ts:
+            return None
+        closed = list(prompts[:2])
+        return blocks.once_closed(closed[0], had_more=len(closed) > 1) if closed else blocks.once_deleted()
 
 
 def _compose(messages: list[Message]) -> Send | None:
@@ -129,5 +132,5 @@ def delete_old_posts() -> None:
     old.exclude(prompts__state=PromptState.OPEN).exclude(prompts__closed_at__gt=before).delete()
 
 
-POST = Kind(_compose, on_sent=_remember)
+POST = Kind(_compose, on_sent=_remember, label=lambda message: f"@{message.data['to']}")
 UNLINKED = Kind(_compose_unlinked)
