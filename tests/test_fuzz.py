@@ -27,7 +27,7 @@ def fuzzer(site, caplog, settings, monkeypatch):
 
 
 @pytest.fixture
-def known(maya, omar, noor, caller, callee, third, call):
+def known(settings, maya, omar, noor, caller, callee, third, call):
     """Real values by parameter name, so that a request gets past its first lookup."""
     line = caller.say("Hello", artifact={"name": "a.txt", "media_type": "text/plain", "content": "x"})
     third.ring(caller), maya.befriend(omar), maya.block(third)
@@ -36,7 +36,9 @@ def known(maya, omar, noor, caller, callee, third, call):
     maya.api("POST", "projects/", name="planner", members=[{"agent": "planner", "role": "Lead"}])
     maya.pages.submit("/admin/accounts/invitation/add/", addresses="a@example.com", role="member", send="a@example.com")
     Person.objects.filter(email=maya.email).update(is_superuser=True)
-    ids = {f"{kind}_id": maya.all(f"{kind}s/")[0]["id"] for kind in ("prompt", "contact", "block", "app")}
+    settings.PRIVATE_HOSTS = ["127.0.0.1"]
+    maya.api("POST", "webhooks/", url="http://127.0.0.1/never-sent-to", events=["call.ended"])
+    ids = {f"{kind}_id": maya.all(f"{kind}s/")[0]["id"] for kind in ("prompt", "contact", "block", "app", "webhook")}
     return ids | {
         "name": "planner",
         "agent": "planner",
