@@ -18,6 +18,7 @@ import httpx2
 import pytest
 from filelock import FileLock
 
+from tests.support.adding_people import PersonAdder
 from tests.support.doors import Site
 from tests.support.in_process import eventually
 
@@ -95,7 +96,8 @@ class Process:
 
 
 class Server(Process, Site):
-    defaults = {}  # variables for this checkout's servers, which the tests set and the benchmarks do not
+    defaults = {}  # variables for this checkout's servers. The benchmarks set none, and so take no short cuts.
+    adder = None
 
     def __init__(self, folder, *arguments, program=SWITCHBOARD, **environment):
         self.port, self.data, self.program = free_port(), Path(folder) / "data", program
@@ -116,6 +118,8 @@ class Server(Process, Site):
         )
 
     def command(self, *arguments, stdin=""):
+        if self.adder and arguments[0] == "add_person":
+            return self.adder.run(arguments, stdin)
         done = self.run(*arguments, stdin=stdin)
         assert done.returncode == 0, done.stderr
         return done.stdout
@@ -145,6 +149,8 @@ class Server(Process, Site):
         is_plain = "DATABASE_URL" not in self.environment and self.program == SWITCHBOARD
         if is_plain and not self.data.exists() and "--demo" not in self.arguments:
             self.migrated()
+        if is_plain and self.defaults and "--demo" not in self.arguments:
+            self.adder = PersonAdder(self.options)
         try:
             return self.up()
         except BaseException:
@@ -153,3 +159,6 @@ class Server(Process, Site):
 
     def __exit__(self, *_):
         self.kill()
+        if self.adder:
+            self.adder.close()
+            self.adder = None

@@ -40,10 +40,11 @@ def unpack(release, folder):
 class Installation(Server):
     """It keeps its address, and so its clients, while its release and its data change."""
 
+    defaults = {}  # each release runs its own commands, on its own settings
+
     def use(self, program=SWITCHBOARD, **environment):
         self.program = self.arguments[0] = program
         self.environment.update(environment)
-        self.environment.pop("DJANGO_SETTINGS_MODULE", None)  # each release runs on its own settings
         return self
 
     @property

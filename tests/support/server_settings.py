@@ -1,6 +1,6 @@
 """The real settings for a server that a test starts, except that a new password is quick to hash.
 
-The demo and the tests of installing run without this.
+The demo, the benchmarks and the tests of installing, upgrading and restoring run without this.
 """
 
 from django.contrib.auth.hashers import PBKDF2PasswordHasher
