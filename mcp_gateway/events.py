@@ -176,10 +176,10 @@ def _presenting(work: Callable[[Caller, _Params], Awaitable[Json]]) -> Callable[
     return handle
 
 
-async def _advertise(context: ServerRequestContext[Any], call_next: CallNext) -> Any:
+async def _advertise(ctx: ServerRequestContext[Any], call_next: CallNext) -> Any:
     """Added to the finished reply, because the SDK leaves out a capability that it does not know."""
-    result = await call_next(context)
-    if context.method == "server/discover" and isinstance(result, dict):
+    result = await call_next(ctx)
+    if ctx.method == "server/discover" and isinstance(result, dict):
         return {**result, "capabilities": {**result["capabilities"], "events": {}}}
     return result
 
