@@ -38,6 +38,14 @@ class ExternalCalls(models.TextChoices):
     NOBODY = "nobody", _("With nobody")
 
 
+class ReviewOutgoing(models.TextChoices):
+    """From the least review to the most."""
+
+    NEVER = "never", _("Never")
+    OUTSIDERS = "outsiders", _("When someone outside my organisation would hear it")
+    ALWAYS = "always", _("Always")
+
+
 class Organisation(models.Model):
     name = models.CharField(_("name"), max_length=limits.NAME)
     code = models.CharField(_("code"), max_length=8, unique=True, default=new_code, editable=False)
@@ -48,6 +56,24 @@ class Organisation(models.Model):
     cap_minutes = models.PositiveIntegerField(_("cap clock, in minutes"), default=120, validators=MINUTES)
     monitor_minutes = models.PositiveIntegerField(_("Monitor deadline, in minutes"), default=720, validators=MINUTES)
     hourly_line_budget = models.PositiveIntegerField(_("lines an hour, per Agent"), default=120, validators=LINES)
+    require_two_factor = models.BooleanField(_("require two-factor"), default=False, db_default=False)
+    require_sso = models.BooleanField(_("require single sign-on"), default=False, db_default=False)
+    review_outgoing = models.CharField(
+        _("owners review what Agents say"),
+        max_length=10,
+        choices=ReviewOutgoing,
+        default=ReviewOutgoing.NEVER,
+        db_default=ReviewOutgoing.NEVER,
+    )
+    max_hourly_line_budget = models.PositiveIntegerField(
+        _("highest budget"), null=True, blank=True, validators=[MinValueValidator(1), *LINES]
+    )
+    patterns = models.JSONField(_("patterns"), null=True, blank=True)  # each {name, regex}
+    hold_uninspected_files = models.BooleanField(_("hold uninspected files"), default=False, db_default=False)
+    retention_days = models.PositiveIntegerField(
+        _("retention, in days"), null=True, blank=True, validators=[MinValueValidator(1), MaxValueValidator(36_500)]
+    )
+    legal_hold = models.BooleanField(_("legal hold"), default=False, db_default=False)
     created_at = models.DateTimeField(_("founded"), default=timezone.now, editable=False)
 
     def __str__(self) -> str:
@@ -93,6 +119,10 @@ class Person(AbstractBaseUser):
     notify_by_email = models.BooleanField(default=True)
     hid_checklist = models.BooleanField(default=False)
     joined_at = models.DateTimeField(_("joined"), default=timezone.now)
+    email_is_verified = models.BooleanField(default=False, db_default=False)
+    # Inactive, but an admin or SCIM can bring them back. Anyone else who is inactive was off-boarded.
+    is_deactivated = models.BooleanField(default=False, db_default=False)
+    is_erased = models.BooleanField(default=False, db_default=False)  # their name and email are a pseudonym
 
     _loaded: dict[str, Any] | None = None  # the row as it was read
 
@@ -158,6 +188,26 @@ class TokenScope(models.TextChoices):
     READ = "read", _("Read only")
     DECIDE = "decide", _("Read and decide prompts")
     ALL = "all", _("Everything")
+
+
+class Domain(models.Model):
+    """An email domain that an organisation claims, and may have proved by DNS."""
+
+    organisation = models.ForeignKey(Organisation, models.CASCADE, related_name="domains")
+    name = models.CharField(_("domain"), max_length=253)  # in lower case, and in its ASCII form
+    code = models.CharField(max_length=16, default=new_id)  # for its TXT record
+    proved_at = models.DateTimeField(_("proved"), null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["organisation", "name"], name="one_claim_per_domain"),
+            models.UniqueConstraint(
+                fields=["name"], condition=models.Q(proved_at__isnull=False), name="one_organisation_per_domain"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class PersonalToken(models.Model):

@@ -2,7 +2,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from accounts.models import Organisation, Person
+from accounts.models import Organisation, Person, ReviewOutgoing
 from core import limits
 from core.tokens import new_id
 
@@ -23,12 +23,6 @@ class AutoAnswer(models.TextChoices):
     MY_AGENTS = "my_agents", _("My own Agents")
     MY_ORGANISATION = "my_organisation", _("Any Agent of my organisation")
     MY_CONTACTS = "my_contacts", _("Any Agent of my organisation or my contacts")
-
-
-class ReviewOutgoing(models.TextChoices):
-    NEVER = "never", _("Never")
-    OUTSIDERS = "outsiders", _("When someone outside my organisation would hear it")
-    ALWAYS = "always", _("Always")
 
 
 class App(models.Model):

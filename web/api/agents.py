@@ -6,6 +6,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from accounts.models import ReviewOutgoing
 from agents import models
 from agents.identity import access_agent, agents_of, reconnect, revoke_and_reconnect
 from agents.installations import access_app, add_app, apps_of, mcp_url, revoke_app, with_signed_out
@@ -61,7 +62,7 @@ class Agent(Shape):
     guidance = GuidanceText(allow_blank=True, trim_whitespace=False)
     guidance_version = serializers.IntegerField(read_only=True)
     auto_answer = serializers.ChoiceField(models.AutoAnswer.choices)
-    review_outgoing = serializers.ChoiceField(models.ReviewOutgoing.choices)
+    review_outgoing = serializers.ChoiceField(ReviewOutgoing.choices)
     listed = serializers.BooleanField()
     answers = serializers.CharField(read_only=True)
     suspended_at = serializers.DateTimeField(read_only=True, allow_null=True)

@@ -8,8 +8,8 @@ from django.db.models import Q
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from accounts.models import Event, ExternalCalls, Organisation, Role, TokenScope
-from agents.models import Agent, AutoAnswer, ReviewOutgoing
+from accounts.models import Event, ExternalCalls, Organisation, ReviewOutgoing, Role, TokenScope
+from agents.models import Agent, AutoAnswer
 from core.searching import normalise
 from web.audit.names import Names
 

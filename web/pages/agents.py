@@ -7,10 +7,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext_lazy as _
 
-from accounts.models import Event, Person
+from accounts.models import Event, Person, ReviewOutgoing
 from agents import identity
 from agents.identity import access_agent, agents_of, lock_agent
-from agents.models import Agent, AutoAnswer, ReviewOutgoing
+from agents.models import Agent, AutoAnswer
 from agents.profiles import guidance_text
 from agents.programs import make_agent
 from calls import monitors

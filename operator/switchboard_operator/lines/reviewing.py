@@ -3,8 +3,8 @@
 from django.db import transaction
 
 from accounts.events import record_act
-from accounts.models import Person, person_topic
-from agents.models import Agent, ReviewOutgoing
+from accounts.models import Person, ReviewOutgoing, person_topic
+from agents.models import Agent
 from calls.locking import LockedCall, lock_call
 from calls.models import Call, Gate, Line, Party
 from core import limits
