@@ -48,7 +48,7 @@ def parked_on(chat):
 
 
 def test_wake_ups_pages_revocation_deadlines_and_limits_cross_processes(tmp_path, backing, tabs):
-    with Cluster(tmp_path, *backing) as cluster:
+    with Cluster(tmp_path, *backing, migrated=True) as cluster:
         first, second = cluster.servers
         maya, omar = together(lambda: first.person("Maya"), lambda: second.person("Omar"))
         caller, callee, page = maya.agent("planner"), omar.agent("builder"), tabs.signed_in(omar)

@@ -29,7 +29,7 @@ def site(tmp_path_factory):
     program = folder / "hurried"
     program.write_text(HURRIED.format(python=sys.executable, program=SWITCHBOARD))
     program.chmod(0o755)
-    with Server(folder, program=str(program), SWITCHBOARD_METRICS_TOKEN="metrics") as server:
+    with Server(folder, program=str(program), SWITCHBOARD_METRICS_TOKEN="metrics").migrated() as server:
         yield server
 
 

@@ -34,7 +34,8 @@ def test_an_install_holds_a_call_and_serves_its_files(tmp_path, source):
     pins.write_text((ROOT / "requirements.txt").read_text().replace("-e .\n", ""))
     if source == "wheel":
         pip("wheel", "--no-deps", ROOT)
-    pip("install", "--constraint", pins, *(tmp_path.glob("*.whl") if source == "wheel" else [f"git+file://{ROOT}"]))
+    wanted = tmp_path.glob("*.whl") if source == "wheel" else [f"git+file://{ROOT}"]
+    pip("install", "--no-compile", "--constraint", pins, *wanted)  # most of the modules are never imported
 
     holds_a_call_and_serves_its_files(tmp_path)
 

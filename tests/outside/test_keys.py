@@ -41,7 +41,7 @@ def test_a_generated_key_is_rotated_under_a_running_server(tmp_path):
 
 
 def test_a_key_in_the_environment_is_rotated(tmp_path, postgres):
-    site = Installation(tmp_path, DATABASE_URL=postgres.new_database(), SWITCHBOARD_SECRET_KEY=OLD)
+    site = Installation(tmp_path, DATABASE_URL=postgres.migrated_database(), SWITCHBOARD_SECRET_KEY=OLD)
     site.command(*ADD_PERSON)
     assert "Set SWITCHBOARD_NEW_SECRET_KEY" in refuses(site, "rotate_key")
     assert "too short" in refuses(site.use(SWITCHBOARD_NEW_SECRET_KEY="made-up"), "rotate_key")
@@ -66,7 +66,7 @@ cli.main()
 
 @pytest.mark.parametrize("replaces", [False, True], ids=["before the file is replaced", "after"])
 def test_a_crash_while_rotating_leaves_a_key_that_works(tmp_path, replaces):
-    site = Installation(tmp_path)
+    site = Installation(tmp_path).migrated()
     site.command(*ADD_PERSON)
     old = (site.data / "secret_key").read_text()
 
