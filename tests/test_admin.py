@@ -11,7 +11,7 @@ from django.contrib import admin
 from django.core.exceptions import ImproperlyConfigured
 from django.db import OperationalError, connection, transaction
 
-from accounts.models import Invitation, Organisation, Person
+from accounts.models import Domain, Invitation, Organisation, Person
 from agents.identity import lock_agent
 from agents.models import Agent, App
 from calls.models import Line
@@ -57,6 +57,7 @@ def zebra(site):
     owner.api("POST", "projects/", name="Zebra", plan="Zebra", members=[{"agent": "zebra", "role": "Zebra"}])
     invite(owner, "zebra@example.com")
     SlackApp.objects.create(organisation_id=pk(Organisation, name="Zebra"), team_name="Zebra")
+    Domain.objects.create(organisation_id=pk(Organisation, name="Zebra"), name="zebra.example")
     return owner
 
 
