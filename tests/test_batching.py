@@ -102,6 +102,7 @@ def test_every_prepared_query_gives_the_orms_answer(site, caller, callee, third,
     program = f"Bearer {omar.api('POST', 'agents/', name='program')['token']}"
     App(site, None, path="/mcp").post(tool_call("whoami", {}), authorization=program)
 
+    gc.collect()  # what other tests have dropped does not count
     every = {each for each in gc.get_objects() if type(each) is Prepared} - {agents_named}
     assert (differing, [each.query.__name__ for each in every - compared]) == ([], [])
 
