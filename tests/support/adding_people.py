@@ -1,4 +1,4 @@
-"""`add_person` many times in one process, since starting the command costs twenty times as much as running it."""
+"""`add_person` many times in one process, since starting the command costs far more than running it."""
 
 import io
 import json
