@@ -4,12 +4,13 @@ Every credential is generated, so that none is in the repository.
 """
 
 import base64
+import importlib.metadata
 import re
 import string
 import textwrap
 from pathlib import Path
 
-import django
+from packaging.utils import canonicalize_name
 
 _ALPHABETS = {
     "a": string.ascii_letters + string.digits,
@@ -234,9 +235,14 @@ def placeholders(random):
 
 
 def chunks(random, count):
-    """1,000 characters each of installed packages' docs and source. Half mention a password, a secret or a token."""
-    root = Path(django.__file__).parents[1]
-    paths = sorted(path for path in root.rglob("*") if path.suffix in (".py", ".md", ".rst") or path.name == "METADATA")
+    """1,000 characters each of the docs and source of the packages that the product runs on, at their pinned versions.
+
+    Half mention a password, a secret or a token.
+    """
+    pinned = set(re.findall(r"(?m)^[\w-]+(?===)", (Path(__file__).parents[2] / "requirements.txt").read_text()))
+    packages = [each for each in importlib.metadata.distributions() if canonicalize_name(each.name) in pinned]
+    files = (Path(file.locate()) for package in packages for file in package.files)
+    paths = sorted({path for path in files if path.suffix in (".py", ".md", ".rst") or path.name == "METADATA"})
     random.shuffle(paths)
     wanted = {True: count // 2, False: count // 2}
     for path in paths:
