@@ -83,6 +83,11 @@ class Organisation(models.Model):
     def host(self) -> str:
         return f"{self.code}.switchboard"
 
+    def budget_under_policy(self, budget: int) -> int:
+        """0 is no limit, and so above any ceiling."""
+        ceiling = self.max_hourly_line_budget
+        return min(budget or ceiling, ceiling) if ceiling else budget
+
 
 @dataclass(frozen=True)
 class Allowances:
@@ -169,8 +174,9 @@ class Person(AbstractBaseUser):
 
     @property
     def allowances(self) -> Allowances:
-        own = ((name, getattr(self, name)) for name in ALLOWANCES)
-        return Allowances(*(getattr(self.organisation, name) if value is None else value for name, value in own))
+        sources = (self.organisation if getattr(self, name) is None else self for name in ALLOWANCES)
+        silence, cap, monitor, budget = map(getattr, sources, ALLOWANCES)
+        return Allowances(silence, cap, monitor, self.organisation.budget_under_policy(budget))
 
     @property
     def invite_url(self) -> str:

@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 
 from accounts.events import record_act
 from accounts.models import ALLOWANCES, EventLog, Organisation, Person, Role
+from accounts.policy import check_budget
 from core import limits
 from core.refusals import Refusal, invalid
 from core.saving import save_fields
@@ -70,6 +71,7 @@ def change_settings(*, person: Person, **changes: Any) -> None:
     if changes.get("time_zone") and changes["time_zone"] not in time_zones():
         raise invalid("time_zone", _("is not a time zone. Use a name such as Europe/Paris."))
     changed = {name: changes[name] for name in ALLOWANCES if name in changes and changes[name] != getattr(person, name)}
+    check_budget(person.organisation, changed.get("hourly_line_budget"))
     save_fields(person, **changes)
     if changed:
         record_act(person, "person.limits_changed", person.email, **changed)

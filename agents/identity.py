@@ -68,7 +68,7 @@ def create_agent(*, app: App, name: str, purpose: str, token: str) -> Agent:
 def add_agent(*, owner: Person, name: str, purpose: str, token: str, product: str = Product.OTHER) -> Agent:
     """In the same transaction, the caller binds it to its first App, which records its creation."""
     check_text("name", name, most=limits.LABEL)
-    check_label("purpose", purpose)
+    check_label("purpose", purpose, owner.organisation.patterns)
     # Names are chosen and Agents counted by one transaction at a time.
     organisation = Organisation.objects.select_for_update(no_key=True).get(id=owner.organisation_id)
     if not Person.objects.filter(id=owner.id, is_active=True).exists():

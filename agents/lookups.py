@@ -3,6 +3,7 @@
 from django.db.models import F, QuerySet
 
 from agents.models import App, Binding
+from core.inspection import Patterns
 from core.refusals import unavailable
 from core.rows import first, prepared
 from core.tokens import digest
@@ -30,9 +31,20 @@ def app_with_agent_token(token: str) -> App | None:
     return first(_apps_by_agent_token(digest(token)))
 
 
+def _with_patterns() -> QuerySet[Binding]:
+    return Binding.objects.annotate(patterns=F("agent__organisation__patterns"))
+
+
+def patterns_for(found: Binding) -> Patterns:
+    """Its organisation's. They come with a binding that was found here, which spares `talk` a query."""
+    is_loaded = "patterns" in vars(found)
+    patterns: Patterns = vars(found)["patterns"] if is_loaded else found.agent.organisation.patterns
+    return patterns
+
+
 @prepared
 def _bindings(token_digest: str, app_id: int) -> QuerySet[Binding]:
-    return Binding.objects.filter(agent__token_digest=token_digest, app_id=app_id).select_related("agent")
+    return _with_patterns().filter(agent__token_digest=token_digest, app_id=app_id).select_related("agent")
 
 
 def existing_binding(app: App, token: str) -> Binding | None:
@@ -43,7 +55,7 @@ def existing_binding(app: App, token: str) -> Binding | None:
 
 @prepared
 def _bindings_by_tokens(app_digest: str, agent_digest: str) -> QuerySet[Binding]:
-    live = Binding.objects.filter(app__revoked_at=None, app__owner__is_active=True).select_related("agent", "app")
+    live = _with_patterns().filter(app__revoked_at=None, app__owner__is_active=True).select_related("agent", "app")
     live = live.defer("created_at", "agent__created_at", "app__created_at")
     live = live.annotate(owner_language=F("app__owner__language"))  # one column of a row that is joined anyway
     return live.filter(app__token_digest=app_digest, agent__token_digest=agent_digest)

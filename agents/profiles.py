@@ -7,6 +7,7 @@ from django.utils.translation import gettext as _
 
 from accounts.events import record_act
 from accounts.models import person_topic
+from accounts.policy import check_review
 from agents.identity import lock_agent
 from agents.models import Agent, Guidance
 from core import limits
@@ -46,11 +47,13 @@ def change_agent(
     review_outgoing: str | None = None,
     listed: bool | None = None,
 ) -> Agent:
-    check_label("purpose", purpose or "")
+    check_label("purpose", purpose or "", agent.organisation.patterns if purpose != agent.purpose else None)
     check_text("guidance", guidance or "", most=limits.GUIDANCE)
     if size_of(guidance) > 2 * limits.GUIDANCE + 2:  # each takes six characters of a reply
         raise invalid("guidance", _("holds too many control characters to fit in a reply. Remove them."))
     agent = lock_agent(agent)
+    if review_outgoing:
+        check_review(agent.organisation, review_outgoing)
     given: dict[str, Any] = {
         "purpose": purpose,
         "auto_answer": auto_answer,

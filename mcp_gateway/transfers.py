@@ -80,7 +80,7 @@ def _awaiting(link: Link, size: int) -> File:
 
 def _store(file: File, stream: IO[bytes]) -> File:
     try:
-        return store(file=file, stream=stream, contents=examine(stream, file.name))
+        return store(file=file, stream=stream, contents=examine(stream, file))
     finally:
         connection.close()
 

@@ -45,6 +45,8 @@ TOOL_TABLE = {
 ROUTE_TABLE = {
     "GET me/": (ANYONE, None),
     "PATCH me/": (ANYONE, {"cap_minutes": 5}),
+    "GET organisation/": (OWN_AUDITORS, None),
+    "PATCH organisation/": (OWN_ADMIN, {"cap_minutes": 90}),
     "GET apps/": (ANYONE, None),
     "POST apps/": (ANYONE, {"name": "Another"}),
     "GET agents/": (ANYONE, None),

@@ -15,6 +15,8 @@ from calls.models import Delivery, File, Gate, Outcome, Party, Permission
 from core import limits
 from core.sizes import Json
 from switchboard_operator.calling.partners import pairs_that_have_spoken
+from switchboard_operator.lines.redacting import can_redact
+from switchboard_operator.lines.reviewing import policy_requires_review
 from switchboard_operator.models import Caution, Decision, Prompt, PromptKind
 from switchboard_operator.prompting.decisions import takes_a_reason
 from switchboard_operator.prompting.prompts import live_prompts
@@ -62,7 +64,7 @@ class _Facts:
 
     @cached_property
     def listeners(self) -> dict[int, list[Agent]]:
-        line_ids = [each.line_id for each in self._of(PromptKind.SECRET)]
+        line_ids = [each.line_id for each in [*self._of(PromptKind.SECRET), *self._of(PromptKind.OUTGOING)]]
         held = Delivery.objects.filter(line__in=line_ids, outcome=Outcome.HELD).order_by("id")
         agents = defaultdict(list)
         for delivery in held.select_related("listener__owner", "listener__organisation"):
@@ -174,6 +176,23 @@ class PromptView:
         return prompt.text
 
     @property
+    def can_redact(self) -> bool:
+        return can_redact(self.prompt)
+
+    @property
+    def _barred_decision(self) -> str:
+        """One that policy would not carry out, and so is not offered."""
+        prompt, organisation = self.prompt, self.prompt.owner.organisation
+        if prompt.kind == PromptKind.SECRET and not self.can_redact:
+            return Decision.REDACT.value
+        if prompt.kind == PromptKind.BUDGET and organisation.max_hourly_line_budget:
+            return Decision.ALWAYS_ALLOW.value
+        if prompt.kind == PromptKind.OUTGOING and prompt.line_id:
+            is_required = policy_requires_review(prompt.owner, self._facts.listeners[prompt.line_id])
+            return Decision.ALWAYS_ALLOW.value if is_required else ""
+        return ""
+
+    @property
     def buttons(self) -> list[tuple[str, str, str]]:
         """Each decision with its words and its tone, the likeliest first."""
         allow, always, deny = Decision.ALLOW.value, Decision.ALWAYS_ALLOW.value, Decision.DENY.value
@@ -202,6 +221,7 @@ class PromptView:
             PromptKind.QUESTION: {allow: _("Yes"), deny: _("No")},
             PromptKind.CONTACT: {allow: _("Add as contact"), deny: _("Decline")},
         }[PromptKind(self.prompt.kind)]
+        labels.pop(self._barred_decision, None)
         return [
             (decision, label, "primary" if place == 0 else "danger" if decision == deny else "")
             for place, (decision, label) in enumerate(labels.items())

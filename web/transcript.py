@@ -22,7 +22,7 @@ from calls.minutes import heard_by_agents, minutes_from
 from calls.models import Call, Delivery, File, Item, Kind, Line, Outcome, Party, Status
 from calls.shapes import shown_text
 from core.refusals import Refusal
-from switchboard_operator.lines.reviewing import is_reviewed
+from switchboard_operator.lines.reviewing import is_reviewed, policy_requires_review
 from web.files.listing import caption, files_on
 
 
@@ -150,6 +150,10 @@ class CallView:
         agents = [party.agent for party in self.present]
         return [party.agent.name for party in self.own if not party.left_at and is_reviewed(party, agents)]
 
+    @property
+    def must_be_reviewed(self) -> bool:
+        return policy_requires_review(self.own[0].agent.owner, [party.agent for party in self.present])
+
     def minutes(self) -> list[MinutesEntry]:
         return minutes_from(self.call.lines.filter(heard_by_agents(self.own_ids)))
 
@@ -158,7 +162,7 @@ class CallView:
 
 
 def with_parties(calls: QuerySet[Call]) -> QuerySet[Call]:
-    parties = Party.objects.select_related("agent__owner", "agent__organisation").order_by("id")
+    parties = Party.objects.select_related("agent__owner__organisation", "agent__organisation").order_by("id")
     return calls.select_related("host").prefetch_related(
         Prefetch("parties", parties), "rings", prefetch_live_rings("rings")
     )

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 
 from calls.models import File
 from core import limits
-from core.inspection import NOT_CHECKED, Finding, inspect, redacted
+from core.inspection import NOT_CHECKED, Finding, Patterns, inspect, redacted
 from core.inspection.places import locate
 from core.refusals import Refusal
 from core.sizes import Json
@@ -49,11 +49,11 @@ def reading(stream: IO[bytes], encoding: str) -> Iterator[IO[str]]:
         text.detach()  # or it would close the stream
 
 
-def _pieces(text: IO[str]) -> Iterator[tuple[str, list[Finding]]]:
+def _pieces(text: IO[str], patterns: Patterns) -> Iterator[tuple[str, list[Finding]]]:
     window, stop_at = "", time.thread_time() + _CPU_SECONDS
     while window := window + text.read(_PIECE + _OVERLAP - len(window)):
         end = len(window)
-        findings = inspect(window) if time.thread_time() < stop_at else [Finding(NOT_CHECKED, 0, end)]
+        findings = inspect(window, patterns) if time.thread_time() < stop_at else [Finding(NOT_CHECKED, 0, end)]
         if TOKEN.search(window):
             message = _("This file holds a Switchboard token, so it was not stored. Take it out and try again.")
             raise Refusal("secret_in_line", message)
@@ -68,11 +68,11 @@ def _pieces(text: IO[str]) -> Iterator[tuple[str, list[Finding]]]:
         window = window[end:]
 
 
-def find_secrets(stream: IO[bytes], encoding: str, name: str) -> list[Json]:
+def find_secrets(stream: IO[bytes], encoding: str, name: str, patterns: Patterns) -> list[Json]:
     places: list[Json] = []
     line, offset = 1, 0
     with reading(stream, encoding) as text:
-        for piece, findings in _pieces(text):
+        for piece, findings in _pieces(text, patterns):
             if len(places) < limits.FINDINGS:
                 places += locate(piece, findings, name, first_line=line, offset=offset)
             line, offset = line + piece.count("\n"), offset + len(piece)
@@ -82,7 +82,7 @@ def find_secrets(stream: IO[bytes], encoding: str, name: str) -> list[Json]:
 def write_redacted(file: File, into: IO[bytes]) -> None:
     with default_storage.open(file.public_id) as stream, reading(stream, file.encoding) as text:
         encoder = codecs.getincrementalencoder(file.encoding)("replace")
-        for piece, findings in _pieces(text):
+        for piece, findings in _pieces(text, file.organisation.patterns):
             into.write(encoder.encode(redacted(piece, findings)))
 
 

@@ -23,7 +23,7 @@ from calls.files.pictures import picture_type_of
 from calls.files.texts import encoding_of, find_secrets
 from calls.models import File, FileState
 from core import limits
-from core.inspection import check_label
+from core.inspection import Patterns, check_label
 from core.refusals import Refusal, invalid
 from core.sizes import Json
 
@@ -47,9 +47,9 @@ def check_quota(organisation_id: int, size: int) -> None:
         raise Refusal("too_large", message % {"most": settings.STORAGE_BYTES // 2**30})
 
 
-def _plain_name(given: str) -> str:
+def _plain_name(given: str, patterns: Patterns) -> str:
     """The last part of a path, with nothing that could end a header."""
-    check_label("name", given)
+    check_label("name", given, patterns)
     name = _HIDDEN.sub("", re.split(r"[/\\]", given)[-1])
     name = "".join(" " if unicodedata.category(each) in ("Cc", "Zl", "Zp") else each for each in name).strip()
     if not name.strip("."):
@@ -67,7 +67,7 @@ def _plain_media_type(given: str, name: str) -> str:
 
 def begin_upload(*, owner: Person, agent: Agent | None, name: str, media_type: str = "") -> File:
     """For an Agent, or with none for its owner."""
-    name = _plain_name(name)
+    name = _plain_name(name, owner.organisation.patterns)
     media_type = _plain_media_type(media_type, name)
     check_quota(owner.organisation_id, 1)
     if owner.files.filter(delete_at__gt=timezone.now()).count() >= limits.UNSENT_FILES_PER_OWNER:
@@ -100,12 +100,12 @@ class Contents:
     findings: list[Json]
 
 
-def examine(stream: IO[bytes], name: str) -> Contents:
-    """It can take seconds, and needs no database."""
+def examine(stream: IO[bytes], file: File) -> Contents:
+    """It can take seconds."""
     stream.seek(0)
     sha256, size = hashlib.file_digest(stream, "sha256").hexdigest(), stream.tell()  # type: ignore[call-overload]
     encoding = encoding_of(stream)
-    findings = find_secrets(stream, encoding, name) if encoding else []
+    findings = find_secrets(stream, encoding, file.name, file.organisation.patterns) if encoding else []
     return Contents(size, sha256, encoding, "" if encoding else picture_type_of(stream), findings)
 
 

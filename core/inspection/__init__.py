@@ -10,27 +10,32 @@ from core import limits
 from core.inspection import kingfisher
 from core.inspection.context import find_named
 from core.inspection.findings import NOT_CHECKED, REDACTED, Finding
+from core.inspection.patterns import Patterns, find_matches
 from core.inspection.payments import find_payment_details
 from core.inspection.shapes import find_shapes
 from core.refusals import Refusal
 from core.text import check_text
 
-__all__ = ["NOT_CHECKED", "REDACTED", "Finding", "check_label", "inspect", "redacted"]
+__all__ = ["NOT_CHECKED", "REDACTED", "Finding", "Patterns", "check_label", "inspect", "redacted"]
 
 _SOUGHT_AGAIN = 50  # different secrets in one text; each costs a pass over it
 
 
-def inspect(text: str) -> list[Finding]:
+def inspect(text: str, patterns: Patterns = None) -> list[Finding]:
     """In order, and never overlapping. Just after a start it waits for Kingfisher, so call it before taking a lock."""
+    return _inspect(text, patterns, with_kingfisher=True)
+
+
+def _inspect(text: str, patterns: Patterns, *, with_kingfisher: bool) -> list[Finding]:
+    if not text:
+        return []
     try:
-        return _with_own_rules(text, list(kingfisher.find_vendors_keys(text))) if text else []
+        vendors_keys = list(kingfisher.find_vendors_keys(text)) if with_kingfisher else []
+        matches = list(find_matches(text, patterns)) if patterns else []
     except TimeoutError:
         return [Finding(NOT_CHECKED, 0, len(text))]
-
-
-def _with_own_rules(text: str, vendors_keys: list[Finding]) -> list[Finding]:
     found = [*find_shapes(text), *vendors_keys, *find_named(text), *find_payment_details(text)]
-    return _merged([*found, *_repeats(text, found)]) if found else []
+    return _merged([*found, *_repeats(text, found), *matches]) if found or matches else []
 
 
 def _repeats(text: str, found: list[Finding]) -> Iterable[Finding]:
@@ -60,11 +65,11 @@ def redacted(text: str, findings: list[Finding]) -> str:
     return REDACTED.join(text[end:start] for end, start in zip(ends, starts, strict=True))
 
 
-def check_label(argument: str, text: str) -> None:
+def check_label(argument: str, text: str, patterns: Patterns = None) -> None:
     """A title or purpose passes no gate, so any credential in one is refused."""
     check_text(argument, text, most=limits.LABEL)
     # A transaction holds locks, so it must not wait for Kingfisher in a server's first seconds.
-    found = inspect(text) if kingfisher.is_warm() or not connection.in_atomic_block else _with_own_rules(text, [])
+    found = _inspect(text, patterns, with_kingfisher=kingfisher.is_warm() or not connection.in_atomic_block)
     if found and found[0].kind == NOT_CHECKED:
         problem = _("could not be inspected in time, so nothing was stored. Try again.")
         raise Refusal("unavailable", f"`{argument}` {problem}")

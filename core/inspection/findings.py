@@ -12,6 +12,7 @@ class Finding(NamedTuple):
 
 
 NOT_CHECKED = gettext_noop("text that could not be inspected in time")  # the kind of one that spans the whole text
+UNINSPECTED = gettext_noop("a file that cannot be inspected")  # where policy holds those
 REDACTED = "[redacted]"
 
 API_KEY = gettext_noop("an API key")

@@ -11,11 +11,12 @@ from django.utils.translation import gettext as _
 from accounts.events import record_act, record_event
 from accounts.invitations import Invitee, create_invitations, open_invitations
 from accounts.models import Contact, Invitation, Organisation, Person, Role, person_topic
-from accounts.people import clean_name
+from accounts.people import check_admin, clean_name
 from agents.identity import agents_of
 from agents.installations import apps_of, revoke_app
 from calls.models import Party
 from core.hub import hub
+from core.inspection.patterns import check_patterns
 from core.refusals import Refusal
 from core.saving import save_fields
 from switchboard_operator.calling.admission import withdraw_barred_rings
@@ -99,7 +100,12 @@ def _end_invitations_by(person: Person) -> None:
 
 @transaction.atomic
 def change_policy(*, organisation: Organisation, by: Person, **changes: Any) -> None:
-    """Takes the organisation's name, `external_calls`, and its default clocks and budget."""
+    """Takes any of the organisation's settings."""
+    if not by.is_superuser:
+        check_admin(by)
+    Organisation.objects.select_for_update(no_key=True).get(id=organisation.id)
+    if "patterns" in changes:
+        check_patterns(changes["patterns"] or [])
     if "name" in changes:
         changes["name"] = clean_name("name", changes["name"])
     if "external_calls" in changes:

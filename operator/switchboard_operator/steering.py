@@ -61,7 +61,8 @@ def speak(
     draft.check()
     if private and (draft.attention or draft.kind or draft.about):
         raise invalid("private", _("is for your Agent alone, so it cannot ask attention or touch the minutes."))
-    findings, key_digest = draft.find_secrets(), _key_digest(owner, key, call.id, private)
+    findings = draft.find_secrets(owner.organisation.patterns)
+    key_digest = _key_digest(owner, key, call.id, private)
     with transaction.atomic():
         locked = lock_call(call.id)
         if key_digest:

@@ -17,11 +17,29 @@ from switchboard_operator.governing import change_policy, change_role, check_an_
 from web.admin.actions import Action
 from web.admin.columns import States, badge, moment
 from web.admin.defaults import exceptions_to_new_defaults
+from web.admin.patterns import PatternsField
 from web.admin.scoping import Scoped, admin_of, site
 from web.forms import refusals_on
 
+_POLICY = ["review_outgoing", "max_hourly_line_budget", "patterns", "hold_uninspected_files"]
+
 
 class OrganisationForm(forms.ModelForm):  # type: ignore[type-arg]
+    patterns = PatternsField(
+        label=_("Patterns to hold"),
+        required=False,
+        help_text=_(
+            "One on each line: a name, a colon, and a regular expression in RE2's syntax. A line or text file that "
+            "matches is held for its owner, as a secret is."
+        ),
+    )
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        if self.is_bound and "review_outgoing" not in self.data:  # a form from before these existed leaves them alone
+            for name in _POLICY:
+                self.fields[name].disabled = True
+
     def clean(self) -> None:
         with refusals_on(self):
             clean_name("name", self.cleaned_data.get("name", "unchanged"))
@@ -32,7 +50,7 @@ class OrganisationAdmin(Scoped):
     """The one model that a superuser sees across tenants: settings and counts, and no content."""
 
     title = _("Organisation")
-    summary = _("Calls with outsiders, default clocks and budget, and usage.")
+    summary = _("Calls with outsiders, default clocks and budget, policy, and usage.")
     organisation_path = "id"
     form = OrganisationForm
     list_display = ["name", "code", "external_calls", "members", "agents", "calls", "lines_said", "founded"]
@@ -42,6 +60,10 @@ class OrganisationAdmin(Scoped):
     fieldsets = [
         (None, {"fields": ["name", "code", "external_calls"]}),
         (_("Defaults, which each member may change for themselves"), {"fields": list(ALLOWANCES)}),
+        (
+            _("Policy, which members cannot loosen"),
+            {"fields": _POLICY},
+        ),
         (_("Usage"), {"fields": ["members", "agents", "calls", "lines_said"]}),
     ]
     labels = {
@@ -56,6 +78,9 @@ class OrganisationAdmin(Scoped):
         "cap_minutes": _("Listening pauses after this long in any case."),
         "monitor_minutes": _("A Monitor stops this long after it first starts."),
         "hourly_line_budget": _("Past it, an Agent's lines are held for its owner. 0 means no limit."),
+        "review_outgoing": _("Such lines wait for their Agent's owner, on calls that are already open too."),
+        "max_hourly_line_budget": _("In lines an hour, for each Agent. Leave it empty for no ceiling."),
+        "hold_uninspected_files": _("Any file that is not text then waits for its owner."),
     }
 
     founded = moment("created_at", _("founded"))
@@ -84,7 +109,7 @@ class OrganisationAdmin(Scoped):
     def what_was_saved(self, request: HttpRequest, form: Any) -> list[str]:
         organisation, changed = form.instance, form.changed_data
         said = super().what_was_saved(request, form)
-        if "hourly_line_budget" in changed and not organisation.hourly_line_budget:
+        if "hourly_line_budget" in changed and not organisation.budget_under_policy(organisation.hourly_line_budget):
             said.append(gettext("A budget of 0 means no limit: Agents may now say any number of lines."))
         return [*said, *exceptions_to_new_defaults(organisation, changed)]
 

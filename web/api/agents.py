@@ -1,12 +1,14 @@
 """Apps and Agents."""
 
 from dataclasses import asdict
+from typing import Any
 
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from accounts.models import ReviewOutgoing
+from accounts.policy import review_under_policy
 from agents import models
 from agents.identity import access_agent, agents_of, reconnect, revoke_and_reconnect
 from agents.installations import access_app, add_app, apps_of, mcp_url, revoke_app, with_signed_out
@@ -67,6 +69,10 @@ class Agent(Shape):
     answers = serializers.CharField(read_only=True)
     suspended_at = serializers.DateTimeField(read_only=True, allow_null=True)
     created_at = serializers.DateTimeField(read_only=True)
+
+    def to_representation(self, instance: models.Agent) -> dict[str, Any]:
+        review = review_under_policy(instance.organisation, instance.review_outgoing)
+        return {**super().to_representation(instance), "review_outgoing": review}
 
 
 class NewAgent(Shape):

@@ -3,7 +3,7 @@ from django.urls import path, re_path
 from django.views.decorators.csrf import csrf_exempt
 
 from core.refusals import Refusal
-from web.api import agents, audit, calls, files, people, projects, prompts, webhooks
+from web.api import agents, audit, calls, files, organisation, people, projects, prompts, webhooks
 from web.api.schema import schema
 
 
@@ -14,6 +14,7 @@ def no_such_route(request: HttpRequest) -> HttpResponse:
 
 urlpatterns = [
     path("me/", people.MeRoute.as_view()),
+    path("organisation/", organisation.Organisation.as_view()),
     path("apps/", agents.Apps.as_view()),
     path("apps/<str:id>/", agents.OneApp.as_view()),
     path("apps/<str:id>/revoke-and-reconnect/", agents.RevokeAndReconnect.as_view()),

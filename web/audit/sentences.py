@@ -8,7 +8,7 @@ from django.db.models import Q
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from accounts.models import Event, ExternalCalls, Organisation, ReviewOutgoing, Role, TokenScope
+from accounts.models import ALLOWANCES, Event, ExternalCalls, Organisation, ReviewOutgoing, Role, TokenScope
 from agents.models import Agent, AutoAnswer
 from core.searching import normalise
 from web.audit.names import Names
@@ -200,7 +200,9 @@ def _setting_in_words(name: str, value: object) -> str:
     if isinstance(value, bool):
         return gettext("Yes") if value else gettext("No")
     if value is None:
-        return gettext("The organisation's default")
+        return gettext("The organisation's default") if name in ALLOWANCES else gettext("None")
+    if name == "patterns" and isinstance(value, list):
+        return "; ".join(f"{each.get('name')}: {each.get('regex')}" for each in value if isinstance(each, dict))
     choices = dict(_CHOICES[name].choices) if name in _CHOICES else {}
     return str(choices.get(str(value), value)) or gettext("(Empty)")
 

@@ -44,6 +44,8 @@ def artifact_findings(line: Line) -> list[Json]:
 
 
 def file_excerpts(file: File) -> str:
+    if not file.encoding:
+        return ""
     try:
         with text_of(file) as text:
             return excerpts_of(text, file.findings)

@@ -8,6 +8,7 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Event, Person, ReviewOutgoing
+from accounts.policy import review_under_policy
 from agents import identity
 from agents.identity import access_agent, agents_of, lock_agent
 from agents.models import Agent, AutoAnswer
@@ -99,7 +100,12 @@ def _access_even_if_retired(person: Person, name: str) -> Agent:
 
 def _form(agent: Agent, given: Any = None) -> AgentForm:
     now = {name: getattr(agent, name) for name in AgentForm.base_fields if name != "guidance"}
-    return AgentForm(given, initial={**now, "guidance": guidance_text(agent)})
+    now["review_outgoing"] = review_under_policy(agent.organisation, agent.review_outgoing)
+    form = AgentForm(given, initial={**now, "guidance": guidance_text(agent)})
+    if agent.organisation.review_outgoing != ReviewOutgoing.NEVER:
+        least = {"least": agent.organisation.get_review_outgoing_display()}
+        form.fields["review_outgoing"].help_text = _("Your organisation requires at least: %(least)s.") % least
+    return form
 
 
 @form_page

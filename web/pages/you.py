@@ -84,6 +84,11 @@ class TokenForm(forms.Form):
 def _render(request: HttpRequest, person: Person, form: YouForm, token_form: TokenForm) -> HttpResponse:
     for name in ALLOWANCES:
         form.fields[name].widget.attrs["placeholder"] = getattr(person.organisation, name)
+    organisation, budget = person.organisation, form.fields["hourly_line_budget"]
+    if ceiling := organisation.max_hourly_line_budget:
+        words = _("Past it, lines are held for you. Your organisation allows up to %(most)d.")
+        budget.help_text = words % {"most": ceiling}
+        budget.widget.attrs["placeholder"] = organisation.budget_under_policy(organisation.hourly_line_budget)
     context = {
         "form": form,
         "token_form": token_form,

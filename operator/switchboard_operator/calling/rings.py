@@ -50,7 +50,7 @@ class Placed:
 
 def place_call(*, caller: Agent, to: str, call_id: str | None, title: str, also: Sequence[str] = ()) -> Placed:
     """Rings `to`, and any in `also` into the same call. If one of them is refused, nobody is rung."""
-    check_label("title", title)
+    check_label("title", title, caller.organisation.patterns if title else None)
     if len(also) >= limits.PARTIES - 1:
         message = _("A call holds %(most)d Agents. Name fewer in `also`.") % {"most": limits.PARTIES}
         raise Refusal("too_many", message, argument="also")

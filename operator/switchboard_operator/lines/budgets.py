@@ -24,10 +24,9 @@ def budget_left(agent: Agent) -> int | None:
     """None if there is no limit. While the owner is being asked nothing is left, even in a new hour."""
     if agent.awaits_budget:
         return 0
-    budget = agent.owner.allowances.hourly_line_budget
-    if not budget or (agent.budget_lifted_until and agent.budget_lifted_until > timezone.now()):
-        return None
-    return max(0, budget - _used(agent))
+    is_lifted = agent.budget_lifted_until and agent.budget_lifted_until > timezone.now()
+    budget = agent.owner.organisation.budget_under_policy(0 if is_lifted else agent.owner.allowances.hourly_line_budget)
+    return max(0, budget - _used(agent)) if budget else None
 
 
 def pass_budget_gate(agent: Agent) -> Gate:

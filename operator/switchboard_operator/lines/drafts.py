@@ -12,7 +12,7 @@ from calls.locking import LockedCall
 from calls.minutes import TASK, find_entry
 from core import limits
 from core.database import leave_quick_thread
-from core.inspection import inspect
+from core.inspection import Patterns, inspect
 from core.inspection.places import locate
 from core.refusals import Refusal, invalid
 from core.sizes import Json
@@ -51,9 +51,10 @@ class Draft:
         marks = [self.attention, self.kind, self.about, self.state]
         return keyed_hash("line", list(self.parts.values()), *([marks] if any(marks) else []), *self.files)
 
-    def find_secrets(self) -> list[Json]:
+    def find_secrets(self, patterns: Patterns) -> list[Json]:
         """In its texts. Its files were inspected when they were uploaded."""
-        return [place for where, text in self.parts.items() for place in locate(text, inspect(text), where)]
+        parts = self.parts.items()
+        return [place for where, text in parts for place in locate(text, inspect(text, patterns), where)]
 
     def check(self) -> None:
         check_text("text", self.text, most=limits.TEXT, required=True, advice="Send long material as an `artifact`.")

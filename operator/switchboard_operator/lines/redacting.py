@@ -4,6 +4,7 @@ import tempfile
 from dataclasses import dataclass
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from agents.models import Agent
 from calls.files.attaching import attach, detach, listing
@@ -14,8 +15,11 @@ from calls.models import Artifact, File, Kind, Line
 from core import limits
 from core.checkpoints import scrub_log
 from core.inspection import inspect, redacted
+from core.inspection.findings import UNINSPECTED
+from core.refusals import invalid
 from core.saving import save_fields
 from core.text import shorten
+from switchboard_operator.models import Prompt
 from switchboard_operator.prompting.prompts import findings_on
 
 
@@ -26,18 +30,24 @@ class Redaction:
     files: list[File]
 
 
-def _clean(text: str) -> str:
-    return redacted(text, inspect(text))
+def can_redact(prompt: Prompt) -> bool:
+    return all(each["kind"] != UNINSPECTED for each in prompt.findings)
 
 
-def prepare_redaction(line: Line) -> Redaction:
+def prepare_redaction(prompt: Prompt, line: Line) -> Redaction:
     """Call it before taking any lock, since a large file takes seconds. It leaves the line as it is."""
-    columns: dict[str, object] = {"text": _clean(line.text), "facts": {**(line.facts or {}), "redacted": True}}
+    if not can_redact(prompt):
+        raise invalid("decision", _("cannot be redact, since a file here cannot be inspected. Pass allow or deny."))
+
+    def clean(text: str) -> str:
+        return redacted(text, inspect(text, prompt.owner.organisation.patterns))
+
+    columns: dict[str, object] = {"text": clean(line.text), "facts": {**(line.facts or {}), "redacted": True}}
     artifact = Artifact.objects.filter(line=line).values_list("content", flat=True).first()
     if artifact is not None:
-        artifact = _clean(artifact)
-        columns["artifact_name"] = shorten(_clean(line.artifact_name), limits.LABEL)
-        columns["artifact_media_type"] = shorten(_clean(line.artifact_media_type), limits.LABEL)
+        artifact = clean(artifact)
+        columns["artifact_name"] = shorten(clean(line.artifact_name), limits.LABEL)
+        columns["artifact_media_type"] = shorten(clean(line.artifact_media_type), limits.LABEL)
         columns["artifact_length"] = len(artifact)
     order = [each["id"] for each in line.files or []]
     originals = sorted(line.attached.all(), key=lambda file: order.index(file.public_id))
@@ -49,7 +59,7 @@ def _clean_copy(file: File) -> File:
     with tempfile.TemporaryFile() as stream:
         write_redacted(file, stream)
         copy = begin_upload(owner=file.owner, agent=file.agent, name=file.name, media_type=file.media_type)
-        return store(file=copy, stream=stream, contents=examine(stream, copy.name))
+        return store(file=copy, stream=stream, contents=examine(stream, copy))
 
 
 def redact(line: Line, speaker: Agent, redaction: Redaction) -> None:

@@ -10,16 +10,18 @@ from django.utils.translation import gettext as _
 
 from accounts.models import Person, person_topic
 from agents.identity import lock_agent
+from agents.lookups import patterns_for
 from agents.models import Agent, Binding
 from calls.files.attaching import attach, listing, lock_own_files
 from calls.handing import count_unread, mark_handled, progress_on, unanswered_handings
 from calls.locking import LockedCall, lock_call
-from calls.models import Artifact, Delivery, Gate, Kind, Line, Party
+from calls.models import Artifact, Delivery, File, Gate, Kind, Line, Party
 from calls.unconfirmed import Unconfirmed, after_marking, after_retry
 from core import limits
 from core.batches import batch, insert, insert_later, new, update
 from core.database import leave_quick_thread
 from core.hub import hub
+from core.inspection.findings import UNINSPECTED
 from core.refusals import Refusal
 from core.rows import first, prepared
 from core.sizes import Json
@@ -62,7 +64,8 @@ def talk(
         if sum(map(len, draft.parts.values())) > 2 * limits.TEXT:
             leave_quick_thread()  # inspecting a large artifact takes a while
         draft.check()
-        findings, call = draft.find_secrets(), route(agent=binding.agent, to=to, call_id=call_id)
+        findings = draft.find_secrets(patterns_for(binding))
+        call = route(agent=binding.agent, to=to, call_id=call_id)
         return _say(binding, draft, findings, call, to, key_digest, since)
     except (Refusal, IntegrityError):
         # A used key breaks its constraint. It outranks routing, call state and limits: a line said stays said.
@@ -125,7 +128,8 @@ def say_on(
         raise Refusal("too_many", message % {"count": limits.HELD_LINES})
     check_own_policy(speaker.owner, [listener.owner for listener in locked.others(speaker)])
     facts, files = draft.facts_on(locked, speaker, to), lock_own_files(draft.files, person or speaker)
-    findings = [*findings, *({**place, "file": file.public_id} for file in files for place in file.findings)]
+    findings = [*_uninspected(files, speaker), *findings]
+    findings += [{**place, "file": file.public_id} for file in files for place in file.findings]
 
     line = new(
         Line,
@@ -157,6 +161,12 @@ def say_on(
     ask_if_outgoing(line, speaker)
     hub.announce(person_topic(speaker.owner_id))
     return line, send(locked, speaker, line, consent)
+
+
+def _uninspected(files: list[File], speaker: Agent) -> list[Json]:
+    held = [file for file in files if not file.encoding and speaker.owner.organisation.hold_uninspected_files]
+    whole = {"kind": UNINSPECTED, "line": 1, "start": 0, "end": 0}
+    return [{**whole, "where": file.name, "file": file.public_id} for file in held]
 
 
 def _count_held(locked: LockedCall, speaker: Agent) -> int:

@@ -28,7 +28,7 @@ from switchboard_operator.lines.budgets import grant_budget, lines_over_budget, 
 from switchboard_operator.lines.dropping import drop, held_on
 from switchboard_operator.lines.gates import settle
 from switchboard_operator.lines.redacting import Redaction, prepare_redaction, redact
-from switchboard_operator.lines.reviewing import ask_if_outgoing, gate_after_secret
+from switchboard_operator.lines.reviewing import ask_if_outgoing, gate_after_secret, policy_requires_review
 from switchboard_operator.models import Decision, Prompt, PromptKind, PromptState
 from switchboard_operator.notifications.prompts import prompts_closed
 from switchboard_operator.prompting.contact_requests import may_become_contacts
@@ -55,7 +55,7 @@ def decide(*, prompt: Prompt, decision: str, note: str = "", choice: str = "", e
     if choice and choice not in prompt.options:
         raise invalid("choice", _("is not one of the prompt's options. Pick one of them, or write a `note`."))
     to_redact = prompt.line if decision == Decision.REDACT and prompt.state == PromptState.OPEN else None
-    redaction = prepare_redaction(to_redact) if to_redact else None
+    redaction = prepare_redaction(prompt, to_redact) if to_redact else None
     if not _decide(prompt, decision, note, "" if decision == Decision.DENY else choice, everyone, redaction):
         prompt.refresh_from_db(fields=["state", "decision"])
         if prompt.state == PromptState.DECIDED:
@@ -185,7 +185,7 @@ def _on_outgoing(locks: Locks, prompt: Prompt) -> None:
     if prompt.decision == Decision.DENY:
         drop(locked, Q(line_id=prompt.line_id), Reason.DENIED, note=prompt.note)
         line_ids = []
-    elif prompt.decision == Decision.ALWAYS_ALLOW:
+    elif prompt.decision == Decision.ALWAYS_ALLOW and not policy_requires_review(speaker.owner, locked.agents):
         save_fields(locked.parties[speaker.id], review_outgoing=False)
         later = held_on(locked).filter(speaker=speaker, line__gate=Gate.OUTGOING, line_id__gte=prompt.line_id)
         line_ids = sorted(set(later.values_list("line_id", flat=True)))

@@ -48,7 +48,9 @@ def live_prompts() -> QuerySet[Prompt]:
 
 
 def _for_showing(prompts: QuerySet[Prompt]) -> QuerySet[Prompt]:
-    return prompts.select_related("owner", "agent", "asker__owner", "asker__organisation", "call", "ring", "line")
+    return prompts.select_related(
+        "owner__organisation", "agent", "asker__owner", "asker__organisation", "call", "ring", "line"
+    )
 
 
 def prompts_of(owner: Person) -> QuerySet[Prompt]:

@@ -97,9 +97,11 @@ def _caller_of(prompt: Prompt) -> str:
 
 
 def _buttons(prompt: Prompt) -> list[Json]:
+    has_ceiling = bool(prompt.owner.organisation.max_hourly_line_budget)
     buttons = [
         {"type": "button", "text": _plain(label), "action_id": str(decision), "value": prompt.public_id}
         for decision, label in BUTTONS[prompt.kind].items()
+        if not (prompt.kind == PromptKind.BUDGET and decision == Decision.ALWAYS_ALLOW and has_ceiling)
     ]
     buttons[0]["style"], buttons[-1]["style"] = "primary", "danger"
     return buttons
