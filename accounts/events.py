@@ -1,6 +1,7 @@
 """Each organisation's append-only event log."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
@@ -10,6 +11,18 @@ from accounts.models import Event, EventLog, Person
 from core.times import iso
 
 OPERATOR = "Operator"
+
+
+@dataclass(frozen=True)
+class Provisioner:
+    """An organisation's identity provider, acting through SCIM."""
+
+    organisation_id: int
+    email = "SCIM"  # what the record calls it
+    is_admin = True
+
+
+Actor = Person | Provisioner
 
 
 def sealed_values(event: Mapping[str, Any], at: str | None) -> tuple[object, object]:
@@ -50,10 +63,10 @@ def record_event(
 
 
 def record_act(
-    person: Person, kind: str, subject: str = "", /, *, facts: dict[str, Any] | None = None, **details: Any
+    person: Actor, kind: str, subject: str = "", /, *, facts: dict[str, Any] | None = None, **details: Any
 ) -> None:
-    """An event that a person caused in their own organisation."""
-    facts = {"person": person.id, **(facts or {})}
+    """An event that a person, or SCIM, caused in their own organisation."""
+    facts = facts if isinstance(person, Provisioner) else {"person": person.id, **(facts or {})}
     record_event(
         organisation_id=person.organisation_id, actor=person.email, kind=kind, subject=subject, facts=facts, **details
     )

@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 from accounts.events import record_act
 from accounts.models import Invitation, Person
 from accounts.people import add_member, check_admin
+from accounts.returning import release_addresses
 from core import limits
 from core.refusals import Refusal
 from core.tokens import digest
@@ -53,6 +54,7 @@ def create_invitations(*, by: Person, invitees: Sequence[Invitee]) -> list[Invit
     check_how_many(len(invitees))
     now, emails = timezone.now(), [each.email for each in invitees]
     open_invitations().filter(organisation=by.organisation, email__in=emails).update(expires_at=now)
+    release_addresses(emails=emails, by=by)
     invitations = [
         Invitation(
             organisation=by.organisation,

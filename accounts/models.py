@@ -16,9 +16,11 @@ from django.utils.translation import gettext_lazy as _
 from core import limits
 from core.keys import SESSIONS, keyring
 from core.languages import Language
+from core.times import iso
 from core.tokens import Prefix, derive_token, new_id
 
 MINUTES = [MinValueValidator(1), MaxValueValidator(7 * 24 * 60)]
+RELEASED = ".left-"  # begins the mark that `accounts.returning` adds to an address
 LINES = [MaxValueValidator(1_000_000)]
 
 
@@ -127,6 +129,7 @@ class Person(AbstractBaseUser):
     email_is_verified = models.BooleanField(default=False, db_default=False)
     # Inactive, but an admin or SCIM can bring them back. Anyone else who is inactive was off-boarded.
     is_deactivated = models.BooleanField(default=False, db_default=False)
+    deactivated_at = models.DateTimeField(null=True)  # the last time, which reactivation leaves as it is
     is_erased = models.BooleanField(default=False, db_default=False)  # their name and email are a pseudonym
 
     _loaded: dict[str, Any] | None = None  # the row as it was read
@@ -158,7 +161,18 @@ class Person(AbstractBaseUser):
     def get_session_auth_hash(self) -> str:
         """Django's own hash, but from the keyring, so that sessions and OAuth grants outlive the secret key."""
         salt = "django.contrib.auth.models.AbstractBaseUser.get_session_auth_hash"
-        return salted_hmac(salt, self.password, secret=keyring.key_for(SESSIONS), algorithm="sha256").hexdigest()
+        value = self.password + (iso(self.deactivated_at) or "")  # so a session never outlives a deactivation
+        return salted_hmac(salt, value, secret=keyring.key_for(SESSIONS), algorithm="sha256").hexdigest()
+
+    @property
+    def is_off_boarded(self) -> bool:
+        return not (self.is_active or self.is_deactivated)
+
+    @property
+    def email_as_used(self) -> str:
+        """What the record calls them, even after their address was released."""
+        was_released = self.is_off_boarded and RELEASED in self.email and self.email.endswith(".invalid")
+        return self.email.rpartition(RELEASED)[0] if was_released else self.email
 
     @property
     def is_admin(self) -> bool:

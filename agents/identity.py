@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from accounts.events import record_act, record_event
+from accounts.events import Actor, record_act, record_event
 from accounts.models import Organisation, Person, person_topic
 from agents.installations import add_app, agents_known_to, mcp_url, revoke_app
 from agents.lookups import existing_binding
@@ -127,7 +127,7 @@ def make_fresh(bindings: QuerySet[Binding]) -> None:
     bindings.update(cursor=None, last_selection=Selection.WAITING, offered_until=timezone.now() - limits.WORKING)
 
 
-def replace_token(agent: Agent, *, by: Person, token: str | None) -> None:
+def replace_token(agent: Agent, *, by: Actor, token: str | None) -> None:
     """Ends the locked Agent's token, with its parked polls and its per-Agent URL."""
     hub.announce(agent.topic, person_topic(agent.owner_id))
     save_fields(agent, token_digest=digest(token) if token else None, listen_polled_at=None, monitor_polled_at=None)

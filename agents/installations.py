@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from accounts.events import lock_log, record_act
+from accounts.events import Actor, lock_log, record_act
 from accounts.models import Person, person_topic
 from accounts.people import clean_name
 from agents.models import Agent, App, Grant, Product
@@ -105,7 +105,7 @@ def note_use(*, app: App, client_name: str = "") -> None:
 
 
 @transaction.atomic
-def revoke_app(*, app: App, by: Person) -> bool:
+def revoke_app(*, app: App, by: Actor) -> bool:
     """False if it was revoked already."""
     lock_log(app.owner.organisation_id)  # before the App's row, as off-boarding has it
     if not App.objects.filter(id=app.id, revoked_at=None).update(revoked_at=timezone.now()):

@@ -119,6 +119,11 @@ class Agent(models.Model):
         return self.retired_at is None and self.suspended_at is None
 
     @property
+    def is_suspended_with_owner(self) -> bool:
+        """By its owner's deactivation alone, so that their reactivation lifts it."""
+        return not self.retired_at and self.suspended_at is not None and self.suspended_at == self.owner.deactivated_at
+
+    @property
     def topic(self) -> str:
         return agent_topic(self.token_digest)
 

@@ -143,6 +143,8 @@ TABLE = [
     admin_action("agents/agent", "{tester}", "resume"),
     admin_action("agents/app", "{app}", "revoke"),
     admin_action("accounts/invitation", lambda: Invitation.objects.latest("id").id, "withdraw"),
+    admin_action("accounts/person", "{noor}", "deactivate"),
+    admin_action("accounts/person", "{noor}", "reactivate"),
     admin_action("accounts/person", "{noor}", "off_board"),
     Act("/accounts/signup/", fields={"name": "Ada", "email": "ada@example.com", "password1": PASSWORD}, who="ada"),
     Act("/accounts/reauthenticate/", fields={"password": PASSWORD}, who="ada"),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import OuterRef, Subquery
+from django.db.models import Exists, OuterRef, Subquery
 from django.utils.translation import gettext as _
 
 from accounts.models import Organisation
@@ -64,7 +64,10 @@ def _apps_agree_on_owner(organisation: Organisation, agent: Row) -> bool:
     if app is None or app["app__owner_id"] != agent["owner_id"]:
         return False
     added = organisation.events.filter(subject=app["app__name"], kind="app.added", details__app=app["app__public_id"])
-    return not organisation.people.filter(email__in=added.values("actor")).exclude(id=agent["owner_id"]).exists()
+    # Someone who joined later, with an address that its owner left behind, did not add it.
+    by_them = added.filter(actor=OuterRef("email"), at__gte=OuterRef("joined_at"))
+    named = organisation.people.filter(Exists(by_them), email__in=added.values("actor"))
+    return not named.exclude(id=agent["owner_id"]).exists()
 
 
 def _guidance_faults(organisation: Organisation, agent: Row) -> Iterator[str]:

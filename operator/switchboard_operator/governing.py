@@ -8,7 +8,7 @@ from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from accounts.events import record_act, record_event
+from accounts.events import Actor, record_act, record_event
 from accounts.invitations import Invitee, create_invitations, open_invitations
 from accounts.models import Contact, Invitation, Organisation, Person, Role, person_topic
 from accounts.people import check_admin, clean_name
@@ -56,27 +56,28 @@ def change_role(*, person: Person, role: str, by: Person) -> None:
     if role == person.role:
         return
     check_an_admin_stays([person])
-    _end_invitations_by(person)
+    end_invitations_by(person)
     was = person.role
     save_fields(person, role=role)
     record_act(by, "person.role_changed", person.email, was=was, role=role)
 
 
-def off_board(*, person: Person, by: Person) -> bool:
+def off_board(*, person: Person, by: Actor) -> bool:
     """Their sessions, tokens, prompts and contacts end and their Agents retire. Their records stay.
 
     False if they were off-boarded already.
     """
     check_an_admin_stays([person])
     leave_most_calls(agents_of(person))
-    return _deactivate(person, by)
+    return _off_board(person, by)
 
 
 @transaction.atomic
-def _deactivate(person: Person, by: Person) -> bool:
+def _off_board(person: Person, by: Actor) -> bool:
     _lock_organisation(person)
     check_an_admin_stays([person])
-    if not Person.objects.filter(id=person.id, is_active=True).update(is_active=False):
+    still_here = Person.objects.filter(Q(is_active=True) | Q(is_deactivated=True), id=person.id)
+    if not still_here.update(is_active=False, is_deactivated=False):
         return False
     # These rows before the event log, as everything else that changes them has it.
     person.personal_tokens.all().delete()
@@ -84,7 +85,7 @@ def _deactivate(person: Person, by: Person) -> bool:
     delete_all_webhooks(owner=person)
     end_link(person)
     Contact.objects.filter(Q(person=person) | Q(other=person)).delete()
-    _end_invitations_by(person)
+    end_invitations_by(person)
     retire_together(agents=agents_of(person), by=by)
     for app in apps_of(person):
         revoke_app(app=app, by=by)
@@ -93,7 +94,7 @@ def _deactivate(person: Person, by: Person) -> bool:
     return True
 
 
-def _end_invitations_by(person: Person) -> None:
+def end_invitations_by(person: Person) -> None:
     # An admin has seen those links, and could come back in through one.
     open_invitations().filter(invited_by=person).update(expires_at=timezone.now())
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from django.db import transaction
 from django.utils import timezone
 
-from accounts.events import record_act
+from accounts.events import Actor, record_act
 from accounts.models import Person, person_topic
-from agents.identity import replace_token
+from agents.identity import agents_of, replace_token
 from agents.models import Agent
 from calls.listening import pause
 from calls.locking import LockedCall, lock_call, lock_calls
@@ -60,7 +60,7 @@ def retire_agent(*, agent: Agent, by: Person) -> None:
 
 
 @transaction.atomic
-def retire_together(*, agents: Iterable[Agent], by: Person) -> None:
+def retire_together(*, agents: Iterable[Agent], by: Actor) -> None:
     for agent in _withdraw(agents):
         if agent.retired_at is None:
             close_prompts(agent.prompts.all())
@@ -74,7 +74,7 @@ def suspend_agent(*, agent: Agent, by: Person) -> bool:
     leave_most_calls([agent])
     with transaction.atomic():
         (agent,) = _withdraw([agent])
-        if not agent.is_reachable:
+        if not (agent.is_reachable or agent.is_suspended_with_owner):
             return False
         save_fields(agent, suspended_at=timezone.now(), monitor_polled_at=None)
         record_act(by, "agent.suspended", agent.address)
@@ -83,9 +83,26 @@ def suspend_agent(*, agent: Agent, by: Person) -> bool:
 
 @transaction.atomic
 def resume_agent(*, agent: Agent, by: Person) -> bool:
-    """False if it was not suspended, or has been retired."""
+    """False if it was not suspended, has been retired, or its owner is deactivated."""
+    if not Person.objects.select_for_update(no_key=True).get(id=agent.owner_id).is_active:
+        return False
     if not Agent.objects.filter(id=agent.id, retired_at=None).exclude(suspended_at=None).update(suspended_at=None):
         return False
     record_act(by, "agent.resumed", agent.address)
     hub.announce(person_topic(agent.owner_id))
     return True
+
+
+def suspend_with_owner(*, owner: Person, by: Actor) -> None:
+    """For deactivation, which has locked the owner. Its time marks these Agents apart from any that an admin chose."""
+    for agent in _withdraw(agents_of(owner)):
+        if agent.is_reachable:
+            save_fields(agent, suspended_at=owner.deactivated_at, monitor_polled_at=None)
+            record_act(by, "agent.suspended", agent.address)
+
+
+def resume_with_owner(*, owner: Person, by: Actor) -> None:
+    marked = agents_of(owner).filter(suspended_at__isnull=False, suspended_at=owner.deactivated_at)
+    for agent in list(marked.select_for_update(no_key=True, of=["self"]).order_by("id")):
+        save_fields(agent, suspended_at=None)
+        record_act(by, "agent.resumed", agent.address)

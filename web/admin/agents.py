@@ -24,12 +24,14 @@ class AgentStates(States):
 def _why_not_suspend(agent: Agent) -> Any:
     if agent.retired_at:
         return _("%(name)s is retired, so there is nothing to suspend.")
-    return _("%(name)s was suspended already.") if agent.suspended_at else None
+    return _("%(name)s was suspended already.") if agent.suspended_at and not agent.is_suspended_with_owner else None
 
 
 def _why_not_resume(agent: Agent) -> Any:
     if agent.retired_at:
         return _("%(name)s is retired, and stays so.")
+    if agent.owner.is_deactivated:
+        return _("The owner of %(name)s is deactivated. Reactivate them under Members first.")
     return None if agent.suspended_at else _("%(name)s is not suspended.")
 
 

@@ -112,8 +112,11 @@ def _preview_or_send(request: HttpRequest, form: InviteForm) -> dict[str, Any]:
     if not (sheet.rows or sheet.problems):
         message = _("There is no address here. Paste some, or choose a file.")
         raise Refusal("invalid_argument", str(message), argument="addresses")
-    known = dict(person.organisation.people.values_list("email", "is_active"))
-    new = [row.invitee for email, row in sheet.rows.items() if email not in known]
+    known = {
+        each.email: each
+        for each in person.organisation.people.only("organisation", "email", "is_active", "is_deactivated")
+    }
+    new = [row.invitee for email, row in sheet.rows.items() if email not in known or known[email].is_off_boarded]
     check_how_many(len(new))
     emails, previewed = " ".join(each.email for each in new), hashlib.sha256(repr(new).encode()).hexdigest()
     # Only a list that has just been previewed, and is wholly readable, is sent.
@@ -132,12 +135,12 @@ def _preview_or_send(request: HttpRequest, form: InviteForm) -> dict[str, Any]:
     }
 
 
-def _preview_rows(person: Person, sheet: Sheet, known: dict[str, bool]) -> list[dict[str, Any]]:
+def _preview_rows(person: Person, sheet: Sheet, known: dict[str, Person]) -> list[dict[str, Any]]:
     invited = set(open_invitations().filter(organisation=person.organisation).values_list("email", flat=True))
 
     def outcome(email: str) -> str:
         if email in known:
-            return "member" if known[email] else "off_boarded"
+            return "member" if known[email].is_active else "deactivated" if known[email].is_deactivated else "returns"
         return "again" if email in invited else "new"
 
     return [

@@ -14,6 +14,7 @@ from accounts.models import ALLOWANCES, Organisation, Person, Role
 from accounts.people import clean_name
 from calls.models import Party
 from switchboard_operator.governing import change_policy, change_role, check_an_admin_stays, off_board
+from switchboard_operator.provisioning.deactivation import deactivate, reactivate
 from web.admin.actions import Action
 from web.admin.columns import States, badge, moment
 from web.admin.defaults import exceptions_to_new_defaults
@@ -143,30 +144,68 @@ class MemberForm(forms.ModelForm):  # type: ignore[type-arg]
 
 
 class MemberStates(States):
-    states = {"active": (_("Active"), Q(is_active=True)), "off-boarded": (_("Off-boarded"), Q(is_active=False))}
+    states = {
+        "active": (_("Active"), Q(is_active=True)),
+        "deactivated": (_("Deactivated"), Q(is_deactivated=True)),
+        "off-boarded": (_("Off-boarded"), Q(is_active=False, is_deactivated=False)),
+    }
+
+
+def _why_not_deactivate(person: Person) -> Any:
+    if person.is_off_boarded:
+        return _("%(name)s was off-boarded already.")
+    return None if person.is_active else _("%(name)s was deactivated already.")
+
+
+def _why_not_reactivate(person: Person) -> Any:
+    if person.is_off_boarded:
+        return _("%(name)s was off-boarded. To bring them back, invite them again.")
+    return _("%(name)s is active already.") if person.is_active else None
 
 
 @admin.register(Person, site=site)
 class MemberAdmin(Scoped):
     title = _("Members")
-    summary = _("Change a role, or off-board someone.")
+    summary = _("Change a role, or deactivate or off-board someone.")
     form = MemberForm
-    list_display = ["name", "email", "role", "state", "joined"]
+    list_display = ["name", "address", "role", "state", "joined"]
     list_filter = ["role", MemberStates]
     search_fields = ["name", "email"]
-    ordering = ["-is_active", "name"]
-    fields = ["email", "state", "joined", "signed_in", "role"]
-    readonly_fields = ["email", "state", "joined", "signed_in"]
+    ordering = ["-is_active", "-is_deactivated", "name"]
+    fields = ["address", "state", "joined", "signed_in", "role"]
+    readonly_fields = ["address", "state", "joined", "signed_in"]
     help_texts = {
         "role": _(
             "A member runs their own Agents. An auditor also reads the organisation's record. An admin also manages "
             "members, policy and projects. Leaving the admin role ends the invitations that they made."
         )
     }
-    actions = ["off_board"]
+    actions = ["deactivate", "reactivate", "off_board"]
 
     joined = moment("joined_at", _("joined"))
     signed_in = moment("last_login", _("last signed in"))
+    deactivate = Action(
+        label=_("Deactivate"),
+        warning=_(
+            "They are signed out, their Apps, tokens and webhooks stop, and their Agents leave their calls and are "
+            "suspended. You can reactivate them later."
+        ),
+        done=_("Deactivated: %(names)s."),
+        act=lambda person, by: deactivate(person=person, by=by),
+        why_not=_why_not_deactivate,
+        check=check_an_admin_stays,
+    )
+    reactivate = Action(
+        label=_("Reactivate"),
+        warning=_(
+            "They can sign in again, and their Apps, tokens, webhooks and Agents work again. An Agent that an admin "
+            "suspended stays so."
+        ),
+        done=_("Reactivated: %(names)s."),
+        act=lambda person, by: reactivate(person=person, by=by),
+        why_not=_why_not_reactivate,
+        is_dangerous=False,
+    )
     off_board = Action(
         label=_("Off-board"),
         warning=_(
@@ -175,19 +214,25 @@ class MemberAdmin(Scoped):
         ),
         done=_("Off-boarded: %(names)s."),
         act=lambda person, by: off_board(person=person, by=by),
-        why_not=lambda person: None if person.is_active else _("%(name)s was off-boarded already."),
+        why_not=lambda person: _("%(name)s was off-boarded already.") if person.is_off_boarded else None,
         check=check_an_admin_stays,
     )
 
     def name_in_full(self, row: Person) -> str:
-        return f"{row.name} ({row.email})"
+        return f"{row.name} ({row.email_as_used})"
+
+    @admin.display(description=_("email"), ordering="email")
+    def address(self, person: Person) -> str:
+        return person.email_as_used
 
     @admin.display(description=_("state"))
     def state(self, person: Person) -> str:
+        if person.is_deactivated:
+            return badge(_("Deactivated"), "warn")
         return badge(_("Active"), "good") if person.is_active else badge(_("Off-boarded"))
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.has_module_permission(request) and (obj is None or obj.is_active)
+        return self.has_module_permission(request) and (obj is None or not obj.is_off_boarded)
 
     def save_model(self, request: HttpRequest, obj: Person, form: Any, change: bool) -> None:
         change_role(person=obj, role=form.cleaned_data["role"], by=admin_of(request))

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
-from accounts.models import Organisation
+from accounts.models import RELEASED, Organisation
 from agents.models import Agent
 from calls.access import stays_beside
 from calls.models import Party
@@ -98,5 +98,8 @@ def outsiders_named(organisation_id: int, typed: str) -> list[str]:
 def people_named(organisation: Organisation, typed: str) -> list[str]:
     """Our own people's emails, by words of the name and the email. A whole email means that person alone."""
     people = organisation.people.values_list("email", "name")
-    exact = [email for email, _name in people.filter(email=typed.lower())]
-    return exact or _matching(Words(typed), people.iterator())
+    whole = Q(email=typed.lower()) | Q(email__startswith=typed.lower() + RELEASED, is_active=False)
+    found = [email for email, _name in people.filter(whole)] or _matching(Words(typed), people.iterator())
+    # Events keep the address that someone had before it was released.
+    left = organisation.people.filter(email__contains=RELEASED, is_active=False)
+    return [*found, *(person.email_as_used for person in left if person.email in found)]

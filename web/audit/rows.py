@@ -93,7 +93,7 @@ def audit_rows(lines: Sequence[Line], names: Names) -> list[Json]:
             "artifact": describe_artifact(line) if line.artifact_name and not line.is_withheld else None,
             "guidance_version": line.guidance_version if guided else None,
             "guidance": guidance.get((line.speaker_id, line.guidance_version), "") if guided else None,
-            "released_by": line.released_by.email if ours and line.released_by else None,
+            "released_by": line.released_by.email_as_used if ours and line.released_by else None,
             "call_title": line.call.title if line.call else "",
             "person": line.person.name if line.person else None,
             "private": is_private,

@@ -1,0 +1,1 @@
+"""Who is a member: reversible deactivation, and what an identity provider does through SCIM."""
