@@ -1,8 +1,17 @@
 """The email domains that an organisation has proved to be its own."""
 
 from django.db.models import QuerySet
+from django.utils.encoding import punycode
 
 from accounts.models import Domain
+
+
+def in_ascii(domain: str) -> str:
+    """The form that mail is sent to, in which a look-alike letter shows. It is left as it is if it has none."""
+    try:
+        return punycode(domain).lower()
+    except UnicodeError:
+        return domain
 
 
 def proved_domains() -> QuerySet[Domain]:

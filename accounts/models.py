@@ -2,6 +2,7 @@ import secrets
 import string
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, ClassVar, Self
 
 from django.conf import settings
@@ -217,6 +218,8 @@ class Domain(models.Model):
     name = models.CharField(_("domain"), max_length=253)  # in lower case, and in its ASCII form
     code = models.CharField(max_length=16, default=new_id)  # for its TXT record
     proved_at = models.DateTimeField(_("proved"), null=True)
+    checked_at = models.DateTimeField(null=True)
+    missing_since = models.DateTimeField(null=True)  # every check since then has failed to find its record
 
     class Meta:
         constraints = [
@@ -228,6 +231,18 @@ class Domain(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def record_name(self) -> str:
+        return f"_switchboard.{self.name}"
+
+    @property
+    def record_value(self) -> str:
+        return f"switchboard-verification={self.code}"
+
+    @property
+    def lapses_at(self) -> datetime | None:
+        return self.missing_since and self.missing_since + limits.DOMAIN_GRACE
 
 
 class PersonalToken(models.Model):

@@ -1,5 +1,6 @@
 """Reads the environment, and refuses a set-up that would go wrong later."""
 
+import ipaddress
 import os
 import secrets
 import tempfile
@@ -46,6 +47,20 @@ def hosts(name: str, default: str) -> list[str]:
             f"{name} may not hold *, which would let users aim this server anywhere. List hosts."
         )
     return value.lower().replace(",", " ").split()
+
+
+def dns_resolver() -> tuple[str, int] | None:
+    """None for the system's, and for `off`."""
+    value = text("SWITCHBOARD_DNS_RESOLVER")
+    if value.lower() in ("", "off"):
+        return None
+    try:
+        parts = urlsplit(f"//{value}")
+        return str(ipaddress.ip_address(parts.hostname or "")), parts.port or 53
+    except ValueError:
+        raise ImproperlyConfigured(
+            f"SWITCHBOARD_DNS_RESOLVER is {value!r}. Set it to an IP address such as 10.0.0.2 or [::1]:5353, or to off."
+        ) from None
 
 
 def data_path() -> Path:

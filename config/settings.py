@@ -156,6 +156,7 @@ _OFFICE_LIMITS = {
     "signup": "120/m/ip",
     "login": "120/m/ip",
     "login_failed": "60/m/ip,5/300s/key",
+    "reset_password": "20/m/ip,5/15m/key",  # allauth's 5 a minute would let anyone flood a mailbox
 }
 ACCOUNT_RATE_LIMITS: object = _OFFICE_LIMITS if RATE_LIMITS else False
 ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
@@ -201,6 +202,8 @@ PUSH_HOSTS = env.hosts(
     "fcm.googleapis.com jmt17.google.com .push.services.mozilla.com .push.apple.com .notify.windows.com",
 )
 PRIVATE_HOSTS = env.hosts("SWITCHBOARD_PRIVATE_HOSTS", "")
+DNS_RESOLVER = env.dns_resolver()
+DNS_RESOLVER_IS_ON = env.text("SWITCHBOARD_DNS_RESOLVER").lower() != "off"
 SLACK_API_URL = env.text("SWITCHBOARD_SLACK_API_URL") or "https://slack.com/api/"
 
 # The owner API

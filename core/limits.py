@@ -21,6 +21,7 @@ JSON_DEPTH = 32
 
 TOOL_CALLS_A_MINUTE = 1_200
 RINGS_AN_HOUR = 60
+STRANGERS_A_DAY_UNVERIFIED = 10  # addresses that a new sign-up may ring before it verifies its email
 PROMPTS_FOR_A_RING = 3  # in an hour, when a declined caller rings again
 DECISIONS_AT_ONCE = 200
 HELD_LINES = 50
@@ -32,6 +33,19 @@ PARKED_POLLS_PER_AGENT = 32
 SOCKETS_PER_PERSON = 20
 WEBHOOKS_PER_PERSON = 20
 SEARCH_CPU_SECONDS = 2
+
+INVITATION_MAILS_A_DAY = 500  # for an organisation
+INVITATION_MAILS_A_DAY_NEW = 50
+NEW_ORGANISATION = timedelta(days=7)
+INVITATION_REPEATS_A_DAY = 2  # from one organisation to one mailbox
+MAILS_TO_A_MAILBOX_A_DAY = 10  # of one kind, from everyone, to someone who may not have asked for them
+EMAIL_LINKS_A_DAY = 5
+EMAIL_LINKS_AN_HOUR_FOR_A_NETWORK = 100
+EMAIL_LINK_LIFE = timedelta(days=3)
+DOMAINS = 20
+DNS_CHECKS_A_MINUTE = 10
+DOMAIN_RECHECK = timedelta(hours=6)
+DOMAIN_GRACE = timedelta(days=14)
 
 ATTEMPT_LIFE = timedelta(minutes=15)
 FILE_URL_LIFE = timedelta(minutes=15)

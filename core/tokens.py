@@ -15,6 +15,7 @@ class Prefix(StrEnum):
     APP = "sba_"
     AGENT = "sbt_"
     PERSONAL = "sbp_"
+    EMAIL = "sbe_"
     ATTEMPT = "sbc_"
     INVITATION = "sbi_"
 

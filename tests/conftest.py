@@ -11,6 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.browsing import Tabs
 from tests.support.in_process import InProcess
+from tests.support.name_server import NameServer
 from tests.support.processes import Server, migrated_sqlite, missing
 from tests.support.slack import Slack
 
@@ -140,6 +141,13 @@ def slack(settings):
     with Slack() as stand_in:
         settings.SLACK_API_URL = stand_in.api_url
         yield stand_in
+
+
+@pytest.fixture
+def name_server(settings):
+    with NameServer() as ours:
+        settings.DNS_RESOLVER, settings.DNS_RESOLVER_IS_ON = ours.server_address, True
+        yield ours
 
 
 @pytest.fixture

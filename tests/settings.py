@@ -19,6 +19,7 @@ _scratch = tempfile.mkdtemp(prefix="switchboard-tests-")
 atexit.register(shutil.rmtree, _scratch, ignore_errors=True)
 os.environ["SWITCHBOARD_DATA_DIR"] = _scratch
 os.environ["SWITCHBOARD_SLACK_API_URL"] = "nowhere"  # not an address, so no test can reach the real Slack
+os.environ["SWITCHBOARD_DNS_RESOLVER"] = "off"  # but for tests that start a DNS server of their own
 if _postgres and _redis:
     os.environ |= {
         "DATABASE_URL": _postgres,

@@ -15,9 +15,10 @@ from django.apps import apps
 from django.urls import URLResolver, get_resolver, resolve
 from django.utils import timezone
 
-from accounts.models import Invitation, Person
+from accounts.models import Domain, Invitation, Person
 from agents.models import Agent, App
 from projects.models import Project
+from switchboard_operator.emails.models import EmailLink
 from switchboard_operator.models import Webhook
 from tests.support.doors import PASSWORD, Pages
 from tests.support.filling import form_in, form_on
@@ -79,6 +80,15 @@ def turn_webhook_off(scene):
     scene.things["webhook"] = f"/settings/webhooks/{Webhook.objects.latest('id').public_id}/"
 
 
+def publish_domain(scene):
+    scene.name_server.publish(domain := Domain.objects.get(name="forms.example"))
+    scene.things["domain"] = domain.code
+
+
+def find_email_link(scene):
+    scene.things["email_link"] = EmailLink.objects.get(person__email="ada@example.com").url
+
+
 def send_slack_code(scene):
     owner = scene.caller.owner
     scene.slack.command(owner, scene.slack.code_for(owner), "UMAYA")
@@ -136,6 +146,9 @@ TABLE = [
     Act("/settings/slack/", "/confirm/", before=send_slack_code),
     Act("/settings/slack/", "/unlink/"),
     Act(ADMIN_PAGE, "/disconnect/"),
+    Act("/admin/accounts/domain/", "/claim/", {"domain": "forms.example"}),
+    Act("/admin/accounts/domain/", "{domain}/check/", before=publish_domain),
+    Act("/admin/accounts/domain/", "{domain}/remove/"),
     Act(AGENT, "/reconnect/", adds=True),
     Act(AGENT, "/retire/"),
     Edit("/admin/accounts/organisation/{acme}/change/", "name", "Theirs", "Mine", {"external_calls": "nobody"}),
@@ -148,6 +161,10 @@ TABLE = [
     admin_action("accounts/person", "{noor}", "off_board"),
     Act("/accounts/signup/", fields={"name": "Ada", "email": "ada@example.com", "password1": PASSWORD}, who="ada"),
     Act("/accounts/reauthenticate/", fields={"password": PASSWORD}, who="ada"),
+    Act("/settings/email/change/", fields={"email": "ada@example.org"}, who="ada", adds=True),
+    Act("/settings/", "/cancel/", who="ada"),
+    Act("/settings/", "/email/verify/", who="ada", adds=True),
+    Act("{email_link}", who="ada", before=find_email_link),
     Act("/accounts/2fa/totp/activate/", fields=code(-1), who="ada", adds=True),
     Act("/accounts/2fa/recovery-codes/generate/", who="ada", adds=True),
     Act("/accounts/2fa/reauthenticate/", fields=code(0), who="ada"),
@@ -173,7 +190,7 @@ NO_ROW = {
 
 
 @pytest.fixture
-def scene(site, slack, settings, mailoutbox, maya, noor, omar, priya, caller, peer, callee, third, group):
+def scene(site, slack, name_server, settings, mailoutbox, maya, noor, omar, priya, caller, peer, callee, third, group):
     settings.RATE_LIMITS = settings.ACCOUNT_RATE_LIMITS = False
     settings.EMAIL_IS_SET_UP, settings.PUSH_HOSTS = True, ["127.0.0.1"]
     settings.PRIVATE_HOSTS = ["127.0.0.1"]
@@ -206,7 +223,14 @@ def scene(site, slack, settings, mailoutbox, maya, noor, omar, priya, caller, pe
     )
     browsers = {"maya": maya.pages, "ada": Pages(site), "visitor": Pages(site)}
     return SimpleNamespace(
-        **browsers, slack=slack, things=things, push=push, priya=priya, caller=caller, mail=mailoutbox
+        **browsers,
+        slack=slack,
+        name_server=name_server,
+        things=things,
+        push=push,
+        priya=priya,
+        caller=caller,
+        mail=mailoutbox,
     )
 
 

@@ -19,6 +19,7 @@ from core.hub import hub
 from core.languages import speaking
 from core.refusals import Refusal
 from switchboard_operator.contacts import accept_contact_link
+from switchboard_operator.emails.verifying import greet_newcomer
 from web.account.forms import OwnWords
 from web.forms.wording import in_plain_words
 
@@ -86,7 +87,7 @@ class SignupForm(OwnWords, allauth_forms.SignupForm):  # type: ignore[misc]
 class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     error_messages = DefaultAccountAdapter.error_messages | {
         "email_password_mismatch": _("That email and password do not match. Check both, or reset your password."),
-        "email_taken": _("This address has an account already. Sign in, or use another address."),
+        "email_taken": _("This address has an account already. Sign in, reset its password, or use another address."),
         "enter_current_password": _("That is not your current password."),
         "incorrect_password": _("That is not your current password."),
         "too_many_login_attempts": _("Too many failed tries. Wait five minutes, then try again."),
@@ -112,6 +113,7 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
             found_organisation(name=given["organisation"] or user.name, founder=user)
         if form.inviter:
             accept_contact_link(person=user, inviter=form.inviter)
+        greet_newcomer(person=user, network=self.get_client_ip(request))
         request.session.pop(INVITE_CODE, None)
         return user
 

@@ -20,6 +20,7 @@ from switchboard_operator.lines.reviewing import policy_requires_review
 from switchboard_operator.models import Caution, Decision, Prompt, PromptKind
 from switchboard_operator.prompting.decisions import takes_a_reason
 from switchboard_operator.prompting.prompts import live_prompts
+from web.domains import ShownDomain, ShownDomains
 from web.files.findings import Place, findings_in, places_in
 from web.files.listing import files_on
 from web.files.numbering import marked
@@ -46,6 +47,11 @@ class _Facts:
         for party in present.select_related("agent__owner", "agent__organisation").order_by("id"):
             agents[party.call_id].append(party.agent)
         return agents
+
+    @cached_property
+    def domains(self) -> ShownDomains:
+        present = (agent for agents in self.on_calls.values() for agent in agents)
+        return ShownDomains(agent.owner for agent in (*(prompt.asker for prompt in self.prompts), *present))
 
     @cached_property
     def spoken(self) -> set[tuple[int, int]]:
@@ -86,6 +92,14 @@ class PromptView:
     @cached_property
     def relation(self) -> str:
         return self.relation_to(self.prompt.asker)
+
+    @property
+    def domains(self) -> ShownDomains:
+        return self._facts.domains
+
+    @property
+    def domain(self) -> ShownDomain:
+        return self.domains.of(self.prompt.asker.owner)
 
     def relation_to(self, agent: Agent) -> str:
         owner = self.prompt.owner

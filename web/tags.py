@@ -10,11 +10,13 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.translation import pgettext
 
+from accounts.models import Person
 from calls.minutes import Entry
 from calls.models import Line
 from core.times import iso
 from projects.planning import projects_led_by
 from web.audit.names import Names
+from web.domains import ShownDomain, ShownDomains
 from web.forms.wording import in_plain_words
 from web.pages.call_minutes import STATE_NAMES
 
@@ -80,6 +82,11 @@ def named(addresses: str | list[str], names: Names) -> str:
 def entry_for(minutes_by_id: dict[str, Entry], line: Line) -> Entry | None:
     """The entry of the minutes that a line began or moved, if this side has heard it."""
     return minutes_by_id.get((line.facts or {}).get("about", line.public_id))
+
+
+@register.filter
+def of(domains: ShownDomains, person: Person) -> ShownDomain:
+    return domains.of(person)
 
 
 @register.filter

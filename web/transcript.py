@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from django.db.models import Prefetch, Q, QuerySet
+from django.utils.functional import cached_property
 from django.utils.translation import gettext as _
 
 from accounts.models import Person
@@ -23,6 +24,7 @@ from calls.models import Call, Delivery, File, Item, Kind, Line, Outcome, Party,
 from calls.shapes import shown_text
 from core.refusals import Refusal
 from switchboard_operator.lines.reviewing import is_reviewed, policy_requires_review
+from web.domains import ShownDomains
 from web.files.listing import caption, files_on
 
 
@@ -114,6 +116,10 @@ class CallView:
     @property
     def own_ids(self) -> list[int]:
         return [party.agent_id for party in self.own]
+
+    @cached_property
+    def domains(self) -> ShownDomains:
+        return ShownDomains(party.agent.owner for party in self.parties)
 
     @property
     def others(self) -> list[Agent]:

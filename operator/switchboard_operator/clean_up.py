@@ -7,6 +7,8 @@ from django.utils import timezone
 from agents.models import FinishedAttempt
 from calls.files.attaching import delete_unsent
 from outbox.queue import delete_old_attempts
+from switchboard_operator.emails.quotas import delete_old_counts
+from switchboard_operator.emails.verifying import delete_expired_links
 from switchboard_operator.notifications.slack.posting import delete_old_posts
 
 # An app keeps its client id for good, even after a cancelled sign-in. But anyone may register one, so those that
@@ -20,6 +22,8 @@ def delete_expired() -> None:
     delete_unsent()
     delete_old_attempts()
     delete_old_posts()
+    delete_old_counts()
+    delete_expired_links()
     FinishedAttempt.objects.filter(expires_at__lt=now).delete()
     Session.objects.filter(expire_date__lt=now).delete()
     Token.objects.expired().delete()

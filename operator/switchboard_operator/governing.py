@@ -20,6 +20,8 @@ from core.inspection.patterns import check_patterns
 from core.refusals import Refusal
 from core.saving import save_fields
 from switchboard_operator.calling.admission import withdraw_barred_rings
+from switchboard_operator.emails.inviting import MailPlan, plan_invitation_mail
+from switchboard_operator.emails.newcomers import check_may_invite
 from switchboard_operator.notifications.mail import queue_invitations
 from switchboard_operator.notifications.push import unsubscribe_all
 from switchboard_operator.notifications.slack.linking import end_link
@@ -38,10 +40,14 @@ def check_an_admin_stays(going: Sequence[Person]) -> None:
 
 
 @transaction.atomic
-def invite(*, by: Person, invitees: Sequence[Invitee]) -> list[Invitation]:
+def invite(*, by: Person, invitees: Sequence[Invitee]) -> tuple[list[Invitation], MailPlan]:
+    _lock_organisation(by)
+    check_may_invite(by)
     invitations = create_invitations(by=by, invitees=invitees)
-    queue_invitations(invitations)
-    return invitations
+    plan = plan_invitation_mail(by, [each.email for each in invitations])
+    plan.tally.save()
+    queue_invitations(each for each in invitations if each.email in plan.mailed)
+    return invitations, plan
 
 
 def _lock_organisation(person: Person) -> None:

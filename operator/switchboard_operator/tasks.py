@@ -17,6 +17,7 @@ from core.sweeping import Step, report, run_steps
 from outbox.dispatching import send_due
 from switchboard_operator import expiry
 from switchboard_operator.clean_up import delete_expired
+from switchboard_operator.emails.proving import recheck_due_domains
 from switchboard_operator.notifications.kinds import COLLECTORS
 
 SCHEDULE: list[tuple[Any, int]] = []
@@ -60,6 +61,11 @@ def sweep() -> None:
 @every(1)
 def send_messages() -> None:
     send_due(collectors=COLLECTORS, should_stop=lambda: state.should_stop is not None)
+
+
+@every(60)
+def recheck_domains() -> None:
+    recheck_due_domains()
 
 
 @every(10)

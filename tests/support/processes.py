@@ -44,6 +44,7 @@ def free_port():
 def clean_environment():
     ours = ("SWITCHBOARD_", "DATABASE_URL", "REDIS_URL", "EMAIL_URL", "DJANGO_")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    kept["SWITCHBOARD_DNS_RESOLVER"] = "off"
     return kept | {"SWITCHBOARD_SLACK_API_URL": "nowhere"}  # not an address, so no server can reach the real Slack
 
 

@@ -12,6 +12,7 @@ from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Person
 from accounts.passwords import change_password
+from switchboard_operator.emails.verifying import verify_by_reset
 
 _LABELS = {
     "login": _("Email"),
@@ -81,6 +82,10 @@ class SetPassword(NewPassword, account.SetPasswordForm):  # type: ignore[misc]
 
 class ResetPassword(NewPassword, account.ResetPasswordKeyForm):  # type: ignore[misc]
     by_reset_link = True
+
+    def save(self) -> None:
+        super().save()
+        verify_by_reset(person=self.user)
 
 
 class Code(forms.CharField):

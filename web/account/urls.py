@@ -11,6 +11,8 @@ from django.shortcuts import redirect
 from django.urls import include, path, re_path, reverse_lazy
 from django.views.generic import RedirectView
 
+from web.account.resetting import ResetOrFree
+
 View = Callable[[HttpRequest], HttpResponseBase]
 
 
@@ -26,9 +28,10 @@ def _while_two_factor(view: View, *, is_on: bool, otherwise: str) -> View:
 
 
 urlpatterns = [
-    # An email address is not verified, so it cannot be changed either. Nor are codes sent by email.
+    # Addresses are verified and changed in Settings, and no codes are sent by email.
     re_path(r"^(?:email/$|confirm-email/|reauthenticate/code/|login/code/)", RedirectView.as_view(url="/settings/")),
     path("password/change/", PasswordChangeView.as_view(success_url=reverse_lazy("you"))),
+    re_path(r"^password/reset/key/(?P<uidb36>[0-9A-Za-z]+)-(?P<key>.+)/$", ResetOrFree.as_view()),
     path("2fa/totp/activate/", _while_two_factor(activate_totp, is_on=False, otherwise="mfa_view_recovery_codes")),
     path("2fa/totp/deactivate/", _while_two_factor(deactivate_totp, is_on=True, otherwise="mfa_index")),
     path("2fa/recovery-codes/", _while_two_factor(view_recovery_codes, is_on=True, otherwise="mfa_index")),

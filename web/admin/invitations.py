@@ -20,6 +20,8 @@ from accounts.sheets.uploads import MOST_CHARACTERS, Upload, read_upload, too_la
 from core.refusals import Refusal
 from outbox.models import Outcome
 from outbox.queue import last_attempts
+from switchboard_operator.emails.inviting import plan_invitation_mail
+from switchboard_operator.emails.newcomers import check_may_invite, must_verify
 from switchboard_operator.governing import invite
 from switchboard_operator.notifications.mail import invitee_of
 from web.admin.actions import Action
@@ -96,6 +98,7 @@ class InvitationAdmin(Scoped):
             raise PermissionDenied
         form = InviteForm(request.POST.copy(), request.FILES) if request.method == "POST" else InviteForm()
         context = {**site.each_context(request), "title": _("Invite people"), "opts": self.opts, "form": form}
+        context["must_verify"] = must_verify(admin_of(request))
         if form.is_valid():
             with refusals_on(form):
                 context |= _preview_or_send(request, form)
@@ -104,6 +107,7 @@ class InvitationAdmin(Scoped):
 
 def _preview_or_send(request: HttpRequest, form: InviteForm) -> dict[str, Any]:
     person, file = admin_of(request), form.cleaned_data["file"]
+    check_may_invite(person)
     given = read_upload(file.read()) if file else Upload(form.cleaned_data["addresses"])
     if len(given.text) > MOST_CHARACTERS:
         raise too_large("file" if file else "addresses")
@@ -122,12 +126,13 @@ def _preview_or_send(request: HttpRequest, form: InviteForm) -> dict[str, Any]:
     # Only a list that has just been previewed, and is wholly readable, is sent.
     is_as_previewed = request.POST.get("send") == emails and request.POST.get("previewed", previewed) == previewed
     if new and not sheet.problems and is_as_previewed:
-        sent = invite(by=person, invitees=new)
-        return {"sent": [(each, as_cell(each.email)) for each in sent], "download": _as_download(sent)}
+        sent, mail = invite(by=person, invitees=new)
+        return {"sent": [(each, as_cell(each.email)) for each in sent], "download": _as_download(sent), "mail": mail}
     return {
         "sheet": sheet,
         "rows": _preview_rows(person, sheet, known),
         "count": len(new),
+        "mail": plan_invitation_mail(person, [each.email for each in new]),
         "emails": emails,
         "previewed": previewed,
         "is_windows_1252": given.is_windows_1252,

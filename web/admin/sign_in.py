@@ -21,7 +21,7 @@ PAGE = "admin:accounts_domain_changelist"
 # wrapped in `site.admin_view`, and has a template of the same name in admin/sign_in/. They are named, not imported,
 # because they import `show`.
 _SECTIONS: list[str] = [
-    # domains
+    "domains",
     # single sign-on
     # SCIM
 ]

@@ -35,6 +35,7 @@ def _allowance(name: str, validators: list[Any], least: int) -> serializers.Inte
 class Me(Shape):
     name = serializers.CharField()
     email = serializers.CharField(read_only=True)
+    email_verified = serializers.BooleanField(source="email_is_verified", read_only=True)
     role = serializers.ChoiceField(Role.choices, read_only=True)
     organisation = Organisation(read_only=True)
     invite_url = serializers.CharField(

@@ -25,6 +25,12 @@ class Prompt(Shape):
     agent = serializers.CharField(source="prompt.agent.name", help_text="The name of your own Agent.")
     from_owner = serializers.CharField(source="prompt.asker.owner.name")
     from_organisation = serializers.CharField(source="prompt.asker.organisation.name")
+    from_domain = serializers.CharField(
+        source="domain.name", allow_null=True, help_text="Of that owner's email, in ASCII. Null unless it is verified."
+    )
+    from_domain_proved = serializers.BooleanField(
+        source="domain.is_proved", help_text="Their organisation has proved by DNS that the domain is its own."
+    )
     relation = serializers.ChoiceField(["you", "colleague", "contact", "stranger"])
     call_id = serializers.CharField(source="prompt.call.public_id", allow_null=True)
     title = serializers.CharField(source="prompt.call.title", allow_null=True)

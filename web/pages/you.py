@@ -27,6 +27,7 @@ from web.forms.limits import warn_of_old_limits
 from web.forms.stale import NoticesChanges
 from web.forms.time_zones import TimeZoneField
 from web.pages.base import action, form_page, status_for_form
+from web.pages.email import email_context
 
 
 def _minutes(label: Any, help_text: Any) -> forms.IntegerField:
@@ -92,6 +93,7 @@ def _render(request: HttpRequest, person: Person, form: YouForm, token_form: Tok
     context = {
         "form": form,
         "token_form": token_form,
+        **email_context(person),
         "tokens": person.personal_tokens.order_by("-id"),
         "push_key": public_key(),
         "browsers": person.push_subscriptions.count(),

@@ -32,6 +32,7 @@ class Command(BaseCommand):
 
     def handle(self, **options: Any) -> None:
         person = Person(email=options["email"], name=options["name"], is_superuser=options["superuser"])
+        person.email_is_verified = True  # whoever runs the server vouches for it
         person.set_password(self._read_password() if options["password_stdin"] else None)
         migrate()
         try:

@@ -29,7 +29,7 @@ class Command(createsuperuser.Command):
             password = os.environ.get("DJANGO_SUPERUSER_PASSWORD")
         if "@" not in email:
             raise CommandError("An email address is needed. Pass one as --email.")
-        person = Person(email=email, name=email.partition("@")[0], is_superuser=True)
+        person = Person(email=email, name=email.partition("@")[0], is_superuser=True, email_is_verified=True)
         person.set_password(password)
         try:
             found_organisation(name="Server operators", founder=person)

@@ -32,6 +32,7 @@ from core.tokens import new_id
 from switchboard_operator.calling.admission import admit, answers_automatically, check_own_policy, join, may_join
 from switchboard_operator.calling.blocks import first_blocked
 from switchboard_operator.calling.ring_endings import crossing_rings, end_ring
+from switchboard_operator.emails.newcomers import check_may_ring
 from switchboard_operator.lines.routing import call_ended
 from switchboard_operator.models import Prompt, PromptKind, PromptState
 from switchboard_operator.prompting.prompts import open_prompt
@@ -229,6 +230,7 @@ def _ring(locked: LockedCall, caller: Agent, address: str) -> Ring:
             wait = (oldest.created_at + timedelta(hours=1) - now).total_seconds()
             what = _("Your owner's Agents have placed %(count)d rings in an hour.") % {"count": limits.RINGS_AN_HOUR}
             raise rate_limited(what, wait)
+    check_may_ring(caller.owner, address)
     for overdue in locked.call.rings.filter(state=RingState.OPEN, address=address):
         end_ring(locked, overdue, RingState.UNANSWERED)
     if locked.call.status == Status.ENDED:

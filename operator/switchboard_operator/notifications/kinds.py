@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from outbox.kinds import register
+from switchboard_operator.emails import letters
 from switchboard_operator.notifications import mail, push
 from switchboard_operator.notifications.slack import posting as slack
 from switchboard_operator.notifications.webhooks import audit, events, sending, wakes
@@ -15,5 +16,7 @@ register(events.KIND, sending.WEBHOOK)
 register("push", push.PUSH)
 register("reminder", mail.REMINDER)
 register("invitation", mail.INVITATION)
+register("email_link", letters.LINK)
+register("email_changed", letters.NOTICE)
 register("slack", slack.POST)
 register("slack_unlinked", slack.UNLINKED)

@@ -10,12 +10,16 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.invitations import open_invitations
-from accounts.models import Invitation
+from accounts.models import Invitation, Person
+from core import limits
 from core.languages import speaking
 from outbox.kinds import Kind, Send
 from outbox.mail import send_email
 from outbox.models import Message
 from outbox.queue import enqueue
+from switchboard_operator.emails.newcomers import must_verify
+from switchboard_operator.emails.quotas import Quota, Tally, count_one, mailbox
+from switchboard_operator.emails.verifying import has_lost_address
 from switchboard_operator.models import Prompt
 from switchboard_operator.notifications.subjects import id_in, still_open, subject_of
 from switchboard_operator.notifications.wording import links_by_headline, title_for
@@ -51,10 +55,31 @@ def _compose_reminder(messages: list[Message]) -> Send | None:
     prompts = still_open(messages)
     if not prompts or not prompts[0].owner.notify_by_email:
         return None
+    if must_verify(prompts[0].owner):
+        return _bare_reminder(prompts[0].owner)
     with speaking(prompts[0].owner.language):
         context = {"links": links_by_headline(prompts), "site_url": settings.SITE_URL}
         subject = _("Switchboard: %(title)s") % {"title": title_for(prompts)}
         return partial(send_email, prompts[0].owner.email, subject, render_to_string("emails/prompts.txt", context))
+
+
+def _reminder_quota(owner: Person) -> list[Quota]:
+    return [Quota(f"reminders to {mailbox(owner.email)}", limits.MAILS_TO_A_MAILBOX_A_DAY)]
+
+
+def _bare_reminder(owner: Person) -> Send | None:
+    """The address may be someone else's, so it is sent few of these, and no Agent's name."""
+    if has_lost_address(owner) or Tally(quota := _reminder_quota(owner)).wait_for(quota):
+        return None
+    with speaking(owner.language):
+        text = render_to_string("emails/prompts.txt", {"site_url": settings.SITE_URL})
+        return partial(send_email, owner.email, _("Switchboard: Something needs you"), text)
+
+
+def _count_reminder(messages: list[Message], _result: object) -> None:
+    owner = Person.objects.filter(id=id_in(messages[0].destination)).first()
+    if owner and must_verify(owner):
+        count_one(_reminder_quota(owner))
 
 
 def queue_invitations(invitations: Iterable[Invitation]) -> None:
@@ -67,6 +92,7 @@ def queue_invitations(invitations: Iterable[Invitation]) -> None:
 
 
 def _compose_invitation(messages: list[Message]) -> Send | None:
+    """It names nobody, since a name can be a sentence or a domain, which mail clients turn into a link."""
     invitation = open_invitations().filter(id=id_in(messages[0].destination)).first()
     if invitation is None:
         return None
@@ -75,5 +101,5 @@ def _compose_invitation(messages: list[Message]) -> Send | None:
         return partial(send_email, invitation.email, _("You are invited to Switchboard"), text)
 
 
-REMINDER = Kind(_compose_reminder, together=200, label=lambda message: "email")
+REMINDER = Kind(_compose_reminder, together=200, on_sent=_count_reminder, label=lambda message: "email")
 INVITATION = Kind(_compose_invitation)
