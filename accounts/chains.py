@@ -35,6 +35,10 @@ def _digest(salt: str, content: object) -> str:
     return hash_with(salt, "content", content)
 
 
+def is_content_of(salt: str, content_digest: str, content: object) -> bool:
+    return content_digest == _digest(salt, content)
+
+
 def first_head(name: str) -> str:
     """Keyed as well, or a chain could be emptied and passed off as new."""
     return _head(_newest_key()[1], name)

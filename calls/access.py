@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from accounts.models import Person
 from agents.directory import Directory
 from agents.models import Agent
-from calls.models import Call, Delivery, Line, Outcome, Party, Permission, Ring, RingState, Status
+from calls.models import Call, Delivery, Line, Outcome, Party, Permission, Ring, RingState, Status, kept_by
 from core.refusals import Refusal
 
 
@@ -113,7 +113,8 @@ def spoken_for_organisation(organisation_id: int) -> Q:
     return Q(speaker__organisation_id=organisation_id) | _has(received)
 
 
-def access_artifact(lines: QuerySet[Line], line_id: str) -> Line:
+def access_artifact(lines: QuerySet[Line], line_id: str, organisation_id: int) -> Line:
+    lines = lines.filter(kept_by(organisation_id))
     line = lines.filter(public_id=line_id, artifact__isnull=False).select_related("artifact").first()
     if line is None:
         raise Refusal(

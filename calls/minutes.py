@@ -70,8 +70,8 @@ class Entry:
         return described | ({"assignee": self.assignee} if self.assignee else {})
 
 
-def minutes_from(lines: QuerySet[Line]) -> list[Entry]:
-    """`lines` is what one side said or heard, on any number of calls. Oldest first."""
+def minutes_from(lines: QuerySet[Line], organisation_id: int) -> list[Entry]:
+    """`lines` is what one side said or heard, on any number of calls. Oldest first, less the entries it erased."""
     not_dropped = Delivery.objects.filter(line=OuterRef("pk")).exclude(outcome=Outcome.UNDELIVERED)
     lines = lines.filter(Exists(not_dropped), in_minutes=True)
     heard_by = defaultdict(set)
@@ -83,7 +83,8 @@ def minutes_from(lines: QuerySet[Line]) -> list[Entry]:
     for line in lines.order_by("id"):
         facts = line.facts or {}
         if "kind" in facts:
-            entries[line.public_id] = Entry(line, heard_by[line.id] - {line.sender})
+            if not line.has_left(organisation_id):
+                entries[line.public_id] = Entry(line, heard_by[line.id] - {line.sender})
         # An answer that its own side still holds has not been given.
         elif line.gate == Gate.CLEAR and facts["about"] in entries:
             entries[facts["about"]].answers[line.sender] = facts["state"]
@@ -97,12 +98,15 @@ def heard_by_agents(agent_ids: Collection[int]) -> Q:
 
 
 def minutes_for_agent(party: Party) -> list[Entry]:
-    return minutes_from(Line.objects.filter(heard_by_agents([party.agent_id]), call_id=party.call_id))
+    heard = Line.objects.filter(heard_by_agents([party.agent_id]), call_id=party.call_id)
+    return minutes_from(heard, party.agent.organisation_id)
 
 
 def find_entry(agent: Agent, call_id: int, line_id: str) -> Entry | None:
     concerned = Q(public_id=line_id) | Q(facts__about=line_id)
-    entries = minutes_from(Line.objects.filter(spoken_for_agent(agent), concerned, call_id=call_id))
+    entries = minutes_from(
+        Line.objects.filter(spoken_for_agent(agent), concerned, call_id=call_id), agent.organisation_id
+    )
     return entries[0] if entries else None
 
 
@@ -133,6 +137,6 @@ def minutes_in_brief(party: Party) -> Json:
 def open_tasks(agent: Agent) -> list[Json]:
     """What the Agent owes on its open calls, oldest first."""
     calls = dict(agent.parties.filter(left_at=None).values_list("call_id", "call__public_id"))
-    entries = minutes_from(Line.objects.filter(spoken_for_agent(agent), call_id__in=calls))
+    entries = minutes_from(Line.objects.filter(spoken_for_agent(agent), call_id__in=calls), agent.organisation_id)
     owed = (entry for entry in entries if entry.assignee == agent.address and entry.state in ("open", "accepted"))
     return [entry.as_json(_BRIEF_TEXT) | {"call_id": calls[entry.line.call_id or 0]} for entry in owed]

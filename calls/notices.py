@@ -29,6 +29,7 @@ class Reason(StrEnum):
     DENIED = "denied"
     EXPIRED = "expired"
     HANG_UP = "hang_up"
+    ERASED = "erased"
 
 
 _SENTENCES: dict[str, str] = {
@@ -42,6 +43,7 @@ _SENTENCES: dict[str, str] = {
         "Your owner redacted your line %(line_id)s: each of `findings` was replaced by [redacted]. "
         "Do not pass those on another way."
     ),
+    Kind.WITHDRAWN: gettext_noop("Line %(line_id)s was withdrawn before you read it. There is nothing to answer."),
     Kind.GUIDANCE: gettext_noop("Your owner changed your guidance. Read it again with switchboard_whoami."),
     Kind.PROJECT: gettext_noop("A project of yours changed. Read it again with switchboard_project."),
     Activity.CHECKED: gettext_noop("%(name)s checked the call"),
@@ -61,6 +63,7 @@ _UNDELIVERED: dict[str, str] = {
         "Your line %(line_id)s did not reach %(recipients)s: nobody decided on it in 24 hours."
     ),
     Reason.HANG_UP: gettext_noop("Your line %(line_id)s did not reach %(recipients)s: a hang-up came first."),
+    Reason.ERASED: gettext_noop("Your line %(line_id)s did not reach %(recipients)s: your organisation erased it."),
 }
 
 

@@ -1,11 +1,29 @@
 """What the seals on a call cover. Stored rows depend on these lists, so a change to one needs a new seal version."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from accounts import chains
-from calls.models import Call, Delivery, Line, MessageSeal, TitleSeal
+from calls.models import Call, Delivery, Line, MessageSeal, TitleSeal, Tombstone
 from core.times import iso
 from core.tokens import digest
+
+TOMBSTONE_COLUMNS = (
+    "organisation_id",
+    "call_id",
+    "cause",
+    "title",
+    "first_line_id",
+    "last_line_id",
+    "lines",
+    "destroyed",
+    "damaged",
+    "remains",
+)
+
+
+def line_content(text: str, artifact: object, files: object) -> object:
+    return [text, artifact, files] if files else [text, artifact]
 
 
 class Delivered(NamedTuple):
@@ -49,7 +67,7 @@ class Delivered(NamedTuple):
 
     def content(self) -> object:
         artifact = [self.artifact_name, self.artifact_media_type, self.artifact_length, digest(self.artifact_content)]
-        return [self.text, artifact, self.files] if self.files else [self.text, artifact]
+        return line_content(self.text, artifact, self.files)
 
     def as_version_1(self) -> object:
         return [
@@ -129,3 +147,12 @@ def seal_message(line: Line) -> None:
     facts = message_facts(line.public_id, line.written_for_id, line.person_id, line.call_id, iso(line.at))
     chains.seal(row, facts, message_content(line.text, line.files))
     row.save(force_insert=True)
+
+
+def tombstone_facts(tombstone: Mapping[str, Any], at: str | None) -> object:
+    return ["tombstone", at, *(tombstone[column] for column in TOMBSTONE_COLUMNS)]
+
+
+def seal_tombstone(tombstone: Tombstone) -> None:
+    """Outside the call's chain, whose length would tell the other organisations. The caller saves it."""
+    chains.seal(tombstone, tombstone_facts(vars(tombstone), iso(tombstone.at)), None)

@@ -19,6 +19,8 @@ _WITHHELD = {
 
 
 def shown_text(line: Line) -> str:
+    if line.is_erased:
+        return _("[Erased from your organisation's record.]")
     if not line.is_spoken:
         return wording(line)
     return _(_WITHHELD[line.gate]) if line.gate in _WITHHELD else line.text
@@ -39,7 +41,9 @@ def describe_artifact(line: Line) -> Json:
 
 
 def data_of(line: Line, inline: dict[int, str], reader: Agent) -> Json:
-    data = {"text": shown_text(line), **(line.facts or {})}
+    data = {"text": shown_text(line.as_kept_by(reader.organisation_id)), **(line.facts or {})}
+    if line.is_erased:
+        data["erased"] = True
     if line.attention:
         data["for_you"] = reader.address in line.attention
     if line.files and not line.is_withheld:

@@ -98,7 +98,7 @@ def _last_lines(agent: Agent, parties: list[Party]) -> dict[int | None, list[Jso
     rows = spoken_on.values_list(*(Subquery(newest[place : place + 1]) for place in range(3)))
     lines = defaultdict(list)
     for line in Line.objects.filter(id__in=[line_id for row in rows for line_id in row if line_id]).order_by("id"):
-        lines[line.call_id].append(_in_brief(line))
+        lines[line.call_id].append(_in_brief(line.as_kept_by(agent.organisation_id)))
     return lines
 
 

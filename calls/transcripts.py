@@ -83,7 +83,9 @@ def read_minutes(*, agent: Agent, call_id: str, before: str | None) -> Json:
 
 def read_artifact(*, agent: Agent, call_id: str, line_id: str, offset: int) -> Json:
     call = access_party(agent, call_id).call
-    line = access_artifact(call.lines.filter(spoken_for_agent(agent)).exclude(gate=Gate.SECRET), line_id)
+    line = access_artifact(
+        call.lines.filter(spoken_for_agent(agent)).exclude(gate=Gate.SECRET), line_id, agent.organisation_id
+    )
     content = line.artifact.content
     if offset > len(content):
         raise invalid("offset", f"is past the artifact's {len(content):,} characters. Pass the last `next_offset`.")

@@ -80,4 +80,5 @@ def after_marking(binding: Binding, marked: Sequence[Item]) -> Unconfirmed:
 def after_retry(binding: Binding, progress: Progress) -> Unconfirmed:
     """The same again, for a retry of the line in `progress.marked_by`."""
     handed = _lines_handed(binding.agent_id, binding.id, max(binding.confirmed, progress.marked_from - 1))
-    return after_marking(binding, list(handed.filter(handled=True, line__call_id=progress.call_id)[:_NAMED]))
+    marked = handed.filter(handled=True, line__call_id=progress.call_id)[:_NAMED]
+    return after_marking(binding, [item for item in marked if not item.line.has_left(binding.agent.organisation_id)])

@@ -54,6 +54,12 @@ def scrub_log() -> None:
         _scrub(str(default_connection.settings_dict["NAME"]))
 
 
+def scrub_log_soon() -> None:
+    """For work in batches, which would otherwise hold up writers after each."""
+    if default_connection.vendor == "sqlite":
+        _to_scrub.add(str(default_connection.settings_dict["NAME"]))
+
+
 def _scrub(path: str) -> bool:
     _to_scrub.discard(path)
     if not (is_done := _checkpoint(path, "TRUNCATE")):

@@ -3,10 +3,11 @@
 A sweep goes in rounds. Each round asks every step afresh what is due, and takes a few rows of each tenant.
 """
 
+import contextlib
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 from django.db import Error as DatabaseError
@@ -104,6 +105,15 @@ def run_steps(steps: Sequence[Step], *, on_round: Callable[[], None]) -> None:
                 report(step.find_due.__name__, error)
         if all_ran:
             on_round()
+
+
+@contextlib.contextmanager
+def give_way() -> Iterator[None]:
+    """Around one of many transactions. On SQLite, it then leaves the write lock free for as long as that took."""
+    began = time.monotonic()
+    yield
+    if connection.vendor == "sqlite":
+        time.sleep(time.monotonic() - began)
 
 
 def report(work: str, error: Exception, detail: str = "") -> None:

@@ -98,7 +98,10 @@ ROUTE_TABLE = {
     "GET audit/titles/": (OWN_AUDITORS, None),
     "GET audit/titles.csv": (OWN_AUDITORS, None),
     "GET audit/titles.jsonl": (OWN_AUDITORS, None),
+    "GET audit/erasure-requests/": (OWN_ADMIN, None),
     # Last, since they end what the others look at.
+    "POST audit/erasure-requests/{request}/": (ADMIN, {"accept": False}),
+    "DELETE audit/lines/{line}/": (ADMIN, None),
     "DELETE blocks/{block}/": (OWNER, None),
     "DELETE contacts/{contact}/": (OWNER, None),
     "POST calls/{call}/hang-up/": (OWNER, {}),
@@ -136,6 +139,8 @@ def scene(settings, maya, priya, callee):
         "leaked": owner.add_app().id,
         "contact": owner.all("contacts/")[0]["id"],
     }
+    callee.owner.api("DELETE", f"audit/lines/{callee.say('Regretted')['id']}/")
+    things["request"] = maya.all("audit/erasure-requests/")[0]["id"]
     return SimpleNamespace(people=people, chats=chats, things=things, partner=callee)
 
 

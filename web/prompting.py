@@ -12,6 +12,7 @@ from accounts.contacts import blocked_with
 from accounts.models import Person
 from agents.models import Agent
 from calls.models import Delivery, File, Gate, Outcome, Party, Permission
+from calls.shapes import shown_text
 from core import limits
 from core.sizes import Json
 from switchboard_operator.calling.partners import pairs_that_have_spoken
@@ -81,6 +82,9 @@ class _Facts:
 def views_of(prompts: Iterable[Prompt]) -> list["PromptView"]:
     """They are all one owner's."""
     facts = _Facts(list(prompts))
+    for prompt in facts.prompts:
+        if prompt.line:
+            prompt.line.as_kept_by(prompt.owner.organisation_id)
     return [PromptView(prompt, facts) for prompt in facts.prompts]
 
 
@@ -175,7 +179,7 @@ class PromptView:
     def text(self) -> str:
         prompt = self.prompt
         if prompt.line:
-            return prompt.line.text
+            return shown_text(prompt.line) if prompt.line.is_erased else prompt.line.text
         if prompt.kind == PromptKind.RING:
             parties = ", ".join(agent.address for agent, *_more in self.on_the_call)
             values = {"caller": prompt.asker.address, "agent": prompt.agent.name, "parties": parties}
@@ -187,7 +191,7 @@ class PromptView:
         if prompt.kind == PromptKind.BUDGET:
             values = {"agent": prompt.agent.name, "count": str(self.held_count)}
             return _("%(agent)s has used its hourly line budget. Lines held: %(count)s.") % values
-        return prompt.text
+        return prompt.text or _("[Erased from your organisation's record.]")
 
     @property
     def can_redact(self) -> bool:

@@ -1,7 +1,7 @@
 """A call as a person reads it, for the pages and the API alike."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.db.models import Prefetch, Q, QuerySet
@@ -76,8 +76,9 @@ class Entry:
         return bool(self.files) and self.text == caption(file.name for file in self.files)
 
 
-def entries(lines: Sequence[Line], own_ids: Collection[int], *, show_secrets: bool) -> list[Entry]:
+def entries(lines: Sequence[Line], view: "CallView", *, show_secrets: bool) -> list[Entry]:
     """Of an incoming line, a reader learns only what became of it on their own side."""
+    own_ids, lines = view.own_ids, [line.as_kept_by(view.organisation_id) for line in lines]
     spoken = [line.id for line in lines if line.is_spoken or line.kind == Kind.MESSAGE]
     read = set(
         Item.objects.filter(line_id__in=spoken, first_handed_at__isnull=False).values_list("line_id", "agent_id")
@@ -122,6 +123,10 @@ class CallView:
         return ShownDomains(party.agent.owner for party in self.parties)
 
     @property
+    def organisation_id(self) -> int:
+        return self.own[0].agent.organisation_id
+
+    @property
     def others(self) -> list[Agent]:
         return [party.agent for party in self.parties if party.agent_id != self.own[0].agent_id]
 
@@ -161,7 +166,7 @@ class CallView:
         return policy_requires_review(self.own[0].agent.owner, [party.agent for party in self.present])
 
     def minutes(self) -> list[MinutesEntry]:
-        return minutes_from(self.call.lines.filter(heard_by_agents(self.own_ids)))
+        return minutes_from(self.call.lines.filter(heard_by_agents(self.own_ids)), self.organisation_id)
 
     def lines(self) -> QuerySet[Line]:
         return self.call.lines.filter(spoken_for_owner(self.own_ids) | Q(written_for_id__in=self.own_ids))

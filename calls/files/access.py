@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 from accounts.models import Person
 from agents.models import Agent
 from calls.access import spoken_for_organisation, spoken_for_owner, visible_to_agent
-from calls.models import File, FileState, Gate, Line
+from calls.models import File, FileState, Gate, Line, kept_by
 from core.refusals import Refusal
 
 _NO_SECRET = ~Q(gate=Gate.SECRET)
@@ -22,8 +22,15 @@ def not_uploaded(file: File) -> Refusal:
     return Refusal("invalid_argument", message)
 
 
-def _access(file_id: str, uploaded: Q, lines: Q) -> File:
-    on_a_line = Exists(Line.objects.filter(lines, attached=OuterRef("pk")))
+def not_erased(organisation_id: int) -> Q:
+    """Files that are on no line, or on one that this organisation has not erased."""
+    lines = Line.objects.filter(attached=OuterRef("pk"))
+    return Q(~Exists(lines)) | Q(Exists(lines.filter(kept_by(organisation_id))))
+
+
+def _access(reader: Agent | Person, file_id: str, uploaded: Q, lines: Q) -> File:
+    on_a_line = Exists(Line.objects.filter(lines, kept_by(reader.organisation_id), attached=OuterRef("pk")))
+    uploaded = uploaded and uploaded & not_erased(reader.organisation_id)
     file = File.objects.filter(uploaded | Q(on_a_line), public_id=file_id).exclude(state=FileState.DISCARDED).first()
     if file is None:
         raise no_such_file()
@@ -33,7 +40,7 @@ def _access(file_id: str, uploaded: Q, lines: Q) -> File:
 
 
 def file_for_agent(agent: Agent, file_id: str) -> File:
-    return _access(file_id, Q(agent=agent), visible_to_agent(agent) & _NO_SECRET)
+    return _access(agent, file_id, Q(agent=agent), visible_to_agent(agent) & _NO_SECRET)
 
 
 def _in_record(organisation_id: int) -> Q:
@@ -45,15 +52,15 @@ def _seen_by(owner: Person) -> Q:
 
 
 def file_for_owner(owner: Person, file_id: str) -> File:
-    return _access(file_id, Q(owner=owner), _seen_by(owner))
+    return _access(owner, file_id, Q(owner=owner), _seen_by(owner))
 
 
 def file_for_auditor(auditor: Person, file_id: str) -> File:
     """The caller has checked the role, and puts the reading on the record."""
-    return _access(file_id, Q(), _in_record(auditor.organisation_id))
+    return _access(auditor, file_id, Q(), _in_record(auditor.organisation_id))
 
 
 def file_for_person(person: Person, file_id: str) -> File:
     """As an owner or as an auditor, for a URL that one of the two functions above has let them have."""
     lines = _seen_by(person) | _in_record(person.organisation_id) if person.may_audit else _seen_by(person)
-    return _access(file_id, Q(owner=person), lines)
+    return _access(person, file_id, Q(owner=person), lines)

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from accounts.models import Person
 from agents.models import Agent
-from calls.files.access import not_uploaded
+from calls.files.access import not_erased, not_uploaded
 from calls.models import File, FileState, Line
 from core import limits
 from core.checkpoints import scrub_log
@@ -26,7 +26,7 @@ def lock_own_files(file_ids: Sequence[str], uploader: Agent | Person) -> list[Fi
         return []
     leave_quick_thread()
     own = File.objects.filter(agent=uploader) if isinstance(uploader, Agent) else uploader.files.filter(agent=None)
-    named = own.filter(public_id__in=file_ids).exclude(state=FileState.DISCARDED)
+    named = own.filter(not_erased(uploader.organisation_id), public_id__in=file_ids).exclude(state=FileState.DISCARDED)
     found = {file.public_id: file for file in named.select_for_update(no_key=True).order_by("id")}
     for file_id in file_ids:
         if file_id not in found:
@@ -48,8 +48,11 @@ def attach(line: Line, files: list[File]) -> None:
         File.objects.filter(id__in=[file.id for file in files]).update(delete_at=None)
 
 
-def detach(lines: QuerySet[Line]) -> None:
-    """A file that holds a secret is deleted at once, unless another line has it. The others may be sent again."""
+def detach(lines: QuerySet[Line], *, at_once: bool = False) -> None:
+    """A file that holds a secret is deleted at once, unless another line has it. The others may be sent again.
+
+    With `at_once`, all are treated as secrets.
+    """
     links = File.lines.through.objects.filter(line__in=lines)
     files = File.objects.filter(id__in=links.values("file_id")).select_for_update(no_key=True).order_by("id")
     if not (file_ids := list(files.values_list("id", flat=True))):
@@ -57,7 +60,7 @@ def detach(lines: QuerySet[Line]) -> None:
     links.delete()
     unsent = File.objects.filter(id__in=file_ids, lines=None)
     unsent.update(delete_at=timezone.now() + limits.UNSENT_FILE_LIFE)
-    secrets = [file.id for file in unsent if file.findings]
+    secrets = [file.id for file in unsent if at_once or file.findings]
     File.objects.filter(id__in=secrets).update(state=FileState.DISCARDED, delete_at=timezone.now())
     transaction.on_commit(partial(_delete, File.objects.filter(id__in=secrets)), robust=True)
 

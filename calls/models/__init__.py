@@ -2,16 +2,33 @@
 
 from calls.models.calls import Call, Party, Permission, Ring, RingState, Status, TitleSeal
 from calls.models.deliveries import Delivery, Outcome
+from calls.models.erasures import Cause, ErasureRequest, RequestState, RetentionCursor, TitleFate, Tombstone
 from calls.models.files import File, FileState
-from calls.models.lines import AWAITS_INDEX, WRITTEN_BY_SOMEONE, Artifact, Gate, Kind, Line, MessageSeal, SearchBlock
+from calls.models.lines import (
+    AWAITS_INDEX,
+    DESTROYED,
+    EVERY_RECORD,
+    WRITTEN_BY_SOMEONE,
+    Artifact,
+    Gate,
+    Kind,
+    Line,
+    MessageSeal,
+    SearchBlock,
+    kept_by,
+)
 from calls.models.reading import Handing, Item, Monitor, Progress
 
 __all__ = [
     "AWAITS_INDEX",
+    "DESTROYED",
+    "EVERY_RECORD",
     "WRITTEN_BY_SOMEONE",
     "Artifact",
     "Call",
+    "Cause",
     "Delivery",
+    "ErasureRequest",
     "File",
     "FileState",
     "Gate",
@@ -25,9 +42,14 @@ __all__ = [
     "Party",
     "Permission",
     "Progress",
+    "RequestState",
+    "RetentionCursor",
     "Ring",
     "RingState",
     "SearchBlock",
     "Status",
+    "TitleFate",
     "TitleSeal",
+    "Tombstone",
+    "kept_by",
 ]

@@ -23,6 +23,7 @@ class Kind(models.TextChoices):
     DELIVERED = "line.delivered"
     UNDELIVERED = "line.undelivered"
     REDACTED = "line.redacted"
+    WITHDRAWN = "line.withdrawn"
     MESSAGE = "owner.message"
     GUIDANCE = "guidance.changed"
     PROJECT = "project.changed"
@@ -40,6 +41,23 @@ class Gate(models.TextChoices):
 
 WRITTEN_BY_SOMEONE = Q(speaker__isnull=False) | Q(person__isnull=False)  # and not by the Operator
 AWAITS_INDEX = Q(is_indexed__isnull=True) & WRITTEN_BY_SOMEONE
+
+EVERY_RECORD = "all"
+# What is left in a line's row once no record holds it.
+DESTROYED = {
+    "erased_from": EVERY_RECORD,
+    "text": "",
+    "artifact_name": "",
+    "artifact_media_type": "",
+    "artifact_length": 0,
+    "files": None,
+    "fingerprint": "",
+}
+
+
+def kept_by(organisation_id: int) -> Q:
+    """Lines that have not been erased from this organisation's record. It says nothing of who may see them."""
+    return Q(erased_from=None) | ~Q(erased_from=EVERY_RECORD) & ~Q(erased_from__contains=f",{organisation_id},")
 
 
 class Line(models.Model):
@@ -66,6 +84,8 @@ class Line(models.Model):
     facts = models.JSONField(null=True)  # a notice's; or a line's `attention`, `kind`, `about` and `state`
     in_minutes = models.BooleanField(default=False)  # it has a `kind` or an `about`
     is_indexed = models.BooleanField(null=True)  # null until it is in a `SearchBlock`; searches read it directly
+    # Organisations' ids, as in ",3,7,", or `EVERY_RECORD`. It repeats the tombstones, so that a read needs no join.
+    erased_from = models.TextField(null=True)
     text = models.TextField(blank=True)  # empty for a notice, which `calls.notices` words from its kind and facts
 
     class Meta:
@@ -94,6 +114,20 @@ class Line(models.Model):
     def is_withheld(self) -> bool:
         """A secret is shown to its speaker's owner alone."""
         return self.gate in (Gate.SECRET, Gate.ERASED)
+
+    @property
+    def is_erased(self) -> bool:
+        return self.erased_from == EVERY_RECORD
+
+    def has_left(self, organisation_id: int) -> bool:
+        """Whether it was erased from that organisation's record."""
+        return self.is_erased or f",{organisation_id}," in (self.erased_from or "")
+
+    def as_kept_by(self, organisation_id: int) -> "Line":
+        """Call it before showing a line. To a side that erased it, this instance then looks destroyed."""
+        if self.has_left(organisation_id):
+            vars(self).update(DESTROYED)
+        return self
 
 
 class MessageSeal(Sealed):

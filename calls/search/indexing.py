@@ -4,7 +4,8 @@ A call's blocks cover its lines without overlap, and each is always made afresh 
 """
 
 import time
-from collections import deque
+from collections import defaultdict, deque
+from collections.abc import Mapping
 
 from django.db import connection, transaction
 from django.db.models import QuerySet
@@ -91,12 +92,21 @@ def write_block(block: SearchBlock) -> None:
     index.store(block.id, keys)
 
 
-@transaction.atomic
 def reindex_line(*, line: Line) -> None:
     """Call it in the transaction that erased or changed a line's text, to take the old text out of the index."""
+    reindex_lines({line.id: line.call_id})
+
+
+@transaction.atomic
+def reindex_lines(calls_of: Mapping[int, int | None]) -> None:
+    """Takes each line's call, by the line's id, and writes each of their blocks once."""
     _lock_index()
-    if block := _covering(line.call_id, line.id):
-        write_block(block)
+    written_to: dict[int | None, float] = defaultdict(int)
+    for line_id, call_id in sorted(calls_of.items()):
+        if line_id > written_to[call_id]:
+            if block := _covering(call_id, line_id):
+                write_block(block)
+            written_to[call_id] = block.last_line_id if block else float("inf")
 
 
 def _covering(call_id: int | None, line_id: int) -> SearchBlock | None:

@@ -8,7 +8,7 @@ from accounts.models import Person
 from agents.directory import Directory
 from agents.models import Agent
 from calls.access import spoken_for_organisation, spoken_for_owner, stays_beside, visible_to_agent
-from calls.models import Call, Gate, Line, Party
+from calls.models import Call, Gate, Line, Party, kept_by
 from calls.search.calls import matching_calls
 from calls.search.index import organisation_key, owner_key
 from calls.search.searches import Match, Search
@@ -34,7 +34,7 @@ def search_as_agent(directory: Directory, words: Words, parties: QuerySet[Party]
             yield call_id, _party_label(others[agent_id].address, directory.names_of(others[agent_id]).owner)
 
     # A search must not be a way to guess at a held secret.
-    visible = visible_to_agent(agent) & ~Q(gate=Gate.SECRET)
+    visible = visible_to_agent(agent) & ~Q(gate=Gate.SECRET) & kept_by(agent.organisation_id)
     search = _search(words, agent.parties.all(), visible, owner_key(agent.owner_id))
     return matching_calls(search, Call.objects.filter(id__in=parties.values("call_id")), labels, most=most)
 
@@ -42,7 +42,9 @@ def search_as_agent(directory: Directory, words: Words, parties: QuerySet[Party]
 def search_as_owner(owner: Person, words: Words, calls: QuerySet[Call], *, most: int) -> Found:
     own_ids = list(owner.agents.values_list("id", flat=True))
     own, visible = Party.objects.filter(agent_id__in=own_ids), spoken_for_owner(own_ids) | Q(written_for_id__in=own_ids)
-    return _as_person(_search(words, own, visible, owner_key(owner.id)), own, calls, most)
+    return _as_person(
+        _search(words, own, visible & kept_by(owner.organisation_id), owner_key(owner.id)), own, calls, most
+    )
 
 
 def search_as_auditor(organisation_id: int, words: Words, calls: QuerySet[Call], *, most: int) -> Found:
@@ -54,7 +56,7 @@ def search_as_auditor(organisation_id: int, words: Words, calls: QuerySet[Call],
 def searchable_in_record(organisation_id: int) -> Q:
     """An organisation's side of its calls and its owners' private messages, without held secrets."""
     on_record = spoken_for_organisation(organisation_id) | Q(written_for__organisation_id=organisation_id)
-    return on_record & ~Q(gate=Gate.SECRET)
+    return on_record & ~Q(gate=Gate.SECRET) & kept_by(organisation_id)
 
 
 def _as_person(search: Search, own: QuerySet[Party], calls: QuerySet[Call], most: int) -> Found:

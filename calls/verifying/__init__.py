@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from accounts.models import Organisation
 from calls.verifying.agents import verify_agents
 from calls.verifying.calls import verify_calls
+from calls.verifying.erased import verify_erasures
 from calls.verifying.events import verify_events
 from calls.verifying.files import verify_files
 from calls.verifying.findings import Finding
@@ -23,4 +24,5 @@ def verify_organisation(organisation: Organisation, *, every_byte: bool = False)
     yield from verify_agents(organisation)
     yield from verify_messages(organisation)
     yield from verify_calls(organisation)
+    yield from verify_erasures(organisation)
     yield from verify_files(organisation, math.inf if every_byte else FILE_SECONDS)

@@ -9,9 +9,10 @@ from django.utils.translation import gettext as _
 from accounts import chains
 from accounts.models import Organisation
 from agents.models import Agent
-from calls.models import Call, Delivery, Kind, Line, Outcome, Party
+from calls.models import EVERY_RECORD, Call, Delivery, Kind, Line, Outcome, Party
 from calls.seals import Delivered, title_facts
 from calls.verifying import reading
+from calls.verifying.erased import account_for_title, graves_of
 from calls.verifying.findings import Finding
 from calls.verifying.reading import as_dict, as_text, batches, date_from
 from core.times import iso
@@ -82,9 +83,14 @@ def _call_faults(call_id: str) -> Iterator[Fault]:
 
     def stored() -> Iterator[chains.Stored]:
         for batch in batches(_chained(call), "link", reading.TEXTS_AT_ONCE):
+            graves = graves_of(
+                (row["line_id"], call["id"]) for row in batch if row["line__erased_from"] == EVERY_RECORD
+            )
             for row in batch:
                 sides.update([("speaker", row["speaker_id"]), ("listener", row["listener_id"])])
-                yield _stored(call, row)
+                is_destroyed = row["line_id"] in graves.destroyed
+                each = stored_delivery(call_id, row, bare=is_destroyed)
+                yield graves.account_for(row["line_id"], each) if is_destroyed else each
 
     first_heads = list(chains.heads_after(call_id))
     yield from chains.check(call["chain_length"], call["chain_head"], first_heads, stored(), _("delivery"))
@@ -94,22 +100,18 @@ def _call_faults(call_id: str) -> Iterator[Fault]:
 
 def _chained(call: Row) -> QuerySet[Delivery, Any]:
     """The call may be going on, so this stops at the head that was read with it."""
-    chained: QuerySet[Delivery, Any] = Delivery.objects.filter(
-        call_id=call["id"], link__lte=call["chain_length"]
-    ).values(
-        "link",
-        "line__artifact__content",
-        *_COLUMN_OF.values(),
-        *chains.SEAL_COLUMNS,
-        said=as_text("line__at"),
-        settled=as_text("settled_at"),
-    )
-    return chained
+    return with_sealed_values(Delivery.objects.filter(call_id=call["id"], link__lte=call["chain_length"]))
 
 
-def _stored(call: Row, row: Row) -> chains.Stored:
+def with_sealed_values(deliveries: QuerySet[Delivery], *also: str) -> QuerySet[Delivery, Any]:
+    columns = ("link", "line__artifact__content", "line__erased_from", *_COLUMN_OF.values(), *chains.SEAL_COLUMNS)
+    return deliveries.values(*columns, *also, said=as_text("line__at"), settled=as_text("settled_at"))
+
+
+def stored_delivery(call_id: str, row: Row, *, bare: bool = False) -> chains.Stored:
+    """If `bare`, its facts leave out the content even where a version-1 seal covered it."""
     values = Delivered(
-        call=call["public_id"],
+        call=call_id,
         said_at=iso(date_from(row["said"])),
         settled_at=iso(date_from(row["settled"])),
         artifact_content=row["line__artifact__content"] or "",
@@ -119,7 +121,7 @@ def _stored(call: Row, row: Row) -> chains.Stored:
         _("line {line} (delivery {link})").format(line=values.line, link=row["link"]),
         values.line,
         row["link"],
-        values.as_version_1() if row["seal_version"] == 1 else values.facts(),
+        values.as_version_1() if row["seal_version"] == 1 and not bare else values.facts(),
         values.content(),
         not (values.said_at and values.settled_at),
         *(row[column] for column in chains.SEAL_COLUMNS),
@@ -132,14 +134,15 @@ def _title_fault(call: Row) -> str | None:
     if call["seal"] is None:
         return _("the seal on its title was removed") if _began_with_keyring(call) else None
     facts, seal = title_facts(call["public_id"], call["host_id"], at), (call[each] for each in chains.SEAL_COLUMNS)
-    return chains.Stored(_("its title, host or date"), "", 0, facts, call["title"], False, *seal).fault([""])
+    stored = chains.Stored(_("its title, host or date"), "", 0, facts, call["title"], False, *seal)
+    return (stored if call["title"] or stored.salt else account_for_title(call["id"], stored)).fault([""])
 
 
 def _began_with_keyring(call: Row) -> bool:
     """Older calls have no seal on their titles. The key of a chain's first head shows which kind this is."""
     heads = list(chains.heads_after(call["public_id"], imported=False))
     first = _chained(call).order_by("link").first()
-    return any(map(_stored(call, first).follows, heads)) if first else call["chain_head"] in heads
+    return any(map(stored_delivery(call["public_id"], first).follows, heads)) if first else call["chain_head"] in heads
 
 
 def _party_faults(call: Row, sides: set[tuple[str, int]]) -> Iterator[Fault]:

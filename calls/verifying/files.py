@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from accounts.models import Organisation
 from calls.access import spoken_for_organisation
-from calls.models import Call, File, FileState, Gate, Line, Party
+from calls.models import Call, File, FileState, Gate, Line, Party, kept_by
 from calls.verifying.findings import Finding
 from calls.verifying.reading import as_dict, batches
 
@@ -56,7 +56,7 @@ def verify_files(organisation: Organisation, seconds: float) -> Iterator[Finding
 def _lines_with_files(organisation: Organisation) -> Iterator[list[Row]]:
     """A line that is held as a secret is not on the record yet, and its files may go at any moment."""
     with_files = Q(files__isnull=False) | Q(Exists(_Link.objects.filter(line=OuterRef("pk"))))
-    lines = Line.objects.filter(with_files).exclude(gate=Gate.SECRET)
+    lines = Line.objects.filter(with_files, kept_by(organisation.id)).exclude(gate=Gate.SECRET)
     rows = lines.values("id", "public_id", "files", "call__public_id", "written_for__name")
     ours = Party.objects.filter(agent__organisation=organisation).values("call_id")
     for calls in batches(Call.objects.filter(id__in=ours).values("id"), "id"):

@@ -17,7 +17,7 @@ _UNUSED_CLIENT_LIFE = timedelta(days=365)
 
 
 def delete_expired() -> None:
-    """Only rows that can no longer open anything. Nothing on the record is ever deleted."""
+    """Only rows that can no longer open anything. Nothing on the record is deleted here."""
     now = timezone.now()
     delete_unsent()
     delete_old_attempts()

@@ -16,7 +16,7 @@ def copy_decision(*, by: Person, project: Project, line_id: str) -> ProjectDecis
     stays = Party.objects.filter(agent__in=agents, call__lines__public_id=line_id)
     agent_ids = list(stays.values_list("agent_id", flat=True))
     heard = Line.objects.filter(heard_by_agents(agent_ids), call_id__in=stays.values("call_id"))
-    entry = next((each for each in minutes_from(heard) if each.line.public_id == line_id), None)
+    entry = next((each for each in minutes_from(heard, by.organisation_id) if each.line.public_id == line_id), None)
     if entry is None or entry.kind != DECISION:
         raise Refusal("not_found", _("No such decision. A call's minutes list them."))
     if entry.state != "agreed":

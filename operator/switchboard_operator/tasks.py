@@ -18,6 +18,7 @@ from outbox.dispatching import send_due
 from switchboard_operator import expiry
 from switchboard_operator.clean_up import delete_expired
 from switchboard_operator.emails.proving import recheck_due_domains
+from switchboard_operator.erasing.retention import enforce_retention
 from switchboard_operator.notifications.kinds import COLLECTORS
 
 SCHEDULE: list[tuple[Any, int]] = []
@@ -71,6 +72,11 @@ def recheck_domains() -> None:
 @every(10)
 def index_lines() -> None:
     index_new_lines()
+
+
+@every(60)
+def apply_retention() -> None:
+    enforce_retention(should_stop=lambda: state.should_stop is not None)
 
 
 @every(600)

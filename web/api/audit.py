@@ -125,6 +125,7 @@ class AuditedLine(Shape):
     artifact = serializers.DictField(allow_null=True)
     files = File(many=True)
     redacted = serializers.BooleanField(help_text="Its owner had the secrets in it replaced.")
+    erased = serializers.BooleanField(help_text="Its text, artifact and files have left this record.")
     guidance_version = serializers.IntegerField(allow_null=True)
     guidance = serializers.CharField(
         allow_null=True, help_text="As it stood then. Null for an outsider's line, or a person's."

@@ -169,7 +169,8 @@ class Line(Shape):
     def _data_of(self, entry: Entry) -> dict[str, Any]:
         artifact = {"artifact": describe_artifact(entry.line)} if entry.has_artifact else {}
         files = {"files": entry.listed_files} if entry.files else {}
-        return {"text": entry.text, **(entry.line.facts or {}), **artifact, **files}
+        erased = {"erased": True} if entry.line.is_erased else {}
+        return {"text": entry.text, **(entry.line.facts or {}), **artifact, **files, **erased}
 
 
 class Lines(Route):
@@ -177,7 +178,7 @@ class Lines(Route):
     def get(self, request: Request, id: str) -> Response:
         view = access_view(self.person, id)
         return page(
-            request, view.lines(), Line, order="id", present=lambda rows: entries(rows, view.own_ids, show_secrets=True)
+            request, view.lines(), Line, order="id", present=lambda rows: entries(rows, view, show_secrets=True)
         )
 
     @documented("Speak on a call", takes=NewLine, gives=Said, status=201)
@@ -206,7 +207,9 @@ class Artifact(Shape):
 class OneArtifact(Route):
     @documented("Read an artifact", gives=Artifact)
     def get(self, request: Request, id: str, line_id: str) -> Response:
-        return Response(Artifact(access_artifact(access_view(self.person, id).lines(), line_id)).data)
+        return Response(
+            Artifact(access_artifact(access_view(self.person, id).lines(), line_id, self.person.organisation_id)).data
+        )
 
 
 class HangUp(Shape):

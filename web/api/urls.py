@@ -3,7 +3,7 @@ from django.urls import path, re_path
 from django.views.decorators.csrf import csrf_exempt
 
 from core.refusals import Refusal
-from web.api import agents, audit, calls, files, organisation, people, projects, prompts, webhooks
+from web.api import agents, audit, calls, erasing, files, organisation, people, projects, prompts, webhooks
 from web.api.schema import schema
 
 
@@ -51,8 +51,11 @@ urlpatterns = [
     path("audit/events/", audit.Events.as_view()),
     path("audit/events.csv", audit.EventsExport.as_view(), {"extension": "csv"}),
     path("audit/events.jsonl", audit.EventsExport.as_view(), {"extension": "jsonl"}),
+    path("audit/erasure-requests/", erasing.Requests.as_view()),
+    path("audit/erasure-requests/<str:id>/", erasing.OneRequest.as_view()),
     path("audit/files/<str:id>/", audit.OneFile.as_view()),
     path("audit/lines/", audit.Lines.as_view()),
+    path("audit/lines/<str:id>/", erasing.OneLine.as_view()),
     path("audit/lines/<str:id>/artifact/", audit.OneArtifact.as_view()),
     path("audit/lines.csv", audit.Export.as_view(), {"extension": "csv"}),
     path("audit/lines.jsonl", audit.Export.as_view(), {"extension": "jsonl"}),

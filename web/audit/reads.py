@@ -48,4 +48,4 @@ def audited_lines(person: Person) -> QuerySet[Line]:
 
 
 def access_audited_artifact(person: Person, line_id: str) -> Line:
-    return access_artifact(audited_lines(person).exclude(gate=Gate.SECRET), line_id)
+    return access_artifact(audited_lines(person).exclude(gate=Gate.SECRET), line_id, person.organisation_id)

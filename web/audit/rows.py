@@ -53,7 +53,7 @@ def with_row_details(lines: QuerySet[Line]) -> QuerySet[Line]:
 
 def audit_rows(lines: Sequence[Line], names: Names) -> list[Json]:
     """For the organisation that `names` belongs to. The other side's decisions are left out."""
-    is_ours = names.is_ours
+    is_ours, lines = names.is_ours, [line.as_kept_by(names.organisation.id) for line in lines]
     recipients: dict[int, list[Json]] = defaultdict(list)
     deliveries = Delivery.objects.filter(line__in=lines).order_by("id")
     columns = ("line_id", "line__sender", "listener__address", "outcome", "released_by__email", "asked")
@@ -99,6 +99,7 @@ def audit_rows(lines: Sequence[Line], names: Names) -> list[Json]:
             "private": is_private,
             "files": [] if line.is_withheld else line.files or [],
             "redacted": bool((line.facts or {}).get("redacted")),
+            "erased": line.is_erased,
             # A private message comes from the owner of the Agent that it is for.
             **names.as_json(line.written_for.address if line.written_for else line.sender, "sender_"),
         }

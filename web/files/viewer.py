@@ -11,18 +11,19 @@ from django.utils.translation import gettext as _
 
 from calls.access import access_artifact
 from calls.files.access import no_such_file
-from calls.models import Line
+from calls.models import Line, kept_by
 from core.refusals import Refusal
 from web.files.findings import artifact_findings
 from web.files.numbering import page_of, text_of
 
 
-def viewer_context(request: HttpRequest, lines: QuerySet[Line]) -> dict[str, Any]:
-    """`lines` are those that the reader may see whole."""
+def viewer_context(request: HttpRequest, lines: QuerySet[Line], organisation_id: int) -> dict[str, Any]:
+    """`lines` are those that the reader may see whole, unless their organisation has erased them."""
+    lines = lines.filter(kept_by(organisation_id))
     given = request.GET.get("offset", "")
     offset = int(given) if re.fullmatch("[0-9]{1,12}", given) else 0
     if line_id := request.GET.get("artifact"):
-        line = access_artifact(lines, line_id)
+        line = access_artifact(lines, line_id, organisation_id)
         text_page = page_of(io.StringIO(line.artifact.content, newline=""), offset, artifact_findings(line))
         query = urlencode({"artifact": line_id, "at": line_id})
         return {"viewed": {"line": line, "name": line.artifact_name, "page": text_page, "query": query}}

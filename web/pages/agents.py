@@ -165,7 +165,7 @@ def _render(
         "wake_seconds": wake and (wake[1] - wake[0]).total_seconds(),
         "form": form,
         "message_form": message_form,
-        "sent": messages_to(agent).filter(call=None).prefetch_related("items").order_by("-id")[:5],
+        "sent": messages_to(agent).filter(call=None, erased_from=None).prefetch_related("items").order_by("-id")[:5],
         "versions": versions,
         "history": [(event, _history_label(event)) for event in events],
     }

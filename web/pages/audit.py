@@ -68,7 +68,7 @@ def _page_of_lines(request: HttpRequest, person: Person, form: LineFilters) -> d
         ids = (match.line_id for match in search.matching_lines(newest_first=True))
         lines = Line.objects.filter(id__in=list(islice(ids, results_needed(request, 50))))
     found = Paginator(with_row_details(lines).order_by("-id"), 50).get_page(request.GET.get("page"))
-    files = files_on(line for line in found if not line.is_withheld)
+    files = files_on(line for line in found if not (line.is_withheld or line.has_left(person.organisation_id)))
     names = Names(person.organisation)
     described = audit_rows(list(found), names)
     names.learn(each["released_by"] or "" for row in described for each in [row, *row["recipients"]])

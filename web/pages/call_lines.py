@@ -61,7 +61,7 @@ def transcript_context(
     context = {
         "view": view,
         "here": here,
-        "rows": _rows(entries(_without_echoes(shown), view.own_ids, show_secrets=show_secrets), view),
+        "rows": _rows(entries(_without_echoes(shown), view, show_secrets=show_secrets), view),
         "marked": marked.get("at"),
         "lacks_marked": "at" in request.GET and not marked,
         "live_url": f"{here}?{urlencode({'from': shown[0].public_id, **marked})}" if shown and is_live else here,
@@ -69,7 +69,8 @@ def transcript_context(
         "newer_than": shown and not is_live and lines.filter(id__gt=shown[-1].id).exists() and shown[-1],
         "is_past": not is_live,
     }
-    return context | viewer_context(request, lines if show_secrets else lines.exclude(gate=Gate.SECRET))
+    whole = lines if show_secrets else lines.exclude(gate=Gate.SECRET)
+    return context | viewer_context(request, whole, view.organisation_id)
 
 
 def _rows(shown: list[Entry], view: CallView) -> list[Row]:

@@ -53,5 +53,5 @@ def minutes(request: HttpRequest, person: Person, call_id: str) -> HttpResponse:
 
 @page
 def download_artifact(request: HttpRequest, person: Person, call_id: str, line_id: str) -> HttpResponse:
-    line = access_artifact(access_view(person, call_id).lines(), line_id)
+    line = access_artifact(access_view(person, call_id).lines(), line_id, person.organisation_id)
     return download(line.artifact.content, line.artifact_name)

@@ -180,7 +180,8 @@ def _just_said(party: Party, draft: Draft) -> Line | None:
 
 
 def check_same(earlier: Line, draft: Draft) -> None:
-    if earlier.fingerprint != draft.fingerprint:
+    """An erased line has no fingerprint, so anything with its key is a repeat."""
+    if earlier.fingerprint and earlier.fingerprint != draft.fingerprint:
         raise Refusal("key_reused", _("That `key` was used for a different line. Give each new line a new key."))
 
 

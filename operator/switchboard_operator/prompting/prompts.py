@@ -69,6 +69,8 @@ def access_prompt(owner: Person, prompt_id: str) -> Prompt:
     prompt = _for_showing(owner.prompts.filter(public_id=prompt_id)).first()
     if prompt is None:
         raise Refusal("not_found", _("No such prompt. Your Inbox lists the open ones."))
+    if prompt.line:  # erasing closes a line's prompts, so a list of open ones has none such
+        prompt.line.as_kept_by(owner.organisation_id)
     return prompt
 
 

@@ -1,0 +1,48 @@
+"""Each organisation's `retention_days`, as the worker enforces it."""
+
+import time
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from accounts.models import Organisation
+from calls.models import Cause
+from core.refusals import Refusal
+from core.sweeping import give_way, report
+from switchboard_operator.erasing.ageing import PolicyChanged, erasing_before
+
+_SECONDS_BETWEEN_LOOKS = 60
+
+
+def kept_since(days: int) -> datetime:
+    return timezone.now() - timedelta(days=days)
+
+
+def enforce_retention(should_stop: Callable[[], bool] = lambda: False) -> None:
+    """Organisations take turns, a batch each, until none has any left. During a long run, the others join in again."""
+    passes, looked_at = _new_passes(), time.monotonic()
+    while passes and not should_stop():
+        passes = {organisation_id: steps for organisation_id, steps in passes.items() if _step(organisation_id, steps)}
+        if passes and time.monotonic() - looked_at > _SECONDS_BETWEEN_LOOKS:
+            passes, looked_at = _new_passes() | passes, time.monotonic()
+
+
+def _new_passes() -> dict[int, Iterator[bool]]:
+    return {
+        each.id: erasing_before(each, kept_since(each.retention_days), Cause.RETENTION)
+        for each in Organisation.objects.filter(retention_days__isnull=False, legal_hold=False).order_by("id")
+        if each.retention_days
+    }
+
+
+def _step(organisation_id: int, steps: Iterator[bool]) -> bool:
+    """Whether there may be more."""
+    try:
+        with give_way():
+            return next(steps, False)
+    except (Refusal, PolicyChanged):  # such as a legal hold. The next pass starts from the policy as it is then.
+        return False
+    except Exception as error:
+        report("enforce_retention", error, f" for organisation {organisation_id}")
+        return False

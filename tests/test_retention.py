@@ -1,0 +1,51 @@
+"""Content leaves a record by age, and the pages on which admins govern it."""
+
+from calls.models import Call, Tombstone
+from switchboard_operator.erasing.retention import enforce_retention
+from tests.support.traces import places_holding
+from tests.test_erasure import ERASED
+from tests.test_seals import findings
+
+
+def record_of(admin):
+    return [row["text"] for row in admin.all("audit/lines/")]
+
+
+def test_old_content_leaves_each_record_by_its_own_rule(clock, maya, omar, caller, callee):
+    word = "echidnine"
+    call = caller.calls(callee, title=word)
+    caller.say(word, artifact={"name": "a", "content": word}, files=[caller.upload("a.txt", word.encode())])
+    callee.check(), maya.speak(call, word, private=True), caller.hang_up(call_id=call)
+    caller.ask_user(question=word), maya.decide("allow", note=word)
+    clock.pass_(days=3)
+    caller.say("Recent", call_id=caller.calls(callee, title="Open"))
+
+    maya.api("PATCH", "organisation/", retention_days=2, legal_hold=True), enforce_retention()
+    assert record_of(maya) == [word, word, "Recent"]
+    maya.api("PATCH", "organisation/", legal_hold=False), enforce_retention()
+    assert (record_of(maya), record_of(omar)) == ([ERASED, ERASED, "Recent"], [word, "Recent"])
+    assert omar.get(f"calls/{call}/")["title"] == word
+
+    omar.api("PATCH", "organisation/", retention_days=2), enforce_retention()
+    assert places_holding(word) == set() and findings(maya) == findings(omar) == []
+    assert omar.all("audit/erasure-requests/") == [] and "line.erased" not in str(maya.all("audit/events/"))
+    assert word not in str(caller.check(since=0)) and "[Erased from" in maya.pages.text(f"/calls/{call}/")
+    tombstones = Tombstone.objects.count()
+    enforce_retention()
+    assert Tombstone.objects.count() == tombstones
+
+    clock.pass_(days=3), enforce_retention()
+    assert record_of(omar) == [ERASED, ERASED] and Call.objects.latest("id").title == "Open"
+    Tombstone.objects.filter(title="destroyed").delete()
+    assert "has lost its content" in findings(maya)[0]
+
+
+def test_organisations_take_turns(monkeypatch, clock, maya, omar, caller, callee, call):
+    monkeypatch.setattr("switchboard_operator.erasing.ageing.LINES_AT_ONCE", 2)
+    for number in range(6):
+        caller.say(str(number))
+    for admin in (maya, omar):
+        admin.api("PATCH", "organisation/", retention_days=1)
+    clock.skip(days=2), enforce_retention()
+    turns = list(Tombstone.objects.order_by("id").values_list("organisation__name", flat=True))
+    assert turns == ["Acme", "Borealis"] * 3
