@@ -18,6 +18,7 @@ class Prefix(StrEnum):
     EMAIL = "sbe_"
     ATTEMPT = "sbc_"
     INVITATION = "sbi_"
+    SCIM = "sbs_"
 
 
 # The body is letters and digits only, so a token can be picked out of a sentence or a URL.

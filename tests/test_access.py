@@ -80,6 +80,8 @@ ROUTE_TABLE = {
     "POST webhooks/{webhook}/rotate/": (OWNER, None),
     "POST webhooks/{webhook}/enable/": (OWNER, None),
     "DELETE webhooks/{webhook}/": (OWNER, None),
+    "POST organisation/scim-token/": (OWN_ADMIN, None),
+    "DELETE organisation/scim-token/": (OWN_ADMIN, None),
     "GET projects/": (ANYONE, None),
     "POST projects/": (OWN_ADMIN, {"name": "Another"}),
     "GET projects/{project}/": (ORGANISATION, None),

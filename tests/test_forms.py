@@ -149,6 +149,8 @@ TABLE = [
     Act("/admin/accounts/domain/", "/claim/", {"domain": "forms.example"}),
     Act("/admin/accounts/domain/", "{domain}/check/", before=publish_domain),
     Act("/admin/accounts/domain/", "{domain}/remove/"),
+    Act("/admin/accounts/domain/", "/scim/token/"),
+    Act("/admin/accounts/domain/", "/scim/revoke/"),
     Act(AGENT, "/reconnect/", adds=True),
     Act(AGENT, "/retire/"),
     Edit("/admin/accounts/organisation/{acme}/change/", "name", "Theirs", "Mine", {"external_calls": "nobody"}),
@@ -183,7 +185,7 @@ NEVER_POSTED = {"Filters", "LineFilters", "EventFilters", "SetPassword"}
 NO_ROW = {
     "admin/": "admin's forms and actions are listed from its registry",
     "audit/$": "it only reads the record, and a reload must read it again",
-    r"api/|identity/o/api/|claude-code/|slack/|.{1,2}well-known/|metrics": "for programs",
+    r"api/|identity/o/api/|claude-code/|slack/|.?scim/|.{1,2}well-known/|metrics": "for programs",
     "for-agents|join/|accounts/2fa/recovery-codes/$": "it only shows a page",
     r"accounts/(\(\?:)?(email/|confirm-email/|reauthenticate/code/|login/code/|password/set/)": "it only redirects",
 }

@@ -6,6 +6,7 @@ from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 
 from core.refusals import Refusal, status_of
+from web.scim.errors import scim_error
 
 # A timeout or a lost connection. Other database errors are bugs, and are logged as such.
 DATABASE_UNAVAILABLE = (OperationalError, InterfaceError, InternalError)
@@ -15,6 +16,8 @@ def error_response(path: str, refusal: Refusal) -> HttpResponse:
     headers, status = {"Cache-Control": "no-store"}, status_of(refusal)
     if path.startswith("/api/"):
         return JsonResponse(refusal.as_json(), status=status, headers=headers)
+    if path.startswith("/scim/"):
+        return scim_error(refusal)
     if path.startswith("/identity/o/api/"):  # OAuth clients expect the shape that RFC 6749 gives
         code = "temporarily_unavailable" if status == 503 else "invalid_request"
         return JsonResponse({"error": code, "error_description": refusal.message}, status=status, headers=headers)

@@ -29,8 +29,9 @@ from accounts.models import Organisation, Person
 from accounts.personal_tokens import find_personal_token
 from core.database import in_database
 from core.refusals import Refusal
-from core.tokens import digest
+from core.tokens import Prefix, digest
 from switchboard_operator.notifications.slack.installing import app_at
+from switchboard_operator.provisioning.tokens import find_scim_token
 from web.errors import error_response, unavailable_response
 from web.languages import language_asked_by
 from web.middleware import session_key_of
@@ -114,7 +115,7 @@ class QueuedPages:
             if app:
                 return [self._semaphore(("slack", app.id, _client_address(request)), PER_PERSON)]
         token = request.headers.get("Authorization", "").partition(" ")[2].strip()
-        credentials = (token if request.path.startswith("/api/") else "", session_key_of(request.COOKIES))
+        credentials = (token if request.path.startswith(("/api/", "/scim/")) else "", session_key_of(request.COOKIES))
         key = digest(repr(credentials))
         holder = self._holders.get(key)
         if holder is None and any(credentials) and (holder := await in_database(lambda: _find_holder(*credentials))):
@@ -196,8 +197,11 @@ def _static_files() -> frozenset[str]:
     return frozenset(name for finder in get_finders() for name, _ in finder.list([]))
 
 
-def _find_holder(token: str, session_key: str | None) -> tuple[int, int] | None:
-    """The ids of a person and their organisation. Read-only."""
+def _find_holder(token: str, session_key: str | None) -> tuple[Hashable, int] | None:
+    """The ids of a person and their organisation. An identity provider queues as one more of its people. Read-only."""
+    if token.startswith(Prefix.SCIM):
+        scim = find_scim_token(token)
+        return (("scim", scim.organisation_id), scim.organisation_id) if scim else None
     if token:
         found = find_personal_token(token)
         person = found.person if found else None

@@ -18,6 +18,7 @@ from web.pages import (
     webhooks,
     you,
 )
+from web.scim.views import scim
 
 urlpatterns = [
     path("", listing.inbox, name="inbox"),
@@ -91,6 +92,7 @@ urlpatterns = [
     path("audit/events/", audit.events, name="audit_events"),
     re_path(r"^audit/events\.(?P<extension>csv|jsonl)$", audit.download_events, name="audit_events_export"),
     path("", include("web.slack.urls")),
+    re_path(r"^scim/v2(?:/(?P<path>.*))?$", scim),
     path("admin/", admin.site.urls),
     path("join/<token>/", invitations.join),
     path("invite/<code>/", contacts.invite, name="invite"),

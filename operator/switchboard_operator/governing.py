@@ -26,6 +26,7 @@ from switchboard_operator.notifications.mail import queue_invitations
 from switchboard_operator.notifications.push import unsubscribe_all
 from switchboard_operator.notifications.slack.linking import end_link
 from switchboard_operator.notifications.webhooks.managing import delete_all_webhooks
+from switchboard_operator.provisioning.models import ScimUser
 from switchboard_operator.retiring import leave_most_calls, retire_together
 
 
@@ -87,6 +88,7 @@ def _off_board(person: Person, by: Actor) -> bool:
         return False
     # These rows before the event log, as everything else that changes them has it.
     person.personal_tokens.all().delete()
+    ScimUser.objects.filter(person=person).delete()
     unsubscribe_all(person=person)
     delete_all_webhooks(owner=person)
     end_link(person)

@@ -23,7 +23,7 @@ PAGE = "admin:accounts_domain_changelist"
 _SECTIONS: list[str] = [
     "domains",
     # single sign-on
-    # SCIM
+    "scim",
 ]
 
 
