@@ -18,4 +18,4 @@ def release_addresses(*, emails: Collection[str], by: Actor) -> None:
     for person in people:
         email, mark = person.email, f"{RELEASED}{new_id()[:8]}.invalid"
         save_fields(person, email=email[: 254 - len(mark)] + mark, email_is_verified=False)
-        record_act(by, "person.address_released", email, facts={"released": person.id})
+        record_act(by, "person.address_released", email, facts={"member": person.id})

@@ -66,7 +66,7 @@ SENTENCES = {
     "person.limits_changed": _("%(actor)s changed their own clocks or budget."),
     "person.provisioned": _("%(actor)s added %(subject)s as a member."),
     "person.reactivated": _("%(actor)s reactivated %(subject)s."),
-    "person.readdressed": _("%(actor)s changed the email of %(subject)s, which was %(previous)s."),
+    "person.readdressed": _("%(actor)s changed the email of %(subject)s, which was %(old_email)s."),
     "person.role_changed": _("%(actor)s changed the role of %(subject)s from %(was)s to %(role)s."),
     "person.suspended": _("%(actor)s deactivated %(subject)s."),
     "person.updated": _("%(actor)s changed the name or the identifiers of %(subject)s."),

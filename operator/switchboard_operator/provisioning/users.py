@@ -92,7 +92,7 @@ def provision(*, profile: Profile, is_active: bool, by: Provisioner) -> Person:
     # SCIM does not require an email. Until it sends one, the account has an address that nobody can hold.
     _give_address(person, profile.email or f"{new_id()}@no-email.invalid", by)
     _keep(person, profile)
-    record_act(by, "person.provisioned", person.email, facts={"provisioned": person.id}, active=is_active)
+    record_act(by, "person.provisioned", person.email, facts={"member": person.id}, active=is_active)
     return person
 
 
@@ -122,7 +122,7 @@ def update_profile(*, person: Person, was: Profile, profile: Profile, by: Provis
         _check_is_no_takeover(current, profile.email)
         EmailAddress.objects.filter(user=current).delete()  # allauth would still sign the old address in
         _give_address(current, profile.email, by)
-        record_act(by, "person.readdressed", current.email, facts={"provisioned": person.id}, previous=old_email)
+        record_act(by, "person.readdressed", current.email, facts={"member": person.id}, old_email=old_email)
     elif profile != was:
-        record_act(by, "person.updated", current.email, facts={"provisioned": person.id})
+        record_act(by, "person.updated", current.email, facts={"member": person.id})
     _keep(current, profile)
