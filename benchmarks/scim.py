@@ -1,4 +1,4 @@
-"""A provider's first sync, in which each person is looked up and then created. It is linear if both ratios are near 1."""
+"""A provider's first sync, which looks each person up and creates them. It is linear if both ratios are near 1."""
 
 import json
 import statistics

@@ -139,6 +139,18 @@ def test_addresses_cannot_be_squatted_or_taken_over(site, maya, noor, omar):
     assert Pages(site).sign_in("noor@acme.test").get("/api/v1/me/").json()["email"] == "noor@acme.test"
 
 
+def test_whoever_holds_an_unproved_address_can_free_it(site, settings, mailoutbox, maya):
+    settings.EMAIL_IS_SET_UP = True
+    Provider(maya).create("stranger@elsewhere.test")
+    stranger = Pages(site)
+
+    stranger.submit("/accounts/password/reset/", email="stranger@elsewhere.test")
+    page = stranger.get(re.search(r"/accounts/password/reset/key/\S+", mailoutbox[-1].body)[0])
+    stranger.submit(page.url.path, free="")
+
+    assert not Person.objects.filter(email="stranger@elsewhere.test").exists()
+
+
 def test_paging_limits_and_bad_input(maya):
     provider = Provider(maya)
     ids = [provider.user(maya.email)["id"], *(provider.create(f"p{n}@acme.test")["id"] for n in range(3))]

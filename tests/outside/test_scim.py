@@ -37,7 +37,8 @@ def open_page_socket(owner):
 def read_until(connection, wanted):
     received = b""
     while wanted not in received:
-        assert (more := connection.recv(4096)), received
+        more = connection.recv(4096)
+        assert more, received
         received += more
 
 

@@ -9,7 +9,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from accounts.domains import has_proved_domain_of, proved_domains
+from accounts.domains import has_proved_domain_of, in_ascii, proved_domains
 from accounts.events import Provisioner, record_act
 from accounts.models import Organisation, Person, Role
 from accounts.people import clean_name
@@ -17,6 +17,7 @@ from accounts.returning import release_addresses
 from core.refusals import Refusal
 from core.saving import save_fields
 from core.tokens import new_id
+from switchboard_operator.emails.models import Newcomer
 from switchboard_operator.provisioning.models import ScimUser
 
 
@@ -61,7 +62,12 @@ def _begin(by: Provisioner, profile: Profile, person_id: int | None = None) -> N
 
 def _give_address(person: Person, email: str, by: Provisioner) -> None:
     """Saves the person."""
-    owner = proved_domains().filter(name=email.rpartition("@")[2]).values_list("organisation_id", flat=True).first()
+    owner = (
+        proved_domains()
+        .filter(name=in_ascii(email.rpartition("@")[2]))
+        .values_list("organisation_id", flat=True)
+        .first()
+    )
     if owner not in (None, by.organisation_id):
         raise Refusal("taken", f"Another organisation has proved the domain of {email}. Use an address of your own.")
     release_addresses(emails=[email], by=by)
@@ -70,6 +76,8 @@ def _give_address(person: Person, email: str, by: Provisioner) -> None:
         person.save()
     except IntegrityError:
         raise _taken(email) from None
+    if not person.email_is_verified:  # as after a sign-up, whoever really holds the address can free it
+        Newcomer.objects.get_or_create(person=person)
 
 
 def _keep(person: Person, profile: Profile) -> None:
