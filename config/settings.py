@@ -79,6 +79,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "web.middleware.PagesMiddleware",
+    "web.account.requirements.RequirementsMiddleware",
 ]
 
 TEMPLATES = [
@@ -162,11 +163,13 @@ ACCOUNT_RATE_LIMITS: object = _OFFICE_LIMITS if RATE_LIMITS else False
 ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
 ACCOUNT_EMAIL_SUBJECT_PREFIX = "Switchboard: "
 ACCOUNT_DEFAULT_HTTP_PROTOCOL = urlsplit(SITE_URL).scheme
+SOCIALACCOUNT_ADAPTER = "switchboard_operator.sign_in.transport.GuardedAdapter"
 MFA_ADAPTER = "web.two_factor.TwoFactorAdapter"
 MFA_FORMS = {
     "authenticate": "web.account.forms.SignInCode",
     "reauthenticate": "web.account.forms.ConfirmCode",
     "activate_totp": "web.account.forms.TurnOnTwoFactor",
+    "deactivate_totp": "web.account.forms.TurnOffTwoFactor",
 }
 MFA_ALLOW_UNVERIFIED_EMAIL = True
 MFA_TOTP_ISSUER = "Switchboard"

@@ -13,6 +13,7 @@ from tests.support.browsing import Tabs
 from tests.support.in_process import InProcess
 from tests.support.name_server import NameServer
 from tests.support.processes import Server, migrated_sqlite, missing
+from tests.support.providers import running_provider
 from tests.support.slack import Slack
 
 Server.defaults = {"DJANGO_SETTINGS_MODULE": "tests.support.server_settings"}
@@ -141,6 +142,12 @@ def slack(settings):
     with Slack() as stand_in:
         settings.SLACK_API_URL = stand_in.api_url
         yield stand_in
+
+
+@pytest.fixture(scope="module")
+def oidc():
+    with running_provider() as provider:
+        yield provider
 
 
 @pytest.fixture

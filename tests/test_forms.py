@@ -20,6 +20,7 @@ from agents.models import Agent, App
 from projects.models import Project
 from switchboard_operator.emails.models import EmailLink
 from switchboard_operator.models import Webhook
+from tests.support import providers
 from tests.support.doors import PASSWORD, Pages
 from tests.support.filling import form_in, form_on
 from tests.support.slack import ADMIN_PAGE, SECRET, TOKEN
@@ -94,6 +95,15 @@ def send_slack_code(scene):
     scene.slack.command(owner, scene.slack.code_for(owner), "UMAYA")
 
 
+def secure_noor(scene):
+    providers.enrol(scene.noor.pages)
+    scene.oidc.sign_in(scene.noor.pages, "noor", scene.noor.email)
+
+
+def prove_domain(scene):
+    providers.prove(scene.noor, "example.com")
+
+
 CALL, AGENT, PROJECT = "/calls/{call}/", "/agents/planner/", "/admin/projects/project/{project}/change/"
 NEW_PASSWORD = {"password1": "another good password", "password2": "another good password"}
 TABLE = [
@@ -158,6 +168,11 @@ TABLE = [
     admin_action("agents/agent", "{tester}", "resume"),
     admin_action("agents/app", "{app}", "revoke"),
     admin_action("accounts/invitation", lambda: Invitation.objects.latest("id").id, "withdraw"),
+    Act(providers.ADMIN_PAGE, "/provider/", lambda scene: scene.oidc.register(scene.noor), before=prove_domain),
+    Act(providers.ADMIN_PAGE, "/provider/test/", before=secure_noor),
+    admin_action("accounts/person", "{noor}", "reset_two_factor"),
+    admin_action("accounts/person", "{noor}", "unlink_sso"),
+    Act(providers.ADMIN_PAGE, "/provider/remove/"),
     admin_action("accounts/person", "{noor}", "deactivate"),
     admin_action("accounts/person", "{noor}", "reactivate"),
     admin_action("accounts/person", "{noor}", "off_board"),
@@ -178,12 +193,14 @@ TABLE = [
     Act("/accounts/password/change/", fields={"oldpassword": PASSWORD, **NEW_PASSWORD}, who="ada"),
     Act("/accounts/password/reset/", fields={"email": "ada@example.com"}, who="visitor", adds=True),
     Act("{reset_url}", fields=NEW_PASSWORD, who="visitor"),
+    Act(providers.ADMIN_PAGE, "/requirements/", {"require_two_factor": "on"}),  # last, since it shuts Maya out
 ]
-# Audit's filters are sent by GET, and nobody who is signed in lacks a password.
-NEVER_POSTED = {"Filters", "LineFilters", "EventFilters", "SetPassword"}
+# Audit's filters are sent by GET. The last two are single sign-on's, and are sent in its tests.
+NEVER_POSTED = {"Filters", "LineFilters", "EventFilters", "SetPassword", "WorkEmailForm"}
 # How the routes that need no row begin, and why.
 NO_ROW = {
     "admin/": "admin's forms and actions are listed from its registry",
+    "accounts/sso/": "it only leads to the provider, whose answer works once",
     "audit/$": "it only reads the record, and a reload must read it again",
     r"api/|identity/o/api/|claude-code/|slack/|.?scim/|.{1,2}well-known/|metrics": "for programs",
     "for-agents|join/|accounts/2fa/recovery-codes/$": "it only shows a page",
@@ -192,7 +209,9 @@ NO_ROW = {
 
 
 @pytest.fixture
-def scene(site, slack, name_server, settings, mailoutbox, maya, noor, omar, priya, caller, peer, callee, third, group):
+def scene(
+    site, slack, oidc, name_server, settings, mailoutbox, maya, noor, omar, priya, caller, peer, callee, third, group
+):
     settings.RATE_LIMITS = settings.ACCOUNT_RATE_LIMITS = False
     settings.EMAIL_IS_SET_UP, settings.PUSH_HOSTS = True, ["127.0.0.1"]
     settings.PRIVATE_HOSTS = ["127.0.0.1"]
@@ -228,6 +247,8 @@ def scene(site, slack, name_server, settings, mailoutbox, maya, noor, omar, priy
         **browsers,
         slack=slack,
         name_server=name_server,
+        oidc=oidc,
+        noor=noor,
         things=things,
         push=push,
         priya=priya,

@@ -8,6 +8,7 @@ from allauth.account.adapter import DefaultAccountAdapter
 from allauth.core import context
 from django import forms
 from django.http import HttpRequest
+from django.urls import reverse
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -20,7 +21,9 @@ from core.languages import speaking
 from core.refusals import Refusal
 from switchboard_operator.contacts import accept_contact_link
 from switchboard_operator.emails.verifying import greet_newcomer
+from switchboard_operator.sign_in.models import Identity
 from web.account.forms import OwnWords
+from web.account.single_sign_on import came_from_provider_just_now
 from web.forms.wording import in_plain_words
 
 logger = logging.getLogger(__name__)
@@ -96,6 +99,17 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
 
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return sign_up_is_open() or bool(inviter_of(request) or invitation_of(request))
+
+    def get_reauthentication_methods(self, user: Any) -> list[dict[str, Any]]:
+        methods: list[dict[str, Any]] = super().get_reauthentication_methods(user)
+        if user.is_authenticated and not user.has_usable_password() and Identity.objects.filter(person=user).exists():
+            methods.insert(0, {"id": "sso", "description": _("Use single sign-on"), "url": reverse("sso")})
+        return methods
+
+    def is_reauthentication_required(self, **options: Any) -> bool:
+        if not context.request.user.has_usable_password():  # setting one asks for no old one, so it needs this too
+            return not came_from_provider_just_now(context.request)
+        return bool(super().is_reauthentication_required(**options))
 
     def is_safe_url(self, url: str) -> bool:
         try:

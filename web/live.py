@@ -22,6 +22,7 @@ from core.database import in_database
 from core.hub import hub
 from core.origins import is_our_origin
 from switchboard_operator.prompting.prompts import live_prompts
+from web.account.requirements import what_is_lacking
 from web.middleware import session_key_of
 
 _SIGNED_OUT = 4401
@@ -62,7 +63,7 @@ class PageConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         key = session_key_of(self.scope["cookies"])
         request.session = import_module(settings.SESSION_ENGINE).SessionStore(key)
         person = auth.get_user(request)
-        return person if isinstance(person, Person) else None
+        return person if isinstance(person, Person) and not what_is_lacking(request, person) else None
 
     def _count_prompts(self) -> int | None:
         """None once the session has ended or the person is deactivated."""

@@ -114,6 +114,10 @@ class QueuedPages:
             app = await in_database(lambda: app_at(request.path.split("/")[2]))
             if app:
                 return [self._semaphore(("slack", app.id, _client_address(request)), PER_PERSON)]
+        # These wait for an organisation's provider, which may be slow, before anyone is signed in.
+        if request.path.startswith("/accounts/sso/") and request.path.endswith("/callback/"):
+            address = self._semaphore(("address", _client_address(request)), PER_ORGANISATION)
+            return [self._semaphore(("provider", request.path), PER_PERSON), address]
         token = request.headers.get("Authorization", "").partition(" ")[2].strip()
         credentials = (token if request.path.startswith(("/api/", "/scim/")) else "", session_key_of(request.COOKIES))
         key = digest(repr(credentials))

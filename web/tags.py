@@ -15,6 +15,7 @@ from calls.minutes import Entry
 from calls.models import Line
 from core.times import iso
 from projects.planning import projects_led_by
+from switchboard_operator.sign_in.models import Provider
 from web.audit.names import Names
 from web.domains import ShownDomain, ShownDomains
 from web.forms.wording import in_plain_words
@@ -22,6 +23,11 @@ from web.pages.call_minutes import STATE_NAMES
 
 register = template.Library()
 register.filter(in_plain_words)
+
+
+@register.simple_tag
+def anyone_has_sso() -> bool:
+    return Provider.objects.exists()
 
 
 @register.simple_tag

@@ -28,6 +28,7 @@ from switchboard_operator.notifications.slack.linking import end_link
 from switchboard_operator.notifications.webhooks.managing import delete_all_webhooks
 from switchboard_operator.provisioning.models import ScimUser
 from switchboard_operator.retiring import leave_most_calls, retire_together
+from switchboard_operator.sign_in.requirements import apply_requirements, check_a_keyholder_stays
 
 
 def check_an_admin_stays(going: Sequence[Person]) -> None:
@@ -38,6 +39,7 @@ def check_an_admin_stays(going: Sequence[Person]) -> None:
             raise Refusal("conflict", _("That would leave no admin. Make someone else an admin first."))
         message = _("%(name)s is the last admin. Make someone else an admin first.")
         raise Refusal("conflict", message % {"name": admins[0].name})
+    check_a_keyholder_stays(going)
 
 
 @transaction.atomic
@@ -117,6 +119,7 @@ def change_policy(*, organisation: Organisation, by: Person, **changes: Any) -> 
         check_patterns(changes["patterns"] or [])
     if "name" in changes:
         changes["name"] = clean_name("name", changes["name"])
+    apply_requirements(organisation, changes)
     if "external_calls" in changes:
         theirs = Party.objects.filter(agent__organisation=organisation, left_at=None).values("call_id")
         withdraw_barred_rings(Q(owner__organisation=organisation) | Q(call_id__in=theirs))

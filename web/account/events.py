@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from allauth.account.internal.flows.login import record_authentication
 from allauth.mfa import signals
 from allauth.mfa.models import Authenticator
 from django.contrib import messages
@@ -14,9 +15,10 @@ from accounts.models import Person
 
 
 @receiver(signals.authenticator_added)
-def _turned_on(user: Person, authenticator: Authenticator, **_: Any) -> None:
+def _turned_on(request: HttpRequest, user: Person, authenticator: Authenticator, **_: Any) -> None:
     if authenticator.type == Authenticator.Type.TOTP:  # recovery codes come and go with it
         record_act(user, "two_factor.turned_on", user.email)
+        record_authentication(request, user, "mfa")  # this browser has just given a code
 
 
 @receiver(signals.authenticator_removed)

@@ -12,7 +12,9 @@ from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Person
 from accounts.passwords import change_password
+from core.refusals import Refusal
 from switchboard_operator.emails.verifying import verify_by_reset
+from switchboard_operator.sign_in.requirements import check_may_lose_two_factor
 
 _LABELS = {
     "login": _("Email"),
@@ -46,7 +48,13 @@ class ConfirmPassword(OwnWords, account.ReauthenticateForm):  # type: ignore[mis
 
 
 class AskForReset(OwnWords, account.ResetPasswordForm):  # type: ignore[misc]
-    pass
+    users: list[Person]
+
+    def clean_email(self) -> str:
+        """Someone who must use their provider, and has no password, is not offered one."""
+        email: str = super().clean_email()
+        self.users = [each for each in self.users if each.has_usable_password() or not each.organisation.require_sso]
+        return email
 
 
 class NewPassword(OwnWords):
@@ -106,3 +114,12 @@ class ConfirmCode(OwnWords, two_factor.ReauthenticateForm):  # type: ignore[misc
 
 class TurnOnTwoFactor(OwnWords, totp.ActivateTOTPForm):  # type: ignore[misc]
     code = Code()
+
+
+class TurnOffTwoFactor(totp.DeactivateTOTPForm):  # type: ignore[misc]
+    def clean(self) -> None:
+        super().clean()
+        try:
+            check_may_lose_two_factor(self.authenticator.user)
+        except Refusal as refusal:
+            raise forms.ValidationError(refusal.message) from None

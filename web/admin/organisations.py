@@ -15,6 +15,7 @@ from accounts.people import clean_name
 from calls.models import Party
 from switchboard_operator.governing import change_policy, change_role, check_an_admin_stays, off_board
 from switchboard_operator.provisioning.deactivation import deactivate, reactivate
+from web.admin import member_sign_in
 from web.admin.actions import Action
 from web.admin.columns import States, badge, moment
 from web.admin.defaults import exceptions_to_new_defaults
@@ -180,7 +181,9 @@ class MemberAdmin(Scoped):
             "members, policy and projects. Leaving the admin role ends the invitations that they made."
         )
     }
-    actions = ["deactivate", "reactivate", "off_board"]
+    actions = ["reset_two_factor", "unlink_sso", "deactivate", "reactivate", "off_board"]
+    reset_two_factor = member_sign_in.reset_two_factor
+    unlink_sso = member_sign_in.unlink_sso
 
     joined = moment("joined_at", _("joined"))
     signed_in = moment("last_login", _("last signed in"))

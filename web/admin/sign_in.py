@@ -20,11 +20,7 @@ PAGE = "admin:accounts_domain_changelist"
 # In the page's order. Each is a module of `web.admin` with `context(request)` and `urlpatterns`, whose views are
 # wrapped in `site.admin_view`, and has a template of the same name in admin/sign_in/. They are named, not imported,
 # because they import `show`.
-_SECTIONS: list[str] = [
-    "domains",
-    # single sign-on
-    "scim",
-]
+_SECTIONS = ["domains", "single_sign_on", "scim"]
 
 
 def show(request: HttpRequest, **overrides: Any) -> HttpResponse:

@@ -32,7 +32,10 @@ TOPICS = {
     "calls": (_("Calls and decisions"), ("call.", "prompt.", "message.")),
     "agents": (_("Agents and Apps"), ("agent.", "guidance.", "monitor.", "app.")),
     "people": (_("Members and contacts"), ("person.", "invitation.", "contact.", "block.")),
-    "security": (_("Passwords and tokens"), ("password.", "two_factor.", "personal_token.", "webhook.", "slack.")),
+    "security": (
+        _("Passwords and tokens"),
+        ("password.", "sso.", "two_factor.", "personal_token.", "webhook.", "slack."),
+    ),
     "policy": (_("Policy and projects"), ("policy.", "line.", "erasure.", "project.")),
     "audit": (_("Audit reads"), ("audit.",)),
 }

@@ -24,9 +24,11 @@ from django.middleware.csrf import CSRF_TOKEN_LENGTH
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from accounts.models import Person
 from accounts.sessions import SessionStore
 from core.refusals import Refusal
 from core.tokens import digest, hash_with
+from web.account.requirements import what_is_lacking
 from web.errors import DATABASE_UNAVAILABLE, error_response, unavailable_response
 from web.middleware import session_key_of
 from web.models import Submission
@@ -128,7 +130,8 @@ def _may_see(request: HttpRequest, first: HttpResponse) -> bool:
     if first.get("Location", "").startswith("/"):
         return True
     request.session = SessionStore(session_key_of(request.COOKIES))
-    return auth.get_user(request).is_authenticated
+    person = auth.get_user(request)
+    return isinstance(person, Person) and not what_is_lacking(request, person)
 
 
 @transaction.atomic
