@@ -118,6 +118,15 @@ def test_a_ring_tells_a_proved_domain_from_a_verified_email_and_from_neither(may
     assert "Verified email at xn--exmple-4nf.com" in omar.pages.text(f"/calls/{call}/")
 
 
+def test_a_ring_into_a_group_shows_the_domain_of_each_outsider_on_it(maya, priya, caller, third, call, name_server):
+    prove(maya, name_server)
+    caller.ring(third, call_id=call)
+
+    page = priya.pages.text("/")
+
+    assert (page.count("Organisation owns example.com"), page.count("Verified email at example.com")) == (2, 1)
+
+
 def test_the_resolver_is_an_address_with_an_optional_port(monkeypatch):
     def read(value):
         monkeypatch.setenv("SWITCHBOARD_DNS_RESOLVER", value)

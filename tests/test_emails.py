@@ -182,7 +182,7 @@ def test_invitation_mail_is_limited_and_the_links_still_work(site, post, maya, o
     preview, sent = invite(maya, emails)
     assert all("50 invitation emails a day, so 3 links are not" in page for page in (preview, sent.text))
     assert sorted(mail.to[0] for mail in post()) == sorted(emails[:50])
-    assert site.http.get(re.findall(r"http\S+/join/\w+/", sent.text)[-1]).status_code == 302
+    assert site.http.get(re.findall(r"http\S+/join/\w+/", sent.text)[0]).status_code == 302
     invite(maya, ["late@example.com"]), invite(omar, ["other@example.com"])
     assert [mail.to for mail in post()] == [["other@example.com"]]
 

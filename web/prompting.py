@@ -51,8 +51,11 @@ class _Facts:
 
     @cached_property
     def domains(self) -> ShownDomains:
-        present = (agent for agents in self.on_calls.values() for agent in agents)
-        return ShownDomains(agent.owner for agent in (*(prompt.asker for prompt in self.prompts), *present))
+        return ShownDomains(prompt.asker.owner for prompt in self.prompts)
+
+    @cached_property
+    def domains_on_calls(self) -> ShownDomains:
+        return ShownDomains(agent.owner for agents in self.on_calls.values() for agent in agents)
 
     @cached_property
     def spoken(self) -> set[tuple[int, int]]:
@@ -98,12 +101,12 @@ class PromptView:
         return self.relation_to(self.prompt.asker)
 
     @property
-    def domains(self) -> ShownDomains:
-        return self._facts.domains
+    def domains_on_the_call(self) -> ShownDomains:
+        return self._facts.domains_on_calls
 
     @property
     def domain(self) -> ShownDomain:
-        return self.domains.of(self.prompt.asker.owner)
+        return self._facts.domains.of(self.prompt.asker.owner)
 
     def relation_to(self, agent: Agent) -> str:
         owner = self.prompt.owner

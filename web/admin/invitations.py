@@ -127,7 +127,12 @@ def _preview_or_send(request: HttpRequest, form: InviteForm) -> dict[str, Any]:
     is_as_previewed = request.POST.get("send") == emails and request.POST.get("previewed", previewed) == previewed
     if new and not sheet.problems and is_as_previewed:
         sent, mail = invite(by=person, invitees=new)
-        return {"sent": [(each, as_cell(each.email)) for each in sent], "download": _as_download(sent), "mail": mail}
+        unmailed_first = sorted(sent, key=lambda each: each.email in mail.mailed)
+        return {
+            "sent": [(each, as_cell(each.email)) for each in unmailed_first],
+            "download": _as_download(sent),
+            "mail": mail,
+        }
     return {
         "sheet": sheet,
         "rows": _preview_rows(person, sheet, known),

@@ -31,12 +31,12 @@ TOPICS = {
     "changes": (_("All but audit reads"), tuple(kind for kind in SENTENCES if not kind.startswith("audit."))),
     "calls": (_("Calls and decisions"), ("call.", "prompt.", "message.")),
     "agents": (_("Agents and Apps"), ("agent.", "guidance.", "monitor.", "app.")),
-    "people": (_("Members and contacts"), ("person.", "invitation.", "contact.", "block.")),
+    "people": (_("Members and contacts"), ("person.", "invitation.", "email.", "contact.", "block.")),
     "security": (
         _("Passwords and tokens"),
         ("password.", "sso.", "two_factor.", "personal_token.", "webhook.", "slack."),
     ),
-    "policy": (_("Policy and projects"), ("policy.", "line.", "erasure.", "project.")),
+    "policy": (_("Policy and projects"), ("policy.", "domain.", "line.", "erasure.", "project.")),
     "audit": (_("Audit reads"), ("audit.",)),
 }
 
