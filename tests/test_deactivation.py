@@ -1,7 +1,8 @@
 """Deactivating and reactivating a member by hand, and inviting an off-boarded address again."""
 
-from accounts.models import Person
+from accounts.models import Event, Person
 from agents.models import Agent
+from calls.verifying.agents import verify_agents
 from switchboard_operator.notifications.webhooks.events import live_webhooks
 from switchboard_operator.tasks import send_messages
 from tests.support.doors import PASSWORD, Pages, kinds, tool_call
@@ -104,3 +105,6 @@ def test_an_off_boarded_address_is_invited_again_and_the_old_record_stays(site, 
     assert ".invalid" not in maya.pages.text(MEMBERS)
     assert "tester" in maya.pages.text(f"/audit/events/?person={noor.email}")
     site.command("verify_record")
+    # The first release's events name an Agent's owner only by the email that added its App.
+    Event.objects.filter(kind="agent.created").update(seal_version=1)
+    assert list(verify_agents(Person.objects.get(id=her).organisation)) == []

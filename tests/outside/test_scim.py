@@ -63,7 +63,7 @@ def test_deactivation_ends_listens_sockets_and_monitors_on_another_process(clust
             assert provider.replace(her, active=False).json()["active"] is False
 
             read_until(page, b"\x88\x02" + struct.pack("!H", 4401))  # a close frame: signed out
-        assert "401" in str(listening.exception(AT_ONCE))
+        assert "unauthorized" in str(listening.exception(AT_ONCE))
         monitor.process.wait(AT_ONCE)
         assert "suspended" in ending(monitor)[1]
     finally:

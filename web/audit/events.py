@@ -34,7 +34,7 @@ TOPICS = {
     "people": (_("Members and contacts"), ("person.", "invitation.", "email.", "contact.", "block.")),
     "security": (
         _("Passwords and tokens"),
-        ("password.", "sso.", "two_factor.", "personal_token.", "webhook.", "slack."),
+        ("password.", "sso.", "two_factor.", "personal_token.", "scim_token.", "webhook.", "slack."),
     ),
     "policy": (_("Policy and projects"), ("policy.", "domain.", "line.", "erasure.", "project.")),
     "audit": (_("Audit reads"), ("audit.",)),
