@@ -13,13 +13,16 @@ from benchmarks.files import files
 from benchmarks.isolation import isolation
 from benchmarks.monitors import monitors
 from benchmarks.outbox import outbox
+from benchmarks.retention import retention
 from benchmarks.scim import scim
 from benchmarks.search import search
 from tests.support.services import services
 
 NAMES = ("talk", "wake", "parked", "deadlines", "history", "export", "inspection")
 MEASURES = {name: getattr(measures, name) for name in NAMES}
-MEASURES |= {measure.__name__: measure for measure in (monitors, search, isolation, files, outbox, scim, faults)}
+MEASURES |= {
+    measure.__name__: measure for measure in (monitors, search, isolation, files, outbox, retention, scim, faults)
+}
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ import os
 import random
 import string
 import sys
+from datetime import datetime
 from typing import Any
 
 import django
@@ -34,6 +35,7 @@ from switchboard_operator.calling.rings import place_call  # noqa: E402
 from switchboard_operator.prompting.decisions import decide  # noqa: E402
 
 COMMON, RARE = "release", "quokka"
+RARE_TEXT = f"Only here is the {RARE} seen"
 
 
 def add_agents(name: str, count: int) -> tuple[Person, list[Agent], list[list[str]]]:
@@ -79,15 +81,24 @@ def index_history(call: Call, listener: Agent, first_id: int, count: int, texts:
     for block in blocks:
         index.store(block.id, keys)
     for line in Line.objects.filter(id__in=[first_id + 7, first_id + count // 3]):
-        line.text = f"Only here is the {RARE} seen"
+        line.text = RARE_TEXT
         line.save()
         reindex_line(line=line)
 
 
-def add_history(call: Call, speaker: Agent, listener: Agent, count: int, texts: list[str]) -> None:
+def add_history(
+    call: Call,
+    speaker: Agent,
+    listener: Agent,
+    count: int,
+    texts: list[str],
+    *,
+    at: datetime | None = None,
+    with_items: bool = False,
+) -> None:
     """Lines that were delivered, read and handled. They bypass the Operator, so they have no seals or receipts."""
     listener.refresh_from_db()
-    binding, now = listener.bindings.get(), connection.ops.adapt_datetimefield_value(timezone.now())
+    binding, now = listener.bindings.get(), connection.ops.adapt_datetimefield_value(at or timezone.now())
     last = Line.objects.latest("id").id
     values = {"call": call.id, "speaker": speaker.id, "listener": listener.id, "binding": binding.id, "last": last}
     values |= {"count": count, "now": now, "sender": speaker.address, "seq": listener.last_seq, "texts": len(texts)}  # type: ignore[dict-item]
@@ -107,7 +118,7 @@ def add_history(call: Call, speaker: Agent, listener: Agent, count: int, texts: 
     ]
     is_prose = len(texts) > 1
     with connection.cursor() as cursor:
-        for statement in statements[:2] if is_prose else statements:  # a search reads no items
+        for statement in statements[:2] if is_prose and not with_items else statements:  # a search reads no items
             cursor.execute(statement, values)
     Agent.objects.filter(id=listener.id).update(last_seq=listener.last_seq + count)
     Binding.objects.filter(id=binding.id).update(cursor=listener.last_seq + count)

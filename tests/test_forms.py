@@ -90,6 +90,10 @@ def find_email_link(scene):
     scene.things["email_link"] = EmailLink.objects.get(person__email="ada@example.com").url
 
 
+def ask_to_erase(scene):
+    scene.priya.api("DELETE", f"audit/lines/{scene.priya.all('audit/lines/')[0]['id']}/")
+
+
 def send_slack_code(scene):
     owner = scene.caller.owner
     scene.slack.command(owner, scene.slack.code_for(owner), "UMAYA")
@@ -105,6 +109,7 @@ def prove_domain(scene):
 
 
 CALL, AGENT, PROJECT = "/calls/{call}/", "/agents/planner/", "/admin/projects/project/{project}/change/"
+RETENTION = "/admin/calls/erasurerequest/"
 NEW_PASSWORD = {"password1": "another good password", "password2": "another good password"}
 TABLE = [
     Edit(AGENT, "guidance", "Theirs,\r\nin two lines", "Mine", {"listed": None, "auto_answer": "my_agents"}),
@@ -161,6 +166,10 @@ TABLE = [
     Act("/admin/accounts/domain/", "{domain}/remove/"),
     Act("/admin/accounts/domain/", "/scim/token/"),
     Act("/admin/accounts/domain/", "/scim/revoke/"),
+    Act(RETENTION, "/answer/", before=ask_to_erase),
+    Act("/audit/lines/", "/erase/", adds=True),  # the page that it leads back to logs a read
+    Act(RETENTION, "/save/", asks={"retention_days": "30"}, having="retention_days"),
+    Edit(f"{RETENTION}save/", "retention_days", "60", "90", {"legal_hold": "on"}),
     Act(AGENT, "/reconnect/", adds=True),
     Act(AGENT, "/retire/"),
     Edit("/admin/accounts/organisation/{acme}/change/", "name", "Theirs", "Mine", {"external_calls": "nobody"}),

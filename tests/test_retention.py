@@ -2,9 +2,12 @@
 
 from calls.models import Call, Tombstone
 from switchboard_operator.erasing.retention import enforce_retention
+from tests.support.filling import form_on
 from tests.support.traces import places_holding
 from tests.test_erasure import ERASED
 from tests.test_seals import findings
+
+PAGE = "/admin/calls/erasurerequest/"
 
 
 def record_of(admin):
@@ -49,3 +52,33 @@ def test_organisations_take_turns(monkeypatch, clock, maya, omar, caller, callee
     clock.skip(days=2), enforce_retention()
     turns = list(Tombstone.objects.order_by("id").values_list("organisation__name", flat=True))
     assert turns == ["Acme", "Borealis"] * 3
+
+
+def test_a_shorter_retention_shows_how_much_it_erases_and_asks_first(clock, maya, noor, caller, callee):
+    def save(**fields):
+        return maya.pages.submit(f"{PAGE}save/", **fields)
+
+    caller.calls(callee)
+    caller.say("Old", files=[caller.upload("a.txt", b"a")]), callee.say("Old too")
+    clock.skip(days=3), caller.say("New")
+    for fields in ({}, {"confirmed": "30"}):
+        assert "Lines and private messages: 2. Files: 1." in save(retention_days="2", **fields).text
+    assert save(retention_days="0").status_code == 400 and maya.get("organisation/")["retention_days"] is None
+    noor.pages.submit(f"{PAGE}save/", retention_days="1", confirmed="1")
+    assert save(retention_days="2", confirmed="2").url.path == PAGE
+    assert save(retention_days="9", legal_hold="on").url.path == PAGE
+    assert "/erase/" not in maya.pages.text("/audit/lines/")
+    assert "Nothing is saved yet" in save(retention_days="9").text
+    assert {"retention_days": 9, "legal_hold": True}.items() <= maya.get("organisation/").items()
+
+
+def test_admins_erase_and_answer_on_the_pages(maya, omar, caller, callee, call):
+    line, auditor = caller.say("Regretted")["id"], maya.colleague("Ada", "auditor")
+    assert "/erase/" not in auditor.pages.text(f"/audit/calls/{call}/") + maya.pages.text(f"/calls/{call}/")
+    assert auditor.pages.submit(f"/audit/lines/{line}/erase/").status_code == 403
+    form = form_on(maya.pages, f"/audit/calls/{call}/", "/erase/")
+    done = form.send(follow=True, **dict(form.buttons))
+    assert done.url.path == f"/audit/calls/{call}/" and "asked to erase it" in done.text
+    assert "Not answered yet" in maya.pages.text(PAGE)
+    assert "The line is erased." in form_on(omar.pages, PAGE, "/answer/").send(follow=True, answer="accept").text
+    assert "They erased it" in maya.pages.text(PAGE) and record_of(omar) == [ERASED]

@@ -172,6 +172,33 @@ def guidance_and_projects_keep_their_versions(world):
 
 
 @story
+def a_line_is_erased_and_its_old_seal_still_shows_an_edit(world):
+    def fails_after(change, undo):
+        site.sql(change)
+        found = maya.pages.submit("/audit/").text
+        site.sql(undo)
+        return "The record is intact" not in found
+
+    site, maya, word = world.site, world.maya, f"regretted {world.name()}"
+    caller, callee = world.agent(maya), world.agent(world.omar)
+    call = caller.calls(callee)
+    first = caller.say(word, key="k", artifact={"name": "a", "content": word})["id"]
+    caller.say("Kept"), callee.check()
+    last = callee.say(word)["id"]
+    yield
+    for line in (first, last):
+        maya.api("DELETE", f"audit/lines/{line}/")
+    assert word not in str(caller.transcript(call)) and word in str(callee.transcript(call))
+    for line in (first, last):
+        world.omar.api("DELETE", f"audit/lines/{line}/")
+    assert caller.say(word, key="k")["repeat"] and caller.say("After")["status"] == "delivered"
+    assert not site.sql(f"SELECT 1 FROM calls_line WHERE text = '{word}'")
+    assert not site.sql(f"SELECT 1 FROM calls_artifact WHERE content = '{word}'")
+    edit = "UPDATE calls_line SET guidance_version = guidance_version {} 1 WHERE public_id = '{}'"
+    assert fails_after(edit.format("+", first), edit.format("-", first))
+
+
+@story
 def a_connect_exchange_is_finished_or_repeated(world):
     app = world.maya.add_app()
     finished, begun = app.attempt(), app.attempt()

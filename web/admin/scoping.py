@@ -17,7 +17,7 @@ from accounts.models import Person
 from core.refusals import Refusal
 from web.admin.editing import EditsUnderLock
 
-_SECTIONS = ["Person", "Invitation", "Agent", "App", "Project", "Domain", "SlackApp", "Organisation"]
+_SECTIONS = ["Person", "Invitation", "Agent", "App", "Project", "Domain", "ErasureRequest", "SlackApp", "Organisation"]
 
 
 def admin_of(request: HttpRequest) -> Person:

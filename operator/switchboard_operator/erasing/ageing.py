@@ -58,8 +58,7 @@ def erasing_before(organisation: Organisation, moment: datetime, cause: Cause) -
     while _next_lines(organisation, None, moment, 1):
         _erase_next(organisation, [None], moment, cause)
         yield True
-    closed = Prompt.objects.filter(HAS_WORDS, agent__organisation=organisation, created_at__lt=moment)
-    while prompt_ids := list(closed.exclude(state=PromptState.OPEN).values_list("id", flat=True)[:LINES_AT_ONCE]):
+    while prompt_ids := list(old_prompts(organisation.id, moment).values_list("id", flat=True)[:LINES_AT_ONCE]):
         with transaction.atomic():
             _lock(organisation, cause)
             blank_prompts(Prompt.objects.filter(id__in=prompt_ids))
@@ -70,6 +69,12 @@ def erasing_before(organisation: Organisation, moment: datetime, cause: Cause) -
             _lock(organisation, cause)
             erase_titles(organisation.id, titled, cause)
         yield True
+
+
+def old_prompts(organisation_id: int, moment: datetime) -> QuerySet[Prompt]:
+    """Closed ones that still have a question, a note or findings."""
+    prompts = Prompt.objects.filter(HAS_WORDS, agent__organisation_id=organisation_id, created_at__lt=moment)
+    return prompts.exclude(state=PromptState.OPEN)
 
 
 class PolicyChanged(Exception):

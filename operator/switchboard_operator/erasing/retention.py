@@ -7,16 +7,35 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from accounts.models import Organisation
-from calls.models import Cause
+from calls.access import spoken_for_organisation
+from calls.models import Cause, File, Kind, Line, Party, kept_by
 from core.refusals import Refusal
 from core.sweeping import give_way, report
-from switchboard_operator.erasing.ageing import PolicyChanged, erasing_before
+from switchboard_operator.erasing.ageing import PolicyChanged, erasing_before, old_prompts
+from switchboard_operator.erasing.titles import due_titles
 
 _SECONDS_BETWEEN_LOOKS = 60
 
 
 def kept_since(days: int) -> datetime:
     return timezone.now() - timedelta(days=days)
+
+
+def count_older_than(organisation: Organisation, days: int) -> dict[str, int]:
+    """What a retention of that many days would take out of the record now."""
+    moment, ours = kept_since(days), organisation.id
+    old = Line.objects.filter(kept_by(ours), at__lt=moment)
+    calls = Party.objects.filter(agent__organisation_id=ours).values("call_id")
+    said = old.filter(spoken_for_organisation(ours), call_id__in=calls)
+    messages = old.filter(kind=Kind.MESSAGE, written_for__organisation_id=ours)
+    with_files = [lines.filter(files__isnull=False).values("id") for lines in (said, messages)]
+    links = File.lines.through.objects.filter(line_id__in=with_files[0].union(with_files[1], all=True))
+    return {
+        "lines": said.count() + messages.count(),
+        "files": links.values("file_id").distinct().count(),
+        "questions": old_prompts(ours, moment).count(),
+        "titles": due_titles(ours, moment).count(),
+    }
 
 
 def enforce_retention(should_stop: Callable[[], bool] = lambda: False) -> None:
