@@ -60,7 +60,9 @@ def _requirements_form(organisation: Organisation, given: Any = None) -> Require
 def context(request: HttpRequest) -> dict[str, Any]:
     organisation = admin_of(request).organisation
     provider = providers.provider_of(organisation.id)
-    shown = provider and {"issuer": provider.issuer, "client_id": provider.client_id, "replaces": provider.public_id}
+    shown = {}
+    if provider:
+        shown = {"issuer": provider.issuer, "client_id": provider.client_id, "replaces": provider.public_id}
     return {
         "provider": provider,
         "provider_form": ProviderForm(initial=shown),

@@ -75,8 +75,8 @@ def admit(*, provider: Provider, claims: Claims) -> Identity:
     elif person.organisation_id != provider.organisation_id:
         message = _(
             "%(email)s has an account in another organisation, which single sign-on never takes over. If it is yours, "
-            "sign in with its password and change its email. If not, reset its password first, or ask whoever runs "
-            "this server."
+            "sign in with its password and change its email. If not, ask for a password reset, whose link can "
+            "free the address, or ask whoever runs this server."
         )
         raise _refusal(message, email)
     elif not person.is_active:

@@ -119,7 +119,7 @@ def redeem(provider: Provider, callback: str, proofs: dict[str, str], code: str)
             lookup_kid=None,
             verify_signature=False,
         )
-        if said.get("nonce") != proofs["nonce"] or not (isinstance(said["sub"], str) and said["sub"].isprintable()):
+        if said.get("nonce") != proofs["nonce"] or not (said["sub"] and said["sub"].isprintable()):
             raise OAuth2Error
         if not (said.get("email") and said.get("name")) and "userinfo_endpoint" in provider.discovered:
             said = _user_info(provider, tokens["access_token"], said["sub"]) | said

@@ -7,11 +7,14 @@ from accounts.domains import proved_domains
 from accounts.events import record_act
 from accounts.models import Person
 from accounts.people import check_admin
+from core.rate_limits import count_against
 from core.refusals import Refusal
 from core.saving import save_fields
 from core.secrets import decrypt, encrypt
 from switchboard_operator.sign_in.models import Provider
 from switchboard_operator.sign_in.requirements import lock_organisation
+
+_CHECKS_A_MINUTE = 20
 
 
 def provider_of(organisation_id: int) -> Provider | None:
@@ -30,6 +33,8 @@ def access_provider_for(email: str) -> Provider:
 def _check(provider: Provider, callback: str) -> None:
     from switchboard_operator.sign_in import oidc  # slow to import
 
+    what = _("The provider was checked many times in the last minute.")
+    count_against(f"provider-checks:{provider.organisation_id}", most=_CHECKS_A_MINUTE, what=what)
     provider.discovered = oidc.discover(provider.issuer)
     oidc.check_client(provider, callback)
 
