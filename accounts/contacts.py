@@ -42,7 +42,7 @@ def make_contacts(first: Person, second: Person) -> None:
     pairs = sorted([(first, second), (second, first)], key=lambda pair: pair[0].organisation_id)
     added = [(one, other) for one, other in pairs if Contact.objects.get_or_create(person=one, other=other)[1]]
     for one, other in added:
-        record_act(one, "contact.added", other.name, organisation=other.organisation.name)
+        record_act(one, "contact.added", other.name, facts={"other": other.id}, organisation=other.organisation.name)
         hub.announce(person_topic(one.id))
 
 
@@ -51,7 +51,7 @@ def set_auto_answer(*, contact: Contact, on: bool) -> None:
     contact.auto_answer = on
     if not Contact.objects.filter(id=contact.id, auto_answer=not on).update(auto_answer=on):
         return
-    record_act(contact.person, "contact.changed", contact.other.name, auto_answer=on)
+    record_act(contact.person, "contact.changed", contact.other.name, facts={"other": contact.other_id}, auto_answer=on)
     hub.announce(person_topic(contact.person_id))
 
 

@@ -185,6 +185,7 @@ TABLE = [
     admin_action("accounts/person", "{noor}", "deactivate"),
     admin_action("accounts/person", "{noor}", "reactivate"),
     admin_action("accounts/person", "{noor}", "off_board"),
+    admin_action("accounts/person", "{noor}", "erase"),
     Act("/accounts/signup/", fields={"name": "Ada", "email": "ada@example.com", "password1": PASSWORD}, who="ada"),
     Act("/accounts/reauthenticate/", fields={"password": PASSWORD}, who="ada"),
     Act("/settings/email/change/", fields={"email": "ada@example.org"}, who="ada", adds=True),

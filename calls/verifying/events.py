@@ -1,11 +1,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils.translation import gettext as _
 
 from accounts import chains, events
-from accounts.models import EventLog, Organisation
+from accounts.models import Event, EventLog, Organisation
+from calls.verifying.amendments import AMENDMENT, Amended, amended_facts
 from calls.verifying.findings import Finding
 from calls.verifying.reading import as_text, batches, date_from
 from core.times import iso
@@ -23,9 +24,8 @@ def _faults(organisation: Organisation) -> Iterator[tuple[str, str]]:
     if log is None or not log.chain_length:
         yield _("the whole log was removed"), ""
         return
-    rows = organisation.events.filter(link__lte=log.chain_length)
-    values = rows.values(*_COLUMNS, *chains.SEAL_COLUMNS, when=as_text("at"))
-    stored = (_stored(row) for batch in batches(values, "link") for row in batch)
+    values = as_checked(organisation.events.filter(link__lte=log.chain_length))
+    stored = (stored_event(row) for batch in batches(values, "link") for row in batch)
     yield from chains.check(log.chain_length, log.chain_head, [""], stored, _("event"))
     beyond = organisation.events.filter(link__gt=log.chain_length)
     # The length is read again in the same statement, since real events may have been added by now.
@@ -34,7 +34,12 @@ def _faults(organisation: Organisation) -> Iterator[tuple[str, str]]:
             yield _("event {link} is past the end of the chain").format(link=row["link"]), str(row["link"])
 
 
-def _stored(row: dict[str, Any]) -> chains.Stored:
+def as_checked(rows: QuerySet[Event]) -> QuerySet[Event, Any]:
+    """With the columns that `stored_event` takes."""
+    return rows.values("id", *_COLUMNS, *chains.SEAL_COLUMNS, *AMENDMENT, when=as_text("at"))
+
+
+def stored_event(row: dict[str, Any]) -> chains.Stored:
     at = iso(date_from(row["when"]))
     facts, content = events.sealed_values(row, at)
     if row["seal_version"] == 1:
@@ -42,4 +47,8 @@ def _stored(row: dict[str, Any]) -> chains.Stored:
         facts = None if row["facts"] else events.as_version_1(row, at)
     name = _("event {link} ({kind})").format(link=row["link"], kind=row["kind"])
     seal = (row[column] for column in chains.SEAL_COLUMNS)
-    return chains.Stored(name, str(row["link"]), row["link"], facts, content, at is None, *seal)
+    stored = chains.Stored(name, str(row["link"]), row["link"], facts, content, at is None, *seal)
+    if row["amendment__seal"] is None:
+        return stored
+    second_seal = {column: row[f"amendment__{column}"] for column in chains.SEAL_COLUMNS}
+    return Amended.of(stored, stored._replace(facts=amended_facts(row), **second_seal))

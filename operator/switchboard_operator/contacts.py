@@ -25,6 +25,6 @@ def accept_contact_link(*, person: Person, inviter: Person) -> None:
 def remove_contact(*, contact: Contact) -> None:
     one, other = contact.person, contact.other
     Contact.objects.filter(Q(person=one, other=other) | Q(person=other, other=one)).delete()
-    record_act(one, "contact.removed", other.name)
+    record_act(one, "contact.removed", other.name, facts={"other": other.id})
     withdraw_barred_rings(Q(owner__in=[one, other]))
     hub.announce(person_topic(one.id), person_topic(other.id))

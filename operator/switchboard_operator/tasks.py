@@ -19,6 +19,7 @@ from switchboard_operator import expiry
 from switchboard_operator.clean_up import delete_expired
 from switchboard_operator.emails.proving import recheck_due_domains
 from switchboard_operator.erasing.retention import enforce_retention
+from switchboard_operator.leaving.finishing import finish_leaving
 from switchboard_operator.notifications.kinds import COLLECTORS
 
 SCHEDULE: list[tuple[Any, int]] = []
@@ -77,6 +78,11 @@ def index_lines() -> None:
 @every(60)
 def apply_retention() -> None:
     enforce_retention(should_stop=lambda: state.should_stop is not None)
+
+
+@every(5)
+def clear_leavers() -> None:
+    finish_leaving(should_stop=lambda: state.should_stop is not None)
 
 
 @every(600)

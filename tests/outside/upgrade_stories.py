@@ -248,6 +248,28 @@ def two_factor_sessions_and_personal_tokens_work(world):
 
 
 @story
+def a_leaver_is_erased_from_events_with_the_first_seals(world):
+    """In organisations of their own, since everyone else's events are expected to stay as they are."""
+    site, surname = world.site, f"Quist{world.name().removeprefix('name-')}x"
+    admin, friend = site.person("Stays"), site.person("Friend")
+    leaver = admin.colleague(f"Ines {surname}")
+    leaver.befriend(friend), leaver.set(name=f"Ines {surname} Berg")
+    chat = leaver.add_app(f"{surname}'s laptop").new_chat(world.name(), leaver)
+    leaver.set(chat, guidance="Be brief"), chat.calls(friend.agent(world.name())), chat.say("Hello")
+    friend.api("DELETE", f"contacts/{friend.all('contacts/')[0]['id']}/")
+    yield
+    found = admin.pages.text(f"/admin/accounts/person/?q={surname}")
+    person_id = re.search(r"/admin/accounts/person/(\d+)/change/", found)[1]
+    for action in ("off_board", "erase"):
+        admin.pages.submit("/admin/accounts/person/", action=action, _selected_action=person_id, confirmed="")
+    for reader, kind in [(admin, "person.joined"), (friend, "contact.added"), (friend, "contact.removed")]:
+        events = reader.all("audit/events/")
+        assert surname.lower() not in str(events).lower() and leaver.email not in str(events)
+        assert any("Former member" in event["text"] for event in events if event["kind"] == kind)
+        assert "The record is intact" in reader.pages.submit("/audit/").text
+
+
+@story
 def the_outbox_is_sent_under_the_same_keys(world):
     """The push service and the mail server are both down while the first release runs."""
 

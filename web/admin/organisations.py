@@ -19,6 +19,7 @@ from web.admin import member_sign_in
 from web.admin.actions import Action
 from web.admin.columns import States, badge, moment
 from web.admin.defaults import exceptions_to_new_defaults
+from web.admin.leaving import ERASE
 from web.admin.patterns import PatternsField
 from web.admin.scoping import Scoped, admin_of, site
 from web.forms import refusals_on
@@ -181,7 +182,7 @@ class MemberAdmin(Scoped):
             "members, policy and projects. Leaving the admin role ends the invitations that they made."
         )
     }
-    actions = ["reset_two_factor", "unlink_sso", "deactivate", "reactivate", "off_board"]
+    actions = ["reset_two_factor", "unlink_sso", "deactivate", "reactivate", "off_board", "erase"]
     reset_two_factor = member_sign_in.reset_two_factor
     unlink_sso = member_sign_in.unlink_sso
 
@@ -220,6 +221,7 @@ class MemberAdmin(Scoped):
         why_not=lambda person: _("%(name)s was off-boarded already.") if person.is_off_boarded else None,
         check=check_an_admin_stays,
     )
+    erase = ERASE
 
     def name_in_full(self, row: Person) -> str:
         return f"{row.name} ({row.email_as_used})"
@@ -232,6 +234,8 @@ class MemberAdmin(Scoped):
     def state(self, person: Person) -> str:
         if person.is_deactivated:
             return badge(_("Deactivated"), "warn")
+        if person.is_erased:
+            return badge(_("Erased"))
         return badge(_("Active"), "good") if person.is_active else badge(_("Off-boarded"))
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:

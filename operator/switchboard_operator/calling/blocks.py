@@ -88,7 +88,7 @@ def block_person(*, owner: Person, other: Person, address: str = "") -> Block:
     withdraw_barred_rings(Q(owner__in=[owner, other]))
     close_prompts(open_requests_between(owner, other))
     if created:
-        record_act(owner, "block.added", address or other.name)
+        record_act(owner, "block.added", address or other.name, facts={"other": other.id})
     return block
 
 
@@ -98,4 +98,4 @@ def unblock(*, block: Block) -> None:
     # stay as they were; `Directory` hides them from both sides' Agents meanwhile.
     forget_each_other(block.person, block.blocked)
     block.delete()
-    record_act(block.person, "block.removed", block.address or block.blocked.name)
+    record_act(block.person, "block.removed", block.address or block.blocked.name, facts={"other": block.blocked_id})

@@ -1,0 +1,32 @@
+from django.db import models
+from django.utils import timezone
+
+from accounts.models import Event, Organisation, Person, Sealed
+
+
+class Amendment(Sealed):
+    """A second seal, over an event in which a name became a pseudonym. Its first seal still carries the chain."""
+
+    event = models.OneToOneField(Event, models.CASCADE, primary_key=True, related_name="amendment")
+
+
+class Renaming(Sealed):
+    """One log that has yet to be cleared of one person. It holds what to look for, and is deleted when done.
+
+    It is sealed, or whoever could add a row here would have the worker seal their edits.
+    """
+
+    organisation = models.ForeignKey(Organisation, models.CASCADE, related_name="+")  # whose log
+    traces = models.JSONField()
+    done_until = models.PositiveBigIntegerField(default=0)  # a link
+    has_changed_any = models.BooleanField(default=False)
+
+
+class Deletion(Sealed):
+    """Marks an organisation as deleted. It is sealed, or adding one would stop an organisation being verified."""
+
+    organisation = models.OneToOneField(Organisation, models.PROTECT, primary_key=True, related_name="deletion")
+    by = models.ForeignKey(Person, models.PROTECT, related_name="+")
+    at = models.DateTimeField(default=timezone.now)
+    stage = models.CharField(max_length=20, blank=True)  # empty once nothing is left to do
+    done_until = models.CharField(max_length=40, blank=True)  # how far that stage has come

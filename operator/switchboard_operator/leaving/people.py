@@ -1,0 +1,160 @@
+"""Erasing a person who has left. Their row stays under a pseudonym, since the record refers to it."""
+
+from collections.abc import Collection
+from typing import Any
+
+from allauth.account.utils import user_pk_to_url_str
+from django.contrib.admin.models import LogEntry
+from django.contrib.auth import SESSION_KEY
+from django.contrib.auth.hashers import make_password
+from django.contrib.contenttypes.models import ContentType
+from django.contrib.sessions.models import Session
+from django.db import models, transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from accounts.events import record_act
+from accounts.leaving.models import Renaming
+from accounts.models import Block, Invitation, Organisation, Person
+from accounts.people import check_admin
+from accounts.sessions import SessionStore
+from agents.models import Acquaintance, Agent, App, FinishedAttempt
+from core.checkpoints import scrub_log
+from core.refusals import Refusal
+from core.saving import save_fields
+from core.tokens import new_id
+from outbox.queue import forget
+from switchboard_operator.leaving.pseudonyms import pseudonym_of, with_their_parts, without_emails, without_names
+from switchboard_operator.leaving.removing import references_to
+from switchboard_operator.leaving.renaming import begin_renaming, rename_some
+from switchboard_operator.leaving.traces import Traces, invitations_from_others, traces_of
+from switchboard_operator.notifications.mail import invitee_of, mailbox_of
+
+SESSIONS_AT_ONCE = 500
+_BATCHES_AT_ONCE = 10  # of events, while the admin waits; the worker does the rest
+
+
+def check_no_hold(organisation: Organisation) -> None:
+    if organisation.legal_hold:
+        raise Refusal("conflict", _("A legal hold is on, so nothing can be erased or deleted. Lift the hold first."))
+
+
+def erase_person(*, person: Person, by: Person) -> bool:
+    """False if they were erased already."""
+    check_admin(by)
+    if person.organisation_id != by.organisation_id:
+        raise Refusal("not_found", _("No such member. Members lists yours."))
+    _check_may_erase(person, person.organisation)
+    after: str | None = ""
+    while after is not None:
+        after = delete_sessions([person.id], after)
+    renamings = _erase(person, by, traces_of(person))  # found before any lock is taken
+    if renamings is None:
+        return False
+    left = _BATCHES_AT_ONCE
+    for renaming in renamings:
+        while left and Renaming.objects.filter(id=renaming.id, organisation__legal_hold=False).exists():
+            rename_some(renaming.id)
+            left -= 1
+    scrub_log()
+    return True
+
+
+def _check_may_erase(person: Person, organisation: Organisation) -> None:
+    check_no_hold(organisation)
+    if person.is_active or person.is_deactivated:
+        raise Refusal("conflict", _("%(name)s has not left. Off-board them first.") % {"name": person.name})
+
+
+@transaction.atomic
+def _erase(person: Person, by: Person, traces: dict[int, Traces]) -> list[Renaming] | None:
+    organisation = Organisation.objects.select_for_update(no_key=True).get(id=person.organisation_id)
+    person.refresh_from_db(from_queryset=Person.objects.select_for_update(no_key=True))
+    if person.is_erased:
+        return None
+    _check_may_erase(person, organisation)
+    own = traces[organisation.id]
+    _clear_labels(person, own)
+    _clear_invitations(person, own["emails"])
+    make_pseudonymous(person)
+    renamings = [begin_renaming(each, found) for each, found in traces.items()]
+    record_act(by, "person.erased", person.email, facts={"erased": person.id})
+    return renamings
+
+
+def make_pseudonymous(person: Person) -> None:
+    """Their own row, every row that exists only for it, and the name that other Agents remember."""
+    pseudonym = pseudonym_of(person.id)
+    for field in references_to(Person, models.CASCADE):
+        # Someone else's block is theirs to lift, and admin's history says who did what.
+        if field.model is not LogEntry and (field.model, field.name) != (Block, "blocked"):
+            field.model._base_manager.filter((field.name, person.id)).delete()
+    FinishedAttempt.objects.filter(agent__owner=person).delete()
+    Acquaintance.objects.filter(other__owner=person).exclude(owner_name="").update(owner_name=pseudonym.name)
+    forget(mailbox_of(person.id))
+    _entries_about(Person, [person.id]).update(object_repr=pseudonym.name)
+    save_fields(
+        person,
+        **pseudonym._asdict(),
+        password=make_password(None),
+        invite_code=new_id(),
+        time_zone="",
+        language=None,
+        last_login=None,
+        is_active=False,
+        is_superuser=False,
+        is_deactivated=False,
+        email_is_verified=False,
+        is_erased=True,
+    )
+
+
+def _entries_about(model: type[models.Model], ids: Collection[int]) -> "models.QuerySet[LogEntry]":
+    return LogEntry.objects.filter(content_type=ContentType.objects.get_for_model(model), object_id__in=map(str, ids))
+
+
+def _clear_labels(person: Person, traces: Traces) -> None:
+    """The names of their Apps and the purposes of their Agents."""
+    pseudonym, names = pseudonym_of(person.id), with_their_parts(traces["names"])
+
+    def clear(rows: "models.QuerySet[Any]", column: str) -> None:
+        most = rows.model._meta.get_field(column).max_length
+        for row_id, text in rows.order_by("pk").values_list("pk", column):
+            cleared = without_names(without_emails(text, traces["emails"], pseudonym), names, pseudonym, most)[:most]
+            if cleared != text:
+                rows.model.objects.filter(pk=row_id).update(**{column: cleared})
+
+    clear(Agent.objects.filter(owner=person), "purpose")
+    clear(Acquaintance.objects.filter(other__owner=person), "purpose")
+    clear(App.objects.filter(owner=person), "name")
+    clear(_entries_about(App, list(person.apps.values_list("id", flat=True))), "object_repr")
+
+
+def _clear_invitations(person: Person, emails: Collection[str]) -> None:
+    pseudonym, now = pseudonym_of(person.id), timezone.now()
+    taken = Person.objects.filter(email__in=emails).exclude(id=person.id).values("email")  # a former one of theirs
+    ours = person.organisation.invitations.filter(email__in=emails).exclude(email__in=taken)
+    found = [*ours, *invitations_from_others(person).filter(organisation__legal_hold=False)]
+    for invitation in found:
+        save_fields(invitation, email=pseudonym.email, name="", expires_at=min(invitation.expires_at, now))
+    _entries_about(Invitation, [each.id for each in found]).update(object_repr=pseudonym.email)
+    forget(*map(invitee_of, found))
+
+
+def delete_sessions(person_ids: Collection[int], after: str) -> str | None:
+    """Among the next few after this key. Gives the key to go on from, or None at the end.
+
+    Sessions hold the email that signed in, and have no column for their person.
+    """
+    batch = list(Session.objects.filter(session_key__gt=after).order_by("session_key")[:SESSIONS_AT_ONCE])
+    signed_in, store = set(map(str, person_ids)), SessionStore()
+    waiting = {user_pk_to_url_str(Person(id=each)) for each in person_ids}
+
+    def is_theirs(session: Session) -> bool:
+        held = store.decode(session.session_data)
+        half_way = held.get("account_login") or {}  # allauth's, while it waits for a second factor
+        return held.get(SESSION_KEY) in signed_in or half_way.get("user_pk") in waiting
+
+    if theirs := [each.session_key for each in batch if is_theirs(each)]:
+        Session.objects.filter(session_key__in=theirs).delete()
+    return batch[-1].session_key if len(batch) == SESSIONS_AT_ONCE else None
