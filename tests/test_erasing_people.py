@@ -1,10 +1,13 @@
 """A person who has left becomes a pseudonym, and the record still verifies."""
 
+from datetime import timedelta
 from unittest import mock
 
 import pytest
+import time_machine
 from django.utils import timezone
 
+from accounts.events import record_act
 from accounts.leaving.models import Amendment, Renaming
 from accounts.models import Event, Invitation, Organisation, Person
 from agents.models import App
@@ -13,7 +16,7 @@ from switchboard_operator.notifications.webhooks.audit import collect_audit_even
 from switchboard_operator.tasks import clear_leavers
 from tests.support.doors import PASSWORD, Pages
 from tests.support.tables import tables_holding
-from tests.test_admin import act, invite, pk
+from tests.test_admin import act, invite, join, pk
 from tests.test_seals import findings
 
 
@@ -140,3 +143,25 @@ def test_the_worker_finishes_a_long_log_after_a_crash(site, maya, noor):
             clear_leavers()
         clear_leavers()
     assert tables_holding(noor.email) == set() and findings(maya) == []
+
+
+def test_former_emails_go_but_not_from_whoever_has_one_now(site, maya):
+    first = join(site, invite(maya, "tom@example.com")[0], "Tom Berg").get("/api/v1/me/").json()
+    old = Person.objects.get(email=first["email"])
+    act(maya, Person, "off_board", old.id)
+    with time_machine.travel(timezone.now() + timedelta(days=1)):
+        join(site, invite(maya, "tom@example.com")[0], "Tom Lund")
+
+    act(maya, Person, "erase", old.id)
+
+    assert tables_holding("Berg", ".left-") == set()
+    assert [each.kind for each in Event.objects.filter(subject="tom@example.com").order_by("link")] == [
+        *("invitation.sent", "person.joined")
+    ]
+    assert Invitation.objects.filter(email="tom@example.com").count() == 1
+
+    new = Person.objects.get(email="tom@example.com")
+    Person.objects.filter(id=new.id).update(email="lund@example.org")
+    new.refresh_from_db(), record_act(new, "email.changed", new.email, old_email="tom@example.com")
+    erase(maya, new)
+    assert tables_holding("tom@", "Lund") == set() and "intact" in site.command("verify_record")

@@ -203,6 +203,8 @@ TABLE = [
     Act("/accounts/password/change/", fields={"oldpassword": PASSWORD, **NEW_PASSWORD}, who="ada"),
     Act("/accounts/password/reset/", fields={"email": "ada@example.com"}, who="visitor", adds=True),
     Act("{reset_url}", fields=NEW_PASSWORD, who="visitor"),
+    Act("/accounts/reauthenticate/", fields={"password": PASSWORD}, who="omar"),
+    Act("/admin/accounts/organisation/leaving/delete/", fields={"code": "{borealis}"}, who="omar"),
     Act(providers.ADMIN_PAGE, "/requirements/", {"require_two_factor": "on"}),  # last, since it shuts Maya out
 ]
 # Audit's filters are sent by GET. The last two are single sign-on's, and are sent in its tests.
@@ -243,6 +245,7 @@ def scene(
     things = Things(
         call=group,
         callee=callee.address,
+        borealis=omar.code,
         question=caller.ask_user(question="May I?")["request_id"],
         project=Project.objects.get().id,
         noor=Person.objects.get(email=noor.email).id,
@@ -252,7 +255,7 @@ def scene(
         invite_url=priya.get("me/")["invite_url"],
         consent="/identity/o/authorize?" + urlencode(client | pkce),
     )
-    browsers = {"maya": maya.pages, "ada": Pages(site), "visitor": Pages(site)}
+    browsers = {"maya": maya.pages, "omar": omar.pages, "ada": Pages(site), "visitor": Pages(site)}
     return SimpleNamespace(
         **browsers,
         slack=slack,
@@ -363,7 +366,8 @@ def admin_forms():
         yield from [f"{name}_add"] * admin.has_add_permission(request)
         yield from [f"{name}_change"] * admin.has_change_permission(request)
         usual = {f"{name}_{view}" for view in ("changelist", "add", "history", "delete", "change")}
-        yield from {f"admin:{each.name}" for each in admin.urls if each.name} - usual
+        only_show = {"admin:leaving", "admin:export_organisation"}
+        yield from {f"admin:{each.name}" for each in admin.urls if each.name} - only_show - usual
 
 
 def name_of(form):

@@ -29,4 +29,3 @@ class Deletion(Sealed):
     by = models.ForeignKey(Person, models.PROTECT, related_name="+")
     at = models.DateTimeField(default=timezone.now)
     stage = models.CharField(max_length=20, blank=True)  # empty once nothing is left to do
-    done_until = models.CharField(max_length=40, blank=True)  # how far that stage has come

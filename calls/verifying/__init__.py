@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from accounts.leaving.seals import was_deleted
 from accounts.models import Organisation
 from calls.verifying.agents import verify_agents
 from calls.verifying.calls import verify_calls
@@ -20,6 +21,8 @@ def verify_organisation(organisation: Organisation, *, every_byte: bool = False)
 
     They may grow meanwhile. It ends with a refusal if the files' storage is down.
     """
+    if was_deleted(organisation.id):  # what is left of it is checked as part of the records that hold it
+        return
     yield from verify_events(organisation)
     yield from verify_agents(organisation)
     yield from verify_messages(organisation)

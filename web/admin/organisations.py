@@ -7,6 +7,7 @@ from django.contrib import admin
 from django.db.models import Q, QuerySet, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import URLPattern
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -19,7 +20,7 @@ from web.admin import member_sign_in
 from web.admin.actions import Action
 from web.admin.columns import States, badge, moment
 from web.admin.defaults import exceptions_to_new_defaults
-from web.admin.leaving import ERASE
+from web.admin.leaving import ERASE, leaving_urls
 from web.admin.patterns import PatternsField
 from web.admin.scoping import Scoped, admin_of, site
 from web.forms import refusals_on
@@ -56,6 +57,7 @@ class OrganisationAdmin(Scoped):
     summary = _("Calls with outsiders, default clocks and budget, policy, and usage.")
     organisation_path = "id"
     form = OrganisationForm
+    change_form_template = "admin/organisation.html"
     list_display = ["name", "code", "external_calls", "members", "agents", "calls", "lines_said", "founded"]
     search_fields = ["name", "code"]
     ordering = ["name"]
@@ -88,10 +90,12 @@ class OrganisationAdmin(Scoped):
 
     founded = moment("created_at", _("founded"))
 
+    def get_urls(self) -> list[URLPattern]:
+        return [*leaving_urls(), *super().get_urls()]
+
     def get_queryset(self, request: HttpRequest) -> QuerySet[Organisation]:
-        return (
-            Organisation.objects.order_by("name") if admin_of(request).is_superuser else super().get_queryset(request)
-        )
+        everyone = Organisation.objects.filter(deletion=None).order_by("name")
+        return everyone if admin_of(request).is_superuser else super().get_queryset(request)
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         return site.has_permission(request)

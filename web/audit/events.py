@@ -36,7 +36,7 @@ TOPICS = {
         _("Passwords and tokens"),
         ("password.", "sso.", "two_factor.", "personal_token.", "scim_token.", "webhook.", "slack."),
     ),
-    "policy": (_("Policy and projects"), ("policy.", "domain.", "line.", "erasure.", "project.")),
+    "policy": (_("Policy and projects"), ("policy.", "organisation.", "domain.", "line.", "erasure.", "project.")),
     "audit": (_("Audit reads"), ("audit.",)),
 }
 
@@ -122,16 +122,17 @@ def event_rows(events: Sequence[Event], names: Names) -> list[Json]:
     ]
 
 
-def export_events(events: QuerySet[Event], organisation: Organisation, extension: str) -> StreamingHttpResponse:
-    names, language = Names(organisation), translation.get_language()
+def event_batches(events: QuerySet[Event], names: Names, language: str) -> Iterator[list[Json]]:
+    rest = events
+    while batch := list(rest.order_by("link")[:_EVENTS_AT_ONCE]):
+        with translation.override(language):  # the request has ended by now
+            rows = event_rows(batch, names)
+        yield rows
+        rest = events.filter(link__gt=batch[-1].link)
 
-    def batches() -> Iterator[list[Json]]:
-        rest = events
-        while batch := list(rest.order_by("link")[:_EVENTS_AT_ONCE]):
-            with translation.override(language):  # the request has ended by now
-                rows = event_rows(batch, names)
-            yield rows
-            rest = events.filter(link__gt=batch[-1].link)
+
+def export_events(events: QuerySet[Event], organisation: Organisation, extension: str) -> StreamingHttpResponse:
+    batches = event_batches(events, Names(organisation), translation.get_language())
 
     def flatten(row: Json) -> Json:
         return row | {
@@ -140,4 +141,4 @@ def export_events(events: QuerySet[Event], organisation: Organisation, extension
             "names": names_in_words(row["names"]),
         }
 
-    return stream_rows(batches(), name="events", extension=extension, columns=_COLUMNS, flatten=flatten)
+    return stream_rows(batches, name="events", extension=extension, columns=_COLUMNS, flatten=flatten)

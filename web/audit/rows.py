@@ -107,7 +107,7 @@ def audit_rows(lines: Sequence[Line], names: Names) -> list[Json]:
     return [row(line) for line in lines]
 
 
-def _batches(lines: QuerySet[Line], names: Names) -> Iterator[list[Json]]:
+def line_batches(lines: QuerySet[Line], names: Names) -> Iterator[list[Json]]:
     """Oldest first, in constant memory, and with no transaction open between batches."""
     last = 0
     while ids := list(lines.filter(id__gt=last).order_by("id").values_list("id", flat=True)[:_IDS_AT_ONCE]):
@@ -165,7 +165,7 @@ def _as_json_lines(batches: Iterator[list[Json]]) -> Iterator[str]:
 
 
 def export(lines: QuerySet[Line], search: Search | None, names: Names, extension: str) -> StreamingHttpResponse:
-    batches = _found_batches(search, names) if search else _batches(lines, names)
+    batches = _found_batches(search, names) if search else line_batches(lines, names)
     return stream_rows(batches, name="lines", extension=extension, columns=_COLUMNS, flatten=_flatten_line)
 
 

@@ -58,6 +58,8 @@ SENTENCES = {
     "monitor.ended": _("The Monitor of %(subject)s reached its deadline."),
     "monitor.started": _("%(subject)s started a Monitor."),
     "monitor.stopped": _("%(actor)s stopped the Monitor of %(subject)s."),
+    "organisation.deleted": _("%(actor)s deleted the organisation."),
+    "organisation.exported": _("%(actor)s exported the whole organisation."),
     "password.changed": _("%(actor)s changed their password."),
     "password.reset": _("%(actor)s reset their password with a link sent by email."),
     "password.set_on_server": _("Whoever runs this server set a new password for %(subject)s."),

@@ -63,15 +63,16 @@ def _addresses_in(row: Json) -> list[str]:
     return [row["given_by"] or "", *row["rung_by"], *row["rung"], *row["shown_to"]]
 
 
-def export_titles(person: Person, extension: str) -> StreamingHttpResponse:
-    def batches() -> Iterator[list[Json]]:
-        last, names = 0, Names(person.organisation)
-        while calls := list(titled_calls(person).filter(id__gt=last).order_by("id")[:_CALLS_AT_ONCE]):
-            yield title_rows(calls, names)
-            last = calls[-1].id
+def title_batches(person: Person) -> Iterator[list[Json]]:
+    last, names = 0, Names(person.organisation)
+    while calls := list(titled_calls(person).filter(id__gt=last).order_by("id")[:_CALLS_AT_ONCE]):
+        yield title_rows(calls, names)
+        last = calls[-1].id
 
+
+def export_titles(person: Person, extension: str) -> StreamingHttpResponse:
     def flatten(row: Json) -> Json:
         lists = {name: "; ".join(row[name]) for name in ("rung", "shown_to", "rung_by")}
         return row | lists | {"names": names_in_words(row["names"])}
 
-    return stream_rows(batches(), name="titles", extension=extension, columns=_COLUMNS, flatten=flatten)
+    return stream_rows(title_batches(person), name="titles", extension=extension, columns=_COLUMNS, flatten=flatten)

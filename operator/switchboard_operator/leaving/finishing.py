@@ -1,17 +1,38 @@
-"""The worker's part. Each batch is a transaction that also stores how far it came, so a crash loses nothing."""
+"""The worker's part. Deletions and logs take turns, a batch each, and what is stored says where to go on from."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
-from core.sweeping import Step, run_steps
-from switchboard_operator.leaving.renaming import due_renamings, rename_some
+from accounts.leaving.models import Deletion
+from accounts.leaving.seals import was_deleted
+from core.sweeping import give_way, report
+from switchboard_operator.leaving.dismantling import dismantle
+from switchboard_operator.leaving.renaming import due_renamings, renaming_in_batches
 
-_STEPS = [Step(due_renamings, rename_some)]
-_SECONDS_IN_A_RUN = 60
+_Job = tuple[str, int]  # what it is, and for which organisation
 
 
 def finish_leaving(*, should_stop: Callable[[], bool] = lambda: False) -> None:
-    until = time.monotonic() + _SECONDS_IN_A_RUN
-    while any(step.find_due() for step in _STEPS) and time.monotonic() < until and not should_stop():
-        run_steps(_STEPS, on_round=lambda: None)
-        time.sleep(0.01)  # or a row that keeps failing would be asked for without pause
+    """A job that fails is left for the next run."""
+    going: dict[_Job, Iterator[object]] = {}
+    failed: set[_Job] = set()
+    while not should_stop():
+        going = {job: going.get(job, batches) for job, batches in _jobs() if job not in failed}
+        if not going:
+            return
+        for job, batches in list(going.items()):
+            try:
+                with give_way():
+                    next(batches)
+            except StopIteration:
+                del going[job]
+            except Exception as error:
+                failed.add(job)
+                report(job[0], error, f" for organisation {job[1]}")
+
+
+def _jobs() -> Iterator[tuple[_Job, Iterator[object]]]:
+    for organisation_id in set(due_renamings().values_list("organisation_id", flat=True)):
+        yield ("renaming", organisation_id), renaming_in_batches(organisation_id)
+    for deletion in Deletion.objects.exclude(stage=""):
+        if was_deleted(deletion.organisation_id):
+            yield ("deletion", deletion.organisation_id), dismantle(deletion)

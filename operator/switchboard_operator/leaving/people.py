@@ -1,6 +1,8 @@
 """Erasing a person who has left. Their row stays under a pseudonym, since the record refers to it."""
 
 from collections.abc import Collection
+from datetime import timedelta
+from itertools import chain, islice
 from typing import Any
 
 from allauth.account.utils import user_pk_to_url_str
@@ -10,11 +12,11 @@ from django.contrib.auth.hashers import make_password
 from django.contrib.contenttypes.models import ContentType
 from django.contrib.sessions.models import Session
 from django.db import models, transaction
+from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.events import record_act
-from accounts.leaving.models import Renaming
 from accounts.models import Block, Invitation, Organisation, Person
 from accounts.people import check_admin
 from accounts.sessions import SessionStore
@@ -26,11 +28,12 @@ from core.tokens import new_id
 from outbox.queue import forget
 from switchboard_operator.leaving.pseudonyms import pseudonym_of, with_their_parts, without_emails, without_names
 from switchboard_operator.leaving.removing import references_to
-from switchboard_operator.leaving.renaming import begin_renaming, rename_some
+from switchboard_operator.leaving.renaming import begin_renaming, renaming_in_batches
 from switchboard_operator.leaving.traces import Traces, invitations_from_others, traces_of
 from switchboard_operator.notifications.mail import invitee_of, mailbox_of
 
 SESSIONS_AT_ONCE = 500
+_JOINING = timedelta(seconds=10)  # one request accepts an invitation and makes the member
 _BATCHES_AT_ONCE = 10  # of events, while the admin waits; the worker does the rest
 
 
@@ -48,38 +51,36 @@ def erase_person(*, person: Person, by: Person) -> bool:
     after: str | None = ""
     while after is not None:
         after = delete_sessions([person.id], after)
-    renamings = _erase(person, by, traces_of(person))  # found before any lock is taken
-    if renamings is None:
+    traces = traces_of(person)  # before any lock is taken
+    if not _erase(person, by, traces):
         return False
-    left = _BATCHES_AT_ONCE
-    for renaming in renamings:
-        while left and Renaming.objects.filter(id=renaming.id, organisation__legal_hold=False).exists():
-            rename_some(renaming.id)
-            left -= 1
+    for _batch in islice(chain.from_iterable(map(renaming_in_batches, traces)), _BATCHES_AT_ONCE):
+        pass
     scrub_log()
     return True
 
 
 def _check_may_erase(person: Person, organisation: Organisation) -> None:
     check_no_hold(organisation)
-    if person.is_active or person.is_deactivated:
+    if not person.is_off_boarded:
         raise Refusal("conflict", _("%(name)s has not left. Off-board them first.") % {"name": person.name})
 
 
 @transaction.atomic
-def _erase(person: Person, by: Person, traces: dict[int, Traces]) -> list[Renaming] | None:
+def _erase(person: Person, by: Person, traces: dict[int, Traces]) -> bool:
     organisation = Organisation.objects.select_for_update(no_key=True).get(id=person.organisation_id)
     person.refresh_from_db(from_queryset=Person.objects.select_for_update(no_key=True))
     if person.is_erased:
-        return None
+        return False
     _check_may_erase(person, organisation)
     own = traces[organisation.id]
     _clear_labels(person, own)
     _clear_invitations(person, own["emails"])
     make_pseudonymous(person)
-    renamings = [begin_renaming(each, found) for each, found in traces.items()]
+    for organisation_id, found in traces.items():
+        begin_renaming(organisation_id, found)
     record_act(by, "person.erased", person.email, facts={"erased": person.id})
-    return renamings
+    return True
 
 
 def make_pseudonymous(person: Person) -> None:
@@ -91,7 +92,7 @@ def make_pseudonymous(person: Person) -> None:
             field.model._base_manager.filter((field.name, person.id)).delete()
     FinishedAttempt.objects.filter(agent__owner=person).delete()
     Acquaintance.objects.filter(other__owner=person).exclude(owner_name="").update(owner_name=pseudonym.name)
-    forget(mailbox_of(person.id))
+    forget(mailbox_of(person.id), f"old_email:{person.id}")
     _entries_about(Person, [person.id]).update(object_repr=pseudonym.name)
     save_fields(
         person,
@@ -130,10 +131,12 @@ def _clear_labels(person: Person, traces: Traces) -> None:
     clear(_entries_about(App, list(person.apps.values_list("id", flat=True))), "object_repr")
 
 
-def _clear_invitations(person: Person, emails: Collection[str]) -> None:
+def _clear_invitations(person: Person, emails: dict[str, tuple[int, int | None]]) -> None:
     pseudonym, now = pseudonym_of(person.id), timezone.now()
-    taken = Person.objects.filter(email__in=emails).exclude(id=person.id).values("email")  # a former one of theirs
-    ours = person.organisation.invitations.filter(email__in=emails).exclude(email__in=taken)
+    taken = set(Person.objects.filter(email__in=emails).exclude(id=person.id).values_list("email", flat=True))
+    still_theirs = [email for email, (_since, until) in emails.items() if until is None and email not in taken]
+    joined_by = Q(email__in=emails, accepted_at__range=(person.joined_at - _JOINING, person.joined_at + _JOINING))
+    ours = person.organisation.invitations.filter(Q(email__in=still_theirs) | joined_by)
     found = [*ours, *invitations_from_others(person).filter(organisation__legal_hold=False)]
     for invitation in found:
         save_fields(invitation, email=pseudonym.email, name="", expires_at=min(invitation.expires_at, now))

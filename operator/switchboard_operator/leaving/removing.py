@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db import models
+from django.db import models, transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
 from calls.models import SearchBlock
@@ -17,6 +17,7 @@ def references_to(model: type[models.Model], *on_delete: Any) -> "list[models.Fo
     return [each.field for each in relations if isinstance(each, models.ManyToOneRel) and each.on_delete in on_delete]
 
 
+@transaction.atomic(savepoint=False)
 def remove_some(rows: QuerySet[Any]) -> bool:
     """One batch of one table, starting with what refers to `rows`. False once they are all gone."""
     ids = list(rows.order_by().values_list("pk", flat=True)[:ROWS_AT_ONCE])

@@ -1,15 +1,18 @@
 """Puts a pseudonym in place of a person's name and email in one event log, a batch at a time."""
 
 import logging
+from collections.abc import Iterator
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q, QuerySet
 
 from accounts import chains
 from accounts.events import OPERATOR, record_event
 from accounts.leaving.models import Amendment, Renaming
 from accounts.leaving.seals import is_sealed
 from accounts.models import Event, Organisation
+from calls.models import ErasureRequest
 from calls.verifying.amendments import amended_facts
 from calls.verifying.events import as_checked, stored_event
 from calls.verifying.reading import as_dict
@@ -17,7 +20,7 @@ from core.checkpoints import scrub_log
 from core.saving import save_fields
 from outbox.models import Message
 from switchboard_operator.leaving.pseudonyms import Pseudonym, with_their_parts, without_emails, without_names
-from switchboard_operator.leaving.traces import Traces, log_length
+from switchboard_operator.leaving.traces import LINKS_AT_ONCE, Traces, log_length
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +29,7 @@ Row = dict[str, Any]
 EVENTS_AT_ONCE = 200
 _CONTENT = ("actor", "subject", "details")
 _ABOUT_OUTSIDERS = ("contact.added", "contact.changed", "contact.removed", "block.added", "block.removed")
+_ABOUT_ASKERS = ("erasure.requested", "erasure.refused")
 # Names are looked for only in what people type. Someone called "admin" must not take a role off the record with them.
 _TYPED_DETAILS = ("name", "purpose")
 
@@ -37,13 +41,20 @@ def begin_renaming(organisation_id: int, traces: Traces) -> Renaming:
     return renaming
 
 
-def due_renamings() -> list[tuple[int, int]]:
+def due_renamings() -> QuerySet[Renaming]:
     """A log under legal hold keeps the name until the hold is lifted."""
-    return list(Renaming.objects.filter(organisation__legal_hold=False).values_list("id", "organisation_id"))
+    return Renaming.objects.filter(organisation__legal_hold=False)
+
+
+def renaming_in_batches(organisation_id: int) -> Iterator[None]:
+    due = due_renamings().filter(organisation_id=organisation_id).order_by("id").values_list("id", flat=True)
+    while renaming_id := due.first():
+        _rename_some(renaming_id)
+        yield
 
 
 @transaction.atomic
-def rename_some(renaming_id: int) -> None:
+def _rename_some(renaming_id: int) -> None:
     due = Renaming.objects.filter(id=renaming_id)
     organisation = Organisation.objects.select_for_update(no_key=True).filter(id__in=due.values("organisation")).first()
     if organisation is None or organisation.legal_hold or (renaming := due.first()) is None:
@@ -53,7 +64,9 @@ def rename_some(renaming_id: int) -> None:
         logger.error("A row of %s has no valid seal, and was deleted unused.", Renaming._meta.db_table)
         renaming.delete()
         return
-    is_own, end = "agents" in traces, start + EVENTS_AT_ONCE
+    is_own = "agents" in traces
+    start = start if is_own else _skip_ahead(organisation, traces, start)
+    end = start + EVENTS_AT_ONCE
     # From the event before the batch, whose seal the first is checked against.
     rows = {row["link"]: row for row in as_checked(organisation.events.filter(link__range=(start, end)))}
     for link in sorted(rows.keys() - {start}):
@@ -70,6 +83,14 @@ def rename_some(renaming_id: int) -> None:
         name = Pseudonym(*traces["pseudonym"]).name
         record_event(organisation_id=organisation.id, actor=OPERATOR, kind="contact.erased", subject=name)
     transaction.on_commit(scrub_log, robust=True)
+
+
+def _skip_ahead(organisation: Organisation, traces: Traces, start: int) -> int:
+    """Few events of another organisation can be about the person. Gives the link before the next that may be."""
+    names = [*traces["names"], traces.get("invited", ""), traces["pseudonym"][0]]
+    about = Q(subject__in=names) | Q(facts__other=traces["person"]) | Q(kind__in=_ABOUT_ASKERS)
+    ahead = organisation.events.filter(about, link__gt=start, link__lte=start + LINKS_AT_ONCE).order_by("link")
+    return (ahead.values_list("link", flat=True).first() or start + LINKS_AT_ONCE) - 1
 
 
 def _in_own_log(row: Row, traces: Traces) -> Row:
@@ -99,6 +120,10 @@ def _in_another_log(row: Row, traces: Traces) -> Row:
     pseudonym = Pseudonym(*traces["pseudonym"])
     if row["kind"].startswith("invitation.") and row["subject"] == traces.get("invited"):
         return {"subject": pseudonym.email}
+    if row["kind"] in _ABOUT_ASKERS and "asker" in traces:
+        asked = {"asker_id": traces["asker"], "holder_id": row["organisation_id"], "line__public_id": row["subject"]}
+        if ErasureRequest.objects.filter(**asked).exists():
+            return {"details": as_dict(row["details"]) | {"organisation": traces["organisation"]}}
     if row["kind"] not in _ABOUT_OUTSIDERS or not _is_about(row, traces):
         return {}
     details = as_dict(row["details"])

@@ -9,13 +9,14 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
+from accounts.events import OPERATOR
 from accounts.models import Event, EventLog, Invitation, Organisation, Person
 from calls.verifying.reading import as_dict
 from switchboard_operator.leaving.pseudonyms import pseudonym_of
 
 Traces = dict[str, Any]
 
-_LINKS_AT_ONCE = 20_000
+LINKS_AT_ONCE = 20_000
 # Both sides' `contact.added` are written by one transaction, so they lie close together.
 _IDS_APART, _TIME_APART = 1000, timedelta(seconds=10)
 
@@ -24,10 +25,10 @@ def log_length(organisation_id: int) -> int:
     return EventLog.objects.get(organisation_id=organisation_id).chain_length
 
 
-def _in_stretches(organisation_id: int) -> Iterator[QuerySet[Event]]:
+def in_stretches(organisation_id: int) -> Iterator[QuerySet[Event]]:
     """So that no statement reads a whole log."""
-    for start in range(0, log_length(organisation_id), _LINKS_AT_ONCE):
-        yield Event.objects.filter(organisation_id=organisation_id, link__gt=start, link__lte=start + _LINKS_AT_ONCE)
+    for start in range(0, log_length(organisation_id), LINKS_AT_ONCE):
+        yield Event.objects.filter(organisation_id=organisation_id, link__gt=start, link__lte=start + LINKS_AT_ONCE)
 
 
 def _blank(person: Person) -> Traces:
@@ -39,7 +40,7 @@ def traces_of(person: Person) -> dict[int, Traces]:
     own = _blank(person) | {"emails": _emails_of(person)}
     own["agents"] = list(person.agents.values_list("address", flat=True))
     found = {person.organisation_id: own}
-    for stretch in _in_stretches(person.organisation_id):
+    for stretch in in_stretches(person.organisation_id):
         for added in stretch.filter(kind="contact.added", actor__in=own["emails"]):
             if as_dict(added.facts).get("person", person.id) == person.id and (seen := as_a_contact(person, added)):
                 _merge(found, *seen)
@@ -63,23 +64,40 @@ def invitations_from_others(person: Person) -> QuerySet[Invitation]:
 
 def _emails_of(person: Person) -> dict[str, tuple[int, int | None]]:
     """Each with the links between which it was theirs: another member may have had it before or since."""
-    stretches = list(_in_stretches(person.organisation_id))
-    emails = {person.email}
+    stretches = list(in_stretches(person.organisation_id))
+    emails = {person.email, person.email_as_used}
     for stretch in stretches:
-        emails.update(stretch.filter(facts__person=person.id).values_list("actor", flat=True).distinct())
+        by_them = stretch.filter(facts__person=person.id).exclude(actor=OPERATOR)
+        emails.update(by_them.values_list("actor", flat=True).distinct())
+        about_them = stretch.filter(Q(facts__member=person.id) | Q(facts__person=person.id, kind__startswith="email."))
+        for subject, details in about_them.values_list("subject", "details"):
+            emails.update([subject, str(as_dict(details).get("old_email", subject))])
     spans: dict[str, tuple[int, int | None]] = dict.fromkeys(emails, (0, None))
     used = set()
-    for stretch in stretches:
-        for email, link, facts in (
-            stretch.filter(actor__in=emails).order_by("link").values_list("actor", "link", "facts")
-        ):
-            by, (since, until) = as_dict(facts).get("person"), spans[email]
-            if by == person.id:
-                used.add(email)
-                spans[email] = since, None
-            elif by:
-                spans[email] = (since, until or link) if email in used else (link, None)
+    for link, email, holder, is_given_up in (use for stretch in stretches for use in _uses(stretch, emails)):
+        since, until = spans[email]
+        if holder == person.id:
+            used.add(email)
+            spans[email] = since, link + 1 if is_given_up else None
+        elif holder:
+            spans[email] = (since, until or link) if email in used else (link, None)
     return spans
+
+
+def _uses(events: QuerySet[Event], emails: set[str]) -> Iterator[tuple[int, str, int | None, bool]]:
+    """Each link that shows who held one of these emails, and whether it was handed on to somebody else there."""
+    about_a_member = Q(subject__in=emails, facts__has_key="member")
+    showing = events.filter(Q(actor__in=emails) | Q(details__old_email__in=emails) | about_a_member).order_by("link")
+    for link, kind, actor, subject, details, facts in showing.values_list(
+        "link", "kind", "actor", "subject", "details", "facts"
+    ):
+        by, member = as_dict(facts).get("person"), as_dict(facts).get("member")
+        if actor in emails:
+            yield link, actor, by, False
+        if (old_email := str(as_dict(details).get("old_email"))) in emails:
+            yield link, old_email, member or by, False
+        if member and subject in emails:
+            yield link, subject, member, kind == "person.address_released"
 
 
 def as_a_contact(person: Person, added: Event) -> tuple[int, Traces] | None:

@@ -1,0 +1,167 @@
+"""Removes a deleted organisation, in stages. Each `yield` ends a bounded batch, and any stage can be run again.
+
+What another organisation's record refers to stays: the calls that they shared, and a shell of each Agent and person
+on them. So does the organisation's own row, which keeps its addresses from ever being given out again.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from django.contrib.admin.models import LogEntry
+from django.contrib.contenttypes.models import ContentType
+from django.db import models, transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from accounts.leaving.models import Deletion
+from accounts.models import Block, Event, Invitation, Organisation
+from agents.models import Acquaintance, Agent, App, Binding, Guidance
+from calls.files.attaching import delete_unsent
+from calls.models import Call, Cause, ErasureRequest, File, Item, Kind, Line, Monitor, Party, Tombstone
+from calls.verifying.reading import as_dict
+from core.checkpoints import scrub_log
+from core.refusals import Refusal
+from core.saving import save_fields
+from outbox.models import Destination, Message
+from projects.models import Project
+from switchboard_operator.erasing.ageing import erasing_before
+from switchboard_operator.leaving.people import delete_sessions, make_pseudonymous
+from switchboard_operator.leaving.pseudonyms import name_for_deleted
+from switchboard_operator.leaving.removing import ROWS_AT_ONCE, references_to, remove_some, unreferenced
+from switchboard_operator.leaving.renaming import begin_renaming
+from switchboard_operator.leaving.traces import as_a_contact, in_stretches
+from switchboard_operator.models import Caution, Prompt
+from switchboard_operator.retiring import retire_agent
+
+Batches = Iterator[object]
+
+
+def _ids(rows: QuerySet[Any]) -> Iterator[list[Any]]:
+    rest = rows
+    while ids := list(rest.order_by("pk").values_list("pk", flat=True)[:ROWS_AT_ONCE]):
+        yield ids
+        rest = rows.filter(pk__gt=ids[-1])
+
+
+def _remove(*querysets: QuerySet[Any]) -> Batches:
+    for rows in querysets:
+        for ids in _ids(rows):
+            while remove_some(rows.model._base_manager.filter(pk__in=ids)):
+                yield True
+
+
+def _retire_agents(deletion: Deletion) -> Batches:
+    agents = deletion.organisation.agents.filter(retired_at=None)
+    on_calls = Exists(Party.objects.filter(agent=OuterRef("pk"), left_at=None))
+    for first in (agents.filter(on_calls), agents):
+        while agent := first.order_by("id").first():
+            retire_agent(agent=agent, by=deletion.by)
+            yield True
+
+
+def _leave_other_logs(deletion: Deletion) -> Batches:
+    """Before its own log goes, which is what says where its people were contacts."""
+    organisation = deletion.organisation
+    name = name_for_deleted(organisation.id)
+    for stretch in in_stretches(organisation.id):
+        for added in list(stretch.filter(kind="contact.added")):
+            by = as_dict(added.facts).get("person")
+            person = organisation.people.filter(Q(id=by) if by else Q(email=added.actor)).first()
+            if person and (seen := as_a_contact(person, added)):
+                begin_renaming(seen[0], seen[1] | {"organisation": name})
+            yield True
+        yield True
+    for holder in set(ErasureRequest.objects.filter(asker=organisation).values_list("holder_id", flat=True)):
+        traces = {"pseudonym": [name, ""], "names": [], "person": 0, "organisation": name, "asker": organisation.id}
+        yield begin_renaming(holder, traces)
+
+
+def _erase_people(deletion: Deletion) -> Batches:
+    people = deletion.organisation.people
+    everyone, after = set(people.values_list("id", flat=True)), ""
+    while (key := delete_sessions(everyone, after)) is not None:
+        yield (after := key)
+    for ids in _ids(people.filter(is_erased=False)):
+        for person in people.filter(id__in=ids):
+            with transaction.atomic():
+                make_pseudonymous(person)
+            yield True
+
+
+def _calls_without(others: QuerySet[Organisation], organisation: Organisation) -> QuerySet[Call]:
+    """Its calls that none of these was on, or was rung for."""
+    theirs = {"call": OuterRef("pk"), "agent__organisation__in": others}
+    ours = Call.objects.filter(id__in=Party.objects.filter(agent__organisation=organisation).values("call_id"))
+    return ours.filter(~Exists(Party.objects.filter(**theirs)), ~Exists(Prompt.objects.filter(**theirs)))
+
+
+def _remove_record(deletion: Deletion) -> Batches:
+    organisation = deletion.organisation
+    others = Organisation.objects.exclude(id=organisation.id)
+    yield from _remove(_calls_without(others, organisation))
+    yield from erasing_before(organisation, timezone.now(), Cause.DELETION)
+    # Those that it shared only with organisations that went before it.
+    yield from _remove(_calls_without(others.exclude(deletion__stage=""), organisation))
+
+
+def _remove_files(deletion: Deletion) -> Batches:
+    unheld = File.objects.filter(organisation=deletion.organisation, lines=None)
+    for ids in _ids(unheld):
+        File.objects.filter(id__in=ids).update(delete_at=timezone.now())
+        delete_unsent()
+        if File.objects.filter(id__in=ids).exists():
+            raise Refusal("unavailable", _("The files' storage did not delete every file."))
+        yield True
+
+
+def _remove_the_rest(deletion: Deletion) -> Batches:
+    organisation = deletion.organisation
+    agents, people = organisation.agents.all(), organisation.people.all()
+    # A private message on a shared call stays as an empty row, since a tombstone that others check lists it.
+    notices = Line.objects.filter(written_for__in=agents).exclude(kind=Kind.MESSAGE, call__isnull=False)
+    about_it = {"content_type": ContentType.objects.get_for_model(Organisation), "object_id": str(organisation.id)}
+    yield from _remove(
+        *(model.objects.filter(agent__in=agents) for model in (Prompt, Caution, Item, Binding, Monitor)),
+        *(model.objects.filter(agent__in=agents) for model in (Guidance, Acquaintance)),
+        Tombstone.objects.filter(organisation=organisation, call=None),
+        notices,
+        App.objects.filter(owner__in=people),
+        *(model.objects.filter(organisation=organisation) for model in (Project, Invitation)),
+        *(model.objects.filter(organisation_id=organisation.id) for model in (Message, Destination)),
+        Block.objects.filter(blocked__in=people),
+        LogEntry.objects.filter(user__in=people),
+        LogEntry.objects.filter(**about_it),
+        Event.objects.filter(organisation=organisation),
+        *(f.model._base_manager.filter((f.name, organisation.id)) for f in references_to(Organisation, models.CASCADE)),
+    )
+
+
+def _leave_shells(deletion: Deletion) -> Batches:
+    organisation = deletion.organisation
+    yield from _remove(unreferenced(organisation.agents.all()), unreferenced(organisation.people.all()))
+    for ids in _ids(organisation.agents.all()):
+        Acquaintance.objects.filter(other_id__in=ids).update(purpose="")
+        yield Agent.objects.filter(id__in=ids).update(purpose="", listed=False)
+    save_fields(organisation, name=name_for_deleted(organisation.id), patterns=None, retention_days=None)
+    scrub_log()
+
+
+# Their names are stored in `Deletion.stage`.
+STAGES: dict[str, Callable[[Deletion], Batches]] = {
+    "agents": _retire_agents,
+    "other logs": _leave_other_logs,
+    "people": _erase_people,
+    "record": _remove_record,
+    "files": _remove_files,
+    "rest": _remove_the_rest,
+    "shells": _leave_shells,
+}
+
+
+def dismantle(deletion: Deletion) -> Batches:
+    """From the stage that it had reached."""
+    stages = [*STAGES, ""]
+    while deletion.stage:
+        yield from STAGES[deletion.stage](deletion)
+        save_fields(deletion, stage=stages[stages.index(deletion.stage) + 1])

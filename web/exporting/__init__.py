@@ -1,0 +1,1 @@
+"""A whole organisation as one archive."""
