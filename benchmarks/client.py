@@ -18,7 +18,7 @@ class Connection:
         writer.write(head.encode() + body)
         reply = await reader.readuntil(b"\r\n\r\n")
         length = re.search(rb"(?i)content-length: (\d+)", reply)
-        assert length and reply.startswith(b"HTTP/1.1 200"), reply
+        assert length and reply.startswith((b"HTTP/1.1 200", b"HTTP/1.1 201")), reply
         return await reader.readexactly(int(length[1]))
 
     async def tool(self, name: str, **arguments: Any) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from scim2_models.path import CompareOperator, Comparison, FilterNode, LogicalEx
 from accounts.events import Provisioner
 from core.refusals import Refusal
 from core.text import check_storable
+from switchboard_operator.provisioning.models import ScimUser
 from switchboard_operator.provisioning.users import ids_with_user_name
 
 _MOST_TERMS = 20
@@ -34,7 +35,9 @@ def _comparison(node: FilterNode, by: Provisioner, within: str = "") -> Q:
         case "username", str(value):
             return Q(id__in=ids_with_user_name(by, value))
         case "externalid", str(value):
-            return Q(scim_user__organisation_id=by.organisation_id, scim_user__external_id=value)
+            # Not a join, which a database may begin from the organisation's people.
+            found = ScimUser.objects.filter(organisation_id=by.organisation_id, external_id=value)
+            return Q(id__in=found.values("person_id"))
         case "id", str(value):
             return with_id(value)
         case "emails" | "emails.value", str(value):
