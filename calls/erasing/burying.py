@@ -10,6 +10,7 @@ from calls.erasing.destroying import destroy
 from calls.erasing.examining import Examined, examine
 from calls.models import Cause, Line, Tombstone
 from calls.seals import seal_tombstone
+from core.id_lists import listed
 
 
 def bury(organisation_id: int, calls_of: Mapping[int, int | None], unheld: Collection[int], cause: Cause) -> None:
@@ -36,7 +37,12 @@ def bury(organisation_id: int, calls_of: Mapping[int, int | None], unheld: Colle
         seal_tombstone(tombstone)
     Tombstone.objects.bulk_create(tombstones)
 
-    marks = Concat(Coalesce("erased_from", Value(",")), Value(f"{organisation_id},"), output_field=TextField())
-    Line.objects.filter(id__in=[each for each in calls_of if each not in unheld]).update(erased_from=marks)
+    marks = Concat(
+        Coalesce("erased_from", Value(","), output_field=TextField()),
+        Value(f"{organisation_id},"),
+        output_field=TextField(),
+    )
+    if still_held := [each for each in calls_of if each not in unheld]:
+        Line.objects.filter(id__in=listed(still_held)).update(erased_from=marks)
     if unheld:
         destroy({each: calls_of[each] for each in unheld})

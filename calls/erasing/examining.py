@@ -11,6 +11,7 @@ from calls.models import Artifact, Delivery, Line, MessageSeal
 from calls.seals import line_content, message_content
 from calls.verifying.calls import stored_delivery, with_sealed_values
 from calls.verifying.erased import digest_of_remains
+from core.id_lists import listed
 from core.tokens import digest
 
 
@@ -23,20 +24,20 @@ class Examined:
 def examine(line_ids: Collection[int]) -> Examined:
     """Of a version-2 seal only the content is checked, since the rest can still be checked afterwards."""
     found, empty = Examined(), digest("")
-    stored = Artifact.objects.filter(line_id__in=line_ids).values_list("line_id", "content")
+    stored = Artifact.objects.filter(line_id__in=listed(line_ids)).values_list("line_id", "content")
     artifacts = {line_id: digest(content) for line_id, content in stored.iterator(10)}
     columns = ("text", "artifact_name", "artifact_media_type", "artifact_length", "files")
-    lines = {row[0]: row[1:] for row in Line.objects.filter(id__in=line_ids).values_list("id", *columns)}
+    lines = {row[0]: row[1:] for row in Line.objects.filter(id__in=listed(line_ids)).values_list("id", *columns)}
 
     version_1 = []
-    sealed = Delivery.objects.filter(line_id__in=line_ids, link__isnull=False)
+    sealed = Delivery.objects.filter(line_id__in=listed(line_ids), link__isnull=False)
     for pk, line_id, version, *seal in sealed.values_list("id", "line_id", "seal_version", "salt", "content_digest"):
         text, *artifact, files = lines[line_id]
         if version == 1:
             version_1.append(pk)
         elif not chains.is_content_of(*seal, line_content(text, [*artifact, artifacts.get(line_id, empty)], files)):
             found.damaged.add(line_id)
-    messages = MessageSeal.objects.filter(line_id__in=line_ids).values_list("line_id", "salt", "content_digest")
+    messages = MessageSeal.objects.filter(line_id__in=listed(line_ids)).values_list("line_id", "salt", "content_digest")
     for line_id, salt, content_digest in messages:
         if not chains.is_content_of(salt, content_digest, message_content(lines[line_id][0], lines[line_id][-1])):
             found.damaged.add(line_id)

@@ -3,6 +3,7 @@
 from django.db.models import Q, QuerySet
 
 from calls.models import Gate, Kind, Line
+from core.id_lists import listed
 from projects.models import ProjectDecision
 from switchboard_operator.models import Prompt
 
@@ -14,8 +15,8 @@ HAS_WORDS = ~Q(text="", note="", choice="")
 
 def erase_copies(organisation_id: int, line_ids: list[int]) -> None:
     """Of these lines: its prompts' findings and notes, its notices about them, and decisions copied into projects."""
-    lines = Line.objects.filter(id__in=line_ids)
-    prompts = Prompt.objects.filter(HAS_WORDS, line_id__in=line_ids, agent__organisation_id=organisation_id)
+    lines = Line.objects.filter(id__in=listed(line_ids))
+    prompts = Prompt.objects.filter(HAS_WORDS, line_id__in=listed(line_ids), agent__organisation_id=organisation_id)
     # The note on a budget's prompt is passed on with each line that it drops.
     noted = lines.filter(Q(id__in=prompts.values("line_id")) | Q(gate=Gate.BUDGET))
     if rows := list(noted.values_list("id", "call_id", "public_id")):

@@ -4,18 +4,18 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from django.db import transaction
-from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.models import Organisation, person_topic
 from calls.erasing.burying import bury
 from calls.locking import lock_calls
-from calls.models import Cause, Delivery, ErasureRequest, Item, Kind, Line, Outcome, Party, RequestState, kept_by
+from calls.models import Cause, Delivery, ErasureRequest, Kind, Line, Outcome, Party, RequestState, kept_by
 from core.hub import hub
+from core.id_lists import listed
 from core.refusals import Refusal
 from switchboard_operator.erasing.copies import erase_copies
-from switchboard_operator.erasing.withdrawing import drop_held, withdraw_unhanded
+from switchboard_operator.erasing.withdrawing import drop_held, open_items, take_from_inboxes
 
 
 @dataclass
@@ -40,13 +40,13 @@ def lock_record(organisation_id: int) -> Organisation:
 
 
 def _standings(organisation_id: int, line_ids: Collection[int]) -> dict[int, _Standing]:
-    lines = Line.objects.filter(kept_by(organisation_id), id__in=line_ids, kind__in=[Kind.LINE, Kind.MESSAGE])
+    lines = Line.objects.filter(kept_by(organisation_id), id__in=listed(line_ids), kind__in=[Kind.LINE, Kind.MESSAGE])
     columns = ("id", "call_id", "speaker__organisation_id", "written_for__organisation_id", "erased_from")
     found = {}
     for line_id, call_id, speaker, reader, erased_from in lines.values_list(*columns):
         author = speaker or reader
         found[line_id] = _Standing(call_id, author, erased_from or "", {author}, {author})
-    deliveries = Delivery.objects.filter(line_id__in=list(found))
+    deliveries = Delivery.objects.filter(line_id__in=listed(found))
     for line_id, listener, outcome in deliveries.values_list("line_id", "listener__organisation_id", "outcome"):
         standing = found[line_id]
         standing.concerned.add(listener)
@@ -63,10 +63,10 @@ def erase_lines(*, organisation_id: int, line_ids: Collection[int], cause: Cause
     It passes over notices, lines that never concerned this organisation, and those that it has erased already.
     """
     lock_record(organisation_id)
-    lines = Line.objects.filter(id__in=line_ids)
-    call_ids = [each for each in lines.values_list("call_id", flat=True).distinct() if each]
-    unhanded = Item.objects.filter(line_id__in=line_ids, first_handed_at=None)
-    locks = lock_calls(lambda: call_ids, also=unhanded.values_list("agent_id", flat=True).distinct())
+    call_ids = [
+        each for each in set(Line.objects.filter(id__in=listed(line_ids)).values_list("call_id", flat=True)) if each
+    ]
+    locks = lock_calls(lambda: call_ids, also=open_items(line_ids).values_list("agent_id", flat=True))
 
     standings = _standings(organisation_id, line_ids)
     if held := {line_id: each.call_id for line_id, each in standings.items() if each.is_held}:
@@ -81,13 +81,11 @@ def erase_lines(*, organisation_id: int, line_ids: Collection[int], cause: Cause
         for line_id, each in standings.items()
     }
 
-    ours = Q(agent__organisation_id=organisation_id)
     # An admin takes back what their side said from every inbox. Age or a deletion takes nothing from another's.
-    withdraw_unhanded(locks, erased, ours | Q(line_id__in=own) if cause == Cause.ADMIN else ours)
-    Item.objects.filter(ours, line_id__in=erased, handled=False).update(handled=True)
+    take_from_inboxes(locks, organisation_id, erased, recalled=own if cause == Cause.ADMIN else [])
     _forget_fingerprints(own, call_ids)
     erase_copies(organisation_id, erased)
-    requests = ErasureRequest.objects.filter(line_id__in=erased, holder_id=organisation_id)
+    requests = ErasureRequest.objects.filter(line_id__in=listed(erased), holder_id=organisation_id)
     requests.update(state=RequestState.ACCEPTED, closed_at=timezone.now())
     unheld = {line_id for line_id, holders in others.items() if not holders}
     bury(organisation_id, {line_id: each.call_id for line_id, each in standings.items()}, unheld, cause)
@@ -99,7 +97,7 @@ def erase_lines(*, organisation_id: int, line_ids: Collection[int], cause: Cause
 
 def _forget_fingerprints(line_ids: list[int], call_ids: list[int]) -> None:
     """A retry's answer would confirm a guess at the text. The digest of its `key` stays, so it is not said again."""
-    lines = Line.objects.filter(id__in=line_ids).exclude(fingerprint="")
+    lines = Line.objects.filter(id__in=listed(line_ids)).exclude(fingerprint="")
     Party.objects.filter(call_id__in=call_ids, last_fingerprint__in=lines.values("fingerprint")).update(
         last_fingerprint=""
     )

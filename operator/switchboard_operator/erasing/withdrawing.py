@@ -1,9 +1,10 @@
 """Lines that are erased on their way to an Agent. Whoever was waiting on one is told."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 
 from accounts.models import person_topic
 from calls.items import notice
@@ -11,6 +12,7 @@ from calls.locking import Locks
 from calls.models import Item, Kind, Line, Party
 from calls.notices import Reason
 from core.hub import hub
+from core.id_lists import listed
 from switchboard_operator.lines.dropping import drop, held_on
 from switchboard_operator.lines.gates import settle
 
@@ -27,12 +29,29 @@ def drop_held(locks: Locks, organisation_id: int, calls_of: Mapping[int, int | N
             settle(locked, locks.agents[speaker_id])
 
 
-def withdraw_unhanded(locks: Locks, line_ids: list[int], which: Q) -> None:
-    """Each such item becomes a notice with the same `seq`, so no cursor moves and no gap opens."""
-    unhanded = Item.objects.filter(which, line_id__in=line_ids, first_handed_at=None)
-    rows = list(unhanded.values("id", "agent_id", "line__call_id", "line__public_id", "line__kind").order_by("id"))
-    if not rows:
-        return
+def open_items(line_ids: Collection[int]) -> QuerySet[Item]:
+    """Add no filter on their Agents, or SQLite walks those Agents' whole history."""
+    return Item.objects.filter(line_id__in=listed(line_ids), handled=False)
+
+
+def take_from_inboxes(locks: Locks, organisation_id: int, line_ids: list[int], *, recalled: Collection[int]) -> None:
+    """Its own Agents owe these lines no answer. The `recalled` ones are handed to nobody else's either."""
+    unhanded, handed = [], []
+    about = ("line_id", "line__call_id", "line__public_id", "line__kind")
+    for row in open_items(line_ids).values("id", "agent_id", "agent__organisation_id", "first_handed_at", *about):
+        is_ours = row["agent__organisation_id"] == organisation_id
+        if row["first_handed_at"] is None and (is_ours or row["line_id"] in recalled):
+            unhanded.append(row)
+        elif is_ours:
+            handed.append(row["id"])
+    if handed:
+        Item.objects.filter(id__in=listed(handed)).update(handled=True)
+    if unhanded:
+        _withdraw(locks, sorted(unhanded, key=lambda row: row["id"]))
+
+
+def _withdraw(locks: Locks, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Each item becomes a notice with the same `seq`, so no cursor moves and no gap opens."""
     notices = Line.objects.bulk_create(
         notice(row["agent_id"], row["line__call_id"], Kind.WITHDRAWN, line_id=row["line__public_id"]) for row in rows
     )
