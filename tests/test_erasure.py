@@ -3,8 +3,11 @@
 from django.db import transaction
 
 from accounts.models import Organisation
-from calls.models import Delivery, Line, MessageSeal, Party, Tombstone
+from calls.models import Call, Delivery, Line, MessageSeal, Party, Tombstone
 from calls.search.indexing import index_new_lines
+from calls.verifying.calls import stored_delivery, with_sealed_values
+from core.keys import IMPORTED, keyring
+from core.tokens import hash_with
 from switchboard_operator.erasing.ageing import erase_record
 from tests.support.doors import kinds, texts
 from tests.support.traces import doors_showing, places_holding
@@ -128,6 +131,27 @@ def test_only_a_true_tombstone_accounts_for_missing_content(maya, omar, caller, 
     erase(maya, edited), erase(omar, edited)
     (found,) = findings(maya)
     assert edited in found and "had been edited before it was erased" in found
+
+
+def test_a_version_1_seal_is_vouched_for_only_if_it_held(monkeypatch, maya, caller, peer):
+    call, keys = caller.calls(peer), keyring.seal_keys() | {IMPORTED: "old"}
+    first, edited, last = (caller.say(text)["id"] for text in ("First", "Edited", "Last"))
+    monkeypatch.setattr(keyring, "seal_keys", lambda: keys)
+    Delivery.objects.update(seal_version=1, seal_key=IMPORTED, salt="", content_digest="")
+    head = hash_with("old", "head", call)
+    for row in with_sealed_values(Delivery.objects.order_by("link")):
+        seal = hash_with("old", "seal", head, row["link"], stored_delivery(call, row).facts)
+        Delivery.objects.filter(link=row["link"]).update(seal=seal)
+        head = hash_with("old", "head", seal)
+    Call.objects.update(chain_head=head)
+
+    erase(maya, first), erase(maya, last)
+    assert findings(maya) == []
+    Line.objects.filter(public_id=last).update(guidance_version=9)
+    Line.objects.filter(public_id=edited).update(text="Tampered")
+    erase(maya, edited)
+    before, after = findings(maya)
+    assert edited in before and "before it was erased" in before and last in after and "edited or moved" in after
 
 
 def test_a_whole_record_is_erased_in_batches_and_leaves_the_others(monkeypatch, maya, omar, caller, callee, peer, call):

@@ -31,11 +31,15 @@ def examine(line_ids: Collection[int]) -> Examined:
 
     version_1 = []
     sealed = Delivery.objects.filter(line_id__in=listed(line_ids), link__isnull=False)
-    for pk, line_id, version, *seal in sealed.values_list("id", "line_id", "seal_version", "salt", "content_digest"):
+    for pk, line_id, version, salt, sealed_digest in sealed.values_list(
+        "id", "line_id", "seal_version", "salt", "content_digest"
+    ):
         text, *artifact, files = lines[line_id]
         if version == 1:
             version_1.append(pk)
-        elif not chains.is_content_of(*seal, line_content(text, [*artifact, artifacts.get(line_id, empty)], files)):
+        elif not chains.is_content_of(
+            salt, sealed_digest, line_content(text, [*artifact, artifacts.get(line_id, empty)], files)
+        ):
             found.damaged.add(line_id)
     messages = MessageSeal.objects.filter(line_id__in=listed(line_ids)).values_list("line_id", "salt", "content_digest")
     for line_id, salt, content_digest in messages:

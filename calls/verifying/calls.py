@@ -105,7 +105,9 @@ def _chained(call: Row) -> QuerySet[Delivery, Any]:
 
 def with_sealed_values(deliveries: QuerySet[Delivery], *also: str) -> QuerySet[Delivery, Any]:
     columns = ("link", "line__artifact__content", "line__erased_from", *_COLUMN_OF.values(), *chains.SEAL_COLUMNS)
-    return deliveries.values(*columns, *also, said=as_text("line__at"), settled=as_text("settled_at"))
+    dates = {"said": as_text("line__at"), "settled": as_text("settled_at")}
+    rows: QuerySet[Delivery, Any] = deliveries.values(*columns, *also, **dates)
+    return rows
 
 
 def stored_delivery(call_id: str, row: Row, *, bare: bool = False) -> chains.Stored:
