@@ -11,8 +11,10 @@ from accounts.events import record_act
 from accounts.leaving.models import Amendment, Renaming
 from accounts.models import Event, Invitation, Organisation, Person
 from agents.models import App
+from switchboard_operator.emails.models import EmailLink
 from switchboard_operator.leaving.pseudonyms import pseudonym_of
 from switchboard_operator.notifications.webhooks.audit import collect_audit_events
+from switchboard_operator.provisioning.models import ScimUser
 from switchboard_operator.tasks import clear_leavers
 from tests.support.doors import PASSWORD, Pages
 from tests.support.tables import tables_holding
@@ -62,6 +64,10 @@ def test_the_name_and_email_leave_every_table(site, settings, maya, omar, priya,
     maya.get("audit/events/?person=Noor+Quist")
     act(maya, App, "revoke", pk(App, name="Noor's laptop"))
     collect_audit_events()
+    hers = {"person": Person.objects.get(email=noor.email)}
+    EmailLink.objects.create(**hers, email="quist@example.org", was=noor.email, expires_at=timezone.now())
+    scim = {"user_name": noor.email, "attributes": {"nickName": "Noor"}, "modified_at": timezone.now()}
+    ScimUser.objects.create(**hers, organisation_id=hers["person"].organisation_id, **scim)
     traces = ("Noor", "Haddad", "Quist", noor.email)
     assert {"outbox_message", "django_session", "django_admin_log", "accounts_invitation"} <= tables_holding(*traces)
 

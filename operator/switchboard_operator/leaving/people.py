@@ -9,15 +9,13 @@ from allauth.account.utils import user_pk_to_url_str
 from django.contrib.admin.models import LogEntry
 from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.hashers import make_password
-from django.contrib.contenttypes.models import ContentType
 from django.contrib.sessions.models import Session
 from django.db import models, transaction
 from django.db.models import Q
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.events import record_act
-from accounts.models import Block, Invitation, Organisation, Person
+from accounts.models import Block, Organisation, Person
 from accounts.people import check_admin
 from accounts.sessions import SessionStore
 from agents.models import Acquaintance, Agent, App, FinishedAttempt
@@ -26,11 +24,12 @@ from core.refusals import Refusal
 from core.saving import save_fields
 from core.tokens import new_id
 from outbox.queue import forget
+from switchboard_operator.leaving.labels import clear_invitations, entries_about
 from switchboard_operator.leaving.pseudonyms import pseudonym_of, with_their_parts, without_emails, without_names
 from switchboard_operator.leaving.removing import references_to
 from switchboard_operator.leaving.renaming import begin_renaming, renaming_in_batches
-from switchboard_operator.leaving.traces import Traces, invitations_from_others, traces_of
-from switchboard_operator.notifications.mail import invitee_of, mailbox_of
+from switchboard_operator.leaving.traces import Traces, traces_of
+from switchboard_operator.notifications.mail import mailbox_of
 
 SESSIONS_AT_ONCE = 500
 _JOINING = timedelta(seconds=10)  # one request accepts an invitation and makes the member
@@ -93,7 +92,7 @@ def make_pseudonymous(person: Person) -> None:
     FinishedAttempt.objects.filter(agent__owner=person).delete()
     Acquaintance.objects.filter(other__owner=person).exclude(owner_name="").update(owner_name=pseudonym.name)
     forget(mailbox_of(person.id), f"old_email:{person.id}")
-    _entries_about(Person, [person.id]).update(object_repr=pseudonym.name)
+    entries_about(Person, [person.id]).update(object_repr=pseudonym.name)
     save_fields(
         person,
         **pseudonym._asdict(),
@@ -110,10 +109,6 @@ def make_pseudonymous(person: Person) -> None:
     )
 
 
-def _entries_about(model: type[models.Model], ids: Collection[int]) -> "models.QuerySet[LogEntry]":
-    return LogEntry.objects.filter(content_type=ContentType.objects.get_for_model(model), object_id__in=map(str, ids))
-
-
 def _clear_labels(person: Person, traces: Traces) -> None:
     """The names of their Apps and the purposes of their Agents."""
     pseudonym, names = pseudonym_of(person.id), with_their_parts(traces["names"])
@@ -128,20 +123,17 @@ def _clear_labels(person: Person, traces: Traces) -> None:
     clear(Agent.objects.filter(owner=person), "purpose")
     clear(Acquaintance.objects.filter(other__owner=person), "purpose")
     clear(App.objects.filter(owner=person), "name")
-    clear(_entries_about(App, list(person.apps.values_list("id", flat=True))), "object_repr")
+    clear(entries_about(App, list(person.apps.values_list("id", flat=True))), "object_repr")
 
 
 def _clear_invitations(person: Person, emails: dict[str, tuple[int, int | None]]) -> None:
-    pseudonym, now = pseudonym_of(person.id), timezone.now()
+    """Not those of another member who has had the same email."""
     taken = set(Person.objects.filter(email__in=emails).exclude(id=person.id).values_list("email", flat=True))
     still_theirs = [email for email, (_since, until) in emails.items() if until is None and email not in taken]
     joined_by = Q(email__in=emails, accepted_at__range=(person.joined_at - _JOINING, person.joined_at + _JOINING))
-    ours = person.organisation.invitations.filter(Q(email__in=still_theirs) | joined_by)
-    found = [*ours, *invitations_from_others(person).filter(organisation__legal_hold=False)]
-    for invitation in found:
-        save_fields(invitation, email=pseudonym.email, name="", expires_at=min(invitation.expires_at, now))
-    _entries_about(Invitation, [each.id for each in found]).update(object_repr=pseudonym.email)
-    forget(*map(invitee_of, found))
+    clear_invitations(
+        person.organisation.invitations.filter(Q(email__in=still_theirs) | joined_by), pseudonym_of(person.id)
+    )
 
 
 def delete_sessions(person_ids: Collection[int], after: str) -> str | None:

@@ -19,6 +19,7 @@ from calls.verifying.reading import as_dict
 from core.checkpoints import scrub_log
 from core.saving import save_fields
 from outbox.models import Message
+from switchboard_operator.leaving.labels import clear_invitations
 from switchboard_operator.leaving.pseudonyms import Pseudonym, with_their_parts, without_emails, without_names
 from switchboard_operator.leaving.traces import LINKS_AT_ONCE, Traces, log_length
 
@@ -79,6 +80,9 @@ def _rename_some(renaming_id: int) -> None:
         save_fields(renaming, done_until=end, has_changed_any=renaming.has_changed_any)
         return
     renaming.delete()
+    if "invited" in traces:
+        unaccepted = organisation.invitations.filter(email=traces["invited"], accepted_at=None)
+        clear_invitations(unaccepted, Pseudonym(*traces["pseudonym"]))
     if renaming.has_changed_any and not is_own:
         name = Pseudonym(*traces["pseudonym"]).name
         record_event(organisation_id=organisation.id, actor=OPERATOR, kind="contact.erased", subject=name)

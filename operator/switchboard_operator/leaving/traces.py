@@ -45,7 +45,7 @@ def traces_of(person: Person) -> dict[int, Traces]:
             if as_dict(added.facts).get("person", person.id) == person.id and (seen := as_a_contact(person, added)):
                 _merge(found, *seen)
                 own["names"] = sorted({*own["names"], *seen[1]["names"]})
-    for organisation_id in set(invitations_from_others(person).values_list("organisation_id", flat=True)):
+    for organisation_id in set(_invitations_from_others(person).values_list("organisation_id", flat=True)):
         found.setdefault(organisation_id, _blank(person))["invited"] = person.email
     return found
 
@@ -56,7 +56,7 @@ def _merge(found: dict[int, Traces], organisation_id: int, traces: Traces) -> No
     found[organisation_id] = traces | lists
 
 
-def invitations_from_others(person: Person) -> QuerySet[Invitation]:
+def _invitations_from_others(person: Person) -> QuerySet[Invitation]:
     """Only to a verified address, or anyone could clear another organisation's log of any address by claiming it."""
     others = Invitation.objects.filter(email=person.email, accepted_at=None).exclude(organisation=person.organisation)
     return others if person.email_is_verified else others.none()
