@@ -36,7 +36,8 @@ def _faults(organisation: Organisation) -> Iterator[tuple[str, str]]:
 
 def as_checked(rows: QuerySet[Event]) -> QuerySet[Event, Any]:
     """With the columns that `stored_event` takes."""
-    return rows.values("id", *_COLUMNS, *chains.SEAL_COLUMNS, *AMENDMENT, when=as_text("at"))
+    checked: QuerySet[Event, Any] = rows.values("id", *_COLUMNS, *chains.SEAL_COLUMNS, *AMENDMENT, when=as_text("at"))
+    return checked
 
 
 def stored_event(row: dict[str, Any]) -> chains.Stored:

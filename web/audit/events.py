@@ -122,7 +122,7 @@ def event_rows(events: Sequence[Event], names: Names) -> list[Json]:
     ]
 
 
-def event_batches(events: QuerySet[Event], names: Names, language: str) -> Iterator[list[Json]]:
+def event_batches(events: QuerySet[Event], names: Names, language: str | None) -> Iterator[list[Json]]:
     rest = events
     while batch := list(rest.order_by("link")[:_EVENTS_AT_ONCE]):
         with translation.override(language):  # the request has ended by now

@@ -34,7 +34,7 @@ _AGENT = ["name", "address", "purpose", "guidance_version", "created_at", "suspe
 _ARTIFACTS_AT_ONCE = 10
 
 
-def entries_for(admin: Person, readme: str, language: str) -> Iterator[Entry]:
+def entries_for(admin: Person, readme: str, language: str | None) -> Iterator[Entry]:
     organisation, names = admin.organisation, Names(admin.organisation)
     yield "README.txt", [readme.encode()]
     policy = {name: getattr(organisation, name) for name in _POLICY}
@@ -97,8 +97,8 @@ def _calls(names: Names) -> Iterator[list[Json]]:
     for batch in batches(Call.objects.filter(id__in=ours.values("call_id")).values("id", "public_id"), "id"):
         own = ours.filter(call_id__in=[row["id"] for row in batch]).order_by("id")
         stays, met = defaultdict(list), defaultdict(list)
-        for stay in own.values("call_id", "joined_at", "left_at", address=F("agent__address")):
-            stays[stay.pop("call_id")].append(stay)
+        for call_id, address, joined, left in own.values_list("call_id", "agent__address", "joined_at", "left_at"):
+            stays[call_id].append({"address": address, "joined_at": joined, "left_at": left})
         for call_id, address in stays_beside(own).order_by("id").values_list("call_id", "agent__address"):
             met[call_id].append(address)
         names.learn(address for addresses in met.values() for address in addresses)

@@ -102,7 +102,7 @@ def _uses(events: QuerySet[Event], emails: set[str]) -> Iterator[tuple[int, str,
 
 def as_a_contact(person: Person, added: Event) -> tuple[int, Traces] | None:
     """From the person's own `contact.added`: the other organisation's id, and what its log holds of them."""
-    traces = _blank(person) | {"added": [], "contacts": []}
+    traces: Traces = _blank(person) | {"added": [], "contacts": []}
     if theirs := _other_half(person, added):
         organisation_id = theirs.organisation_id
         traces["names"].append(theirs.subject)
