@@ -8,7 +8,8 @@ class AccountsConfig(AppConfig):
     name = "accounts"
 
     def ready(self) -> None:
-        import accounts.leaving.models  # noqa: F401
+        import accounts.leaving.models
+        import accounts.partners  # noqa: F401
         from accounts.keyring import check_secret_key, load_after_migrating, read_keys  # it imports models
 
         keyring.read = read_keys

@@ -38,6 +38,7 @@ class Role(models.TextChoices):
 class ExternalCalls(models.TextChoices):
     ANYONE = "anyone", _("With anyone")
     CONTACTS = "contacts", _("With contacts only")
+    PARTNERS = "partners", _("With partner organisations only")
     NOBODY = "nobody", _("With nobody")
 
 
@@ -51,7 +52,9 @@ class ReviewOutgoing(models.TextChoices):
 
 class Organisation(models.Model):
     name = models.CharField(_("name"), max_length=limits.NAME)
-    code = models.CharField(_("code"), max_length=8, unique=True, default=new_code, editable=False)
+    code = models.CharField(_("code"), max_length=8, db_index=True, default=new_code, editable=False)
+    # Set if this row stands for a guest, a service or a partner elsewhere: the organisation here that deals with it.
+    home = models.ForeignKey("self", models.PROTECT, null=True, editable=False, related_name="outsiders")
     external_calls = models.CharField(
         _("calls outside the organisation"), max_length=10, choices=ExternalCalls, default=ExternalCalls.ANYONE
     )
@@ -78,6 +81,10 @@ class Organisation(models.Model):
     )
     legal_hold = models.BooleanField(_("legal hold"), default=False, db_default=False)
     created_at = models.DateTimeField(_("founded"), default=timezone.now, editable=False)
+
+    class Meta:
+        # A partner's code is its own word, so it must not be able to take a code from anyone else.
+        constraints = [models.UniqueConstraint(fields=["code"], condition=models.Q(home=None), name="one_local_code")]
 
     def __str__(self) -> str:
         return self.name

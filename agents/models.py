@@ -59,9 +59,12 @@ def agent_topic(token_digest: str | None) -> str:
 
 
 class AgentKind(models.TextChoices):
-    """Every kind is a party under the same rules. It decides only how a line leaves; see `calls.items`."""
+    """Every kind is a party under the same rules. All but a chat are outsiders; see `agents.outsiders`."""
 
     CHAT = "chat"
+    GUEST = "guest"  # an A2A client, which rings one Agent
+    SERVICE = "service"  # an A2A server, which an organisation's Agents call
+    REMOTE = "remote"  # a partner's Agent, on its own server
 
 
 class Agent(models.Model):
@@ -70,8 +73,9 @@ class Agent(models.Model):
     kind = models.CharField(max_length=10, choices=AgentKind, default=AgentKind.CHAT)
     owner = models.ForeignKey(Person, models.PROTECT, related_name="agents", verbose_name=_("owner"))
     organisation = models.ForeignKey(Organisation, models.PROTECT, related_name="agents", db_index=False)
+    sponsor = models.ForeignKey(Person, models.PROTECT, null=True, related_name="+")  # who let a guest in
     name = models.CharField(_("name"), max_length=limits.AGENT_NAME)
-    address = models.CharField(_("address"), max_length=64, unique=True)
+    address = models.CharField(_("address"), max_length=64, db_index=True)
     purpose = models.CharField(_("purpose"), max_length=limits.LABEL, blank=True)
     token_digest = models.CharField(max_length=64, unique=True, null=True)
     guidance_version = models.PositiveIntegerField(default=0)
@@ -106,13 +110,21 @@ class Agent(models.Model):
 
     class Meta:
         verbose_name = _("Agent")
-        constraints = [models.UniqueConstraint(fields=["organisation", "name"], name="one_agent_per_name")]
+        constraints = [
+            models.UniqueConstraint(fields=["organisation", "name"], name="one_agent_per_name"),
+            # Each organisation that is a partner of theirs has its own row for a remote Agent.
+            models.UniqueConstraint(fields=["address"], condition=~models.Q(kind="remote"), name="one_per_address"),
+        ]
         indexes = [
             models.Index(fields=["cap_ends_at"], condition=models.Q(cap_ends_at__isnull=False), name="open_windows")
         ]
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def is_outsider(self) -> bool:
+        return self.kind != AgentKind.CHAT
 
     @property
     def is_reachable(self) -> bool:

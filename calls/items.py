@@ -7,7 +7,7 @@ from typing import Any
 from django.utils import timezone
 
 from accounts.models import person_topic
-from agents.models import Agent, AgentKind
+from agents.models import Agent
 from calls.models import Item, Kind, Line
 from calls.notices import Activity
 from core.batches import batch, insert, insert_later, new, update
@@ -28,12 +28,15 @@ def _give_item(agent: Agent, line: Line) -> None:
     hub.announce(agent.topic, person_topic(agent.owner_id))
 
 
-_WAYS_OUT: dict[str, Callable[[Agent, Line], None]] = {AgentKind.CHAT: _give_item}
+# What else happens, in the same transaction, when an outsider of each kind is given an item. The Operator sets these.
+WAYS_OUT: dict[str, Callable[[Agent, Line], None]] = {}
 
 
 def pass_on(agent: Agent, line: Line) -> None:
-    """Every delivered line and notice leaves through here, in the way that suits its party's kind."""
-    _WAYS_OUT[agent.kind](agent, line)
+    """Every delivered line and notice leaves through here."""
+    _give_item(agent, line)
+    if way_out := WAYS_OUT.get(agent.kind):
+        way_out(agent, line)
 
 
 def notice(agent_id: int, call_id: int | None, kind: Kind, /, **facts: Any) -> Line:

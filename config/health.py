@@ -20,11 +20,11 @@ from prometheus_client import CONTENT_TYPE_LATEST, Gauge, generate_latest
 from starlette.types import Receive, Scope, Send
 
 from config.models import HealthCheck
+from core.asgi import send_json
 from core.database import in_database
 from core.hub import hub
 from core.logs import log_rarely
 from core.tokens import digest
-from mcp_gateway.asgi import send_json
 from mcp_gateway.idle_monitors import idle_monitors
 from outbox.models import Message
 from switchboard_operator.prompting.prompts import live_prompts

@@ -19,6 +19,9 @@ class Prefix(StrEnum):
     ATTEMPT = "sbc_"
     INVITATION = "sbi_"
     SCIM = "sbs_"
+    GUEST = "sbg_"
+    PARTNER = "sbo_"
+    PAIRING = "sbl_"
 
 
 # The body is letters and digits only, so a token can be picked out of a sentence or a URL.

@@ -21,11 +21,10 @@ from starlette.types import Receive, Scope, Send
 
 from agents.models import agent_topic
 from calls import presence
-from core import limits
+from core import asgi, limits
 from core.database import Job, in_database, leave_quick_thread
 from core.hub import Waiter, hub
 from core.tokens import digest
-from mcp_gateway import asgi
 
 logger = logging.getLogger(__name__)
 

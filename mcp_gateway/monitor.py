@@ -13,7 +13,7 @@ from starlette.types import Receive, Scope, Send
 from agents.identity import check_not_suspended
 from agents.models import Agent, agent_topic
 from calls import monitors
-from core import limits
+from core import asgi, limits
 from core.database import in_database
 from core.hub import hub
 from core.rate_limits import count_against
@@ -21,7 +21,6 @@ from core.refusals import Refusal, invalid, unavailable
 from core.sizes import Json
 from core.times import iso
 from core.tokens import digest
-from mcp_gateway import asgi
 from mcp_gateway.arguments import Boolean, Choice, Integer, Label, Number, Object
 from mcp_gateway.idle_monitors import idle_monitor_application
 

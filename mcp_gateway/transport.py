@@ -15,12 +15,11 @@ from mcp_types import CLIENT_INFO_META_KEY, HEADER_MISMATCH, INVALID_REQUEST, PA
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.types import Message, Receive, Scope, Send
 
-from core import limits
+from core import asgi, limits
 from core.database import in_database
 from core.hub import hub
 from core.origins import origin_for
 from core.refusals import unavailable
-from mcp_gateway import asgi
 from mcp_gateway.callers import Caller, NoApp
 from mcp_gateway.dispatch import ToolCall, cancellation_topic
 from mcp_gateway.plugin.sealing import unsealed

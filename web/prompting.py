@@ -10,7 +10,8 @@ from django.utils.translation import gettext as _
 
 from accounts.contacts import blocked_with
 from accounts.models import Person
-from agents.models import Agent
+from accounts.partners import live_partnerships
+from agents.models import Agent, AgentKind
 from calls.models import Delivery, File, Gate, Outcome, Party, Permission
 from calls.shapes import shown_text
 from core import limits
@@ -40,6 +41,11 @@ class _Facts:
     @cached_property
     def contact_ids(self) -> set[int]:
         return set(self.prompts[0].owner.contacts.values_list("other_id", flat=True))
+
+    @cached_property
+    def partner_ids(self) -> set[int]:
+        ours = live_partnerships().filter(organisation_id=self.prompts[0].owner.organisation_id)
+        return set(ours.values_list("partner_id", flat=True))
 
     @cached_property
     def on_calls(self) -> dict[int | None, list[Agent]]:
@@ -114,7 +120,11 @@ class PromptView:
             return "you"
         if agent.organisation_id == owner.organisation_id:
             return "colleague"
-        return "contact" if agent.owner_id in self._facts.contact_ids else "stranger"
+        if agent.kind in (AgentKind.GUEST, AgentKind.SERVICE):
+            return agent.kind
+        if agent.owner_id in self._facts.contact_ids:
+            return "contact"
+        return "partner" if agent.organisation_id in self._facts.partner_ids else "stranger"
 
     @cached_property
     def on_the_call(self) -> list[tuple[Agent, str, bool]]:

@@ -6,8 +6,8 @@ from typing import Any
 from django.conf import settings
 from starlette.types import Receive, Scope, Send
 
+from core import asgi
 from core.tokens import hash_with
-from mcp_gateway import asgi
 
 HEADER = "switchboard-doctor"
 AUTHORIZATION = "Bearer not-a-token"

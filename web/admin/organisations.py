@@ -94,7 +94,7 @@ class OrganisationAdmin(Scoped):
         return [*leaving_urls(), *super().get_urls()]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Organisation]:
-        everyone = Organisation.objects.filter(deletion=None).order_by("name")
+        everyone = Organisation.objects.filter(deletion=None, home=None).order_by("name")
         return everyone if admin_of(request).is_superuser else super().get_queryset(request)
 
     def has_module_permission(self, request: HttpRequest) -> bool:

@@ -31,7 +31,7 @@ class Prompt(Shape):
     from_domain_proved = serializers.BooleanField(
         source="domain.is_proved", help_text="Their organisation has proved by DNS that the domain is its own."
     )
-    relation = serializers.ChoiceField(["you", "colleague", "contact", "stranger"])
+    relation = serializers.ChoiceField(["you", "colleague", "contact", "partner", "guest", "service", "stranger"])
     call_id = serializers.CharField(source="prompt.call.public_id", allow_null=True)
     title = serializers.CharField(source="prompt.call.title", allow_null=True)
     text = serializers.CharField()

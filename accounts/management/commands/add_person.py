@@ -62,7 +62,7 @@ class Command(BaseCommand):
         if options["organisation"] is not None:
             found_organisation(name=options["organisation"], founder=person)
             return
-        organisation = Organisation.objects.filter(code=options["join"].strip().lower()).first()
+        organisation = Organisation.objects.filter(code=options["join"].strip().lower(), home=None).first()
         if organisation is None:
             raise Refusal("not_found", "No organisation has that code. Its members see it under Settings.")
         add_member(organisation=organisation, person=person, role=options["role"])

@@ -19,7 +19,8 @@ class Command(BaseCommand):
     def handle(self, organisation: str | None, **options: Any) -> None:
         timeouts.lift()
         keyring.load()
-        found = list(Organisation.objects.filter(code=organisation) if organisation else Organisation.objects.all())
+        local = Organisation.objects.filter(home=None)
+        found = list(local.filter(code=organisation) if organisation else local)
         if organisation and not found:
             raise CommandError("No organisation has that code. Its members see it under Settings.")
         faults: set[str] = set()

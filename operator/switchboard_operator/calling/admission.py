@@ -9,7 +9,8 @@ from django.utils.translation import gettext as _
 
 from accounts.contacts import are_contacts, blocked_with
 from accounts.models import ExternalCalls, Person, person_topic
-from agents.models import Agent, AutoAnswer
+from accounts.partners import are_partners
+from agents.models import Agent, AgentKind, AutoAnswer
 from calls.items import notice, notify_all
 from calls.locking import LockedCall, Locks
 from calls.models import Kind, Party, Ring, RingState, Status
@@ -27,6 +28,8 @@ def _policy_allows(person: Person, other: Person | None) -> bool:
     policy = person.organisation.external_calls
     if policy == ExternalCalls.ANYONE or (other and other.organisation_id == person.organisation_id):
         return True
+    if policy == ExternalCalls.PARTNERS:
+        return other is not None and are_partners(person.organisation_id, other.organisation_id)
     return policy == ExternalCalls.CONTACTS and other is not None and are_contacts(person, other)
 
 
@@ -71,6 +74,8 @@ def withdraw_barred_rings(which: Q) -> None:
 
 def answers_automatically(locked: LockedCall, callee: Agent) -> bool:
     """Only if everyone on the call qualifies, by the Agent's setting or as a contact whom its owner has chosen."""
+    if callee.kind == AgentKind.SERVICE:
+        return True
     setting, contacts = callee.auto_answer, callee.owner.contacts.all()
     chosen = contacts if setting == AutoAnswer.MY_CONTACTS else contacts.filter(auto_answer=True)
     owner_ids = set(

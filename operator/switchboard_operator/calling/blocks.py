@@ -32,11 +32,11 @@ def access_block(owner: Person, block_id: str) -> Block:
 
 def _access_acquaintance(owner: Person, address: str) -> Agent:
     """Only an Agent that one has had a ring or call with, or blocking would show which addresses exist."""
-    agent = Agent.objects.filter(address=unwrap(address).lower()).select_related("owner").first()
-    if agent and owner.prompts.filter(asker=agent).exists():
-        return agent
-    if agent and stays_beside(Party.objects.filter(agent__owner=owner)).filter(agent=agent).exists():
-        return agent
+    for agent in Agent.objects.filter(address=unwrap(address).lower()).select_related("owner").order_by("-id"):
+        if owner.prompts.filter(asker=agent).exists():
+            return agent
+        if stays_beside(Party.objects.filter(agent__owner=owner)).filter(agent=agent).exists():
+            return agent
     raise Refusal("not_found", _("You have had no ring or call from that address. Copy it from your Inbox or Calls."))
 
 

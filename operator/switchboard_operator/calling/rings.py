@@ -13,11 +13,13 @@ from django.utils.translation import gettext as _
 from accounts.chains import first_head
 from accounts.contacts import is_stranger
 from accounts.events import OPERATOR, lock_log, record_event
-from accounts.models import Person, person_topic
+from accounts.models import ExternalCalls, Person, person_topic
+from accounts.partners import partnership_for
 from agents.directory import no_such_name
 from agents.identity import check_not_suspended
-from agents.models import Agent
+from agents.models import Agent, AgentKind
 from agents.names import ADDRESS, slug_of, unwrap
+from agents.outsiders import known_to
 from calls.access import access_party, directory_of, live_rings
 from calls.locking import LockedCall, Locks, lock_calls
 from calls.models import Call, Party, Ring, RingState, Status
@@ -56,8 +58,11 @@ def place_call(*, caller: Agent, to: str, call_id: str | None, title: str, also:
         message = _("A call holds %(most)d Agents. Name fewer in `also`.") % {"most": limits.PARTIES}
         raise Refusal("too_many", message, argument="also")
     callees = dict(_resolve(caller, name) for name in [to, *also])
-    for callee in callees.values():
-        check_own_policy(caller.owner, [callee.owner if callee else None])
+    partnerships = {address: partnership_for(caller.organisation_id, address) for address in callees}
+    for address, callee in callees.items():
+        # A partner's address rings the same, whether or not anyone has it.
+        if not (partnerships[address] and caller.organisation.external_calls == ExternalCalls.PARTNERS):
+            check_own_policy(caller.owner, [callee.owner if callee else None])
     named = access_party(caller, call_id).call if call_id else None
 
     def existing() -> Call | None:
@@ -172,7 +177,8 @@ def _resolve(caller: Agent, to: str) -> tuple[str, Agent | None]:
         raise invalid("to", _("is not an address. One looks like name@abcd1234.switchboard; a plain name works too."))
     if address == caller.address:
         raise invalid("to", _("is your own address. Name another Agent."))
-    callee = Agent.objects.filter(address=address, retired_at=None).select_related("owner__organisation").first()
+    callable_ = known_to(caller.organisation_id).filter(kind__in=[AgentKind.CHAT, AgentKind.SERVICE], retired_at=None)
+    callee = callable_.filter(address=address).select_related("owner__organisation").first()
     if callee is None and address.endswith(f"@{caller.organisation.host}"):
         raise Refusal("not_found", "Your organisation has no such Agent. switchboard_list_agents shows who is there.")
     return address, callee

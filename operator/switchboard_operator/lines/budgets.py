@@ -25,7 +25,8 @@ def budget_left(agent: Agent) -> int | None:
     if agent.awaits_budget:
         return 0
     is_lifted = agent.budget_lifted_until and agent.budget_lifted_until > timezone.now()
-    budget = agent.owner.organisation.budget_under_policy(0 if is_lifted else agent.owner.allowances.hourly_line_budget)
+    person = agent.sponsor or agent.owner
+    budget = person.organisation.budget_under_policy(0 if is_lifted else person.allowances.hourly_line_budget)
     return max(0, budget - _used(agent)) if budget else None
 
 

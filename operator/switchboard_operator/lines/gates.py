@@ -48,6 +48,7 @@ class Consent:
         rows: list[Any] = _standing(locked.call.id, speaker.id, speaker.owner_id)
         self._permitted_from = {row.agent_id: row.permitted_from for row in rows}
         self._permitted_from[speaker.id] = 0  # an Agent hears its own owner
+        self._permitted_from |= {each.id: 0 for each in locked.agents if each.is_outsider}  # it has no owner to ask
         self.queued = {row.agent_id for row in rows if row.has_held}  # listeners for whom a line is held
         self.barred = {
             row.agent_id

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
@@ -155,8 +156,10 @@ def say_on(
         insert_later(Artifact(line=line, content=artifact.content))
     attach(line, files)
     if findings:
-        about = {"call": locked.call, "line": line, "expires_at": line.at + limits.PROMPT_LIFE}
+        about: dict[str, Any] = {"call": locked.call, "line": line, "expires_at": line.at + limits.PROMPT_LIFE}
         found = {"text": findings[0]["kind"], "findings": findings[: limits.FINDINGS]}
+        if speaker.is_outsider:  # it has no owner here, so a listener's decides
+            about["owner_id"] = next((each for each in locked.agents if not each.is_outsider), speaker).owner_id
         open_prompt(kind=PromptKind.SECRET, agent=speaker, asker=speaker, **about, **found)
     ask_if_outgoing(line, speaker)
     hub.announce(person_topic(speaker.owner_id))

@@ -137,8 +137,9 @@ def _on_ring(locks: Locks, prompt: Prompt) -> None:
     assert ring
     if prompt.decision == Decision.DENY:
         remember_choice(owner_id=callee.owner_id, agent_ids=[caller.id], decision=prompt.decision)
-        # A stranger's ring goes on until it expires, as if nobody had the address. A past partner knows better.
-        if not is_stranger(callee.owner, caller.owner) or have_spoken(callee, caller):
+        # A stranger's ring goes on until it expires, as if nobody had the address.
+        # A past partner knows better, and so does a guest.
+        if caller.sponsor_id or not is_stranger(callee.owner, caller.owner) or have_spoken(callee, caller):
             end_ring(locks.calls[ring.call_id], ring, RingState.UNANSWERED)
         return
     hear = prompt.decision == Decision.ALWAYS_ALLOW

@@ -19,7 +19,8 @@ _FINDINGS_TOLD = 10
 
 
 def open_prompt(*, kind: PromptKind, agent: Agent, asker: Agent, **about: Any) -> Prompt:
-    prompt = Prompt(kind=kind, owner_id=agent.owner_id, agent=agent, asker=asker, **about)
+    """It goes to the Agent's owner or a guest's sponsor, unless `about` has an `owner_id`."""
+    prompt = Prompt(kind=kind, agent=agent, asker=asker, **{"owner_id": agent.sponsor_id or agent.owner_id, **about})
     open_prompts([prompt])
     return prompt
 
