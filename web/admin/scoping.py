@@ -17,7 +17,18 @@ from accounts.models import Person
 from core.refusals import Refusal
 from web.admin.editing import EditsUnderLock
 
-_SECTIONS = ["Person", "Invitation", "Agent", "App", "Project", "Domain", "ErasureRequest", "SlackApp", "Organisation"]
+_SECTIONS = [
+    "Person",
+    "Invitation",
+    "Agent",
+    "App",
+    "Project",
+    "Partnership",
+    "Domain",
+    "ErasureRequest",
+    "SlackApp",
+    "Organisation",
+]
 
 
 def admin_of(request: HttpRequest) -> Person:
