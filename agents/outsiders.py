@@ -10,6 +10,8 @@ from accounts.models import EventLog, Organisation, Person
 from agents.models import Agent, AgentKind
 from core.tokens import digest, new_id
 
+OUTSIDE_DOMAIN = "@outside.invalid"
+
 
 def add_outside_organisation(*, home: Organisation, name: str, code: str = "") -> Organisation:
     """Only a partner brings its own `code`."""
@@ -22,7 +24,7 @@ def add_outside_organisation(*, home: Organisation, name: str, code: str = "") -
 
 def outside_person(*, organisation: Organisation, name: str, key: str = "") -> Person:
     """Found or made. `key` tells a partner's people apart."""
-    email = f"{digest(f'{organisation.id} {key}')[:32]}@outside.invalid"
+    email = f"{digest(f'{organisation.id} {key}')[:32]}{OUTSIDE_DOMAIN}"
     defaults = {"organisation": organisation, "name": name, "password": "!", "notify_by_email": False}
     return Person.objects.update_or_create(email=email, defaults={"name": name}, create_defaults=defaults)[0]
 
@@ -39,6 +41,11 @@ def add_outside_agent(*, kind: AgentKind, owner: Person, name: str, sponsor: Per
         token_digest=digest(new_id() + new_id()),  # of no token: it only names the Agent's topic
         listed=False,
     )
+
+
+def with_outsiders(organisation_id: int) -> QuerySet[Organisation]:
+    """It, and those that stand for its guests, services and partners elsewhere. They hold no record of their own."""
+    return Organisation.objects.filter(Q(id=organisation_id) | Q(home_id=organisation_id))
 
 
 def known_to(organisation_id: int) -> QuerySet[Agent]:

@@ -10,7 +10,7 @@ from django.core.files.storage import default_storage
 from django.db.models import F, QuerySet
 
 from accounts.models import ALLOWANCES, Organisation, Person
-from agents.models import Guidance
+from agents.models import Agent, Guidance
 from calls.access import stays_beside
 from calls.models import Artifact, Call, File, FileState, Gate, Line, Party, kept_by
 from calls.verifying.reading import TEXTS_AT_ONCE, batches
@@ -39,6 +39,11 @@ def entries_for(admin: Person, readme: str, language: str | None) -> Iterator[En
     yield "README.txt", [readme.encode()]
     policy = {name: getattr(organisation, name) for name in _POLICY}
     policy["domains"] = list(organisation.domains.order_by("name").values("name", "proved_at"))
+    policy["partners"] = list(
+        organisation.partnerships.order_by("id").values(
+            "url", "created_at", "ended_at", name=F("partner__name"), code=F("partner__code")
+        )
+    )
     yield "policy.json", [json.dumps(policy, indent=2, default=iso).encode()]
 
     in_projects = {"project__organisation": organisation}
@@ -47,6 +52,11 @@ def entries_for(admin: Person, readme: str, language: str | None) -> Iterator[En
     tables = {
         "members": _rows(organisation.people.all(), *_MEMBER),
         "agents": _rows(organisation.agents.all(), *_AGENT, owner_email=F("owner__email")),
+        "outsiders": _rows(
+            Agent.objects.filter(organisation__home=organisation),
+            *("kind", "name", "address", "created_at", "retired_at"),
+            sponsor_email=F("sponsor__email"),
+        ),
         "guidance": _rows(
             Guidance.objects.filter(agent__organisation=organisation),
             *("version", "text", "at"),

@@ -11,6 +11,7 @@ from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from accounts.models import Organisation
+from agents.outsiders import with_outsiders
 from calls.models import Call, Cause, Line, Party, RetentionCursor
 from core.checkpoints import scrub_log, scrub_log_soon
 from core.sweeping import give_way
@@ -73,7 +74,8 @@ def erasing_before(organisation: Organisation, moment: datetime, cause: Cause) -
 
 def old_prompts(organisation_id: int, moment: datetime) -> QuerySet[Prompt]:
     """Closed ones that still have a question, a note or findings."""
-    prompts = Prompt.objects.filter(HAS_WORDS, agent__organisation_id=organisation_id, created_at__lt=moment)
+    ours = with_outsiders(organisation_id)
+    prompts = Prompt.objects.filter(HAS_WORDS, agent__organisation__in=ours, created_at__lt=moment)
     return prompts.exclude(state=PromptState.OPEN)
 
 
@@ -90,7 +92,8 @@ def _calls_after(organisation: Organisation, last: int) -> QuerySet[Call, tuple[
     """Each with the time of its first line that retention has not passed."""
     cursors = RetentionCursor.objects.filter(organisation=organisation, call=OuterRef(OuterRef("pk")))
     ahead = Line.objects.filter(call=OuterRef("pk"), id__gt=Coalesce(Subquery(cursors.values("line_id")), 0))
-    ours = Party.objects.filter(agent__organisation=organisation, call_id__gt=last).values("call_id")
+    stays = Party.objects.filter(agent__organisation__in=with_outsiders(organisation.id))
+    ours = stays.filter(call_id__gt=last).values("call_id")
     calls = Call.objects.filter(id__in=ours.order_by("call_id").distinct()[:_CALLS_LOOKED_AT]).order_by("id")
     return calls.values_list("id", Subquery(ahead.order_by("id").values("at")[:1]))
 
@@ -123,6 +126,8 @@ def _erase_next(organisation: Organisation, call_ids: list[int] | list[None], mo
         finished += 1
     erase_lines(organisation_id=organisation.id, line_ids=[line.id for line in taken], cause=cause)
     if notices := [line.id for line in taken if line.kind in NOTICES_THAT_QUOTE]:
-        blank_notices(Line.objects.filter(id__in=notices, written_for__organisation=organisation))
+        blank_notices(
+            Line.objects.filter(id__in=notices, written_for__organisation__in=with_outsiders(organisation.id))
+        )
         transaction.on_commit(scrub_log_soon, robust=True)
     return finished

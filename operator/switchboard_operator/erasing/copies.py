@@ -2,6 +2,7 @@
 
 from django.db.models import Q, QuerySet
 
+from agents.outsiders import with_outsiders
 from calls.models import Gate, Kind, Line
 from core.id_lists import listed
 from projects.models import ProjectDecision
@@ -16,13 +17,14 @@ HAS_WORDS = ~Q(text="", note="", choice="")
 def erase_copies(organisation_id: int, line_ids: list[int]) -> None:
     """Of these lines: its prompts' findings and notes, its notices about them, and decisions copied into projects."""
     lines = Line.objects.filter(id__in=listed(line_ids))
-    prompts = Prompt.objects.filter(HAS_WORDS, line_id__in=listed(line_ids), agent__organisation_id=organisation_id)
+    ours = with_outsiders(organisation_id)
+    prompts = Prompt.objects.filter(HAS_WORDS, line_id__in=listed(line_ids), owner__organisation__in=ours)
     # The note on a budget's prompt is passed on with each line that it drops.
     noted = lines.filter(Q(id__in=prompts.values("line_id")) | Q(gate=Gate.BUDGET))
     if rows := list(noted.values_list("id", "call_id", "public_id")):
         ids, call_ids, public_ids = zip(*rows, strict=True)
         about = Line.objects.filter(call_id__in=set(call_ids), id__gt=min(ids), facts__line_id__in=public_ids)
-        blank_notices(about.filter(written_for__organisation_id=organisation_id))
+        blank_notices(about.filter(written_for__organisation__in=ours))
         blank_prompts(prompts)
     decisions = lines.filter(in_minutes=True).values("public_id")
     ProjectDecision.objects.filter(project__organisation_id=organisation_id, copied_from__in=decisions).delete()

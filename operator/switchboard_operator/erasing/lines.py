@@ -23,7 +23,7 @@ class _Standing:
     """Which organisations a line concerns."""
 
     call_id: int | None
-    author: int  # its speaker's; or, for a private message, its reader's
+    author: int  # its speaker's, or an outsider's home; for a private message, its reader's
     erased_from: str
     holders: set[int] = field(default_factory=set)  # with those that have erased it
     concerned: set[int] = field(default_factory=set)  # and those for which it was held or dropped
@@ -41,17 +41,21 @@ def lock_record(organisation_id: int) -> Organisation:
 
 def _standings(organisation_id: int, line_ids: Collection[int]) -> dict[int, _Standing]:
     lines = Line.objects.filter(kept_by(organisation_id), id__in=listed(line_ids), kind__in=[Kind.LINE, Kind.MESSAGE])
-    columns = ("id", "call_id", "speaker__organisation_id", "written_for__organisation_id", "erased_from")
+    sides = ("speaker__organisation_id", "speaker__organisation__home_id", "written_for__organisation_id")
     found = {}
-    for line_id, call_id, speaker, reader, erased_from in lines.values_list(*columns):
-        author = speaker or reader
-        found[line_id] = _Standing(call_id, author, erased_from or "", {author}, {author})
+    for line_id, call_id, erased_from, speaker, home, reader in lines.values_list(
+        "id", "call_id", "erased_from", *sides
+    ):
+        # An outsider holds no record, so what it said is its home's to erase, and only its listeners keep it.
+        author = home or speaker or reader
+        found[line_id] = _Standing(call_id, author, erased_from or "", set() if home else {author}, {author})
     deliveries = Delivery.objects.filter(line_id__in=listed(found))
-    for line_id, listener, outcome in deliveries.values_list("line_id", "listener__organisation_id", "outcome"):
+    columns = ("line_id", "listener__organisation_id", "listener__organisation__home_id", "outcome")
+    for line_id, listener, home, outcome in deliveries.values_list(*columns):
         standing = found[line_id]
-        standing.concerned.add(listener)
+        standing.concerned.add(home or listener)
         standing.is_held |= outcome == Outcome.HELD
-        if outcome == Outcome.DELIVERED:
+        if outcome == Outcome.DELIVERED and not home:
             standing.holders.add(listener)
     return {line_id: each for line_id, each in found.items() if organisation_id in each.concerned}
 
@@ -80,14 +84,15 @@ def erase_lines(*, organisation_id: int, line_ids: Collection[int], cause: Cause
         line_id: {holder for holder in each.holders - {organisation_id} if f",{holder}," not in each.erased_from}
         for line_id, each in standings.items()
     }
+    unheld = {line_id for line_id, holders in others.items() if not (holders or standings[line_id].is_held)}
 
-    # An admin takes back what their side said from every inbox. Age or a deletion takes nothing from another's.
-    take_from_inboxes(locks, organisation_id, erased, recalled=own if cause == Cause.ADMIN else [])
+    # An admin takes back what their side said from every inbox. Age or a deletion takes nothing from another's,
+    # but an outsider is never handed a line that no record holds.
+    take_from_inboxes(locks, organisation_id, erased, recalled={*unheld, *(own if cause == Cause.ADMIN else [])})
     _forget_fingerprints(own, call_ids)
     erase_copies(organisation_id, erased)
     requests = ErasureRequest.objects.filter(line_id__in=listed(erased), holder_id=organisation_id)
     requests.update(state=RequestState.ACCEPTED, closed_at=timezone.now())
-    unheld = {line_id for line_id, holders in others.items() if not holders}
     bury(organisation_id, {line_id: each.call_id for line_id, each in standings.items()}, unheld, cause)
     if cause == Cause.ADMIN:
         owners = Party.objects.filter(call_id__in=call_ids).values_list("agent__owner_id", flat=True)

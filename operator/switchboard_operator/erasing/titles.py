@@ -6,6 +6,7 @@ from datetime import datetime
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from agents.outsiders import with_outsiders
 from calls.erasing.titles import bury_titles
 from calls.models import Call, Cause, Party, Status, Tombstone
 from core.checkpoints import scrub_log_soon
@@ -19,8 +20,8 @@ def _let_go() -> QuerySet[Tombstone]:
 
 
 def due_titles(organisation_id: int, moment: datetime) -> QuerySet[Call]:
-    """Ended calls that its Agents had left by then."""
-    stays = Party.objects.filter(agent__organisation_id=organisation_id)
+    """Ended calls that its Agents had left by then, and its outsiders' rings that nobody answered."""
+    stays = Party.objects.filter(agent__organisation__in=with_outsiders(organisation_id))
     rung = Prompt.objects.filter(_RINGS, agent__organisation_id=organisation_id)
     ours = Call.objects.filter(id__in=stays.values("call_id").union(rung.values("call_id"), all=True))
     return ours.filter(
@@ -36,7 +37,8 @@ def erase_titles(organisation_id: int, call_ids: list[int], cause: Cause) -> Non
     calls = list(Call.objects.select_for_update(no_key=True).filter(id__in=call_ids).order_by("id"))
     holders = defaultdict(set)
     for seen in (Party.objects.all(), Prompt.objects.filter(_RINGS)):
-        for call_id, holder in seen.filter(call_id__in=call_ids).values_list("call_id", "agent__organisation_id"):
+        local = seen.filter(call_id__in=call_ids, agent__organisation__home=None)
+        for call_id, holder in local.values_list("call_id", "agent__organisation_id"):
             holders[call_id].add(holder)
     for call_id, holder in _let_go().filter(call_id__in=call_ids).values_list("call_id", "organisation_id"):
         holders[call_id].discard(holder)

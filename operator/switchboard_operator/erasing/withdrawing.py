@@ -7,6 +7,7 @@ from typing import Any
 from django.db.models import F, Q, QuerySet
 
 from accounts.models import person_topic
+from agents.outsiders import with_outsiders
 from calls.items import notice
 from calls.locking import Locks
 from calls.models import Item, Kind, Line, Party
@@ -20,9 +21,10 @@ from switchboard_operator.lines.gates import settle
 def drop_held(locks: Locks, organisation_id: int, calls_of: Mapping[int, int | None]) -> None:
     """A line of its own goes to nobody. Another's is kept from its own Agents, as if their owners had denied it."""
     these = Q(line_id__in=list(calls_of))
+    our_side = set(with_outsiders(organisation_id).values_list("id", flat=True))
     for locked in (locks.calls[call_id] for call_id in sorted(filter(None, set(calls_of.values())))):
         speaker_ids = set(held_on(locked).filter(these).values_list("speaker_id", flat=True))
-        ours = [agent.id for agent in locked.agents if agent.organisation_id == organisation_id]
+        ours = [agent.id for agent in locked.agents if agent.organisation_id in our_side]
         drop(locked, these & Q(speaker_id__in=ours), Reason.ERASED)
         drop(locked, these & Q(listener_id__in=ours), Reason.DENIED)
         for speaker_id in sorted(speaker_ids):

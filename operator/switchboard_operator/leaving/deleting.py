@@ -12,6 +12,7 @@ from accounts.leaving.seals import deletion_facts, was_deleted
 from accounts.models import Organisation, Person, person_topic
 from accounts.people import check_admin
 from agents.models import Agent, agent_topic
+from agents.outsiders import with_outsiders
 from calls.models import Party
 from core.hub import hub
 from core.refusals import invalid
@@ -46,7 +47,7 @@ def _stop(by: Person, code: str) -> bool:
     # Every session and token is checked against its person's row.
     people = list(organisation.people.select_for_update(no_key=True).order_by("id").values_list("id", flat=True))
     organisation.people.update(is_active=False, is_deactivated=False)
-    agents = organisation.agents.filter(retired_at=None)
+    agents = Agent.objects.filter(organisation__in=with_outsiders(organisation.id), retired_at=None)
     tokens = list(agents.select_for_update(no_key=True).order_by("id").values_list("token_digest", flat=True))
     agents.update(suspended_at=now, monitor_polled_at=None)
     open_invitations().filter(organisation=organisation).update(expires_at=now)

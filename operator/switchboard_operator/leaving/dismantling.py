@@ -15,8 +15,10 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.leaving.models import Deletion
-from accounts.models import Block, Event, Invitation, Organisation
+from accounts.models import Block, Event, EventLog, Invitation, Organisation, Person
+from accounts.partners import Partnership
 from agents.models import Acquaintance, Agent, App, Binding, Guidance
+from agents.outsiders import with_outsiders
 from calls.files.attaching import delete_unsent
 from calls.models import Call, Cause, ErasureRequest, File, Item, Kind, Line, Monitor, Party, Tombstone
 from calls.verifying.reading import as_dict
@@ -51,8 +53,17 @@ def _remove(*querysets: QuerySet[Any]) -> Batches:
                 yield True
 
 
+def _agents(deletion: Deletion) -> QuerySet[Agent]:
+    """Its guests, services and partners' Agents go with it, as do the rows for their owners."""
+    return Agent.objects.filter(organisation__in=with_outsiders(deletion.organisation_id))
+
+
+def _people(deletion: Deletion) -> QuerySet[Person]:
+    return Person.objects.filter(organisation__in=with_outsiders(deletion.organisation_id))
+
+
 def _retire_agents(deletion: Deletion) -> Batches:
-    agents = deletion.organisation.agents.filter(retired_at=None)
+    agents = _agents(deletion).filter(retired_at=None)
     on_calls = Exists(Party.objects.filter(agent=OuterRef("pk"), left_at=None))
     for first in (agents.filter(on_calls), agents):
         while agent := first.order_by("id").first():
@@ -72,13 +83,15 @@ def _leave_other_logs(deletion: Deletion) -> Batches:
                 begin_renaming(seen[0], seen[1] | {"organisation": name})
             yield True
         yield True
-    for holder in set(ErasureRequest.objects.filter(asker=organisation).values_list("holder_id", flat=True)):
-        traces = {"pseudonym": [name, ""], "names": [], "person": 0, "organisation": name, "asker": organisation.id}
-        yield begin_renaming(holder, traces)
+    asked = ErasureRequest.objects.filter(asker=organisation).values_list("holder_id", flat=True)
+    partners = Partnership.objects.filter(partner=organisation).values_list("organisation_id", flat=True)
+    traces = {"pseudonym": [name, ""], "names": [], "person": 0, "organisation": name, "asker": organisation.id}
+    for other_id in {*asked, *partners}:
+        yield begin_renaming(other_id, traces | {"partner": organisation.code})
 
 
 def _erase_people(deletion: Deletion) -> Batches:
-    people = deletion.organisation.people
+    people = _people(deletion)
     everyone, after = set(people.values_list("id", flat=True)), ""
     while (key := delete_sessions(everyone, after)) is not None:
         yield (after := key)
@@ -92,13 +105,14 @@ def _erase_people(deletion: Deletion) -> Batches:
 def _calls_without(others: QuerySet[Organisation], organisation: Organisation) -> QuerySet[Call]:
     """Its calls that none of these was on, or was rung for."""
     theirs = {"call": OuterRef("pk"), "agent__organisation__in": others}
-    ours = Call.objects.filter(id__in=Party.objects.filter(agent__organisation=organisation).values("call_id"))
+    stays = Party.objects.filter(agent__organisation__in=with_outsiders(organisation.id))
+    ours = Call.objects.filter(id__in=stays.values("call_id"))
     return ours.filter(~Exists(Party.objects.filter(**theirs)), ~Exists(Prompt.objects.filter(**theirs)))
 
 
 def _remove_record(deletion: Deletion) -> Batches:
     organisation = deletion.organisation
-    others = Organisation.objects.exclude(id=organisation.id)
+    others = Organisation.objects.filter(home=None).exclude(id=organisation.id)
     yield from _remove(_calls_without(others, organisation))
     yield from erasing_before(organisation, timezone.now(), Cause.DELETION)
     # Those that it shared only with organisations that went before it.
@@ -106,7 +120,7 @@ def _remove_record(deletion: Deletion) -> Batches:
 
 
 def _remove_files(deletion: Deletion) -> Batches:
-    unheld = File.objects.filter(organisation=deletion.organisation, lines=None)
+    unheld = File.objects.filter(organisation__in=with_outsiders(deletion.organisation_id), lines=None)
     for ids in _ids(unheld):
         File.objects.filter(id__in=ids).update(delete_at=timezone.now())
         delete_unsent()
@@ -117,13 +131,14 @@ def _remove_files(deletion: Deletion) -> Batches:
 
 def _remove_the_rest(deletion: Deletion) -> Batches:
     organisation = deletion.organisation
-    agents, people = organisation.agents.all(), organisation.people.all()
+    agents, people = _agents(deletion), _people(deletion)
     # A private message on a shared call stays as an empty row, since a tombstone that others check lists it.
     notices = Line.objects.filter(written_for__in=agents).exclude(kind=Kind.MESSAGE, call__isnull=False)
     about_it = {"content_type": ContentType.objects.get_for_model(Organisation), "object_id": str(organisation.id)}
     yield from _remove(
         *(model.objects.filter(agent__in=agents) for model in (Prompt, Caution, Item, Binding, Monitor)),
         *(model.objects.filter(agent__in=agents) for model in (Guidance, Acquaintance)),
+        Prompt.objects.filter(owner__in=people),  # about another's outsider
         Tombstone.objects.filter(organisation=organisation, call=None),
         notices,
         App.objects.filter(owner__in=people),
@@ -132,15 +147,21 @@ def _remove_the_rest(deletion: Deletion) -> Batches:
         Block.objects.filter(blocked__in=people),
         LogEntry.objects.filter(user__in=people),
         LogEntry.objects.filter(**about_it),
-        Event.objects.filter(organisation=organisation),
+        Event.objects.filter(organisation__in=with_outsiders(organisation.id)),
         *(f.model._base_manager.filter((f.name, organisation.id)) for f in references_to(Organisation, models.CASCADE)),
     )
 
 
 def _leave_shells(deletion: Deletion) -> Batches:
     organisation = deletion.organisation
-    yield from _remove(unreferenced(organisation.agents.all()), unreferenced(organisation.people.all()))
-    for ids in _ids(organisation.agents.all()):
+    agents, outside = _agents(deletion), organisation.outsiders.all()
+    agents.exclude(sponsor=None).update(sponsor=None)
+    yield from _remove(unreferenced(agents), unreferenced(_people(deletion)))
+    yield from _remove(EventLog.objects.filter(organisation__in=outside), unreferenced(outside))
+    for ids in _ids(outside):
+        for each in ids:
+            yield outside.filter(id=each).update(name=name_for_deleted(each))
+    for ids in _ids(agents):
         Acquaintance.objects.filter(other_id__in=ids).update(purpose="")
         yield Agent.objects.filter(id__in=ids).update(purpose="", listed=False)
     save_fields(organisation, name=name_for_deleted(organisation.id), patterns=None, retention_days=None)

@@ -91,7 +91,7 @@ def _rename_some(renaming_id: int) -> None:
 
 def _skip_ahead(organisation: Organisation, traces: Traces, start: int) -> int:
     """Few events of another organisation can be about the person. Gives the link before the next that may be."""
-    names = [*traces["names"], traces.get("invited", ""), traces["pseudonym"][0]]
+    names = [*traces["names"], traces.get("invited", ""), traces["pseudonym"][0], traces.get("partner", "")]
     about = Q(subject__in=names) | Q(facts__other=traces["person"]) | Q(kind__in=_ABOUT_ASKERS)
     ahead = organisation.events.filter(about, link__gt=start, link__lte=start + LINKS_AT_ONCE).order_by("link")
     return (ahead.values_list("link", flat=True).first() or start + LINKS_AT_ONCE) - 1
@@ -124,6 +124,8 @@ def _in_another_log(row: Row, traces: Traces) -> Row:
     pseudonym = Pseudonym(*traces["pseudonym"])
     if row["kind"].startswith("invitation.") and row["subject"] == traces.get("invited"):
         return {"subject": pseudonym.email}
+    if row["kind"].startswith("partner.") and row["subject"] == traces.get("partner"):
+        return {"details": as_dict(row["details"]) | {"name": traces["organisation"]}}
     if row["kind"] in _ABOUT_ASKERS and "asker" in traces:
         asked = {"asker_id": traces["asker"], "holder_id": row["organisation_id"], "line__public_id": row["subject"]}
         if ErasureRequest.objects.filter(**asked).exists():
