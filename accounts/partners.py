@@ -38,6 +38,9 @@ class Partnership(models.Model):
             )
         ]
 
+    def __str__(self) -> str:
+        return self.partner.name
+
     @property
     def destination(self) -> str:
         return f"partner:{self.id}"
@@ -54,6 +57,10 @@ class PartnerLink(models.Model):
 
 def live_partnerships() -> QuerySet[Partnership]:
     return Partnership.objects.filter(ended_at=None)
+
+
+def partner_ids(organisation_id: int) -> set[int]:
+    return set(live_partnerships().filter(organisation_id=organisation_id).values_list("partner_id", flat=True))
 
 
 def are_partners(organisation_id: int, other_id: int) -> bool:

@@ -12,8 +12,10 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import OperationalError, connection, transaction
 
 from accounts.models import Domain, Invitation, Organisation, Person
+from accounts.partners import Partnership
 from agents.identity import lock_agent
 from agents.models import Agent, App
+from agents.outsiders import add_outside_organisation
 from calls.models import Line
 from calls.monitors import start_monitor
 from projects.models import Member, Project
@@ -58,6 +60,8 @@ def zebra(site):
     invite(owner, "zebra@example.com")
     SlackApp.objects.create(organisation_id=pk(Organisation, name="Zebra"), team_name="Zebra")
     Domain.objects.create(organisation_id=pk(Organisation, name="Zebra"), name="zebra.example")
+    home = Organisation.objects.get(name="Zebra")
+    Partnership.objects.create(organisation=home, partner=add_outside_organisation(home=home, name="Zebra's partner"))
     return owner
 
 

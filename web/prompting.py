@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from accounts.contacts import blocked_with
 from accounts.models import Person
-from accounts.partners import live_partnerships
+from accounts.partners import partner_ids
 from agents.models import Agent, AgentKind
 from calls.models import Delivery, File, Gate, Outcome, Party, Permission
 from calls.shapes import shown_text
@@ -44,8 +44,7 @@ class _Facts:
 
     @cached_property
     def partner_ids(self) -> set[int]:
-        ours = live_partnerships().filter(organisation_id=self.prompts[0].owner.organisation_id)
-        return set(ours.values_list("partner_id", flat=True))
+        return partner_ids(self.prompts[0].owner.organisation_id)
 
     @cached_property
     def on_calls(self) -> dict[int | None, list[Agent]]:

@@ -9,6 +9,7 @@ from django.utils.functional import cached_property
 from django.utils.translation import gettext as _
 
 from accounts.models import Person
+from accounts.partners import partner_ids
 from agents.models import Agent
 from calls.access import (
     calls_of,
@@ -121,6 +122,10 @@ class CallView:
     @cached_property
     def domains(self) -> ShownDomains:
         return ShownDomains(party.agent.owner for party in self.parties)
+
+    @cached_property
+    def partner_ids(self) -> set[int]:
+        return partner_ids(self.organisation_id)
 
     @property
     def organisation_id(self) -> int:

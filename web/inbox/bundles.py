@@ -1,5 +1,6 @@
 """The Inbox's order, and which prompts share a card. It sorts a few columns of each, and loads only those shown."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from django.utils.translation import ngettext
 
 from accounts.models import Person
+from accounts.partners import partner_ids
 from core import limits
 from switchboard_operator.models import Decision, Prompt, PromptKind
 from switchboard_operator.prompting.decisions import IN_BULK
@@ -99,12 +101,15 @@ def bundles_of(owner: Person) -> dict[Likeness, Bundle]:
     """
     columns = ("public_id", "asker__organisation_id", "kind", "asker__owner_id", "call_id", "asker_id", "agent_id")
     contact_ids = set(owner.contacts.values_list("other_id", flat=True))
+    partners = functools.cache(lambda: partner_ids(owner.organisation_id))
     bundles: dict[Likeness, Bundle] = {}
     rows = live_prompts().filter(owner=owner).order_by("id").values_list(*columns)
     for public_id, organisation_id, kind, caller_id, *where in rows:
         likeness = _likeness(kind, caller_id, *where)
         if likeness not in bundles:
-            is_known = organisation_id == owner.organisation_id or caller_id in contact_ids
+            is_known = (
+                organisation_id == owner.organisation_id or caller_id in contact_ids or organisation_id in partners()
+            )
             standing = Standing.OWN if caller_id == owner.id else Standing.KNOWN if is_known else Standing.STRANGER
             bundles[likeness] = Bundle(kind, standing, [])
         bundles[likeness].ids.append(public_id)

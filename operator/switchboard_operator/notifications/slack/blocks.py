@@ -8,6 +8,8 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from accounts.contacts import is_stranger
+from accounts.partners import are_partners
+from agents.models import AgentKind
 from switchboard_operator.models import Decision, Prompt, PromptKind, PromptState
 from switchboard_operator.notifications.wording import headline, prompt_url
 
@@ -91,8 +93,12 @@ def _caller_of(prompt: Prompt) -> str:
         relation = _("Your Agent")
     elif caller.organisation_id == owner.organisation_id:
         relation = _("Colleague")
+    elif not is_stranger(owner, caller):
+        relation = _("Contact")
+    elif prompt.asker.kind == AgentKind.GUEST:
+        relation = _("A2A guest")
     else:
-        relation = _("Stranger") if is_stranger(owner, caller) else _("Contact")
+        relation = _("Partner") if are_partners(owner.organisation_id, caller.organisation_id) else _("Stranger")
     return f"{relation} · {caller.name} · {caller.organisation.name}"  # first, so that no name can pose as it
 
 
