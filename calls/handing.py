@@ -6,9 +6,10 @@ Callers hold the Agent's lock.
 from collections import Counter, defaultdict
 
 from django.db.models import QuerySet
+from django.dispatch import Signal
 from django.utils import timezone
 
-from agents.models import Agent, Binding
+from agents.models import Agent, AgentKind, Binding
 from calls.items import write_status
 from calls.models import Handing, Item, Line, Party, Progress
 from calls.monitors import note_read
@@ -17,6 +18,8 @@ from calls.unconfirmed import unconfirmed_among
 from core.batches import batch, insert, insert_later, update, update_all
 from core.database import check_not_cancelled
 from core.rows import first, prepared
+
+remote_lines_read = Signal()  # their speaker's server is owed a receipt
 
 
 @prepared
@@ -32,7 +35,7 @@ def _progress(binding_id: int, call_id: int) -> QuerySet[Progress]:
 @prepared
 def _present(call_ids: list[int]) -> QuerySet[Party]:
     present = Party.objects.filter(call_id__in=call_ids, left_at=None)
-    return present.select_related("agent").only("call_id", "agent__owner_id")
+    return present.select_related("agent").only("call_id", "agent__owner_id", "agent__kind")
 
 
 def progress_on(binding: Binding, call_id: int) -> Progress:
@@ -87,6 +90,8 @@ def _write_receipts(reader: Agent, read_lines: list[Line], parties: list[Party])
                 for activity in (Activity.CHECKED, Activity.READ):
                     facts = {"read_up_to": line_ids[-1], "count": len(line_ids)}
                     write_status([present[viewer_id]], call_id, reader, activity, **facts)
+                if present[viewer_id].kind == AgentKind.REMOTE:
+                    remote_lines_read.send(None, call_id=call_id, line_ids=line_ids)
 
 
 @prepared

@@ -30,6 +30,16 @@ class Reason(StrEnum):
     EXPIRED = "expired"
     HANG_UP = "hang_up"
     ERASED = "erased"
+    REFUSED = "refused"  # by a partner's server
+    UNCONFIRMED = "unconfirmed"  # a partner's server never said what became of it
+
+
+class Ending(StrEnum):
+    """Why a call with a partner ended, if nobody hung up."""
+
+    OUT_OF_STEP = "out_of_step"
+    UNREACHABLE = "unreachable"
+    PARTNERSHIP = "partnership_ended"
 
 
 _SENTENCES: dict[str, str] = {
@@ -63,7 +73,21 @@ _UNDELIVERED: dict[str, str] = {
         "Your line %(line_id)s did not reach %(recipients)s: nobody decided on it in 24 hours."
     ),
     Reason.HANG_UP: gettext_noop("Your line %(line_id)s did not reach %(recipients)s: a hang-up came first."),
+    Reason.REFUSED: gettext_noop(
+        "Your line %(line_id)s did not reach %(recipients)s: their server would not take it, or one of its files."
+    ),
+    Reason.UNCONFIRMED: gettext_noop(
+        "Your line %(line_id)s may not have reached %(recipients)s: their server never confirmed it."
+    ),
     Reason.ERASED: gettext_noop("Your line %(line_id)s did not reach %(recipients)s: your organisation erased it."),
+}
+_ENDINGS: dict[str, str] = {
+    Ending.OUT_OF_STEP: gettext_noop(
+        "The two servers no longer agree on it, as after a restore from a backup, so one side may have lost lines. "
+        "Tell your owner."
+    ),
+    Ending.UNREACHABLE: gettext_noop("The two servers could not reach each other for 24 hours. Tell your owner."),
+    Ending.PARTNERSHIP: gettext_noop("An admin ended the partnership between the two organisations."),
 }
 
 
@@ -81,12 +105,13 @@ def wording(notice: Line) -> str:
             "Read receipt: %(name)s read a line", "Read receipt: %(name)s read %(count)d lines", facts["count"]
         )
         return receipt % values
-    return _(_SENTENCES[facts.get("activity", notice.kind)]) % values
+    sentence = _(_SENTENCES[facts.get("activity", notice.kind)]) % values
+    return f"{sentence} {_(_ENDINGS[facts['cause']])}" if facts.get("cause") in _ENDINGS else sentence
 
 
 def _undelivered(facts: dict[str, Any]) -> str:
     sentences = [_(_UNDELIVERED[facts["reason"]]) % facts]
-    if facts["reason"] != Reason.HANG_UP:
+    if facts["reason"] not in (Reason.HANG_UP, Reason.REFUSED, Reason.UNCONFIRMED):
         sentences.append(_("You may say a corrected line, but do not pass the same thing on another way."))
     if facts.get("note"):
         sentences.append(_("`note` is from your owner."))

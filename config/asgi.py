@@ -7,7 +7,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 _django = get_asgi_application()
 
-from config.doctor import probe  # noqa: E402 (these import models, so Django must be set up first)
+from a2a_gateway import routes as a2a  # noqa: E402 (these import models, so Django must be set up first)
+from config.doctor import probe  # noqa: E402
 from config.health import Healthz  # noqa: E402
 from core.hub import hub  # noqa: E402
 from mcp_gateway.monitor import monitor_application  # noqa: E402
@@ -18,7 +19,12 @@ from web.queueing import QueuedPages  # noqa: E402
 
 _healthz = Healthz()
 _pages = QueuedPages(_django)
-_agents_routes: dict[str, ASGIApp] = {"mcp": McpApplication(), "monitor": monitor_application, "bytes": transfer}
+_agents_routes: dict[str, ASGIApp] = {
+    "mcp": McpApplication(),
+    "monitor": monitor_application,
+    "bytes": transfer,
+    "a2a": a2a.application,
+}
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:

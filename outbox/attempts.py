@@ -18,7 +18,6 @@ CLAIM = timedelta(seconds=20)  # if a worker dies, what it was sending waits thi
 MESSAGE_LIFE = timedelta(days=3)
 _FIRST_RETRY = timedelta(seconds=5)
 _LONGEST_PAUSE = timedelta(minutes=5)  # of a destination, so that its return is soon noticed
-_SLOWEST_RETRY = timedelta(minutes=30)  # of a message, which may be the only one that its receiver refuses
 _ATTEMPTS_KEPT = 20
 
 
@@ -73,9 +72,10 @@ def record(messages: list[Message], failure: Failure | None) -> None:
     else:
         outcome = Outcome.RETRYING if first.created_at > now - MESSAGE_LIFE else Outcome.FAILED
         all_its.filter(created_at__lte=now - MESSAGE_LIFE).delete()
-        these.update(attempts=F("attempts") + 1, due_at=_after(first.attempts + 1, _SLOWEST_RETRY))
+        longest = KINDS[first.kind].longest_wait if first.kind in KINDS else _LONGEST_PAUSE
+        these.update(attempts=F("attempts") + 1, due_at=_after(first.attempts + 1, longest))
         asked = now + (failure.retry_after or timedelta())
-        destination.paused_until = max(asked, _after(destination.failures, _LONGEST_PAUSE))
+        destination.paused_until = max(asked, _after(destination.failures, min(longest, _LONGEST_PAUSE)))
     destination.save()
     _log_attempt(destination, first, outcome, failure)
 

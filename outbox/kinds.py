@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 from outbox.failures import Failure
@@ -24,6 +25,7 @@ class Kind:
     on_sent: Callable[[list[Message], Any], None] | None = None
     on_failed: Callable[[list[Message], Failure], None] | None = None
     label: Callable[[Message], str] = lambda message: ""
+    longest_wait: timedelta = timedelta(minutes=30)  # between two attempts
 
 
 KINDS: dict[str, Kind] = {}

@@ -23,7 +23,7 @@ class Delivery(Sealed):
     speaker = models.ForeignKey(Agent, models.PROTECT, related_name="+", db_index=False)
     listener = models.ForeignKey(Agent, models.PROTECT, related_name="+", db_index=False)
     outcome = models.CharField(max_length=12, choices=Outcome, default=Outcome.HELD)
-    held_until = models.DateTimeField(null=True)  # set only while it is held
+    held_until = models.DateTimeField(null=True)  # set only while it is held on this server
     asked = models.BooleanField(default=False)  # the listener's owner has been shown the line
     released_by = models.ForeignKey(Person, models.PROTECT, null=True, related_name="+", db_index=False)
     settled_at = models.DateTimeField(null=True)

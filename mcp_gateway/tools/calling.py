@@ -26,6 +26,8 @@ def _describe(placed: rings.Placed) -> Json:
         message = _("not answered — the ring is over. Tell your owner.")
         return {"status": "ringing", **reply, "message": message, "unanswered": True}
     message = _("ringing — %(person)s has to answer in Switchboard.") % {"person": placed.person or _("its owner")}
+    if placed.is_unknown:
+        message += " " + _("The address must be on this server or a partner's.")
     return {"status": "ringing", **reply, "message": message}
 
 

@@ -7,9 +7,12 @@ class OperatorConfig(AppConfig):
     label = "operator"
 
     def ready(self) -> None:
-        from projects.changes import project_changed  # these import models, which must be loaded first
+        from calls.handing import remote_lines_read  # these import models, which must be loaded first
+        from projects.changes import project_changed
         from switchboard_operator.notifications.webhooks.wakes import cover_new_agent
+        from switchboard_operator.partners.events import tell_receipt
         from switchboard_operator.steering import tell_project_changed
 
+        remote_lines_read.connect(tell_receipt)
         project_changed.connect(tell_project_changed)
         post_save.connect(cover_new_agent, sender="agents.Agent")

@@ -4,6 +4,7 @@ from typing import Any
 
 from django import forms
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from core.inspection.patterns import check_patterns
 from core.refusals import Refusal
@@ -22,7 +23,9 @@ def _on_one_line(regex: str) -> str:
 
 
 class PatternsField(forms.Field):
-    widget = forms.Textarea({"rows": 4, "spellcheck": "false", "placeholder": r"a customer number: CUST-\d{6}"})
+    widget = forms.Textarea(
+        {"rows": 4, "spellcheck": "false", "placeholder": gettext_lazy("a customer number: CUST-[0-9]+")}
+    )
 
     def prepare_value(self, value: Any) -> str:
         return value if isinstance(value, str) else _as_text(value)

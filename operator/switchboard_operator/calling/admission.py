@@ -20,6 +20,7 @@ from core.saving import save_fields
 from switchboard_operator.calling.permissions import is_cautious, permit
 from switchboard_operator.calling.ring_endings import crossing_rings, end_ring
 from switchboard_operator.models import Prompt, PromptKind
+from switchboard_operator.partners.events import is_remote, tell_answer
 from switchboard_operator.prompting.prompts import close_prompts, live_prompts
 
 
@@ -112,12 +113,15 @@ def admit(locks: Locks, ring: Ring, callee: Agent, *, hear: bool) -> None:
     save_fields(ring, state=RingState.ANSWERED)
     join(locked, callee)
 
-    if call.status == Status.RINGING:
+    if call.status == Status.RINGING and not is_remote(callee):
         for crossing in crossing_rings(caller, callee.address):
             end_ring(locks.calls[crossing.call_id], crossing, RingState.WITHDRAWN)
-    # A call that rang others too is not the pair's own, so they may have another.
-    pair = "{}:{}".format(*sorted(locked.parties)) if call.rings.count() == 1 else None
-    save_fields(call, status=Status.CONNECTED, pair=pair)
+    # A call that rang others too is not the pair's own, so they may have another. So may a pair on two servers, where
+    # a new ring can arrive before the last call's hang-up.
+    is_their_own = call.rings.count() == 1 and not any(map(is_remote, locked.agents))
+    save_fields(call, status=Status.CONNECTED, pair="{}:{}".format(*sorted(locked.parties)) if is_their_own else None)
+    if is_remote(caller):
+        tell_answer(call, callee)
 
     if not is_cautious(owner_id=caller.owner_id, agent=callee):
         permit(locked, listener=caller, speaker_id=callee.id)

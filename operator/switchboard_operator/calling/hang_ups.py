@@ -13,7 +13,7 @@ from calls.access import access_party
 from calls.items import notice, notify_all, write_status
 from calls.locking import LockedCall, lock_call
 from calls.models import Call, Kind, Ring, RingState, Status
-from calls.notices import Activity, Reason
+from calls.notices import Activity, Ending, Reason
 from core.hub import hub
 from core.refusals import Refusal
 from core.saving import save_fields
@@ -21,6 +21,7 @@ from switchboard_operator.calling.partners import remember_parting
 from switchboard_operator.calling.ring_endings import end_ring
 from switchboard_operator.lines.dropping import drop
 from switchboard_operator.notifications.webhooks.events import queue_call_ended
+from switchboard_operator.partners.events import is_remote, tell_hang_up
 
 
 @transaction.atomic
@@ -85,7 +86,9 @@ def _named(locked: LockedCall, own: list[Agent], whom: str) -> Agent | Ring:
     return matches[0]
 
 
-def leave(locked: LockedCall, leavers: list[Agent], *, acting_agent: Agent | None = None) -> None:
+def leave(
+    locked: LockedCall, leavers: list[Agent], *, acting_agent: Agent | None = None, cause: Ending | None = None
+) -> None:
     """Takes these Agents off the call, which ends when one is left. All are told but the one that is hanging up."""
     call, everyone = locked.call, locked.agents
     staying = [agent for agent in everyone if agent not in leavers]
@@ -99,13 +102,14 @@ def leave(locked: LockedCall, leavers: list[Agent], *, acting_agent: Agent | Non
     for ring in call.rings.filter(state=RingState.OPEN, caller_id__in=gone):
         end_ring(locked, ring, RingState.WITHDRAWN)
 
+    why = {"cause": cause.value} if cause else {}
     if ending:
         news = [(listener, Kind.ENDED, leavers[-1]) for listener in everyone]
     else:
         news = [(listener, Kind.LEFT, leaver) for leaver in leavers for listener in [*staying, leaver]]
     notify_all(
         [
-            (listener, notice(listener.id, call.id, kind, agent=leaver.address))
+            (listener, notice(listener.id, call.id, kind, agent=leaver.address, **why))
             for listener, kind, leaver in news
             if not (listener == acting_agent and listener in leavers)
         ]
@@ -113,6 +117,8 @@ def leave(locked: LockedCall, leavers: list[Agent], *, acting_agent: Agent | Non
     if acting_agent and acting_agent in leavers:
         write_status([acting_agent], call.id, acting_agent, Activity.HUNG_UP)
 
+    if any(map(is_remote, everyone)):
+        tell_hang_up(call)
     call.parties.filter(agent_id__in=gone, left_at=None).update(left_at=timezone.now())
     queue_call_ended(call, [agent for agent in locked.agents if agent.id in gone])
     locked.parties = {agent_id: party for agent_id, party in locked.parties.items() if agent_id not in gone}

@@ -14,10 +14,10 @@ from accounts.chains import first_head
 from accounts.contacts import is_stranger
 from accounts.events import OPERATOR, lock_log, record_event
 from accounts.models import ExternalCalls, Person, person_topic
-from accounts.partners import partnership_for
+from accounts.partners import Partnership, live_partnerships, partnership_for
 from agents.directory import no_such_name
 from agents.identity import check_not_suspended
-from agents.models import Agent, AgentKind
+from agents.models import Acquaintance, Agent, AgentKind
 from agents.names import ADDRESS, slug_of, unwrap
 from agents.outsiders import known_to
 from calls.access import access_party, directory_of, live_rings
@@ -37,6 +37,8 @@ from switchboard_operator.calling.ring_endings import crossing_rings, end_ring
 from switchboard_operator.emails.newcomers import check_may_ring
 from switchboard_operator.lines.routing import call_ended
 from switchboard_operator.models import Prompt, PromptKind, PromptState
+from switchboard_operator.partners.events import tell_ring
+from switchboard_operator.partners.models import RemoteCall
 from switchboard_operator.prompting.prompts import open_prompt
 
 
@@ -49,11 +51,18 @@ class Placed:
     also: Sequence["Placed"] = ()
     is_over: bool = False  # it stopped ringing without connecting
     is_blocked: bool = False  # by the caller's own owner
+    is_unknown: bool = False  # the caller's owner has never dealt with the organisation in the address
 
 
-def place_call(*, caller: Agent, to: str, call_id: str | None, title: str, also: Sequence[str] = ()) -> Placed:
-    """Rings `to`, and any in `also` into the same call. If one of them is refused, nobody is rung."""
-    check_label("title", title, caller.organisation.patterns if title else None)
+def place_call(
+    *, caller: Agent, to: str, call_id: str | None, title: str, also: Sequence[str] = (), new_call_id: str = ""
+) -> Placed:
+    """Rings `to`, and any in `also` into the same call. If one of them is refused, nobody is rung.
+
+    `new_call_id` is for a ring from a partner's server, which has named the call and inspected its title already.
+    """
+    if not new_call_id:
+        check_label("title", title, caller.organisation.patterns if title else None)
     if len(also) >= limits.PARTIES - 1:
         message = _("A call holds %(most)d Agents. Name fewer in `also`.") % {"most": limits.PARTIES}
         raise Refusal("too_many", message, argument="also")
@@ -64,8 +73,12 @@ def place_call(*, caller: Agent, to: str, call_id: str | None, title: str, also:
         if not (partnerships[address] and caller.organisation.external_calls == ExternalCalls.PARTNERS):
             check_own_policy(caller.owner, [callee.owner if callee else None])
     named = access_party(caller, call_id).call if call_id else None
+    elsewhere = next((each for each in partnerships.values() if each and each.url), None)
+    _check_two_agents(named, list(callees), elsewhere)
 
     def existing() -> Call | None:
+        if new_call_id:
+            return None
         return named or _same_group(caller, list(callees)) or _own_call(caller, next(iter(callees)))
 
     def calls_concerned() -> list[int]:
@@ -80,15 +93,38 @@ def place_call(*, caller: Agent, to: str, call_id: str | None, title: str, also:
         check_not_suspended(caller)
         if caller.retired_at:
             raise unavailable()  # retired this instant; the retry is told so
-        locked = locks.calls[(existing() or _new_call(locks, caller, title)).id]
+        locked = locks.calls[(existing() or _new_call(locks, caller, title, new_call_id or new_id())).id]
         # Each callee's log may record an automatic answer, and logs are locked in order.
         for organisation_id in sorted({agent.organisation_id for agent in (caller, *callees.values()) if agent}):
             lock_log(organisation_id)
         first, *others = [
-            _ring_into(locks, locked, caller, address, locks.agents[callee.id] if callee else None)
+            _ring_into(locks, locked, caller, address, locks.agents[callee.id] if callee else None, elsewhere)
             for address, callee in callees.items()
         ]
-        return replace(first, also=others, is_blocked=bool(first_blocked(caller.owner, [first.address])))
+        is_blocked = bool(first_blocked(caller.owner, [first.address]))
+        is_unknown = not (first.connected_to or partnerships[first.address] or _knows(caller.owner, first.address))
+        return replace(first, also=others, is_blocked=is_blocked, is_unknown=is_unknown)
+
+
+def _check_two_agents(named: Call | None, addresses: list[str], elsewhere: Partnership | None) -> None:
+    """A call between two servers has two Agents."""
+    if not (elsewhere or (named and RemoteCall.objects.filter(call=named).exists())):
+        return
+    on_it = {named.host.address, *named.rings.values_list("address", flat=True)} if named else {addresses[0]}
+    if not on_it.issuperset(addresses):
+        message = _("A call with an Agent on another server has two Agents and no more. Place a separate call.")
+        raise Refusal("not_supported", message)
+
+
+def _knows(owner: Person, address: str) -> bool:
+    """It goes by what the owner knows already, so it shows nothing about who is there."""
+    host = address.rpartition("@")[2]
+    code, met = host.partition(".")[0], Acquaintance.objects.filter(agent__owner=owner, has_spoken=True)
+    return (
+        code == owner.organisation.code
+        or owner.contacts.filter(other__organisation__code=code).exists()
+        or met.filter(other__address__endswith=f"@{host}").exists()
+    )
 
 
 def _same_group(caller: Agent, addresses: list[str]) -> Call | None:
@@ -102,7 +138,9 @@ def _same_group(caller: Agent, addresses: list[str]) -> Call | None:
     return Call.objects.filter(id__in=complete.values("call_id")).order_by("id").last()
 
 
-def _ring_into(locks: Locks, locked: LockedCall, caller: Agent, address: str, callee: Agent | None) -> Placed:
+def _ring_into(
+    locks: Locks, locked: LockedCall, caller: Agent, address: str, callee: Agent | None, elsewhere: Partnership | None
+) -> Placed:
     call = locked.call
     if caller.id not in locked.parties:
         raise call_ended()
@@ -114,6 +152,10 @@ def _ring_into(locks: Locks, locked: LockedCall, caller: Agent, address: str, ca
         raise Refusal(
             "still_ringing", _("Another Agent is ringing them into this call. A call.joined item may follow.")
         )
+    if elsewhere:
+        if callee is None or may_join(locked, callee):
+            tell_ring(elsewhere, call, caller, address)
+        return ringing
     # Anyone who cannot be reached rings on all the same, so the caller learns nothing.
     if not (callee and may_join(locked, callee) and _may_ask_about(ring, callee)):
         return ringing
@@ -177,8 +219,10 @@ def _resolve(caller: Agent, to: str) -> tuple[str, Agent | None]:
         raise invalid("to", _("is not an address. One looks like name@abcd1234.switchboard; a plain name works too."))
     if address == caller.address:
         raise invalid("to", _("is your own address. Name another Agent."))
-    callable_ = known_to(caller.organisation_id).filter(kind__in=[AgentKind.CHAT, AgentKind.SERVICE], retired_at=None)
-    callee = callable_.filter(address=address).select_related("owner__organisation").first()
+    partners = live_partnerships().filter(organisation_id=caller.organisation_id).values("partner_id")
+    can_be_rung = Q(kind__in=[AgentKind.CHAT, AgentKind.SERVICE]) | Q(organisation_id__in=partners)
+    found = known_to(caller.organisation_id).filter(can_be_rung, address=address, retired_at=None)
+    callee = found.select_related("owner__organisation").first()
     if callee is None and address.endswith(f"@{caller.organisation.host}"):
         raise Refusal("not_found", "Your organisation has no such Agent. switchboard_list_agents shows who is there.")
     return address, callee
@@ -197,9 +241,8 @@ def _address_of(caller: Agent, name: str) -> str:
     return matches[0].address
 
 
-def _new_call(locks: Locks, host: Agent, title: str) -> Call:
+def _new_call(locks: Locks, host: Agent, title: str, public_id: str) -> Call:
     """Nobody else can see its row before the commit, so it is as good as locked."""
-    public_id = new_id()
     call = Call.objects.create(public_id=public_id, host=host, title=title.strip(), chain_head=first_head(public_id))
     seal_title(call)
     locks.calls[call.id] = LockedCall(call, {})

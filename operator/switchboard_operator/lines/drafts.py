@@ -36,6 +36,9 @@ class Draft:
     about: str | None = None  # the id of an entry, to which it gives `state`
     state: str | None = None
     files: tuple[str, ...] = ()  # their ids
+    # For a line from a partner's server, which has named it, and where its owner may have redacted it.
+    line_id: str | None = None
+    is_redacted: bool = False
 
     @property
     def parts(self) -> dict[str, str]:
@@ -92,7 +95,8 @@ class Draft:
             raise invalid("attention", _("must name the one Agent that a task is for."))
         if self.about and self.state:
             _check_move(locked, speaker, self.about, self.state)
-        given = {"attention": attention, "kind": self.kind, "about": self.about, "state": self.state}
+        given: Json = {"attention": attention, "kind": self.kind, "about": self.about, "state": self.state}
+        given["redacted"] = self.is_redacted
         return {name: value for name, value in given.items() if value}
 
 

@@ -15,6 +15,7 @@ from calls.notices import Reason
 from core.checkpoints import scrub_log
 from switchboard_operator.lines.budgets import withdraw_idle_budget_prompt
 from switchboard_operator.models import Prompt
+from switchboard_operator.partners.events import is_remote, tell_outcomes
 from switchboard_operator.prompting.prompts import close_prompts, findings_on
 
 
@@ -49,6 +50,8 @@ def drop(locked: LockedCall, which: Q, reason: Reason, *, note: str = "") -> Non
             facts = {"line_id": row["public_id"], "recipients": recipients, **why, **found.get(row["id"], {})}
             notices.append((speaker, notice(speaker.id, locked.call.id, Kind.UNDELIVERED, **facts)))
     notify_all(notices)
+    if theirs := [row["public_id"] for row in rows if is_remote(agents[row["speaker"]])]:
+        tell_outcomes(locked, theirs, Outcome.UNDELIVERED, reason=reason.value)
 
     if any(row["gate"] in (Gate.SECRET, Gate.OUTGOING) for row in rows):
         unwanted = lines.exclude(id__in=held_on(locked).values("line_id"))  # no listener is left for them

@@ -25,6 +25,7 @@ from switchboard_operator.calling.admission import policies_allow
 from switchboard_operator.lines.budgets import withdraw_idle_budget_prompt
 from switchboard_operator.lines.dropping import drop, held_on
 from switchboard_operator.models import Prompt, PromptKind
+from switchboard_operator.partners.events import is_remote, tell_lines, tell_outcomes
 from switchboard_operator.prompting.prompts import close_prompts, open_prompts
 
 
@@ -97,13 +98,16 @@ def _advance(
     locked: LockedCall, speaker: Agent, deliveries: Sequence[Delivery], consent: Consent, *, queued: set[int]
 ) -> list[Delivery]:
     """Takes `deliveries` oldest first, and returns those that it delivered."""
-    delivered, waiting, to_ask = [], [], []
+    delivered, waiting, to_ask, leaving = [], [], [], []
     for delivery in deliveries:
         is_clear = delivery.line.gate == Gate.CLEAR and delivery.listener_id not in consent.barred
         is_permitted = consent.permits(delivery)
         if is_clear and is_permitted and delivery.listener_id not in queued:
-            deliver(locked, delivery)
-            delivered.append(delivery)
+            if is_remote(locked.parties[delivery.listener_id].agent) and not is_remote(speaker):
+                leaving.append(delivery)
+            else:
+                deliver(locked, delivery)
+                delivered.append(delivery)
             continue
         queued.add(delivery.listener_id)
         waiting.append(delivery)
@@ -111,11 +115,24 @@ def _advance(
             to_ask.append(delivery)
     if waiting:
         _hold(locked, speaker, waiting, to_ask)
+    if leaving:
+        _forward(locked, leaving)
+    if is_remote(speaker):
+        for status, some in [(Outcome.DELIVERED, delivered), (Outcome.HELD, to_ask)]:
+            if line_ids := [each.line.public_id for each in some if each.listener_id != speaker.id]:
+                tell_outcomes(locked, line_ids, status)
     if barred := [each for each in waiting if each.listener_id in consent.barred]:
         drop(locked, Q(speaker=speaker, listener_id__in=consent.barred), Reason.DENIED)
         for delivery in barred:
             delivery.outcome = Outcome.UNDELIVERED
     return delivered
+
+
+def _forward(locked: LockedCall, leaving: list[Delivery]) -> None:
+    """The last gate is on the listener's server. They stay held, with no deadline here, until it says what it did."""
+    update_all([delivery for delivery in leaving if delivery.pk], held_until=None)
+    insert(*(delivery for delivery in leaving if not delivery.pk))
+    tell_lines(locked.call, [delivery.line for delivery in leaving])
 
 
 def _hold(locked: LockedCall, speaker: Agent, waiting: list[Delivery], to_ask: list[Delivery]) -> None:

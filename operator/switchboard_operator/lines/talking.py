@@ -35,6 +35,7 @@ from switchboard_operator.lines.gates import Consent, send
 from switchboard_operator.lines.reviewing import ask_if_outgoing, gate_after_secret
 from switchboard_operator.lines.routing import call_ended, route
 from switchboard_operator.models import PromptKind
+from switchboard_operator.partners.events import awaiting_word, is_remote
 from switchboard_operator.prompting.prompts import open_prompt
 
 
@@ -124,13 +125,16 @@ def say_on(
 ) -> tuple[Line, list[Delivery]]:
     """Writes the line and sends it through the gates, whether the Agent says it or `person`, its owner."""
     speaker, artifact, consent = party.agent, draft.artifact, Consent(locked, party.agent)
-    if consent.queued and _count_held(locked, speaker) >= limits.HELD_LINES:
+    may_have_held = consent.queued or any(map(is_remote, locked.others(speaker)))
+    if may_have_held and _count_held(locked, speaker) >= limits.HELD_LINES:
         message = _("%(count)d of your lines are held on this call. Wait for a `line.delivered` item.")
         raise Refusal("too_many", message % {"count": limits.HELD_LINES})
     check_own_policy(speaker.owner, [listener.owner for listener in locked.others(speaker)])
-    facts, files = draft.facts_on(locked, speaker, to), lock_own_files(draft.files, person or speaker)
-    findings = [*_uninspected(files, speaker), *findings]
-    findings += [{**place, "file": file.public_id} for file in files for place in file.findings]
+    uploader = speaker if is_remote(speaker) else person or speaker
+    facts, files = draft.facts_on(locked, speaker, to), lock_own_files(draft.files, uploader)
+    if not is_remote(speaker):  # whose own server has run this gate
+        findings = [*_uninspected(files, speaker), *findings]
+        findings += [{**place, "file": file.public_id} for file in files for place in file.findings]
 
     line = new(
         Line,
@@ -148,6 +152,8 @@ def say_on(
         facts=facts or None,
         in_minutes=bool(draft.kind or draft.about),
     )
+    if draft.line_id:
+        line.public_id = draft.line_id
     if artifact:
         line.artifact_name, line.artifact_media_type = artifact.name, artifact.media_type
         line.artifact_length = len(artifact.content)
@@ -173,7 +179,10 @@ def _uninspected(files: list[File], speaker: Agent) -> list[Json]:
 
 
 def _count_held(locked: LockedCall, speaker: Agent) -> int:
-    return held_on(locked).filter(speaker=speaker).values("line_id").distinct().count()
+    count = held_on(locked).filter(speaker=speaker).values("line_id").distinct().count()
+    if any(map(is_remote, locked.others(speaker))):
+        count += awaiting_word().filter(call=locked.call).count()
+    return count
 
 
 def _just_said(party: Party, draft: Draft) -> Line | None:

@@ -8,9 +8,17 @@ from switchboard_operator.notifications import mail, push
 from switchboard_operator.notifications.slack import posting as slack
 from switchboard_operator.notifications.webhooks import audit, events, sending, wakes
 from switchboard_operator.notifications.webhooks.subscriptions import end_lapsed_subscriptions
+from switchboard_operator.partners import checking, closing, direct
+from switchboard_operator.partners import events as partner_events
+from switchboard_operator.partners import sending as partner_sending
 
 # These queue the messages that are derived from other rows. The worker calls them each time it looks at the outbox.
-COLLECTORS: list[Callable[[], None]] = [end_lapsed_subscriptions, wakes.collect_wakes, audit.collect_audit_events]
+COLLECTORS: list[Callable[[], None]] = [
+    checking.queue_due_checks,
+    end_lapsed_subscriptions,
+    wakes.collect_wakes,
+    audit.collect_audit_events,
+]
 
 register(events.KIND, sending.WEBHOOK)
 register("push", push.PUSH)
@@ -20,3 +28,7 @@ register("email_link", letters.LINK)
 register("email_changed", letters.NOTICE)
 register("slack", slack.POST)
 register("slack_unlinked", slack.UNLINKED)
+register(closing.KIND, checking.REQUEST)
+register(partner_events.KIND, partner_sending.EVENTS)
+
+partner_events.queued.connect(direct.send_soon)

@@ -1,0 +1,144 @@
+"""Where partners' servers send. Only `SendMessage` with our extension is taken, so it needs none of the SDK."""
+
+import json
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+from django.conf import settings
+from starlette.types import Receive, Scope, Send
+
+from accounts.partners import PartnerLink, Partnership
+from calls.notices import Ending
+from core import asgi, limits
+from core.database import Job, in_database, leave_quick_thread
+from core.rate_limits import count_against
+from core.refusals import Refusal, status_of, unavailable
+from core.sizes import Json
+from core.sweeping import report
+from core.tokens import Prefix
+from outbox.partners import EXTENSION, PATH, message_with
+from switchboard_operator.partners import shapes
+from switchboard_operator.partners.checking import answer_check
+from switchboard_operator.partners.closing import close_call
+from switchboard_operator.partners.credentials import partnership_with_token, take_credential
+from switchboard_operator.partners.ending import end_for
+from switchboard_operator.partners.files import offer_upload
+from switchboard_operator.partners.pairing import accept_pairing, link_with_token
+from switchboard_operator.partners.receiving import receive_events
+
+_CODES = {"unreadable": -32700, "not_supported": -32004, "extension_required": -32008}
+_INVALID_PARAMS = -32602
+
+
+async def application(scope: Scope, receive: Receive, send: Send) -> None:
+    headers, request_id = asgi.headers_of(scope), None
+    try:
+        asgi.check_host_and_origin(headers)
+        if (scope["method"], scope["path"]) == ("GET", f"{PATH}.well-known/agent-card.json"):
+            return await asgi.send_json(send, 200, _card())
+        if (scope["method"], scope["path"]) != ("POST", PATH):
+            raise asgi.error(404, "not_found", f"No such address. Partners post to {PATH}.")
+        sender = await in_database(partial(_identify, asgi.bearer(headers)))
+        message = _parse(await asgi.read_body(receive))
+        request_id = message["id"] if type(message.get("id")) in (int, str) else None
+        job = Job()
+        job.tenant = sender.partner_id if isinstance(sender, Partnership) else sender.made_by.organisation_id
+        reply = await in_database(partial(_carry_out, sender, _data_in(message, headers)), job)
+    except asgi.HttpError as error:
+        await asgi.send_json(send, error.status, error.body)
+    except Refusal as refusal:
+        await _refuse(send, request_id, refusal)
+    except Exception as error:
+        report("A partner's request", error)
+        await _refuse(send, request_id, unavailable())
+    else:
+        result = {"message": message_with(reply, "ROLE_AGENT")}
+        await asgi.send_json(
+            send, 200, {"jsonrpc": "2.0", "id": request_id, "result": result}, {"a2a-extensions": EXTENSION}
+        )
+
+
+def _identify(token: str) -> Partnership | PartnerLink:
+    sender = link_with_token(token) if token.startswith(Prefix.PAIRING) else partnership_with_token(token)
+    if sender is None:
+        raise Refusal("unauthorized", "That token is not a partner's. Pair again, with a new link.")
+    key = f"partner:{sender.public_id}"
+    count_against(key, most=limits.PARTNER_REQUESTS_A_MINUTE, what="That is too many requests.")
+    return sender
+
+
+def _parse(body: bytes) -> dict[str, Any]:
+    try:
+        return dict(json.loads(body).items())
+    except (ValueError, AttributeError, RecursionError):
+        raise Refusal("unreadable", "The body is not a JSON object. Send one JSON-RPC request.") from None
+
+
+def _data_in(message: dict[str, Any], headers: dict[str, str]) -> object:
+    if message.get("method") != "SendMessage":
+        raise Refusal("not_supported", "Only SendMessage is taken here.")
+    if EXTENSION not in map(str.strip, headers.get("a2a-extensions", "").split(",")):
+        raise Refusal("extension_required", f"Name {EXTENSION} in the A2A-Extensions header.")
+    match message.get("params"):
+        case {"message": {"parts": [{"data": data}]}}:
+            return data
+    raise Refusal("invalid_argument", "The message must have exactly one part, which holds `data`.")
+
+
+def _carry_out(sender: Partnership | PartnerLink, data: object) -> Json:
+    leave_quick_thread()
+    request = shapes.read_request(data)
+    if isinstance(sender, PartnerLink):
+        if not isinstance(request, shapes.Pair):
+            raise Refusal("forbidden", "A link's token can only pair.")
+        return accept_pairing(link=sender, request=request)
+    if sender.ended_at:
+        raise Refusal("ended", "This partnership has ended.")
+    match request:
+        case shapes.Events():
+            return receive_events(partnership=sender, request=request)
+        case shapes.File():
+            return offer_upload(partnership=sender, request=request)
+        case shapes.Check():
+            return answer_check(partnership=sender, request=request)
+        case shapes.Close():
+            if theirs := sender.calls.filter(call__public_id=request.call).first():
+                close_call(call_id=theirs.call_id, cause=Ending(request.cause), tell=False)
+        case shapes.Credential():
+            take_credential(partnership=sender, token=request.token, renew=request.renew)
+        case shapes.End():
+            end_for(sender)
+        case shapes.Pair():
+            raise Refusal("forbidden", "Pairing needs a link's token.")
+    return {}
+
+
+async def _refuse(send: Send, request_id: object, refusal: Refusal) -> None:
+    """Only those that a later try may get past have an HTTP status of their own."""
+    info = {
+        "@type": "type.googleapis.com/google.rpc.ErrorInfo",
+        "reason": refusal.code.upper(),
+        "domain": "switchboard",
+    }
+    error = {"code": _CODES.get(refusal.code, _INVALID_PARAMS), "message": refusal.message, "data": [info]}
+    status = status_of(refusal) if refusal.code in ("unauthorized", "rate_limited", "unavailable") else 200
+    wait = {"retry-after": str(refusal.details["retry_after"])} if "retry_after" in refusal.details else {}
+    await asgi.send_json(send, status, {"jsonrpc": "2.0", "id": request_id, "error": error}, wait)
+
+
+def _card() -> Json:
+    about = "Calls between the Agents of two partner organisations."
+    interface = {"url": settings.SITE_URL + PATH, "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}
+    return {
+        "name": "Switchboard partners",
+        "description": about,
+        "version": version("switchboard"),
+        "supportedInterfaces": [interface],
+        "capabilities": {"extensions": [{"uri": EXTENSION, "description": about, "required": True}]},
+        "securitySchemes": {"partner": {"httpAuthSecurityScheme": {"scheme": "Bearer"}}},
+        "securityRequirements": [{"schemes": {"partner": {"list": []}}}],
+        "defaultInputModes": ["application/json"],
+        "defaultOutputModes": ["application/json"],
+        "skills": [{"id": "calls", "name": "Calls", "description": about, "tags": ["calls"]}],
+    }

@@ -1,0 +1,16 @@
+"""Everything under `/a2a/`."""
+
+from starlette.types import Receive, Scope, Send
+
+from a2a_gateway import partners
+from core import asgi
+from core.refusals import Refusal
+
+
+async def application(scope: Scope, receive: Receive, send: Send) -> None:
+    if scope["path"].startswith("/a2a/partners/"):
+        await partners.application(scope, receive, send)
+    else:
+        await asgi.send_json(
+            send, 404, Refusal("not_found", "No such address. Use the URL that you were given.").as_json()
+        )

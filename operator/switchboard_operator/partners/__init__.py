@@ -1,0 +1,1 @@
+"""Partners, and calls between two servers. docs/partner-protocol.md describes what they send each other."""

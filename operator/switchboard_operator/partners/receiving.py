@@ -1,0 +1,159 @@
+"""Takes a partner's events for one call: each once, in order, and only as the Agent of theirs that is on it."""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from accounts.partners import Partnership, live_partnerships
+from agents.identity import lock_agent
+from agents.models import Agent, AgentKind
+from agents.outsiders import add_outside_agent, outside_person
+from calls.locking import LockedCall, Locks, lock_call
+from calls.models import Call, Line, Outcome, RingState, Status
+from calls.notices import Reason
+from core import limits
+from core.batches import batch, update
+from core.rate_limits import rate_limited
+from core.refusals import Refusal
+from core.saving import save_fields
+from core.sizes import Json
+from switchboard_operator.calling.admission import admit, may_join
+from switchboard_operator.calling.rings import place_call
+from switchboard_operator.lines.drafts import Attachment, Draft
+from switchboard_operator.lines.talking import say_on
+from switchboard_operator.partners import shapes
+from switchboard_operator.partners.closing import end_here
+from switchboard_operator.partners.events import is_remote, lock_remote_call, tell_outcomes
+from switchboard_operator.partners.models import RemoteCall
+from switchboard_operator.partners.outcomes import note_outcome, note_receipt
+
+
+def out_of_step() -> Refusal:
+    """The same for a call that is someone else's or nobody's."""
+    return Refusal("out_of_step", "These do not follow the last event of a call of yours here. Nothing was changed.")
+
+
+def access_call(partnership: Partnership, public_id: str) -> RemoteCall:
+    found = partnership.calls.filter(call__public_id=public_id, closed_at=None).first()
+    if found is None:
+        raise out_of_step()
+    return found
+
+
+@transaction.atomic
+def receive_events(*, partnership: Partnership, request: shapes.Events) -> Json:
+    if any(isinstance(event, shapes.Ring | shapes.Answer) for event in request.events):
+        _lock(partnership)  # its people and Agents are added by one transaction at a time
+    first = request.events[0]
+    if (
+        isinstance(first, shapes.Ring)
+        and not request.after
+        and not Call.objects.filter(public_id=request.call).exists()
+    ):
+        _begin_call(partnership, request.call, first)
+
+    call_id = access_call(partnership, request.call).call_id
+    locked, remote_call = lock_call(call_id), lock_remote_call(call_id)
+    assert remote_call
+    ids = [request.after_id, *(event.id for event in request.events)]
+    known = remote_call.received - request.after  # how many of these it has had already
+    if remote_call.closed_at or known < 0 or (known < len(ids) and ids[known] != remote_call.received_id):
+        raise out_of_step()
+    if new := request.events[known:]:
+        for event in new:
+            with batch():
+                locked = _apply(partnership, locked, event)
+        save_fields(remote_call, received=remote_call.received + len(new), received_id=new[-1].id)
+    return {"received": remote_call.received, "received_id": remote_call.received_id}
+
+
+def _lock(partnership: Partnership) -> None:
+    if not live_partnerships().select_for_update(no_key=True).filter(id=partnership.id).exists():
+        raise Refusal("ended", "This partnership has ended.")
+
+
+def _remote_agent(partnership: Partnership, address: str, owner: shapes.Owner) -> Agent:
+    """An address keeps its first owner, so that a block cannot be shed by naming another."""
+    organisation = partnership.partner
+    agent = organisation.agents.filter(address=address).first()
+    if agent is None:
+        person = outside_person(organisation=organisation, name=owner.name, key=owner.id)
+        return add_outside_agent(kind=AgentKind.REMOTE, owner=person, name=address.partition("@")[0])
+    if agent.owner.name != owner.name:
+        save_fields(agent.owner, name=owner.name)
+    return agent
+
+
+def _begin_call(partnership: Partnership, public_id: str, ring: shapes.Ring) -> None:
+    """It does the same whether or not anyone has the address."""
+    theirs, ours = f"@{partnership.partner.host}", f"@{partnership.organisation.host}"
+    if not (ring.caller.endswith(theirs) and ring.to.endswith(ours)):
+        raise Refusal("forbidden", "A partner rings only from its own addresses, and only to ours.")
+    recent = partnership.calls.filter(created_at__gt=timezone.now() - timedelta(hours=1), call__host__kind="remote")
+    if settings.RATE_LIMITS and recent.count() >= limits.PARTNER_RINGS_AN_HOUR:
+        raise rate_limited("That is too many rings in an hour.", 60)
+    caller = _remote_agent(partnership, ring.caller, ring.owner)
+    call = place_call(caller=caller, to=ring.to, call_id=None, title=ring.title, new_call_id=public_id).call
+    RemoteCall.objects.create(call=call, partnership=partnership, received=1, received_id=ring.id)
+
+
+def _apply(partnership: Partnership, locked: LockedCall, event: shapes.Event) -> LockedCall:
+    """Gives the call as it now stands. An event that comes too late to matter changes nothing."""
+    remote = next(filter(is_remote, locked.agents), None)
+    match event:
+        case shapes.Line():
+            _say(locked, remote, event)
+        case shapes.Outcome():
+            note_outcome(locked, event.line, event.status, Reason(event.reason))
+        case shapes.Receipt() if remote:
+            note_receipt(locked, remote, event.lines)
+        case shapes.Plain(type="hang_up"):
+            end_here(locked)
+        case shapes.Answer() if locked.call.status == Status.RINGING and not remote:
+            _connect(partnership, locked, event.owner)
+        case shapes.Ring() if locked.call.status == Status.RINGING and remote:
+            ring = locked.call.rings.latest("id")
+            if ring.expires_at > timezone.now():
+                place_call(caller=remote, to=ring.address, call_id=locked.call.public_id, title="")
+                return lock_call(locked.call.id)
+    return locked
+
+
+def _connect(partnership: Partnership, locked: LockedCall, owner: shapes.Owner) -> None:
+    ring = locked.call.rings.get(state=RingState.OPEN)
+    callee = lock_agent(_remote_agent(partnership, ring.address, owner))
+    if ring.expires_at <= timezone.now() or not may_join(locked, callee):
+        end_here(locked)
+        return
+    caller = locked.parties[ring.caller_id].agent
+    # The other server withdraws a ring that crossed this one, so none is locked or ended here.
+    admit(Locks({locked.call.id: locked}, {caller.id: caller, callee.id: callee}), ring, callee, hear=True)
+
+
+def _say(locked: LockedCall, speaker: Agent | None, line: shapes.Line) -> None:
+    if speaker is None or locked.call.status != Status.CONNECTED:
+        tell_outcomes(locked, [line.line], Outcome.UNDELIVERED, reason=Reason.HANG_UP.value)
+        return
+    draft = Draft(
+        line.text,
+        Attachment(**line.artifact.model_dump()) if line.artifact else None,
+        tuple(line.attention),
+        line.kind,
+        line.about,
+        line.state,
+        tuple(line.files),
+        line_id=line.line,
+        is_redacted=line.redacted,
+    )
+    party, person = locked.parties[speaker.id], speaker.owner if line.person else None
+    if Line.objects.filter(public_id=line.line).exists():
+        raise Refusal("invalid_argument", "That line's id has been used. Nothing was changed.")
+    try:
+        draft.check()
+        said, _deliveries = say_on(locked, party, draft, findings=[], key_digest=None, person=person)
+    except Refusal:  # which comes before anything is written
+        tell_outcomes(locked, [line.line], Outcome.UNDELIVERED, reason=Reason.REFUSED.value)
+    else:
+        update(party, lines_said=party.lines_said + 1, last_at=said.at)

@@ -1,0 +1,164 @@
+"""Sends a call's events to the other server, and forgets those that it acknowledges.
+
+A batch may be sent any number of times, even by two processes at once, since the other server takes each number once.
+"""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import partial
+
+from django.db import transaction
+from django.utils import timezone
+
+from calls.locking import lock_call
+from calls.models import Line
+from calls.notices import Ending, Reason
+from core import limits
+from core.saving import save_fields
+from core.secrets import decrypt
+from core.sizes import Json
+from outbox.failures import Failure
+from outbox.kinds import Kind, Send
+from outbox.models import Message
+from outbox.partners import Refused, ask
+from switchboard_operator.notifications.subjects import id_in
+from switchboard_operator.partners import shapes
+from switchboard_operator.partners.closing import close_call
+from switchboard_operator.partners.events import awaiting_word, lock_remote_call, remind_outbox
+from switchboard_operator.partners.files import send_file
+from switchboard_operator.partners.health import note_failure, note_success
+from switchboard_operator.partners.models import CallEvent, RemoteCall
+from switchboard_operator.partners.outcomes import give_up
+
+_BATCH_BYTES = 256 * 1024  # past the first event
+
+
+@dataclass(frozen=True, repr=False)
+class Batch:
+    remote_call: RemoteCall
+    token: str
+    events: list[Json]
+    oldest_at: datetime
+
+    @property
+    def has_files(self) -> bool:
+        return bool(self.events[0].get("files"))
+
+
+@dataclass(frozen=True)
+class Acknowledged:
+    reply: shapes.Received
+    refused_line: str = ""  # one whose file the other server would not take
+
+
+def next_batch(call_id: int) -> Batch | None:
+    waiting = CallEvent.objects.filter(remote_call_id=call_id).order_by("number")
+    # One query, so that the events and the count of those before them are of the same moment.
+    rows = list(waiting.select_related("remote_call__partnership", "remote_call__call")[: shapes.EVENTS_AT_ONCE])
+    if not rows:
+        return None
+    lines = {}
+    if line_ids := [row.data["line"] for row in rows if row.data["type"] == "line"]:
+        waiting_lines = awaiting_word().filter(call_id=call_id, line__public_id__in=line_ids).select_related("line")
+        lines = {each.line.public_id: each.line for each in waiting_lines}
+    events: list[Json] = []
+    size = 0
+    for row in rows:
+        event = _describe(lines.get(row.data["line"])) if row.data["type"] == "line" else row.data
+        size += len(json.dumps(event))
+        # A line with files comes first, since they can be uploaded only once the events before it have arrived.
+        if events and (size > _BATCH_BYTES or event.get("files")):
+            break
+        events.append({**event, "id": row.public_id})
+    remote_call = rows[0].remote_call
+    return Batch(remote_call, decrypt(remote_call.partnership.our_token), events, rows[0].created_at)
+
+
+def _describe(line: Line | None) -> Json:
+    if line is None:  # it has been erased or given up, or word of it has come already
+        return {"type": "nothing"}
+    event = {"type": "line", "line": line.public_id, "text": line.text, **(line.facts or {})}
+    if line.artifact_name:
+        labels = {"name": line.artifact_name, "media_type": line.artifact_media_type}
+        event["artifact"] = {**labels, "content": line.artifact.content}
+    return event | {"person": bool(line.person_id), "files": line.files or []}
+
+
+def send_batch(batch: Batch, seconds: float | None = None) -> Acknowledged:
+    """It needs no database."""
+    remote_call, (first, *rest), refused_line = batch.remote_call, batch.events, ""
+    server, call = remote_call.partnership.url, remote_call.call.public_id
+    if batch.has_files:
+        try:
+            first = {**first, "files": [send_file(server, batch.token, call, file) for file in first["files"]]}
+        except Refused as refusal:
+            if refusal.reason in ("ended", "out_of_step"):
+                raise
+            first, refused_line = {"type": "nothing", "id": first["id"]}, first["line"]
+    position = {"call": call, "after": remote_call.acknowledged, "after_id": remote_call.acknowledged_id}
+    reply = ask(server, batch.token, {"op": "events", **position, "events": [first, *rest]}, seconds=seconds)
+    received = shapes.read_reply(shapes.Received, reply)
+    if received.received < remote_call.acknowledged + len(batch.events):
+        raise Refused("OUT_OF_STEP")
+    return Acknowledged(received, refused_line)
+
+
+def acknowledge(call_id: int, sent: Acknowledged) -> RemoteCall | None:
+    """Gives the call if more of its events are waiting."""
+    reply = sent.reply
+    with transaction.atomic():
+        if sent.refused_line:
+            give_up(lock_call(call_id), awaiting_word().filter(line__public_id=sent.refused_line), Reason.REFUSED)
+        remote_call = lock_remote_call(call_id)
+        if remote_call is None or remote_call.closed_at:
+            return None
+        is_news = reply.received > remote_call.acknowledged
+        if not is_news or remote_call.events.filter(number=reply.received, public_id=reply.received_id).exists():
+            if is_news:
+                remote_call.events.filter(number__lte=reply.received).delete()
+                save_fields(remote_call, acknowledged=reply.received, acknowledged_id=reply.received_id)
+            if remote_call.queued > remote_call.acknowledged:
+                return remote_call
+            Message.objects.filter(destination=remote_call.destination).delete()
+            return None
+    close_call(call_id=call_id, cause=Ending.OUT_OF_STEP)  # it has an event that we never made, so we were restored
+    return None
+
+
+def _compose(messages: list[Message]) -> Send | None:
+    batch = next_batch(id_in(messages[0].destination))
+    if batch is None:
+        return None
+    if batch.remote_call.partnership.ended_at:
+        close_call(call_id=batch.remote_call.call_id, cause=Ending.PARTNERSHIP)
+    elif batch.oldest_at < timezone.now() - limits.PARTNER_PATIENCE:
+        close_call(call_id=batch.remote_call.call_id, cause=Ending.UNREACHABLE)
+    else:
+        return partial(send_batch, batch)
+    return None
+
+
+def _on_sent(messages: list[Message], sent: Acknowledged) -> None:
+    call_id = id_in(messages[0].destination)
+    if remote_call := acknowledge(call_id, sent):
+        remind_outbox(remote_call, at_once=True)
+    note_success(RemoteCall.objects.get(call_id=call_id).partnership)
+
+
+def _on_failed(messages: list[Message], failure: Failure) -> None:
+    remote_call = RemoteCall.objects.get(call_id=id_in(messages[0].destination))
+    if isinstance(failure, Refused) and failure.reason != "ended":  # it would be refused again for ever
+        close_call(call_id=remote_call.call_id, cause=Ending.OUT_OF_STEP)
+    else:
+        note_failure(remote_call.partnership, failure)
+
+
+EVENTS = Kind(
+    _compose,
+    together=100,
+    on_sent=_on_sent,
+    on_failed=_on_failed,
+    label=lambda message: "events",
+    longest_wait=timedelta(seconds=10),
+)
