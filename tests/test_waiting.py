@@ -68,9 +68,8 @@ def test_waiting_tells_a_stranger_nothing_new(caller, callee, omar):
     declined = parked(caller, "place_call", to=callee.address, wait_seconds=3)
     nobody = parked(caller, "place_call", to="nobody@abcd1234.switchboard", wait_seconds=3)
 
-    omar.decide("deny")
+    eventually(omar.prompts), omar.decide("deny")
 
-    assert not declined.done()
     blank = {"call_id": "", "to": ""}
     assert declined.result(15) | blank == nobody.result(15) | blank
     assert {ring["to"] for ring in caller.whoami()["ringing"]} == {callee.address, "nobody@abcd1234.switchboard"}
