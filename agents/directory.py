@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from accounts.contacts import blocked_with
 from accounts.models import Contact, Person
 from agents.matching import matching_words, named_exactly
-from agents.models import Agent
+from agents.models import Agent, AgentKind
 from core.refusals import Refusal
 from core.sizes import Json
 
@@ -61,9 +61,15 @@ class Directory:
         kept = self.viewer.acquaintances.values_list("other_id", "owner_name", "purpose")
         return {other_id: Names(owner, purpose) for other_id, owner, purpose in kept}
 
+    @cached_property
+    def _services(self) -> set[int]:
+        ours = Agent.objects.filter(kind=AgentKind.SERVICE, organisation__home_id=self.viewer.organisation_id)
+        return set(ours.values_list("id", flat=True))
+
     def agents(self, *, past_partners: bool = False) -> QuerySet[Agent]:
         known = Q(organisation_id=self.viewer.organisation_id) | Q(owner_id__in=self._contacts)
         known &= Q(listed=True)
+        known |= Q(id__in=self._services)
         if past_partners:
             # As a list: beside an OR, a subquery would have PostgreSQL read every Agent.
             known |= Q(id__in=[*self.viewer.acquaintances.filter(has_spoken=True).values_list("other_id", flat=True)])
@@ -95,6 +101,8 @@ class Directory:
         return f"{names.owner} {names.purpose}"
 
     def is_stranger(self, agent: Agent) -> bool:
+        if agent.kind == AgentKind.SERVICE:
+            return agent.id not in self._services
         return agent.organisation_id != self.viewer.organisation_id and agent.owner_id not in self._contacts
 
     def describe(self, agent: Agent) -> Json:

@@ -149,7 +149,8 @@ class Agent(models.Model):
 
     @property
     def answers(self) -> str:
-        if (self.monitor_is_polling and not self.missed_wake) or (self.has_wake_webhook and self.is_reachable):
+        is_woken = self.has_wake_webhook or self.kind == AgentKind.SERVICE
+        if (self.monitor_is_polling and not self.missed_wake) or (is_woken and self.is_reachable):
             return "monitor"
         if self.listen_polled_at and timezone.now() - self.listen_polled_at < limits.PRESENCE:
             return "listening"

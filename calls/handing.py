@@ -75,6 +75,15 @@ def hand(*, agent: Agent, binding: Binding, items: list[Item]) -> None:
     check_not_cancelled()  # a reply that cannot be sent hands nothing
 
 
+@batch()
+def mark_read(*, agent: Agent, items: list[Item]) -> None:
+    """For an outsider, which has no App. The items are loaded with their lines."""
+    unread = [item for item in items if item.first_handed_at is None and item.line.is_spoken]
+    update_all(unread, first_handed_at=timezone.now(), handled=True)
+    lines = [item.line for item in unread]
+    _write_receipts(agent, lines, _present(list({line.call_id for line in lines if line.call_id})))
+
+
 def _write_receipts(reader: Agent, read_lines: list[Line], parties: list[Party]) -> None:
     """Only a line's speaker and its reader see the receipt: to anyone else it could betray a held line."""
     read: dict[int, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))

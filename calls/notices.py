@@ -42,6 +42,27 @@ class Ending(StrEnum):
     PARTNERSHIP = "partnership_ended"
 
 
+class Trouble(StrEnum):
+    """Why a service gave no answer to a line."""
+
+    UNREACHABLE = "unreachable"
+    UNCONFIRMED = "unconfirmed"
+    REFUSED = "refused"
+    FAILED = "failed"
+    REJECTED = "rejected"
+    AUTH_REQUIRED = "auth_required"
+    INPUT_REQUIRED = "input_required"
+    EMPTY = "empty"
+    DEADLINE = "deadline"
+    MALFORMED = "malformed"
+    TOO_LARGE = "too_large"
+    SECRET = "secret"
+    TOO_MANY = "too_many"
+    NOT_KEPT = "not_kept"
+    FILES_TOO_LARGE = "files_too_large"
+    HANG_UP = "hang_up"
+
+
 _SENTENCES: dict[str, str] = {
     Kind.CONNECTED: gettext_noop("Connected with %(with)s."),
     Kind.UNANSWERED: gettext_noop("The call to %(address)s was not answered."),
@@ -89,6 +110,26 @@ _ENDINGS: dict[str, str] = {
     Ending.UNREACHABLE: gettext_noop("The two servers could not reach each other for 24 hours. Tell your owner."),
     Ending.PARTNERSHIP: gettext_noop("An admin ended the partnership between the two organisations."),
 }
+_TROUBLES: dict[str, str] = {
+    Trouble.UNREACHABLE: gettext_noop("It could not be reached, or the connection broke. Try again later."),
+    Trouble.UNCONFIRMED: gettext_noop("No reply came, so it may have acted on the line. Ask it before you repeat it."),
+    Trouble.REFUSED: gettext_noop("It answered with an error. An admin can see which under Admin, Partners."),
+    Trouble.FAILED: gettext_noop("Its task failed or was cancelled. You may try again."),
+    Trouble.REJECTED: gettext_noop("It declined the task. Tell your owner."),
+    Trouble.AUTH_REQUIRED: gettext_noop("It wants an authorisation that Switchboard cannot give. Tell your owner."),
+    Trouble.INPUT_REQUIRED: gettext_noop(
+        "It wants more input, and did not say what. Your next line goes to that task."
+    ),
+    Trouble.EMPTY: gettext_noop("It finished the task, and had nothing to say."),
+    Trouble.DEADLINE: gettext_noop("It did not finish in 30 minutes, and is asked to cancel the task."),
+    Trouble.MALFORMED: gettext_noop("Its reply was not valid A2A. Tell your owner."),
+    Trouble.TOO_LARGE: gettext_noop("Its answer was too large to keep. Ask for less at once."),
+    Trouble.SECRET: gettext_noop("Its answer held a Switchboard token, and was not kept. Tell your owner."),
+    Trouble.TOO_MANY: gettext_noop("Too many of its lines are held. Ask your owner to decide on them."),
+    Trouble.NOT_KEPT: gettext_noop("Switchboard could not keep its answer. It may have acted on the line."),
+    Trouble.FILES_TOO_LARGE: gettext_noop("The files are too large together, so it was not sent. Send one at a time."),
+    Trouble.HANG_UP: gettext_noop("A hang-up came first, so the line was not sent."),
+}
 
 
 def wording(notice: Line) -> str:
@@ -100,6 +141,9 @@ def wording(notice: Line) -> str:
         return _(_RESPONSES[facts["decision"]])
     if notice.kind == Kind.UNDELIVERED:
         return _undelivered(values)
+    if notice.kind == Kind.SERVICE_FAILED:
+        opening = _("%(agent)s gave no answer to your line %(line_id)s.") % facts
+        return f"{opening} {_(_TROUBLES[facts['reason']])}"
     if facts.get("activity") == Activity.READ:
         receipt = ngettext(
             "Read receipt: %(name)s read a line", "Read receipt: %(name)s read %(count)d lines", facts["count"]

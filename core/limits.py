@@ -35,6 +35,7 @@ WEBHOOKS_PER_PERSON = 20
 PARTNERS = 100
 PARTNER_RINGS_AN_HOUR = 600
 PARTNER_REQUESTS_A_MINUTE = 6_000
+SERVICES = 20  # for an organisation
 SEARCH_CPU_SECONDS = 2
 
 INVITATION_MAILS_A_DAY = 500  # for an organisation
@@ -57,6 +58,7 @@ PROMPT_LIFE = timedelta(hours=24)  # rings, held lines and questions alike
 INVITATION_LIFE = timedelta(days=14)
 OLD_SECRET_LIFE = timedelta(days=1)  # a webhook's, after a rotation
 PARTNER_PATIENCE = timedelta(hours=24)  # without an answer from a partner's server, before its calls are given up
+SERVICE_DEADLINE = timedelta(minutes=30)  # to answer one line
 REPEAT_WINDOW = timedelta(seconds=30)
 WORKING = timedelta(minutes=5)
 PRESENCE = timedelta(seconds=90)

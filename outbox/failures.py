@@ -22,6 +22,9 @@ class Cause(models.TextChoices):
     BUSY = "busy", _("It asked for a pause")
     GONE = "gone", _("It says that the address is gone")
     REFUSED = "refused", _("It answered with an error")
+    MALFORMED = "malformed", _("Its reply was not in the expected form")
+    TOO_LARGE = "too_large", _("Its reply was too large")
+    UNUSABLE = "unusable", _("Its answer could not be passed on")
     MAIL_REFUSED = "mail_refused", _("The mail server refused it")
     INTERNAL = "internal", _("Switchboard could not prepare it. The server's log has the cause")
 

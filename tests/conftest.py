@@ -9,6 +9,7 @@ from django.db import connection
 from django.db.models.signals import post_migrate
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.a2a_services import ScriptedService
 from tests.support.browsing import Tabs
 from tests.support.in_process import InProcess
 from tests.support.name_server import NameServer
@@ -142,6 +143,13 @@ def slack(settings):
     with Slack() as stand_in:
         settings.SLACK_API_URL = stand_in.api_url
         yield stand_in
+
+
+@pytest.fixture
+def scripted_service(settings):
+    settings.PRIVATE_HOSTS = ["127.0.0.1"]
+    with ScriptedService() as service:
+        yield service
 
 
 @pytest.fixture(scope="module")

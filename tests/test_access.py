@@ -82,6 +82,9 @@ ROUTE_TABLE = {
     "DELETE webhooks/{webhook}/": (OWNER, None),
     "POST organisation/scim-token/": (OWN_ADMIN, None),
     "DELETE organisation/scim-token/": (OWN_ADMIN, None),
+    "GET services/": (OWN_ADMIN, None),
+    "POST services/": (OWN_ADMIN, {"name": "Another", "card_url": "{card_url}"}),
+    "DELETE services/{service}/": (ADMIN, None),
     "GET projects/": (ANYONE, None),
     "POST projects/": (OWN_ADMIN, {"name": "Another"}),
     "GET projects/{project}/": (ORGANISATION, None),
@@ -115,7 +118,7 @@ ROUTE_TABLE = {
 
 
 @pytest.fixture
-def scene(settings, maya, priya, callee):
+def scene(settings, scripted_service, maya, priya, callee):
     settings.PRIVATE_HOSTS = ["127.0.0.1"]
     people = {role: maya.colleague(role.title(), role) for role in ("admin", "auditor")}
     people |= {"colleague": maya.colleague("Colleague"), "outsider": priya, "owner": maya.colleague("Owner")}
@@ -138,6 +141,8 @@ def scene(settings, maya, priya, callee):
         "prompt": chat.ask_user(question=PRIVATE)["request_id"],
         "app": owner.add_app(PRIVATE).id,
         "webhook": owner.api("POST", "webhooks/", url=f"http://127.0.0.1/{PRIVATE}", events=["call.ended"])["id"],
+        "card_url": scripted_service.card_url,
+        "service": scripted_service.register(maya)["id"],
         "leaked": owner.add_app().id,
         "contact": owner.all("contacts/")[0]["id"],
     }

@@ -161,6 +161,8 @@ TABLE = [
     Act("/settings/slack/", "/confirm/", before=send_slack_code),
     Act("/settings/slack/", "/unlink/"),
     Act(ADMIN_PAGE, "/disconnect/"),
+    Act("/admin/accounts/partnership/", "/services/add/", {"name": "Booker", "card_url": "{card_url}"}),
+    Act("/admin/accounts/partnership/", "/unregister/"),
     Act("/admin/accounts/domain/", "/claim/", {"domain": "forms.example"}),
     Act("/admin/accounts/domain/", "{domain}/check/", before=publish_domain),
     Act("/admin/accounts/domain/", "{domain}/remove/"),
@@ -222,7 +224,22 @@ NO_ROW = {
 
 @pytest.fixture
 def scene(
-    site, slack, oidc, name_server, settings, mailoutbox, maya, noor, omar, priya, caller, peer, callee, third, group
+    site,
+    slack,
+    oidc,
+    name_server,
+    settings,
+    mailoutbox,
+    maya,
+    noor,
+    omar,
+    priya,
+    caller,
+    peer,
+    callee,
+    third,
+    group,
+    scripted_service,
 ):
     settings.RATE_LIMITS = settings.ACCOUNT_RATE_LIMITS = False
     settings.EMAIL_IS_SET_UP, settings.PUSH_HOSTS = True, ["127.0.0.1"]
@@ -246,6 +263,7 @@ def scene(
         call=group,
         callee=callee.address,
         borealis=omar.code,
+        card_url=scripted_service.card_url,
         question=caller.ask_user(question="May I?")["request_id"],
         project=Project.objects.get().id,
         noor=Person.objects.get(email=noor.email).id,

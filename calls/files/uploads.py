@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import mimetypes
+import os
 import re
 import unicodedata
 from dataclasses import dataclass
@@ -103,7 +104,8 @@ class Contents:
 def examine(stream: IO[bytes], file: File) -> Contents:
     """It can take seconds."""
     stream.seek(0)
-    sha256, size = hashlib.file_digest(stream, "sha256").hexdigest(), stream.tell()  # type: ignore[call-overload]
+    sha256 = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
+    size = stream.seek(0, os.SEEK_END)  # hashing does not move a stream that is in memory
     encoding = encoding_of(stream)
     findings = find_secrets(stream, encoding, file.name, file.organisation.patterns) if encoding else []
     return Contents(size, sha256, encoding, "" if encoding else picture_type_of(stream), findings)

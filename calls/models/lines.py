@@ -27,6 +27,7 @@ class Kind(models.TextChoices):
     MESSAGE = "owner.message"
     GUIDANCE = "guidance.changed"
     PROJECT = "project.changed"
+    SERVICE_FAILED = "service.failed"
 
 
 class Gate(models.TextChoices):

@@ -3,7 +3,20 @@ from django.urls import path, re_path
 from django.views.decorators.csrf import csrf_exempt
 
 from core.refusals import Refusal
-from web.api import agents, audit, calls, erasing, files, organisation, people, projects, prompts, scim, webhooks
+from web.api import (
+    agents,
+    audit,
+    calls,
+    erasing,
+    files,
+    organisation,
+    people,
+    projects,
+    prompts,
+    scim,
+    services,
+    webhooks,
+)
 from web.api.schema import schema
 
 
@@ -44,6 +57,8 @@ urlpatterns = [
     path("webhooks/<str:id>/rotate/", webhooks.Rotate.as_view()),
     path("webhooks/<str:id>/test/", webhooks.SendTest.as_view()),
     path("organisation/scim-token/", scim.ScimTokenRoute.as_view()),
+    path("services/", services.Services.as_view()),
+    path("services/<str:id>/", services.OneService.as_view()),
     path("projects/", projects.Projects.as_view()),
     path("projects/<str:name>/", projects.OneProject.as_view()),
     path("projects/<str:name>/decisions/", projects.Decisions.as_view()),

@@ -86,6 +86,8 @@ SENTENCES = {
     "scim_token.created": _("%(actor)s made the SCIM token."),
     "scim_token.replaced": _("%(actor)s replaced the SCIM token."),
     "scim_token.revoked": _("%(actor)s revoked the SCIM token."),
+    "service.added": _("%(actor)s registered the service %(subject)s, at %(host)s."),
+    "service.deleted": _("%(actor)s deleted the service %(subject)s, at %(host)s."),
     "slack.connected": _("%(actor)s connected the Slack workspace “%(workspace)s”."),
     "slack.disconnected": _("%(actor)s disconnected the Slack workspace “%(workspace)s”."),
     "slack.linked": _("%(actor)s linked the Slack account “%(name)s” (%(user)s)."),

@@ -11,6 +11,7 @@ from switchboard_operator.notifications.webhooks.subscriptions import end_lapsed
 from switchboard_operator.partners import checking, closing, direct
 from switchboard_operator.partners import events as partner_events
 from switchboard_operator.partners import sending as partner_sending
+from switchboard_operator.services import sending as services
 
 # These queue the messages that are derived from other rows. The worker calls them each time it looks at the outbox.
 COLLECTORS: list[Callable[[], None]] = [
@@ -18,9 +19,11 @@ COLLECTORS: list[Callable[[], None]] = [
     end_lapsed_subscriptions,
     wakes.collect_wakes,
     audit.collect_audit_events,
+    services.collect_conversations,
 ]
 
 register(events.KIND, sending.WEBHOOK)
+register(services.KIND, services.SERVICE)
 register("push", push.PUSH)
 register("reminder", mail.REMINDER)
 register("invitation", mail.INVITATION)

@@ -1,0 +1,164 @@
+"""Speaks A2A 1.0 to a service, over JSON-RPC and through the guarded client."""
+
+import base64
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from core.sizes import Json
+from core.tokens import digest, new_id
+from outbox import http
+from outbox.failures import Cause, Failure, Reply, failure_for
+
+REPLY_BYTES = 8 * 2**20
+LONGEST_ID = 1_000
+_CANCEL_SECONDS = 5
+_UNKNOWN_CONTEXT = ("JSON-RPC -32602", "JSON-RPC -32001")  # invalid parameters; no such task
+
+
+@dataclass(frozen=True)
+class Part:
+    content: str | bytes
+    name: str = ""
+    media_type: str = ""
+
+
+@dataclass(frozen=True)
+class Result:
+    """A task as it stands. A direct reply reads as a completed task with no id."""
+
+    state: str  # without its TASK_STATE_
+    context_id: str
+    message: list[Part]
+    task_id: str = ""
+    artifacts: dict[str, list[Part]] = field(default_factory=dict)  # by digest
+    # Digests of its status as it is, and as it would be with no message. They tell a new question from the last one.
+    status_marks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str
+    tenant: str = ""
+    token: str = field(default="", repr=False)
+
+
+def headers_for(token: str) -> dict[str, str]:
+    return {"A2A-Version": "1.0", "Accept": "application/json"} | (
+        {"Authorization": f"Bearer {token}"} if token else {}
+    )
+
+
+def send_message(
+    endpoint: Endpoint, *, message_id: str, parts: list[Part], context_id: str, task_id: str, is_first: bool
+) -> Result:
+    message = {"messageId": message_id, "role": "ROLE_USER", "parts": [_part_as_json(part) for part in parts]}
+    configuration = {"returnImmediately": True, "historyLength": 0}
+    ids = {"contextId": context_id} | ({"taskId": task_id} if task_id else {})
+    try:
+        result = _call(endpoint, "SendMessage", {"message": message | ids, "configuration": configuration})
+    except Failure as failure:
+        # A service may insist on naming its own contexts. It has refused the message, so this cannot double it.
+        if not (is_first and failure.detail in _UNKNOWN_CONTEXT):
+            raise
+        result = _call(endpoint, "SendMessage", {"message": message, "configuration": configuration})
+    with _reading():
+        return _read_task(result["task"]) if result.get("task") else _read_message(result["message"])
+
+
+def get_task(endpoint: Endpoint, task_id: str) -> Result:
+    result = _call(endpoint, "GetTask", {"id": task_id, "historyLength": 0})
+    with _reading():
+        return _read_task(result)
+
+
+def cancel_task(endpoint: Endpoint, task_id: str) -> None:
+    _call(endpoint, "CancelTask", {"id": task_id}, seconds=_CANCEL_SECONDS)
+
+
+def _part_as_json(part: Part) -> Json:
+    content = part.content
+    body = {"text": content} if isinstance(content, str) else {"raw": base64.b64encode(content).decode()}
+    return body | {name: value for name, value in (("filename", part.name), ("mediaType", part.media_type)) if value}
+
+
+def _call(endpoint: Endpoint, method: str, params: Json, seconds: float | None = None) -> Any:
+    params = params | ({"tenant": endpoint.tenant} if endpoint.tenant else {})
+    body = json.dumps({"jsonrpc": "2.0", "id": new_id(), "method": method, "params": params}).encode()
+    headers = headers_for(endpoint.token) | {"Content-Type": "application/json"}
+    reply = http.request("POST", endpoint.url, headers=headers, body=body, seconds=seconds, most_bytes=REPLY_BYTES)
+    _check_whole(reply)
+    with _reading():
+        envelope = json.loads(reply.body)
+        if error := envelope.get("error"):
+            raise Failure(Cause.REFUSED, f"JSON-RPC {int(error['code'])}"[:20], permanent=True)
+        return envelope["result"]
+
+
+def _check_whole(reply: Reply) -> None:
+    if not reply.ok:
+        raise failure_for(reply, permanent=set(range(300, 500)) - {408, 429}, gone=())
+    if not reply.is_whole:
+        raise Failure(Cause.TOO_LARGE, permanent=True) if len(reply.body) >= REPLY_BYTES else Failure(Cause.TIMEOUT)
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    """These errors can quote the reply, so none is passed on."""
+    from google.protobuf.json_format import ParseError
+
+    try:
+        yield
+    except (ParseError, ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+        raise Failure(Cause.MALFORMED, permanent=True) from None
+
+
+def _read_task(given: Json) -> Result:
+    from a2a.types import Task, TaskState  # the SDK is slow to import, and few servers have a service
+    from google.protobuf.json_format import ParseDict
+
+    task, status = ParseDict(given, Task(), ignore_unknown_fields=True), given["status"]
+    if not (task.id and task.status.state):
+        raise ValueError
+    artifacts = zip(task.artifacts, given.get("artifacts") or [], strict=True)
+    return Result(
+        state=TaskState.Name(task.status.state).removeprefix("TASK_STATE_"),
+        context_id=_checked_id(task.context_id),
+        message=_read_parts(task.status.message, status.get("message") or {}),
+        task_id=_checked_id(task.id),
+        artifacts={_mark(as_given): _read_parts(artifact, as_given) for artifact, as_given in artifacts},
+        status_marks=tuple(_mark([status.get("timestamp"), each]) for each in (status.get("message"), None)),
+    )
+
+
+def _read_message(given: Json) -> Result:
+    from a2a.types import Message
+    from google.protobuf.json_format import ParseDict
+
+    message = ParseDict(given, Message(), ignore_unknown_fields=True)
+    return Result("COMPLETED", _checked_id(message.context_id), _read_parts(message, given))
+
+
+def _read_parts(holder: Any, given: Json) -> list[Part]:
+    """A `url` is only ever text. `data` is taken from the JSON, since protobuf would round its integers."""
+    parts = []
+    for part, as_given in zip(holder.parts, given.get("parts") or [], strict=True):
+        kind = part.WhichOneof("content")
+        if kind == "url":
+            parts.append(Part(part.url))
+        else:
+            content = json.dumps(as_given["data"], ensure_ascii=False) if kind == "data" else getattr(part, kind)
+            parts.append(Part(content, part.filename, part.media_type))
+    return parts
+
+
+def _checked_id(text: str) -> str:
+    if len(text) > LONGEST_ID or not text.isprintable():
+        raise ValueError
+    return text
+
+
+def _mark(value: object) -> str:
+    return digest(json.dumps(value, sort_keys=True))[:32]
