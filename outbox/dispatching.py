@@ -12,11 +12,11 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Exists, Min, OuterRef, Q
 from django.utils import timezone
 
-from core.sweeping import report
+from core.sweeping import give_way, report
 from outbox import attempts
 from outbox.failures import Cause, Failure
 from outbox.kinds import KINDS
@@ -94,7 +94,7 @@ class _Dispatcher:
         return chosen
 
     def _start(self, due: _Due) -> None:
-        with _sparing_other_writers():
+        with give_way():
             messages = attempts.claim(due.key, due.share[0])
         if not messages:
             return
@@ -106,7 +106,7 @@ class _Dispatcher:
         if send:
             self.under_way[self.senders.submit(send)] = due, messages
         else:
-            with _sparing_other_writers():
+            with give_way():
                 attempts.discard(messages)
             self.waiting.append(due)
 
@@ -127,7 +127,7 @@ class _Dispatcher:
     def _record(self, messages: list[Message], result: Any, error: BaseException | None) -> None:
         kind, failure = KINDS.get(messages[0].kind), _as_failure(messages[0], error) if error else None
         follow_up = kind and (kind.on_failed if failure else kind.on_sent)
-        with _sparing_other_writers():
+        with give_way():
             if follow_up:
                 with _reporting(f"Following up {messages[0].kind}"), transaction.atomic():
                     follow_up(messages, failure or result)
@@ -158,12 +158,3 @@ def _reporting(work: str) -> Iterator[None]:
         yield
     except Exception as error:
         report(work, error)
-
-
-@contextlib.contextmanager
-def _sparing_other_writers() -> Iterator[None]:
-    """SQLite's writers poll for its one write lock, so transactions back to back would starve `talk`."""
-    began = time.monotonic()
-    yield
-    if connection.vendor == "sqlite":
-        time.sleep(min(time.monotonic() - began, LOOK_SECONDS / 10))

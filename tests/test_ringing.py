@@ -31,7 +31,9 @@ def test_the_message_names_a_colleague_or_contact_but_no_stranger(caller, peer, 
     maya.befriend(priya)
 
     assert [caller.place_call(to=each.address)["message"] for each in (peer, third, callee)] == [
-        f"ringing — {person} has to answer in Switchboard." for person in ("Noor Haddad", "Priya Raman", "its owner")
+        "ringing — Noor Haddad has to answer in Switchboard.",
+        "ringing — Priya Raman has to answer in Switchboard.",
+        "ringing — its owner has to answer in Switchboard. The address must be on this server or a partner's.",
     ]
 
 
