@@ -106,7 +106,9 @@ def talk(
     wait_seconds: float | None = None,
     files: Sequence[str] = (),
     attention: Sequence[str] = (),
-    **minutes: str,
+    kind: str | None = None,
+    about: str | None = None,
+    state: str | None = None,
 ) -> Json | Wait:
     """Reply: `status` (`delivered`, `held`, or `undelivered` if it will reach nobody), `id`, `call_id`,
     `recipients [{address, status, answers, reason}]`, `handled`, `unread`, `repeat`; `budget_left` from 10 down;
@@ -117,7 +119,7 @@ def talk(
     """
     check_cursor(binding.agent, since)
     attachment, file_ids = Attachment(**artifact) if artifact else None, tuple(filter(None, map(unwrap, files)))
-    draft = Draft(text, attachment, tuple(attention), files=file_ids, **minutes)
+    draft = Draft(text, attachment, tuple(attention), kind, about, state, file_ids)
     said = talking.talk(binding=binding, draft=draft, to=to, call_id=call_id, key=key, since=since)
     reply, marked = _describe(said), said.unconfirmed if since is None else Unconfirmed()
     if since is None and wait_seconds is None:

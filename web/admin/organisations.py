@@ -25,7 +25,7 @@ from web.admin.patterns import PatternsField
 from web.admin.scoping import Scoped, admin_of, site
 from web.forms import refusals_on
 
-_POLICY = ["review_outgoing", "max_hourly_line_budget", "patterns", "hold_uninspected_files"]
+_POLICY = ("review_outgoing", "max_hourly_line_budget", "patterns", "hold_uninspected_files")
 
 
 class OrganisationForm(forms.ModelForm):  # type: ignore[type-arg]

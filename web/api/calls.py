@@ -184,13 +184,13 @@ class Lines(Route):
     @documented("Speak on a call", takes=NewLine, gives=Said, status=201)
     def post(self, request: Request, id: str) -> Response:
         call, given = access_view(self.person, id).call, read(NewLine, request.data)
-        marks = {name: given.get(name) for name in ("kind", "about", "state")}
+        kind, about, state = (given.get(name) for name in ("kind", "about", "state"))
         files = tuple(given.get("files", ()))
         text = text_or_caption(self.person, given.get("text", ""), files)
         spoken = speak(
             owner=self.person,
             call=call,
-            draft=Draft(text, attention=tuple(given.get("attention", ())), files=files, **marks),
+            draft=Draft(text, None, tuple(given.get("attention", ())), kind, about, state, files),
             agent_name=given.get("agent"),
             private=given.get("private", False),
             key=given.get("key"),

@@ -20,7 +20,7 @@ from switchboard_operator.erasing.lines import erase_lines, lock_record
 from switchboard_operator.erasing.titles import due_titles, erase_titles
 from switchboard_operator.models import Prompt, PromptState
 
-LINES_AT_ONCE = 200
+LINES_AT_ONCE = 100
 _ARTIFACTS_AT_ONCE = 2_000_000  # characters
 _CALLS_AT_ONCE = 20
 _CALLS_LOOKED_AT = 500
