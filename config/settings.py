@@ -268,6 +268,7 @@ LOGGING = {
         "switchboard.requests": {"level": env.choice("SWITCHBOARD_LOG_LEVEL", "warning", "info").upper()},
         "django": {"handlers": [], "level": "WARNING"},
         "django.request": {"level": "ERROR"},  # its warnings are every 404 and refusal, with the path
+        "a2a": {"level": "CRITICAL"},  # it logs each bad request, with a traceback and what was sent
         # The hub reports an outage of Redis once. These would print a traceback every second of it.
         "channels_redis": {"level": "CRITICAL"},
         "celery.beat": {"level": "CRITICAL"},

@@ -38,6 +38,15 @@ PARTNER_REQUESTS_A_MINUTE = 6_000
 SERVICES = 20  # for an organisation
 SEARCH_CPU_SECONDS = 2
 
+GUESTS_PER_AGENT = 20
+GUEST_REQUESTS_A_MINUTE = 600
+GUEST_LARGE_REQUESTS_A_MINUTE = 30
+GUEST_JSON_VALUES = 5_000  # in one request
+GUEST_WAITS = 16  # streams and blocking sends at once, in each process
+GUEST_STREAM_SECONDS = 300
+GUEST_MESSAGES_WHILE_RINGING = 10
+GUEST_INLINE_BYTES = 1024 * 1024  # of files in one task; in base64, and with an artifact, still under BODY_BYTES
+
 INVITATION_MAILS_A_DAY = 500  # for an organisation
 INVITATION_MAILS_A_DAY_NEW = 50
 NEW_ORGANISATION = timedelta(days=7)

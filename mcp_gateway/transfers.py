@@ -17,7 +17,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from agents.models import Binding
+from agents.models import Agent, Binding
 from calls.files.access import file_for_agent, file_for_person
 from calls.files.links import DOWNLOAD, UPLOAD, Link, read_link
 from calls.files.uploads import access_upload, check_quota, examine, store, too_large
@@ -90,6 +90,8 @@ def _fetched(link: Link) -> File:
     holder = link.holder()
     if isinstance(holder, Binding):
         return file_for_agent(holder.agent, link.file_id)
+    if isinstance(holder, Agent):
+        return file_for_agent(holder, link.file_id)
     return file_for_person(holder, link.file_id)
 
 

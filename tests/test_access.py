@@ -53,6 +53,9 @@ ROUTE_TABLE = {
     "POST agents/": (ANYONE, {"name": "program"}),
     "GET agents/{agent}/": (OWNER, None),
     "PATCH agents/{agent}/": (OWNER, {"listed": True}),
+    "GET agents/{agent}/guests/": (OWNER, None),
+    "POST agents/{agent}/guests/": (OWNER, {"name": "Another"}),
+    "DELETE agents/{agent}/guests/{guest}/": (OWNER, None),
     "GET prompts/": (ANYONE, None),
     "POST prompts/{prompt}/decide/": (OWNER, {"decision": "allow"}),
     "GET calls/": (ANYONE, None),
@@ -143,6 +146,7 @@ def scene(settings, scripted_service, maya, priya, callee):
         "webhook": owner.api("POST", "webhooks/", url=f"http://127.0.0.1/{PRIVATE}", events=["call.ended"])["id"],
         "card_url": scripted_service.card_url,
         "service": scripted_service.register(maya)["id"],
+        "guest": owner.api("POST", f"agents/{chat.name}/guests/", name=PRIVATE)["id"],
         "leaked": owner.add_app().id,
         "contact": owner.all("contacts/")[0]["id"],
     }

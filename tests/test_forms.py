@@ -134,6 +134,8 @@ TABLE = [
     Act(CALL, "/hang-up/"),
     Act(AGENT, "/message/", {"text": "Hello"}, adds=True),
     Act(AGENT, "/stop-monitor/"),
+    Act(AGENT, "/guests/", {"name": "Helpdesk"}, adds=True),
+    Act(AGENT, "/revoke/"),
     Act("/agents/", fields={"name": "program"}, having="name", adds=True),
     Act("/contacts/", "/ask/", having="address"),
     Act("{invite_url}"),

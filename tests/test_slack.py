@@ -13,6 +13,7 @@ from outbox.models import Message
 from switchboard_operator.notifications.slack.models import SlackApp, SlackLink, SlackPost
 from switchboard_operator.tasks import clean_up, send_messages
 from tests.support.filling import form_on
+from tests.support.guests import Guest
 from tests.support.in_process import eventually, in_own_connection
 from tests.support.slack import ADMIN_PAGE, SECRET, TOKEN, buttons_of, reply, texts_of
 
@@ -230,3 +231,11 @@ def test_unlinking_and_off_boarding_end_the_link(slack, maya, noor, peer, callee
     maya.pages.submit("/admin/accounts/person/", **chosen, confirmed="yes")
     assert not SlackLink.objects.exists() and "no longer linked" in latest(slack)["text"]
     assert events() == ["slack.connected", "slack.linked", "slack.unlinked", "slack.linked"]
+
+
+def test_a_guests_ring_says_that_it_is_a_guests(slack, linked, caller):
+    Guest(caller).send("Private")
+
+    posted = json.dumps(latest(slack), ensure_ascii=False)
+
+    assert "A2A guest · Helpdesk bot" in posted and "Private" not in posted

@@ -65,6 +65,14 @@ def detach(lines: QuerySet[Line], *, at_once: bool = False) -> None:
     transaction.on_commit(partial(_delete, File.objects.filter(id__in=secrets)), robust=True)
 
 
+def discard_unsent(file_ids: Sequence[str]) -> None:
+    """For files whose line will never be said."""
+    if file_ids:
+        unsent = File.objects.filter(public_id__in=file_ids, delete_at__isnull=False)
+        unsent.update(state=FileState.DISCARDED, delete_at=timezone.now())
+        transaction.on_commit(partial(_delete, unsent), robust=True)
+
+
 def delete_unsent() -> None:
     File.objects.filter(delete_at__lte=timezone.now()).update(state=FileState.DISCARDED)
     _delete(File.objects.filter(delete_at__isnull=False, state=FileState.DISCARDED))

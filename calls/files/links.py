@@ -7,7 +7,7 @@ from django.core.signing import BadSignature, SignatureExpired, TimestampSigner
 from django.utils.translation import gettext as _
 
 from accounts.models import Person
-from agents.models import Binding
+from agents.models import Agent, Binding
 from calls.models import File
 from core import limits
 from core.refusals import Refusal
@@ -16,20 +16,24 @@ from core.tokens import keyed_hash
 PATH = "/bytes/"
 UPLOAD, DOWNLOAD = "PUT", "GET"
 
+Holder = Binding | Agent | Person  # an Agent on its own is a guest
+
 
 @dataclass(frozen=True)
 class Link:
     file_id: str
     method: str
-    holder_kind: str  # "app" for an Agent in one App, or "person"
+    holder_kind: str  # "app" for an Agent in one App, "guest" or "person"
     holder_id: str
     check: str  # changes with the holder's credential, so that Reconnect ends the link
 
-    def holder(self) -> Binding | Person:
-        holder: Binding | Person | None
+    def holder(self) -> Holder:
+        holder: Holder | None
         if self.holder_kind == "app":
             live = Binding.objects.filter(app__revoked_at=None, agent__retired_at=None, agent__suspended_at=None)
             holder = live.filter(id=self.holder_id).select_related("agent__owner").first()
+        elif self.holder_kind == "guest":
+            holder = Agent.objects.filter(id=self.holder_id, retired_at=None).first()
         else:
             holder = Person.objects.filter(id=self.holder_id, is_active=True).first()
         if holder is None or _check_for(holder) != self.check:
@@ -37,21 +41,22 @@ class Link:
         return holder
 
 
-def _check_for(holder: Binding | Person) -> str:
-    return keyed_hash("file holder", holder.agent.token_digest if isinstance(holder, Binding) else holder.password)[:8]
+def _check_for(holder: Holder) -> str:
+    whose = holder.agent if isinstance(holder, Binding) else holder
+    return keyed_hash("file holder", whose.token_digest if isinstance(whose, Agent) else whose.password)[:8]
 
 
 def _signer() -> TimestampSigner:
     return TimestampSigner(key=keyed_hash("file links"), sep=".", fallback_keys=[])
 
 
-def path_for(file: File, method: str, holder: Binding | Person) -> str:
-    kind = "app" if isinstance(holder, Binding) else "person"
+def path_for(file: File, method: str, holder: Holder) -> str:
+    kind = "app" if isinstance(holder, Binding) else "guest" if isinstance(holder, Agent) else "person"
     link = Link(file.public_id, method, kind, str(holder.id), _check_for(holder))
     return PATH + _signer().sign(".".join(astuple(link)))
 
 
-def url_for(file: File, method: str, holder: Binding | Person) -> str:
+def url_for(file: File, method: str, holder: Holder) -> str:
     return settings.SITE_URL + path_for(file, method, holder)
 
 

@@ -10,6 +10,7 @@ from core import limits
 from core.tokens import new_id
 from outbox.addresses import parse_url
 from switchboard_operator.emails import models as email_models  # noqa: F401  (Django finds them through this)
+from switchboard_operator.guests import models as guest_models  # noqa: F401
 from switchboard_operator.notifications.slack import models as slack_models  # noqa: F401  (Django finds them through this)
 from switchboard_operator.provisioning import models as scim_models  # noqa: F401
 from switchboard_operator.services import models as service_models  # noqa: F401

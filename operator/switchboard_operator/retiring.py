@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts.events import Actor, record_act
@@ -14,6 +15,7 @@ from calls.locking import LockedCall, lock_call, lock_calls
 from calls.models import Party
 from core.hub import hub
 from core.saving import save_fields
+from core.tokens import digest, new_id
 from switchboard_operator.calling.hang_ups import leave
 from switchboard_operator.models import Prompt, PromptKind, PromptState
 from switchboard_operator.prompting.prompts import close_prompts
@@ -25,6 +27,10 @@ def _open_calls(agent_ids: list[int]) -> set[int]:
     return set(Party.objects.filter(agent_id__in=agent_ids, left_at=None).values_list("call_id", flat=True))
 
 
+def _guests_of(agent_ids: list[int]) -> QuerySet[Agent]:
+    return Agent.objects.filter(as_guest__agent_id__in=agent_ids, retired_at=None)
+
+
 def _leave(locked: LockedCall, agent_ids: list[int]) -> None:
     if leavers := [agent for agent in locked.agents if agent.id in agent_ids]:
         leave(locked, leavers)
@@ -33,18 +39,24 @@ def _leave(locked: LockedCall, agent_ids: list[int]) -> None:
 def leave_most_calls(agents: Iterable[Agent]) -> None:
     """Comes before retiring or suspending, so that no one transaction holds hundreds of other people's calls."""
     ids = [agent.id for agent in agents]
+    ids += _guests_of(ids).values_list("id", flat=True)
     for call_id in sorted(_open_calls(ids))[:-_CALLS_AT_ONCE]:
         with transaction.atomic():
             _leave(lock_call(call_id), ids)
 
 
-def _withdraw(agents: Iterable[Agent]) -> list[Agent]:
-    """Takes these Agents off their calls and out of their rings. Returns them locked."""
+def withdraw(agents: Iterable[Agent]) -> list[Agent]:
+    """Takes these Agents, and their guests, off their calls and out of their rings. Returns the Agents locked."""
     ids = [agent.id for agent in agents]
     rings = Prompt.objects.filter(agent_id__in=ids, kind=PromptKind.RING, state=PromptState.OPEN)
-    locks = lock_calls(lambda: {*_open_calls(ids), *rings.values_list("call", flat=True)}, also=ids)
+    guest_ids = list(_guests_of(ids).values_list("id", flat=True))
+    going = ids + guest_ids
+    locks = lock_calls(lambda: {*_open_calls(going), *rings.values_list("call", flat=True)}, also=going)
     for locked in locks.calls.values():
-        _leave(locked, ids)
+        _leave(locked, going)
+    for guest in (locks.agents[each] for each in guest_ids):
+        hub.announce(guest.topic)
+        save_fields(guest, token_digest=digest(new_id() + new_id()))  # which ends the file URLs that it was given
     close_prompts(rings)
     withdrawn = [locks.agents[each] for each in ids]
     for agent in withdrawn:
@@ -61,10 +73,11 @@ def retire_agent(*, agent: Agent, by: Person) -> None:
 
 @transaction.atomic
 def retire_together(*, agents: Iterable[Agent], by: Actor) -> None:
-    for agent in _withdraw(agents):
+    for agent in withdraw(agents):
         if agent.retired_at is None:
             close_prompts(agent.prompts.all())
             save_fields(agent, retired_at=timezone.now())
+            _guests_of([agent.id]).update(retired_at=agent.retired_at)
             replace_token(agent, by=by, token=None)
             record_act(by, "agent.retired", agent.address)
 
@@ -73,7 +86,7 @@ def suspend_agent(*, agent: Agent, by: Person) -> bool:
     """False if it was suspended or retired already."""
     leave_most_calls([agent])
     with transaction.atomic():
-        (agent,) = _withdraw([agent])
+        (agent,) = withdraw([agent])
         if not (agent.is_reachable or agent.is_suspended_with_owner):
             return False
         save_fields(agent, suspended_at=timezone.now(), monitor_polled_at=None)
@@ -95,7 +108,7 @@ def resume_agent(*, agent: Agent, by: Person) -> bool:
 
 def suspend_with_owner(*, owner: Person, by: Actor) -> None:
     """For deactivation, which has locked the owner. Its time marks these Agents apart from any that an admin chose."""
-    for agent in _withdraw(agents_of(owner)):
+    for agent in withdraw(agents_of(owner)):
         if agent.is_reachable:
             save_fields(agent, suspended_at=owner.deactivated_at, monitor_polled_at=None)
             record_act(by, "agent.suspended", agent.address)

@@ -1,5 +1,6 @@
 """Other people's test suites, at pinned versions, against a real server."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -9,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import a2a_client
+from tests.support.guests import Guest
 from tests.support.processes import Server, require
 
 OLDER = ["server-initialize", "ping", "tools-list", "dns-rebinding-protection"]
@@ -32,7 +35,7 @@ def url(site):
 def node(tmp_path_factory):
     """Runs a script on Node 22, which the suites need, beside the pinned packages."""
     folder = tmp_path_factory.mktemp("node")
-    for name in ("package.json", "call.mjs", "sign_in.mjs"):
+    for name in ("package.json", "call.mjs", "guest.mjs", "sign_in.mjs"):
         shutil.copy(Path(__file__).with_name(name), folder)
     subprocess.run([require("npm"), "install", "--no-audit", "--no-fund", "--loglevel=error"], cwd=folder, check=True)
     environment = os.environ | {"PATH": f"{folder}/node_modules/.bin:{os.environ['PATH']}", "HOME": str(folder)}
@@ -88,6 +91,22 @@ def test_the_typescript_sdk_signs_in_on_its_defaults(node, site, priya):
 
     assert done.stdout == "Signed in.\n", done.stderr
     assert [app["name"] for app in priya.all("apps/")] == ["TypeScript"]
+
+
+def test_a_guests_call_through_the_python_a2a_client(site, caller):
+    guest = Guest(caller)
+
+    asyncio.run(a2a_client.hold_a_call(guest, caller))
+
+    assert guest.token not in site.output and "Traceback" not in site.output
+
+
+def test_a_guests_call_through_the_javascript_a2a_client(node, maya):
+    agent, guest = maya.api("POST", "agents/", name="desk"), maya.api("POST", "agents/desk/guests/", name="JavaScript")
+
+    done = node("guest.mjs", URL=guest["url"], TOKEN=guest["token"], AGENT_URL=agent["url"], API_TOKEN=maya.api_token)
+
+    assert done.stdout == "The call was held.\n", done.stderr
 
 
 def test_schemathesis_finds_no_server_error(site, maya, caller, callee, call, tmp_path):

@@ -17,6 +17,8 @@ SENTENCES = {
     "agent.app_changed": _("%(subject)s was connected from the App “%(app)s”."),
     "agent.changed": _("%(actor)s changed the settings of %(subject)s."),
     "agent.created": _("The Agent %(subject)s was created from the App “%(app)s”."),
+    "agent.guest_added": _("%(actor)s let the A2A guest %(guest)s ring %(subject)s."),
+    "agent.guest_revoked": _("%(actor)s revoked %(guest)s, an A2A guest of %(subject)s."),
     "agent.reconnected": _("%(actor)s reconnected %(subject)s, which ended its old token."),
     "agent.resumed": _("%(actor)s lifted the suspension of %(subject)s."),
     "agent.retired": _("%(actor)s retired %(subject)s."),

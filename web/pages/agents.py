@@ -17,6 +17,7 @@ from agents.programs import make_agent
 from calls import monitors
 from core import limits
 from core.tokens import new_id
+from switchboard_operator.guests import managing
 from switchboard_operator.retiring import retire_agent
 from switchboard_operator.steering import change_agent, messages_to, send_message
 from web.forms import Paragraphs, refusals_on
@@ -73,6 +74,10 @@ class MessageForm(forms.Form):
         help_text=_("It wakes a listening Agent. Only your organisation's admins and auditors can also read it."),
     )
     key = forms.CharField(required=False, max_length=limits.LABEL, initial=new_id, widget=forms.HiddenInput)
+
+
+class GuestForm(forms.Form):
+    name = forms.CharField(label=_("Name"), help_text=_("You and your Agent will know the guest by it."))
 
 
 class NewAgentForm(forms.Form):
@@ -142,12 +147,37 @@ def message(request: HttpRequest, person: Person, name: str) -> HttpResponse:
     return _render(request, person, agent, _form(agent), form)
 
 
+@action
+def add_guest(request: HttpRequest, person: Person, name: str) -> HttpResponse:
+    agent, form = _access_even_if_retired(person, name), GuestForm(request.POST)
+    if not agent.retired_at and form.is_valid():
+        with refusals_on(form):
+            guest, token = managing.add_guest(owner=person, agent_name=name, **form.cleaned_data)
+            return render(request, "pages/guest_added.html", {"guest": guest, "token": token})
+    return _render(request, person, agent, _form(agent), MessageForm(), form)
+
+
+@action
+def revoke_guest(request: HttpRequest, person: Person, name: str, guest_id: str) -> HttpResponse:
+    if _access_even_if_retired(person, name).guests.filter(public_id=guest_id).exclude(outsider__retired_at=None):
+        messages.info(request, _("That guest was revoked already."))
+    else:
+        managing.revoke_guest(owner=person, agent_name=name, guest_id=guest_id)
+        messages.success(request, _("The guest is revoked."))
+    return redirect("agent", name)
+
+
 def _history_label(event: Event) -> object:
     return _("Made by you") if event.kind == "agent.created" and event.actor != event.subject else _HISTORY[event.kind]
 
 
 def _render(
-    request: HttpRequest, person: Person, agent: Agent, form: AgentForm, message_form: MessageForm
+    request: HttpRequest,
+    person: Person,
+    agent: Agent,
+    form: AgentForm,
+    message_form: MessageForm,
+    guest_form: GuestForm | None = None,
 ) -> HttpResponse:
     versions = agent.guidance_versions.order_by("-version")[:50]
     if agent.retired_at:
@@ -165,6 +195,8 @@ def _render(
         "wake_seconds": wake and (wake[1] - wake[0]).total_seconds(),
         "form": form,
         "message_form": message_form,
+        "guest_form": guest_form or GuestForm(),
+        "guests": managing.guests_of(person, agent.name),
         "sent": messages_to(agent).filter(call=None, erased_from=None).prefetch_related("items").order_by("-id")[:5],
         "versions": versions,
         "history": [(event, _history_label(event)) for event in events],

@@ -23,7 +23,7 @@ from web.transcript import CallView, access_view
 
 def _prompts_on(view: CallView, person: Person) -> list[PromptView]:
     """A budget is an Agent's and no one call's, so its prompt shows on each call that the Agent is on."""
-    over_budget = Q(kind=PromptKind.BUDGET, agent_id__in=[party.agent_id for party in view.own_present])
+    over_budget = Q(kind=PromptKind.BUDGET, agent_id__in=[party.agent_id for party in view.present])
     return views_of(prompts_of(person).filter(Q(call=view.call) | over_budget)[:10])
 
 

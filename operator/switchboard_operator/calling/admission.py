@@ -4,6 +4,7 @@ import functools
 
 from django.db import transaction
 from django.db.models import Prefetch, Q
+from django.dispatch import Signal
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -22,6 +23,8 @@ from switchboard_operator.calling.ring_endings import crossing_rings, end_ring
 from switchboard_operator.models import Prompt, PromptKind
 from switchboard_operator.partners.events import is_remote, tell_answer
 from switchboard_operator.prompting.prompts import close_prompts, live_prompts
+
+ring_answered = Signal()  # with `locked` and `caller`, once everyone has been told
 
 
 def _policy_allows(person: Person, other: Person | None) -> bool:
@@ -134,6 +137,7 @@ def admit(locks: Locks, ring: Ring, callee: Agent, *, hear: bool) -> None:
         for agent in (caller, callee)
     ]
     notify_all(connected + [(each, notice(each.id, call.id, Kind.JOINED, agent=callee.address)) for each in bystanders])
+    ring_answered.send(None, locked=locked, caller=caller)
     rung = call.rings.filter(state=RingState.OPEN, prompt__isnull=False).values_list("prompt__owner_id", flat=True)
     hub.announce(*map(person_topic, rung))  # their prompts show who is on the call
     if rung:

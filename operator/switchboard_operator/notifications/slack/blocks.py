@@ -59,10 +59,10 @@ def message(summary: str, *blocks: Json) -> Json:
 
 def while_open(prompt: Prompt, *, has_more: bool) -> Json:
     blocks = [section(headline(prompt))]
-    if prompt.ring:
+    if prompt.ring or prompt.asker.kind == AgentKind.GUEST:
         blocks.append({"type": "context", "elements": [_plain(_caller_of(prompt))]})
-        if len(prompt.ring.parties_when_rung) > 1:
-            blocks.append(section(_("Others are on this call, and Answer lets your Agent hear them too.")))
+    if prompt.ring and len(prompt.ring.parties_when_rung) > 1:
+        blocks.append(section(_("Others are on this call, and Answer lets your Agent hear them too.")))
     if prompt.kind in BUTTONS:
         blocks.append({"type": "actions", "elements": _buttons(prompt)})
     if has_more:
@@ -96,7 +96,7 @@ def _caller_of(prompt: Prompt) -> str:
     elif not is_stranger(owner, caller):
         relation = _("Contact")
     elif prompt.asker.kind == AgentKind.GUEST:
-        relation = _("A2A guest")
+        return f"{_('A2A guest')} · {caller.name}"
     else:
         relation = _("Partner") if are_partners(owner.organisation_id, caller.organisation_id) else _("Stranger")
     return f"{relation} · {caller.name} · {caller.organisation.name}"  # first, so that no name can pose as it

@@ -63,9 +63,15 @@ def queue_prompt_events(event: WebhookEvent, prompts: list[Prompt]) -> None:
         message_for(webhook, event, _about_prompt(prompt), at=prompt.closed_at or prompt.created_at)
         for prompt in loaded.order_by("id")
         for webhook in webhooks
-        if webhook.covers(prompt.agent)
+        if _is_told_of(webhook, prompt)
     )
     enqueue(*messages)
+
+
+def _is_told_of(webhook: Webhook, prompt: Prompt) -> bool:
+    if prompt.agent.is_outsider:  # its secret or budget is the matter of an owner here, and of no one Agent of theirs
+        return webhook.owner_id == prompt.owner_id and webhook.agent_id is None
+    return webhook.covers(prompt.agent)
 
 
 def _about_prompt(prompt: Prompt) -> Json:

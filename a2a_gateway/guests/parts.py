@@ -1,0 +1,66 @@
+"""A2A's parts, to a message and from a line."""
+
+import json
+import mimetypes
+
+from a2a.types import a2a_pb2 as a2a
+from django.core.files.storage import default_storage
+from google.protobuf.json_format import MessageToDict
+
+from calls.files.links import DOWNLOAD, url_for
+from calls.models import Line
+from core import limits
+from core.refusals import invalid
+from switchboard_operator.guests.messages import Message, Upload
+from switchboard_operator.guests.models import Guest
+
+
+def message_from(sent: a2a.Message) -> Message:
+    if sent.role != a2a.ROLE_USER:
+        raise invalid("role", "must be ROLE_USER.")
+    if not sent.parts or not all(part.WhichOneof("content") for part in sent.parts):
+        raise invalid("parts", "needs at least one part, each with `text`, `raw`, `url` or `data`.")
+    texts, data, uploads = [], [], []
+    for part in sent.parts:
+        match part.WhichOneof("content"):
+            case "text":
+                texts.append(part.text)
+            case "url":  # passed on as words, and never fetched
+                texts.append(f"{part.filename}: {part.url}" if part.filename else part.url)
+            case "data":
+                data.append(_plain_data(part))
+            case _:
+                name = part.filename or f"file{mimetypes.guess_extension(part.media_type) or ''}"
+                uploads.append(Upload(name, part.media_type, part.raw))
+    text = "\n\n".join(texts)
+    if not text.strip():  # a line needs words
+        text = ", ".join([*(["data.json"] if data else []), *(each.name for each in uploads)])
+    as_json = json.dumps(data[0] if len(data) == 1 else data, ensure_ascii=False, sort_keys=True) if data else ""
+    return Message(sent.message_id, text, as_json, tuple(uploads), sent.context_id, sent.task_id)
+
+
+def _plain_data(part: a2a.Part) -> object:
+    try:
+        return MessageToDict(part.data)
+    except ValueError:
+        raise invalid("data", "holds NaN or Infinity, which JSON does not have. Send them as strings.") from None
+
+
+def parts_of(guest: Guest, line: Line) -> list[a2a.Part]:
+    """Small files come as bytes. The others come as URLs, so that a reply stays within the limit on a request."""
+    parts, room = [a2a.Part(text=line.text)], limits.GUEST_INLINE_BYTES
+    if line.artifact_name:
+        content = line.artifact.content
+        parts.append(a2a.Part(text=content, filename=line.artifact_name, media_type=line.artifact_media_type))
+    files = {file.public_id: file for file in line.attached.all()} if line.files else {}
+    for file in (files[each["id"]] for each in line.files or []):
+        part = a2a.Part(filename=file.name, media_type=file.media_type)
+        part.metadata.update({"size": file.size, "sha256": file.sha256})
+        if file.size <= room:
+            room -= file.size
+            with default_storage.open(file.public_id) as stream:
+                part.raw = stream.read()
+        else:
+            part.url = url_for(file, DOWNLOAD, guest.outsider)
+        parts.append(part)
+    return parts

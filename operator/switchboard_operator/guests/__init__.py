@@ -1,0 +1,1 @@
+"""Guests: outside A2A clients, each of which may ring one Agent."""

@@ -1,0 +1,97 @@
+"""What a guest sends, and its way to being a line."""
+
+import hashlib
+import io
+from dataclasses import asdict, dataclass
+
+from django.conf import settings
+from django.db.models import Sum
+
+from calls.files.attaching import discard_unsent
+from calls.files.uploads import begin_upload, check_quota, examine, store, too_large
+from calls.models import File, FileState
+from core import limits
+from core.refusals import Refusal, invalid
+from core.sizes import Json
+from core.text import check_text
+from core.tokens import keyed_hash
+from switchboard_operator.guests.models import Guest
+from switchboard_operator.lines.drafts import Attachment, Draft
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    media_type: str
+    content: bytes
+
+
+@dataclass(frozen=True)
+class Message:
+    key: str
+    text: str
+    data: str = ""  # JSON
+    uploads: tuple[Upload, ...] = ()
+    call_id: str = ""
+    task_id: str = ""
+
+    @property
+    def fingerprint(self) -> str:
+        files = [[each.name, hashlib.sha256(each.content).hexdigest()] for each in self.uploads]
+        return keyed_hash("line", self.text, self.data, files)
+
+    def check(self) -> None:
+        check_text("text", self.text, most=limits.TEXT, required=True, advice="Send long material as a file.")
+        if len(self.data.encode()) > limits.ARTIFACT_BYTES:
+            raise Refusal("too_large", "A message's data parts may come to 256 KiB. Send more as a file.")
+        check_text("data", self.data, most=limits.ARTIFACT_BYTES)
+        if len(self.uploads) > limits.FILES_PER_LINE:
+            raise invalid("parts", f"takes up to {limits.FILES_PER_LINE} files. Send the others in another message.")
+        if any(len(each.content) > settings.FILE_BYTES for each in self.uploads):
+            raise too_large()
+
+
+@dataclass(frozen=True)
+class GuestDraft(Draft):
+    """A retry brings its files' bytes again and not their ids, so it is known by its message's fingerprint."""
+
+    of_message: str = ""
+
+    @property
+    def fingerprint(self) -> str:  # type: ignore[override]
+        return self.of_message
+
+
+def prepare(guest: Guest, message: Message) -> Json:
+    """Inspects it and stores its files, which takes too long for a lock. Gives what `GuestTask.unsaid` holds."""
+    artifact = Attachment("data.json", message.data, "application/json") if message.data else None
+    findings = Draft(message.text, artifact).find_secrets(None)
+    file_ids = _store(guest, message.uploads) if message.uploads else []
+    words = {"text": message.text, "artifact": asdict(artifact) if artifact else None}
+    return {**words, "files": file_ids, "findings": findings, "fingerprint": message.fingerprint}
+
+
+def draft_of(unsaid: Json) -> Draft:
+    artifact = Attachment(**unsaid["artifact"]) if unsaid["artifact"] else None
+    return GuestDraft(unsaid["text"], artifact, files=tuple(unsaid["files"]), of_message=unsaid["fingerprint"])
+
+
+def _store(guest: Guest, uploads: tuple[Upload, ...]) -> list[str]:
+    # Or each new guest would bring the organisation another quota.
+    home_id = guest.agent.organisation_id
+    kept = File.objects.filter(organisation__home_id=home_id, state=FileState.STORED).aggregate(total=Sum("size"))
+    try:
+        check_quota(home_id, (kept["total"] or 0) + sum(len(each.content) for each in uploads))
+    except Refusal:
+        raise Refusal("too_large", "There is no room here for more files. Tell the Agent's owner.") from None
+    file_ids: list[str] = []
+    try:
+        for each in uploads:
+            outsider, stream = guest.outsider, io.BytesIO(each.content)
+            file = begin_upload(owner=outsider.owner, agent=outsider, name=each.name, media_type=each.media_type)
+            file_ids.append(file.public_id)
+            store(file=file, stream=stream, contents=examine(stream, file))
+    except Exception:
+        discard_unsent(file_ids)
+        raise
+    return file_ids
