@@ -88,6 +88,9 @@ ROUTE_TABLE = {
     "GET services/": (OWN_ADMIN, None),
     "POST services/": (OWN_ADMIN, {"name": "Another", "card_url": "{card_url}"}),
     "DELETE services/{service}/": (ADMIN, None),
+    "GET partners/": (OWN_ADMIN, None),
+    "POST partners/": (OWN_ADMIN, {}),
+    "POST partners/{partnership}/rotate/": (ADMIN, None),
     "GET projects/": (ANYONE, None),
     "POST projects/": (OWN_ADMIN, {"name": "Another"}),
     "GET projects/{project}/": (ORGANISATION, None),
@@ -110,6 +113,7 @@ ROUTE_TABLE = {
     # Last, since they end what the others look at.
     "POST audit/erasure-requests/{request}/": (ADMIN, {"accept": False}),
     "DELETE audit/lines/{line}/": (ADMIN, None),
+    "DELETE partners/{partnership}/": (ADMIN, None),
     "DELETE blocks/{block}/": (OWNER, None),
     "DELETE contacts/{contact}/": (OWNER, None),
     "POST calls/{call}/hang-up/": (OWNER, {}),

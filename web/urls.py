@@ -14,6 +14,7 @@ from web.pages import (
     erasing,
     files,
     invitations,
+    partner_links,
     placing,
     projects,
     webhooks,
@@ -99,5 +100,6 @@ urlpatterns = [
     re_path(r"^scim/v2(?:/(?P<path>.*))?$", scim),
     path("admin/", admin.site.urls),
     path("join/<token>/", invitations.join),
+    re_path(r"^partners/join/(?P<token>[\w-]{1,100})/?$", partner_links.explain),
     path("invite/<code>/", contacts.invite, name="invite"),
 ]

@@ -17,7 +17,7 @@ from web.pages.base import status_for_form
 PAGE = "admin:accounts_partnership_changelist"
 
 # In the page's order. Each is a module of `web.admin`, as in `sign_in`, with a template in admin/partners/.
-_SECTIONS: list[str] = ["services"]
+_SECTIONS = ["pairing", "services"]
 
 
 def show(request: HttpRequest, **overrides: Any) -> HttpResponse:

@@ -8,6 +8,7 @@ from django.db.models import Q
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from accounts.events import OPERATOR
 from accounts.models import ALLOWANCES, Event, ExternalCalls, Organisation, ReviewOutgoing, Role, TokenScope
 from agents.models import Agent, AutoAnswer
 from core.searching import normalise
@@ -62,6 +63,12 @@ SENTENCES = {
     "monitor.stopped": _("%(actor)s stopped the Monitor of %(subject)s."),
     "organisation.deleted": _("%(actor)s deleted the organisation."),
     "organisation.exported": _("%(actor)s exported the whole organisation."),
+    "partner.added": _("%(name)s (%(subject)s) became a partner."),
+    "partner.ended": _("%(actor)s ended the partnership with %(name)s (%(subject)s)."),
+    "partner.link_made": _("%(actor)s made a partner link."),
+    "partner.link_withdrawn": _("%(actor)s withdrew a partner link."),
+    "partner.restored": _("The server of the partner %(name)s (%(subject)s) was restored from a backup."),
+    "partner.rotated": _("%(actor)s replaced the credentials for the partner %(name)s (%(subject)s)."),
     "password.changed": _("%(actor)s changed their password."),
     "password.reset": _("%(actor)s reset their password with a link sent by email."),
     "password.set_on_server": _("Whoever runs this server set a new password for %(subject)s."),
@@ -197,6 +204,12 @@ def _wording(event: Event) -> object:
             return _("%(actor)s turned auto-answer on for rings from %(subject)s.")
         case "contact.changed" if details.get("auto_answer") is False:
             return _("%(actor)s turned auto-answer off for rings from %(subject)s.")
+        case "partner.ended" if event.actor == OPERATOR:
+            return _("%(name)s (%(subject)s) ended the partnership.")
+        case "partner.rotated" if event.actor == OPERATOR:
+            return _("The credentials for the partner %(name)s (%(subject)s) were replaced.")
+        case "partner.restored" if details.get("whose") == "ours":
+            return _("This server was restored from a backup, which the partner %(name)s (%(subject)s) is told.")
         case "project.role_changed" if details.get("role") is None:
             return _("%(actor)s took %(agent)s off the project %(subject)s.")
         case "project.role_changed" if not details["role"]:

@@ -27,7 +27,7 @@ _STAYS_AT_ONCE = 50  # on open calls, ended while the admin waits; the worker be
 def delete_organisation(*, by: Person, code: str) -> None:
     """`code` is the organisation's, as the admin typed it. The door has had them confirm their sign-in."""
     if _stop(by, code):
-        stays = Party.objects.filter(agent__organisation_id=by.organisation_id, left_at=None)
+        stays = Party.objects.filter(agent__organisation__in=with_outsiders(by.organisation_id), left_at=None)
         for agent in Agent.objects.filter(id__in=list(stays.values_list("agent_id", flat=True)[:_STAYS_AT_ONCE])):
             retire_agent(agent=agent, by=by)
 

@@ -131,7 +131,7 @@ def _remove_files(deletion: Deletion) -> Batches:
 
 def _remove_the_rest(deletion: Deletion) -> Batches:
     organisation = deletion.organisation
-    agents, people = _agents(deletion), _people(deletion)
+    agents, people, side = _agents(deletion), _people(deletion), with_outsiders(organisation.id).values("id")
     # A private message on a shared call stays as an empty row, since a tombstone that others check lists it.
     notices = Line.objects.filter(written_for__in=agents).exclude(kind=Kind.MESSAGE, call__isnull=False)
     about_it = {"content_type": ContentType.objects.get_for_model(Organisation), "object_id": str(organisation.id)}
@@ -143,11 +143,12 @@ def _remove_the_rest(deletion: Deletion) -> Batches:
         notices,
         App.objects.filter(owner__in=people),
         *(model.objects.filter(organisation=organisation) for model in (Project, Invitation)),
-        *(model.objects.filter(organisation_id=organisation.id) for model in (Message, Destination)),
+        *(model.objects.filter(organisation_id__in=side) for model in (Message, Destination)),
+        *(f.model._base_manager.filter((f"{f.name}__in", agents)) for f in references_to(Agent, models.CASCADE)),
         Block.objects.filter(blocked__in=people),
         LogEntry.objects.filter(user__in=people),
         LogEntry.objects.filter(**about_it),
-        Event.objects.filter(organisation__in=with_outsiders(organisation.id)),
+        Event.objects.filter(organisation__in=side),
         *(f.model._base_manager.filter((f.name, organisation.id)) for f in references_to(Organisation, models.CASCADE)),
     )
 
