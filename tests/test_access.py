@@ -5,6 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from accounts.models import Organisation
+from accounts.partners import Partnership
+from agents.outsiders import add_outside_organisation
 from mcp_gateway.tools import TOOLS
 from web.api.schema import schema
 from web.api.urls import no_such_route, urlpatterns
@@ -154,6 +157,9 @@ def scene(settings, scripted_service, maya, priya, callee):
         "leaked": owner.add_app().id,
         "contact": owner.all("contacts/")[0]["id"],
     }
+    home = Organisation.objects.get(code=maya.code)
+    elsewhere = {"partner": add_outside_organisation(home=home, name="Elsewhere"), "url": "http://127.0.0.1"}
+    things["partnership"] = Partnership.objects.create(organisation=home, **elsewhere).public_id
     callee.owner.api("DELETE", f"audit/lines/{callee.say('Regretted')['id']}/")
     things["request"] = maya.all("audit/erasure-requests/")[0]["id"]
     return SimpleNamespace(people=people, chats=chats, things=things, partner=callee)

@@ -15,8 +15,10 @@ from django.apps import apps
 from django.urls import URLResolver, get_resolver, resolve
 from django.utils import timezone
 
-from accounts.models import Domain, Invitation, Person
+from accounts.models import Domain, Invitation, Organisation, Person
+from accounts.partners import Partnership
 from agents.models import Agent, App
+from agents.outsiders import add_outside_organisation
 from projects.models import Project
 from switchboard_operator.emails.models import EmailLink
 from switchboard_operator.models import Webhook
@@ -94,6 +96,16 @@ def ask_to_erase(scene):
     scene.priya.api("DELETE", f"audit/lines/{scene.priya.all('audit/lines/')[0]['id']}/")
 
 
+def make_partner_link(scene):
+    scene.things["partner_link"] = scene.priya.api("POST", "partners/")["link"]
+
+
+def add_partner_elsewhere(scene):
+    home = Organisation.objects.get(id=scene.things["acme"])
+    elsewhere = {"partner": add_outside_organisation(home=home, name="Elsewhere"), "url": "http://127.0.0.1"}
+    scene.things["partnership"] = Partnership.objects.create(organisation=home, **elsewhere).public_id
+
+
 def send_slack_code(scene):
     owner = scene.caller.owner
     scene.slack.command(owner, scene.slack.code_for(owner), "UMAYA")
@@ -109,6 +121,7 @@ def prove_domain(scene):
 
 
 CALL, AGENT, PROJECT = "/calls/{call}/", "/agents/planner/", "/admin/projects/project/{project}/change/"
+PARTNERS = "/admin/accounts/partnership/"
 RETENTION = "/admin/calls/erasurerequest/"
 NEW_PASSWORD = {"password1": "another good password", "password2": "another good password"}
 TABLE = [
@@ -170,6 +183,12 @@ TABLE = [
     Act("/admin/accounts/domain/", "{domain}/remove/"),
     Act("/admin/accounts/domain/", "/scim/token/"),
     Act("/admin/accounts/domain/", "/scim/revoke/"),
+    Act(PARTNERS, "/links/", adds=True),
+    Act(PARTNERS, "/withdraw/"),
+    Act(PARTNERS, "/complete/", {"link": "{partner_link}"}, before=make_partner_link),
+    Act(PARTNERS, "{partnership}/check/", before=add_partner_elsewhere, adds=True),
+    Act(PARTNERS, "{partnership}/rotate/", adds=True),
+    Act(PARTNERS, "{partnership}/end/"),
     Act(RETENTION, "/answer/", before=ask_to_erase),
     Act("/audit/lines/", "/erase/", adds=True),  # the page that it leads back to logs a read
     Act(RETENTION, "/save/", asks={"retention_days": "30"}, having="retention_days"),

@@ -25,7 +25,8 @@ def test_one_link_pairs_two_organisations_once(site, clock, maya, noor, omar, pr
     withdrawn = make_link(maya)
     assert "no longer works" in maya.pages.submit(re.search(r'"(\S+/withdraw/)"', maya.pages.text(PAGE))[1]).text
     expired = make_link(maya)
-    clock.skip(days=8)
+    clock.skip(days=15)
+    maya.pages.sign_in(maya.email)
     link = make_link(maya)
     token = urlsplit(link).path.split("/")[-2]
 

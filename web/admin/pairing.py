@@ -17,7 +17,7 @@ from accounts.models import Person
 from accounts.partners import Partnership
 from accounts.people import check_admin
 from core.refusals import Refusal
-from outbox.queue import last_attempts
+from outbox.models import Attempt
 from switchboard_operator.partners import pairing
 from web.admin.partners import PAGE, show
 from web.admin.scoping import admin_of, site
@@ -42,7 +42,9 @@ def _with_health(partnership: Partnership) -> dict[str, Any]:
         "partnership": partnership,
         "server": urlsplit(partnership.url).netloc,
         "waiting": pairing.count_waiting(partnership),
-        "attempts": last_attempts(partnership.destination)[:_ATTEMPTS_SHOWN],
+        "attempts": Attempt.objects.filter(destination__organisation_id=partnership.partner_id).order_by("-id")[
+            :_ATTEMPTS_SHOWN
+        ],
     }
 
 

@@ -16,6 +16,7 @@ from core.id_lists import listed
 from core.refusals import Refusal
 from switchboard_operator.erasing.copies import erase_copies
 from switchboard_operator.erasing.withdrawing import drop_held, open_items, take_from_inboxes
+from switchboard_operator.partners.outcomes import give_up_on
 
 
 @dataclass
@@ -74,6 +75,7 @@ def erase_lines(*, organisation_id: int, line_ids: Collection[int], cause: Cause
 
     standings = _standings(organisation_id, line_ids)
     if held := {line_id: each.call_id for line_id, each in standings.items() if each.is_held}:
+        give_up_on(held, locks)
         drop_held(locks, organisation_id, held)
         standings = _standings(organisation_id, line_ids)
     if not standings:

@@ -10,6 +10,7 @@ from accounts.invitations import open_invitations
 from accounts.leaving.models import Deletion
 from accounts.leaving.seals import deletion_facts, was_deleted
 from accounts.models import Organisation, Person, person_topic
+from accounts.partners import live_partnerships
 from accounts.people import check_admin
 from agents.models import Agent, agent_topic
 from agents.outsiders import with_outsiders
@@ -19,6 +20,7 @@ from core.refusals import invalid
 from switchboard_operator.leaving.dismantling import STAGES
 from switchboard_operator.leaving.people import check_no_hold
 from switchboard_operator.leaving.removing import references_to
+from switchboard_operator.partners.ending import end_for
 from switchboard_operator.retiring import retire_agent
 
 _STAYS_AT_ONCE = 50  # on open calls, ended while the admin waits; the worker begins with the rest
@@ -27,6 +29,8 @@ _STAYS_AT_ONCE = 50  # on open calls, ended while the admin waits; the worker be
 def delete_organisation(*, by: Person, code: str) -> None:
     """`code` is the organisation's, as the admin typed it. The door has had them confirm their sign-in."""
     if _stop(by, code):
+        for partnership in live_partnerships().filter(organisation_id=by.organisation_id).order_by("id"):
+            end_for(partnership, by)
         stays = Party.objects.filter(agent__organisation__in=with_outsiders(by.organisation_id), left_at=None)
         for agent in Agent.objects.filter(id__in=list(stays.values_list("agent_id", flat=True)[:_STAYS_AT_ONCE])):
             retire_agent(agent=agent, by=by)

@@ -16,7 +16,7 @@ from django.utils.translation import gettext as _
 
 from accounts.leaving.models import Deletion
 from accounts.models import Block, Event, EventLog, Invitation, Organisation, Person
-from accounts.partners import Partnership
+from accounts.partners import Partnership, live_partnerships
 from agents.models import Acquaintance, Agent, App, Binding, Guidance
 from agents.outsiders import with_outsiders
 from calls.files.attaching import delete_unsent
@@ -34,9 +34,12 @@ from switchboard_operator.leaving.removing import ROWS_AT_ONCE, references_to, r
 from switchboard_operator.leaving.renaming import begin_renaming
 from switchboard_operator.leaving.traces import as_a_contact, in_stretches
 from switchboard_operator.models import Caution, Prompt
+from switchboard_operator.partners.ending import end_for
 from switchboard_operator.retiring import retire_agent
 
 Batches = Iterator[object]
+
+_LAST = "outsiders"
 
 
 def _ids(rows: QuerySet[Any]) -> Iterator[list[Any]]:
@@ -62,7 +65,21 @@ def _people(deletion: Deletion) -> QuerySet[Person]:
     return Person.objects.filter(organisation__in=with_outsiders(deletion.organisation_id))
 
 
+def _goodbyes(deletion: Deletion) -> QuerySet[Message]:
+    """They tell partners' servers that it has ended. The outbox gives one up after three days."""
+    theirs = deletion.organisation.partnerships.exclude(url="").values("partner_id")
+    return Message.objects.filter(organisation_id__in=theirs, subject="end")
+
+
+def is_waiting(deletion: Deletion) -> bool:
+    """Its last stage removes the addresses and tokens that its goodbyes need."""
+    return deletion.stage == _LAST and _goodbyes(deletion).exists()
+
+
 def _retire_agents(deletion: Deletion) -> Batches:
+    for partnership in live_partnerships().filter(organisation=deletion.organisation).order_by("id"):
+        end_for(partnership, deletion.by)
+        yield True
     agents = _agents(deletion).filter(retired_at=None)
     on_calls = Exists(Party.objects.filter(agent=OuterRef("pk"), left_at=None))
     for first in (agents.filter(on_calls), agents):
@@ -116,7 +133,7 @@ def _remove_record(deletion: Deletion) -> Batches:
     yield from _remove(_calls_without(others, organisation))
     yield from erasing_before(organisation, timezone.now(), Cause.DELETION)
     # Those that it shared only with organisations that went before it.
-    yield from _remove(_calls_without(others.exclude(deletion__stage=""), organisation))
+    yield from _remove(_calls_without(others.exclude(deletion__stage__in=["", _LAST]), organisation))
 
 
 def _remove_files(deletion: Deletion) -> Batches:
@@ -143,7 +160,7 @@ def _remove_the_rest(deletion: Deletion) -> Batches:
         notices,
         App.objects.filter(owner__in=people),
         *(model.objects.filter(organisation=organisation) for model in (Project, Invitation)),
-        *(model.objects.filter(organisation_id__in=side) for model in (Message, Destination)),
+        Message.objects.filter(organisation_id__in=side).exclude(id__in=_goodbyes(deletion).values("id")),
         *(f.model._base_manager.filter((f"{f.name}__in", agents)) for f in references_to(Agent, models.CASCADE)),
         Block.objects.filter(blocked__in=people),
         LogEntry.objects.filter(user__in=people),
@@ -158,7 +175,6 @@ def _leave_shells(deletion: Deletion) -> Batches:
     agents, outside = _agents(deletion), organisation.outsiders.all()
     agents.exclude(sponsor=None).update(sponsor=None)
     yield from _remove(unreferenced(agents), unreferenced(_people(deletion)))
-    yield from _remove(EventLog.objects.filter(organisation__in=outside), unreferenced(outside))
     for ids in _ids(outside):
         for each in ids:
             yield outside.filter(id=each).update(name=name_for_deleted(each))
@@ -166,6 +182,18 @@ def _leave_shells(deletion: Deletion) -> Batches:
         Acquaintance.objects.filter(other_id__in=ids).update(purpose="")
         yield Agent.objects.filter(id__in=ids).update(purpose="", listed=False)
     save_fields(organisation, name=name_for_deleted(organisation.id), patterns=None, retention_days=None)
+    scrub_log()
+
+
+def _remove_outsiders(deletion: Deletion) -> Batches:
+    organisation = deletion.organisation
+    outside, side = organisation.outsiders.all(), with_outsiders(organisation.id).values("id")
+    yield from _remove(
+        organisation.partnerships.all(),
+        *(model.objects.filter(organisation_id__in=side) for model in (Message, Destination)),
+        EventLog.objects.filter(organisation__in=outside),
+        unreferenced(outside),
+    )
     scrub_log()
 
 
@@ -178,12 +206,13 @@ STAGES: dict[str, Callable[[Deletion], Batches]] = {
     "files": _remove_files,
     "rest": _remove_the_rest,
     "shells": _leave_shells,
+    _LAST: _remove_outsiders,
 }
 
 
 def dismantle(deletion: Deletion) -> Batches:
     """From the stage that it had reached."""
     stages = [*STAGES, ""]
-    while deletion.stage:
+    while deletion.stage and not is_waiting(deletion):
         yield from STAGES[deletion.stage](deletion)
         save_fields(deletion, stage=stages[stages.index(deletion.stage) + 1])

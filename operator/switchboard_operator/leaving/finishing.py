@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from accounts.leaving.models import Deletion
 from accounts.leaving.seals import was_deleted
 from core.sweeping import give_way, report
-from switchboard_operator.leaving.dismantling import dismantle
+from switchboard_operator.leaving.dismantling import dismantle, is_waiting
 from switchboard_operator.leaving.renaming import due_renamings, renaming_in_batches
 
 _Job = tuple[str, int]  # what it is, and for which organisation
@@ -34,5 +34,5 @@ def _jobs() -> Iterator[tuple[_Job, Iterator[object]]]:
     for organisation_id in set(due_renamings().values_list("organisation_id", flat=True)):
         yield ("renaming", organisation_id), renaming_in_batches(organisation_id)
     for deletion in Deletion.objects.exclude(stage=""):
-        if was_deleted(deletion.organisation_id):
+        if was_deleted(deletion.organisation_id) and not is_waiting(deletion):
             yield ("deletion", deletion.organisation_id), dismantle(deletion)

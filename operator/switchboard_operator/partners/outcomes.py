@@ -1,6 +1,6 @@
 """What became of our lines on the other server. Its word may come after the call has ended."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -10,20 +10,22 @@ from agents.identity import lock_agents
 from agents.models import Agent
 from calls.deliveries import deliver
 from calls.items import notify, write_status
-from calls.locking import LockedCall, lock_call
+from calls.locking import LockedCall, Locks
 from calls.models import Delivery, Item, Kind, Outcome, Party
 from calls.notices import Activity, Reason
 from core.hub import hub
+from core.id_lists import listed
 from core.saving import save_fields
 from switchboard_operator.partners.events import awaiting_word, is_remote
 
 
-def _with_leavers(locked: LockedCall) -> LockedCall:
+def _with_leavers(locked: LockedCall, held: Mapping[int, Agent] | None = None) -> LockedCall:
+    """An Agent that is `held` already keeps its one copy, whose counters may have moved."""
     if locked.parties:
         return locked
     stays = {party.agent_id: party for party in Party.objects.filter(call=locked.call, is_latest=True)}
     for agent in lock_agents(stays):
-        stays[agent.id].agent = agent
+        stays[agent.id].agent = (held or {}).get(agent.id, agent)
     return LockedCall(locked.call, stays)
 
 
@@ -62,11 +64,11 @@ def give_up(locked: LockedCall, deliveries: QuerySet[Delivery], reason: Reason =
             _drop(locked, delivery, reason)
 
 
-def give_up_on(line_ids: Collection[int], locked_calls: dict[int, LockedCall] | None = None) -> None:
-    """For lines that are being erased. Pass the calls if they are locked, so that their Agents' counters stay true."""
-    deliveries = awaiting_word().filter(line_id__in=line_ids)
+def give_up_on(line_ids: Collection[int], locks: Locks) -> None:
+    """For lines that are being erased. `locks` holds their calls."""
+    deliveries = awaiting_word().filter(line_id__in=listed(line_ids))
     for call_id in sorted(set(deliveries.values_list("call_id", flat=True))):
-        give_up((locked_calls or {}).get(call_id) or lock_call(call_id), deliveries)
+        give_up(_with_leavers(locks.calls[call_id], locks.agents), deliveries)
 
 
 def note_receipt(locked: LockedCall, reader: Agent, line_ids: list[str]) -> None:
