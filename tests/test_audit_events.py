@@ -20,7 +20,7 @@ SOURCES = ["accounts", "agents", "calls", "config", "mcp_gateway", "operator", "
 def kinds_in_the_source():
     """Every string shaped like a kind, in a module that records events. Some kinds get there through a variable."""
     for path in (path for folder in SOURCES for path in (Path(__file__).parent.parent / folder).rglob("*.py")):
-        if re.search(r"\b(record_act|record_event|admit_auditor)\(", source := path.read_text()):
+        if re.search(r"\b(record|record_act|record_event|admit_auditor)\(", source := path.read_text()):
             nodes = list(ast.walk(ast.parse(source)))
             lookups = [node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == "source"]
             texts = (str(node.value) for node in nodes if isinstance(node, ast.Constant) and node not in lookups)

@@ -238,7 +238,7 @@ NO_ROW = {
     "accounts/sso/": "it only leads to the provider, whose answer works once",
     "audit/$": "it only reads the record, and a reload must read it again",
     r"api/|identity/o/api/|claude-code/|slack/|.?scim/|.{1,2}well-known/|metrics": "for programs",
-    "for-agents|join/|accounts/2fa/recovery-codes/$": "it only shows a page",
+    "for-agents|(partners/)?join/|accounts/2fa/recovery-codes/$": "it only shows a page",
     r"accounts/(\(\?:)?(email/|confirm-email/|reauthenticate/code/|login/code/|password/set/)": "it only redirects",
 }
 

@@ -35,7 +35,7 @@ def test_one_link_pairs_two_organisations_once(site, clock, maya, noor, omar, pr
     assert token not in maya.pages.text(PAGE) and tables_holding(token) == set()
     for admin, bad in [(maya, link), *((omar, each) for each in (withdrawn, expired, "hello", "", "\0", "http://["))]:
         assert admin.request("POST", "partners/", {"link": bad}).status_code in (400, 404, 409), bad
-    assert "errorlist" in omar.pages.submit(f"{PAGE}complete/", link=withdrawn).text
+    assert "Ask for a new one" in omar.pages.submit(f"{PAGE}complete/", link=withdrawn).text
     assert [noor.pages.get(PAGE).status_code, noor.pages.submit(f"{PAGE}links/").status_code] == [403, 403]
 
     assert "Acme is now a partner" in omar.pages.submit(f"{PAGE}complete/", link=f" {link}\n").text

@@ -5,7 +5,7 @@ import json
 from core.tokens import new_id
 from outbox.partners import EXTENSION, PATH
 from switchboard_operator.partners import direct
-from tests.support.in_process import until
+from tests.support.in_process import eventually
 from tests.support.receivers import Receiver
 
 
@@ -24,12 +24,12 @@ def line(text="Hello", **fields):
 
 class Peer(Receiver):
     def __init__(self, site, code):
-        super().__init__(self._acknowledge)
+        super().__init__(self.acknowledge)
         self.site, self.code, self.token, self.heard = site, code, "", []
         self.address, self.server_url = f"buyer@{code}.switchboard", f"http://127.0.0.1:{self.port}"
         self.sent = {}  # the ids of each call's events
 
-    def _acknowledge(self, request):
+    def acknowledge(self, request):
         data, reply = request.json()["params"]["message"]["parts"][0]["data"], {}
         self.heard.append(data)
         if data["op"] == "events":
@@ -87,4 +87,4 @@ def link_token(admin):
 
 
 def settle():
-    until(direct.is_idle)
+    eventually(direct.is_idle)
