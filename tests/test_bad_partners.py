@@ -78,6 +78,22 @@ def test_a_partner_speaks_only_for_itself(site, maya, omar, zebra, caller, peer,
     assert "intact" in site.command("verify_record")
 
 
+def test_a_link_to_a_server_that_answers_badly_pairs_nobody(site, settings, maya):
+    with Peer(site, "zebra234") as other:
+        link = f"{other.server_url}/partners/join/sbl_{'a' * 32}/"
+        assert maya.request("POST", "partners/", {"link": link}).status_code == 400 and other.received == []
+        settings.PRIVATE_HOSTS = ["127.0.0.1"]
+        bodies = [b"<b>Mine</b>", b"[]", b'{"error": {"data": [{"reason": "<b>Mine</b>"}]}}', b'{"result": 1}']
+        with changing_nothing():
+            for answer in (401, 500, *((200, {}, body) for body in bodies)):
+                other.script = [answer]
+                refused = maya.request("POST", "partners/", {"link": link})
+                assert refused.is_client_error and "Mine" not in refused.text, answer
+
+        assert maya.api("POST", "partners/", link=link)["name"] == "Zebra Ltd"
+        assert other.ask({"op": "end"}) == {}
+
+
 def test_a_partner_cannot_learn_whether_an_address_exists(maya, zebra, caller):
     calls = [zebra.ring(address) for address in (caller.address, f"nobody@{maya.code}.switchboard")]
     inbox = maya.pages.text("/")

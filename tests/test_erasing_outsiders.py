@@ -25,7 +25,7 @@ def send_file(zebra, call, content):
     return offer["id"]
 
 
-def test_a_partner_elsewhere_keeps_no_bytes_alive(site, clock, maya, zebra, caller, peer):
+def test_a_partner_elsewhere_keeps_no_bytes_alive(site, clock, maya, zebra, caller):
     call = zebra.calls(caller, title="Okapi")
     zebra.tell(call, theirs := line("Quagga", files=[send_file(zebra, call, b"Quagga")]))
     ours = caller.say("Quagga")["id"]
@@ -78,7 +78,7 @@ def test_the_page_shows_a_failing_link_and_a_restore(clock, maya, zebra, caller)
     assert zebra.ask({"op": "end"}) == {} and maya.all("partners/") == []
 
 
-def test_deleting_an_organisation_takes_its_outsiders_and_tells_its_partners(site, clock, maya, omar, zebra, caller):
+def test_deleting_an_organisation_takes_its_outsiders_and_tells_its_partners(site, clock, maya, zebra, caller):
     call = zebra.calls(caller, title="Zebra")
     zebra.tell(call, line("Zebra", files=[send_file(zebra, call, b"Zebra")])), send_file(zebra, call, b"Zebra unsent")
     caller.say("Zebra"), zebra.ring(f"nobody@{maya.code}.switchboard", title="Zebra")

@@ -34,6 +34,9 @@ class Peer(Receiver):
         self.heard.append(data)
         if data["op"] == "events":
             reply = {"received": data["after"] + len(data["events"]), "received_id": data["events"][-1]["id"]}
+        elif data["op"] == "pair":
+            self.token = data["token"]
+            reply = {name: value for name, value in self.introduction().items() if name not in ("op", "url")}
         elif data["op"] == "check":
             reply = {"restored_at": None, "out_of_step": []}
         return 200, {}, json.dumps({"result": {"message": {"parts": [{"data": reply}]}}}).encode()

@@ -20,7 +20,7 @@ from outbox.partners import Refused, ask
 from switchboard_operator.notifications.subjects import id_in
 from switchboard_operator.partners import shapes
 from switchboard_operator.partners.closing import close_all, close_call, queue_request, unsettled_calls
-from switchboard_operator.partners.credentials import finish_rotation, rotate_credentials
+from switchboard_operator.partners.credentials import count_change, finish_rotation, rotate_credentials
 from switchboard_operator.partners.events import awaiting_word
 from switchboard_operator.partners.health import note_failure, note_restores, note_success
 
@@ -52,6 +52,8 @@ def queue_due_checks() -> None:
 
 def answer_check(*, partnership: Partnership, request: shapes.Check) -> Json:
     """The other server cannot have got further than this one, unless this one has lost its memory."""
+    if request.restored_at not in (None, partnership.their_restore):
+        count_change(partnership)
     note_restores(partnership, request.restored_at)
     ours = partnership.calls.filter(call__public_id__in=[each.call for each in request.calls], closed_at=None)
     known = {row[0]: row[1:] for row in ours.values_list("call__public_id", "queued", "received")}

@@ -12,10 +12,13 @@ from django.utils.translation import gettext as _
 from accounts.models import Person
 from accounts.partners import Partnership, live_partnerships
 from accounts.people import check_admin
+from core import limits
+from core.rate_limits import count_against
 from core.refusals import Refusal
 from core.saving import save_fields
 from core.secrets import encrypt
 from core.tokens import Prefix, digest, new_token
+from outbox.models import Message
 from outbox.queue import retry_now
 from switchboard_operator.partners.closing import queue_request
 from switchboard_operator.partners.ending import record
@@ -35,11 +38,12 @@ def rotate_credentials(*, partnership: Partnership, by: Person | None, renew: bo
     locked = live_partnerships().select_for_update(no_key=True).filter(id=partnership.id).exclude(url="").first()
     if locked is None:
         raise Refusal("conflict", _("Only a partner on another server has credentials to replace."))
-    if not locked.next_digest:
+    if is_new := not locked.next_digest:
         token = new_token(Prefix.PARTNER)
         save_fields(locked, next_digest=digest(token), next_token=encrypt(token))
         record(locked, "partner.rotated", by)
-    queue_request(locked, {"op": "credential", "renew": renew})
+    if is_new or not Message.objects.filter(destination=locked.destination, data__renew=renew).exists():
+        queue_request(locked, {"op": "credential", "renew": renew})
     transaction.on_commit(lambda: retry_now(locked.destination))
 
 
@@ -49,8 +53,15 @@ def finish_rotation(partnership: Partnership, token: str) -> None:
     rotating.update(their_digest=digest(token), next_digest=None, next_token="", rotated_at=timezone.now())
 
 
+def count_change(partnership: Partnership) -> None:
+    """Or a partner could fill our event log, which nothing can be taken out of."""
+    key = f"partner-changes:{partnership.public_id}"
+    count_against(key, most=limits.PARTNER_CHANGES_A_MINUTE, what="That is too many restores and new tokens.")
+
+
 @transaction.atomic
 def take_credential(*, partnership: Partnership, token: str, renew: bool) -> None:
     save_fields(partnership, our_token=encrypt(token))
     if renew:
+        count_change(partnership)
         rotate_credentials(partnership=partnership, by=None, renew=False)

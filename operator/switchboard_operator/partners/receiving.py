@@ -62,6 +62,8 @@ def receive_events(*, partnership: Partnership, request: shapes.Events) -> Json:
     if remote_call.closed_at or known < 0 or (known < len(ids) and ids[known] != remote_call.received_id):
         raise out_of_step()
     if new := request.events[known:]:
+        if remote_call.queued - remote_call.acknowledged >= limits.PARTNER_EVENTS_UNTAKEN:  # each line adds an outcome
+            raise rate_limited("Take this server's events for the call first.", 10)
         for event in new:
             with batch():
                 locked = _apply(partnership, locked, event)

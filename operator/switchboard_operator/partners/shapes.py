@@ -1,5 +1,6 @@
 """What a partner's server may send. It is untrusted, so every field is bounded and an unknown one is refused."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
@@ -31,6 +32,8 @@ IdOrNone = Annotated[str, Field(pattern="^([a-z2-7]{16})?$")]
 Address = Annotated[str, Field(pattern=f"^{ADDRESS.pattern}$")]
 Token = Annotated[str, Field(pattern="^[A-Za-z0-9_-]{24,200}$")]
 Number = Annotated[int, Field(ge=0, lt=2**53)]
+# Near either end of the calendar, a change of time zone overflows.
+Moment = Annotated[AwareDatetime, Field(gt=datetime(2000, 1, 1, tzinfo=UTC), lt=datetime(3000, 1, 1, tzinfo=UTC))]
 Label = Annotated[str, _text(limits.LABEL), Storable]
 Name = Annotated[str, _text(limits.NAME, 1), Storable, AfterValidator(lambda name: " ".join(name.split()) or "?")]
 
@@ -135,12 +138,12 @@ class Position(Shape):
 
 class Check(Shape):
     op: Literal["check"]
-    restored_at: AwareDatetime | None
+    restored_at: Moment | None
     calls: Annotated[list[Position], Field(max_length=CALLS_AT_ONCE)]
 
 
 class Checked(Shape):
-    restored_at: AwareDatetime | None
+    restored_at: Moment | None
     out_of_step: Annotated[list[Id], Field(max_length=CALLS_AT_ONCE)]
 
 
@@ -164,7 +167,7 @@ class Paired(Shape):
     code: Annotated[str, Field(pattern="^[a-z0-9]{8}$")]
     name: Name
     token: Token
-    restored_at: AwareDatetime | None
+    restored_at: Moment | None
 
 
 class Pair(Paired):
