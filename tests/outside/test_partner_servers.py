@@ -137,7 +137,7 @@ def test_a_restore_is_noticed_and_told_on_both_sides(pair, servers, tmp_path):
         path.unlink()
     shutil.copy(tmp_path / "backup" / "switchboard.sqlite3", here.data)
     here.up()
-    planner.say("Under a number that was used")
+    planner.call("talk", text="Under a number that was used")  # refused, if the servers have noticed already
 
     ended = together(*(lambda chat=chat: pair.next(chat, "call.ended") for chat in (planner, builder)))
     assert all("restore from a backup" in item["data"]["text"] for item in ended)
