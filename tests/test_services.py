@@ -153,6 +153,20 @@ def test_lines_go_in_order_and_a_failed_poll_is_repeated(clock, booker, caller):
     assert not Message.objects.exists() and Conversation.objects.get().due_at is None
 
 
+def test_polls_come_at_a_growing_interval(clock, booker, caller, monkeypatch):
+    monkeypatch.setattr("switchboard_operator.services.sending._FIRST_POLL", timedelta(seconds=50))
+    monkeypatch.setattr("switchboard_operator.services.sending._SLOWEST_POLL", timedelta(seconds=200))
+    booker.replies = [sent("WORKING"), *[polled("WORKING")] * 4]
+    caller.say("Take your time")
+    polls = []
+
+    for _ in range(9):
+        work(clock, 70)
+        polls.append(booker.methods.count("GetTask"))
+
+    assert polls == [1, 1, 2, 2, 2, 3, 3, 3, 4]
+
+
 def test_a_service_may_name_its_own_context(clock, booker, caller):
     booker.replies = [error(-32602), reply("One", contextId="theirs"), error(-32602)]
     caller.say("One"), caller.say("Two")

@@ -16,6 +16,8 @@ from switchboard_operator.services.models import Conversation, Service, Stage
 
 def note_item(agent: Agent, line: Line) -> None:
     """A service's way out. It only marks the conversation as due, and the worker does the rest."""
+    if line.call_id is None:
+        return
     stay = Conversation.objects.filter(service__agent=agent, call_id=line.call_id, left_at_seq=None)
     if line.is_spoken:
         if not stay.exists():
@@ -82,4 +84,4 @@ def hold(conversation_id: int) -> Held | None:
         return None
     locks = lock_calls(lambda: [call_id], also=Party.objects.filter(call_id=call_id).values_list("agent_id", flat=True))
     conversation = its.select_related("service").first()
-    return conversation and Held(conversation, locks.calls[call_id], locks.agents)
+    return Held(conversation, locks.calls[call_id], locks.agents) if conversation else None
