@@ -253,7 +253,7 @@ def test_a_killed_worker_doubles_neither_a_line_nor_an_answer(clock, booker, cal
     assert [each["parts"] for each in booker.messages] == [[{"text": "One"}], [{"text": "Two"}]]
 
 
-def test_answers_are_whole_and_pass_the_gates(clock, booker, maya, caller):
+def test_answers_are_whole_and_pass_the_gates(settings, clock, booker, maya, caller):
     def ask(*parts):
         booker.replies.append(reply(*parts))
         caller.say(f"Question {len(booker.messages)}")
@@ -268,6 +268,9 @@ def test_answers_are_whole_and_pass_the_gates(clock, booker, maya, caller):
     assert "/never-fetched" not in [each.path for each in booker.received]
     file = {"raw": base64.b64encode(b"\x00").decode(), "filename": "../..", "mediaType": "no type"}
     assert [len(each["files"]) for each in ask(*[file] * 11)] == [10, 1]
+    settings.STORAGE_BYTES = len(longer) + 100
+    caller.upload("ours.bin", bytes(100))
+    assert ask(file)[0]["reason"] == "too_large"
 
     assert ask(f"Use {AWS_KEY}") == []
     maya.decide("allow", kind="secret")

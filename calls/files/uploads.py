@@ -48,6 +48,12 @@ def check_quota(organisation_id: int, size: int) -> None:
         raise Refusal("too_large", message % {"most": settings.STORAGE_BYTES // 2**30})
 
 
+def check_quota_with_outsiders(home_id: int, size: int) -> None:
+    """For an outsider's file, or each new guest or service would bring the organisation another quota."""
+    kept = File.objects.filter(organisation__home_id=home_id, state=FileState.STORED).aggregate(total=Sum("size"))
+    check_quota(home_id, (kept["total"] or 0) + size)
+
+
 def _plain_name(given: str, patterns: Patterns) -> str:
     """The last part of a path, with nothing that could end a header."""
     check_label("name", given, patterns)

@@ -5,11 +5,9 @@ import io
 from dataclasses import asdict, dataclass
 
 from django.conf import settings
-from django.db.models import Sum
 
 from calls.files.attaching import discard_unsent
-from calls.files.uploads import begin_upload, check_quota, examine, store, too_large
-from calls.models import File, FileState
+from calls.files.uploads import begin_upload, check_quota_with_outsiders, examine, store, too_large
 from core import limits
 from core.refusals import Refusal, invalid
 from core.sizes import Json
@@ -77,11 +75,8 @@ def draft_of(unsaid: Json) -> Draft:
 
 
 def _store(guest: Guest, uploads: tuple[Upload, ...]) -> list[str]:
-    # Or each new guest would bring the organisation another quota.
-    home_id = guest.agent.organisation_id
-    kept = File.objects.filter(organisation__home_id=home_id, state=FileState.STORED).aggregate(total=Sum("size"))
     try:
-        check_quota(home_id, (kept["total"] or 0) + sum(len(each.content) for each in uploads))
+        check_quota_with_outsiders(guest.agent.organisation_id, sum(len(each.content) for each in uploads))
     except Refusal:
         raise Refusal("too_large", "There is no room here for more files. Tell the Agent's owner.") from None
     file_ids: list[str] = []

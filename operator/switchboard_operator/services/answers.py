@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db import connection
 
 from agents.models import Agent
-from calls.files.uploads import begin_upload, examine, store, too_large
+from calls.files.uploads import begin_upload, check_quota_with_outsiders, examine, store, too_large
 from calls.models import File
 from core import limits
 from core.refusals import Refusal
@@ -73,8 +73,11 @@ def _keep(part: Part, speaker: Agent) -> File:
     content = part.content.encode() if isinstance(part.content, str) else part.content
     if len(content) > settings.FILE_BYTES:
         raise too_large()
+    home_id = speaker.owner.organisation.home_id
+    assert home_id
     with _storing:
         try:
+            check_quota_with_outsiders(home_id, len(content))
             file, stream = _begin(part, speaker), io.BytesIO(content)
             return store(file=file, stream=stream, contents=examine(stream, file))
         finally:
