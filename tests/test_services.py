@@ -8,16 +8,17 @@ from unittest import mock
 
 import pytest
 
+from calls.models import File
 from outbox import a2a, attempts, http
 from outbox.kinds import KINDS
 from outbox.models import Message
 from switchboard_operator.services.models import Conversation, Service
 from switchboard_operator.services.sending import collect_conversations
-from switchboard_operator.tasks import send_messages
+from switchboard_operator.tasks import clear_leavers, send_messages
 from tests.support.a2a_services import TOKEN, ScriptedService, error, polled, reply, result, sent, stock_service
 from tests.support.doors import kinds, statuses, texts
 from tests.support.in_process import eventually, in_own_connection
-from tests.test_gates import AWS_KEY
+from tests.test_leaving_organisations import AWS_KEY, delete
 
 PAGE = "/admin/accounts/partnership/"
 
@@ -321,3 +322,16 @@ def test_a_slow_call_delays_no_other_and_a_hang_up_meanwhile_cancels_its_task(bo
     worker.result(30)
 
     assert booker.methods == ["SendMessage", "SendMessage", "CancelTask"]
+
+
+def test_deleting_the_organisation_takes_its_services(clock, booker, maya, caller):
+    booker.replies = [reply({"raw": "aGk=", "filename": "hi.txt"}), sent("WORKING")]
+    caller.say("One"), caller.say("Two")
+    work(clock)
+
+    delete(maya)
+    clear_leavers()
+    work(clock, 20)
+
+    assert booker.methods[:2] == ["SendMessage"] * 2 and "GetTask" not in booker.methods
+    assert not any(each.objects.exists() for each in (Service, Conversation, Message, File))
