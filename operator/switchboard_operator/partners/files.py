@@ -6,7 +6,7 @@ from django.core.files.storage import default_storage
 from accounts.partners import Partnership
 from agents.models import AgentKind
 from calls.files.links import UPLOAD, path_for
-from calls.files.uploads import begin_upload, too_large
+from calls.files.uploads import begin_upload, check_quota_with_outsiders, too_large
 from calls.models import FileState, Party, Status
 from core.refusals import Refusal
 from core.sizes import Json
@@ -29,6 +29,7 @@ def offer_upload(*, partnership: Partnership, request: shapes.File) -> Json:
         raise Refusal("call_ended", "That call is not open.")
     if request.size > settings.FILE_BYTES:
         raise too_large()
+    check_quota_with_outsiders(partnership.organisation_id, request.size)
     file = begin_upload(owner=owner, agent=party.agent, name=request.name, media_type=request.media_type)
     return {"id": file.public_id, "path": path_for(file, UPLOAD, owner)}
 
