@@ -246,3 +246,16 @@ def test_bad_input_is_refused_in_our_own_words(site, guest, maya, settings, monk
     monkeypatch.setattr("core.limits.GUEST_REQUESTS_A_MINUTE", 1)
     limited = [guest.card() for _ in range(2)][-1]
     assert limited.status_code == 429 and int(limited.headers["retry-after"]) > 0
+
+
+def test_a_guest_on_a_group_call_leaves_with_its_agent(guest, caller, third, maya, priya, context):
+    caller.calls(third, "allow", call_id=context)
+    task = guest.send("Who knows?")
+    priya.decide("deny", kind="held_line"), third.say("Not for you"), caller.check()
+    caller.say("Over to you", attention=[third.address])
+    assert guest.states(task) == ["WORKING"]
+    maya.speak(context, "I do")
+    assert answer(guest.get(task)) == "I do" and guest.get(task)["artifacts"][0]["metadata"]["person"]
+
+    maya.api("DELETE", "agents/planner/")
+    assert "call.ended" in kinds(third.items())
