@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from accounts.models import Person
 from agents.directory import Directory
 from agents.models import Agent
-from calls.models import Call, Delivery, Line, Outcome, Party, Permission, Ring, RingState, Status, kept_by
+from calls.models import Call, Delivery, Gate, Line, Outcome, Party, Permission, Ring, RingState, Status, kept_by
 from core.refusals import Refusal
 
 
@@ -105,6 +105,11 @@ def spoken_for_owner(agent_ids: Collection[int]) -> Q:
     """An owner also sees the lines that they were asked about, whatever they decided."""
     shown = Q(outcome=Outcome.DELIVERED) | Q(asked=True)
     return Q(speaker_id__in=agent_ids) | _has(_deliveries().filter(shown, listener_id__in=agent_ids))
+
+
+def secrets_put_to(owner: Person) -> Q:
+    """A guest or a service has no owner here, so a listener's decides on its secret, and must see what it sent."""
+    return Q(gate=Gate.SECRET, id__in=owner.prompts.filter(kind="secret", state="open").values("line_id"))
 
 
 def spoken_for_organisation(organisation_id: int) -> Q:

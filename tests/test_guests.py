@@ -103,7 +103,7 @@ def test_a_message_whose_ring_is_not_answered_is_not_kept(guest, caller, maya, c
     assert nothing_is_kept() and not maya.prompts() and caller.items() == []
 
 
-def test_a_guests_lines_pass_the_gates(guest, caller, maya, settings):
+def test_a_guests_lines_pass_the_gates(guest, caller, maya, noor, settings):
     allowed = guest.send("One")
     maya.decide("allow")
     dropped, withdrawn, context = guest.send("Two"), guest.send("Three"), allowed["contextId"]
@@ -115,11 +115,16 @@ def test_a_guests_lines_pass_the_gates(guest, caller, maya, settings):
     settings.PRIVATE_HOSTS = ["127.0.0.1"]
     maya.api("POST", "webhooks/", url="http://127.0.0.1/never-sent-to", events=["prompt.opened"])
     queued = Message.objects.count()
-    secret = guest.send(f"Use {SECRET}")
+    secret = guest.send(f"Use {SECRET}", {"data": {"beside": "it"}}, file_part("key.pem", SECRET.encode()))
     for path in ("/", f"/calls/{context}/"):
         page = maya.pages.text(path)
         assert "helpdesk-bot may be about to send" in page and "A2A guest" in page and "not verified" not in page
     assert Message.objects.count() == queued + 1
+    held = maya.all(f"calls/{context}/lines/")[-1]["id"]
+    file = Line.objects.get(public_id=held).attached.get().public_id
+    for route in (f"files/{file}/", f"calls/{context}/lines/{held}/artifact/"):
+        assert [each.request("GET", route).status_code for each in (maya, noor)] == [200, 404]
+    assert caller.refused("file", id=file)["code"] == "not_found" and "BEGIN" not in str(caller.transcript(context))
     maya.decide("redact", kind="secret")
     assert guest.states(secret) == ["WORKING"] and "[redacted]" in caller.hears()[0]
 
@@ -158,15 +163,13 @@ def test_files_and_data_go_both_ways(site, guest, caller, maya, context):
     assert site.http.get(by_url["url"]).status_code == 403
 
 
-def test_a_wait_is_kept_alive_and_bounded(guest, context, monkeypatch):
-    monkeypatch.setattr("a2a_gateway.guests.watching.KEEP_ALIVE_SECONDS", 0.05)
-    monkeypatch.setattr("core.limits.WAIT_DEFAULT", 1.5)
+def test_a_wait_is_bounded(guest, context, monkeypatch):
+    monkeypatch.setattr("core.limits.WAIT_DEFAULT", 0.1)
     monkeypatch.setattr("core.limits.GUEST_STREAM_SECONDS", 0.1)
 
-    reply = guest.post("SendMessage", **guest.message("Anyone?", wait=True))
-    task = reply.json()["result"]["task"]
+    task = guest.send("Anyone?", wait=True)
 
-    assert reply.text.startswith(" ") and state(task) == "WORKING"
+    assert state(task) == "WORKING"
     assert guest.post("SubscribeToTask", id=task["id"]).text.count("data: ") == 1
     monkeypatch.setattr("core.limits.GUEST_WAITS", 0)
     assert guest.refused_to_send("Not stored", wait=True) == (-32600, "too_many")

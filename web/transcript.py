@@ -16,6 +16,7 @@ from calls.access import (
     live_rings_of,
     overlap,
     prefetch_live_rings,
+    secrets_put_to,
     spoken_for_owner,
     status_for,
 )
@@ -174,7 +175,11 @@ class CallView:
         return minutes_from(self.call.lines.filter(heard_by_agents(self.own_ids)), self.organisation_id)
 
     def lines(self) -> QuerySet[Line]:
-        return self.call.lines.filter(spoken_for_owner(self.own_ids) | Q(written_for_id__in=self.own_ids))
+        """For an owner's view."""
+        visible = spoken_for_owner(self.own_ids) | Q(written_for_id__in=self.own_ids)
+        if any(party.agent.is_outsider for party in self.parties):
+            visible |= secrets_put_to(self.own[0].agent.owner)
+        return self.call.lines.filter(visible)
 
 
 def with_parties(calls: QuerySet[Call]) -> QuerySet[Call]:

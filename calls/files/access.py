@@ -5,7 +5,7 @@ from django.utils.translation import gettext as _
 
 from accounts.models import Person
 from agents.models import Agent
-from calls.access import spoken_for_organisation, spoken_for_owner, visible_to_agent
+from calls.access import secrets_put_to, spoken_for_organisation, spoken_for_owner, visible_to_agent
 from calls.models import File, FileState, Gate, Line, kept_by
 from core.refusals import Refusal
 
@@ -48,7 +48,7 @@ def _in_record(organisation_id: int) -> Q:
 
 
 def _seen_by(owner: Person) -> Q:
-    return spoken_for_owner(list(owner.agents.values_list("id", flat=True)))
+    return spoken_for_owner(list(owner.agents.values_list("id", flat=True))) | secrets_put_to(owner)
 
 
 def file_for_owner(owner: Person, file_id: str) -> File:

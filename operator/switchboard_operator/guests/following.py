@@ -32,7 +32,7 @@ def move(tasks: QuerySet[GuestTask], stage: Stage, **columns: Any) -> int:
 def close(outsider: Agent, tasks: QuerySet[GuestTask], stage: Stage) -> None:
     """Nothing is kept of a message that never became a line."""
     if unsaid := list(tasks.filter(stage=Stage.RINGING).values_list("unsaid", flat=True)):
-        discard_unsent([file_id for each in unsaid for file_id in each["files"]])
+        discard_unsent([file_id for each in unsaid if each for file_id in each["files"]])
         transaction.on_commit(scrub_log, robust=True)
     move(tasks, stage, unsaid=None)
     hub.announce(outsider.topic)

@@ -56,7 +56,7 @@ class GuestDraft(Draft):
     of_message: str = ""
 
     @property
-    def fingerprint(self) -> str:  # type: ignore[override]
+    def fingerprint(self) -> str:
         return self.of_message
 
 
