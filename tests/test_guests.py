@@ -6,13 +6,21 @@ from unittest import mock
 
 import pytest
 
-from calls.models import File, Line
+from accounts.leaving.models import Deletion
+from accounts.models import Person
+from agents.models import Agent
+from calls.models import File, Line, Party
 from core.hub import hub
 from outbox.models import Message
+from switchboard_operator.governing import off_board
 from switchboard_operator.guests import models
+from switchboard_operator.provisioning.deactivation import deactivate
+from switchboard_operator.retiring import suspend_agent
+from switchboard_operator.tasks import clear_leavers
 from tests.support.doors import in_background, kinds, statuses, together, tool_call
 from tests.support.guests import Guest, answer, file_part, state
 from tests.support.in_process import eventually
+from tests.test_leaving_organisations import delete
 
 SECRET = "-----BEGIN RSA PRIVATE KEY-----\n" + "MIIEowIBAAKCAQEAq7BFUpkGp3+LQm" * 5 + "\n-----END RSA PRIVATE KEY-----"
 
@@ -177,12 +185,6 @@ def test_a_wait_is_bounded(guest, context, monkeypatch):
 
 
 def test_a_token_stops_at_once_and_its_call_ends(maya):
-    from accounts.models import Person
-    from agents.models import Agent
-    from calls.models import Party
-    from switchboard_operator.governing import off_board
-    from switchboard_operator.provisioning.deactivation import deactivate
-    from switchboard_operator.retiring import suspend_agent
 
     admin = Person.objects.get(email=maya.email)
     endings = [
@@ -262,3 +264,13 @@ def test_a_guest_on_a_group_call_leaves_with_its_agent(guest, caller, third, may
 
     maya.api("DELETE", "agents/planner/")
     assert "call.ended" in kinds(third.items())
+
+
+def test_deleting_the_organisation_leaves_nothing_of_its_guests(guest, caller, maya, context):
+    guest.send("Said", file_part("a.txt", b"a")), Guest(caller).send("Unsaid", file_part("b.txt", b"b"))
+
+    delete(maya)
+    assert guest.card().status_code == 401
+    eventually(lambda: clear_leavers() or Deletion.objects.get().stage == "")
+
+    assert nothing_is_kept() and not models.Guest.objects.exists() and not Person.objects.filter(name="Helpdesk bot")
