@@ -282,12 +282,19 @@ def the_outbox_is_sent_under_the_same_keys(world):
     (link,) = invite(owner, invited)
     yield
     push.start(), world.closing.callback(push.close)
-    site.sql(
-        "UPDATE operator_notification SET due_at = '2020-01-01 00:00:00' WHERE "
-        f"invitation_id IN (SELECT id FROM accounts_invitation WHERE email = '{invited}') OR prompt_id IN "
-        f"(SELECT id FROM operator_prompt WHERE public_id = '{owner.prompts()[0]['id']}')"
+    its = (
+        f"SELECT destination FROM outbox_message WHERE destination IN "
+        f"(SELECT 'invitation:' || id FROM accounts_invitation WHERE email = '{invited}') OR subject IN "
+        f"(SELECT 'prompt:' || id FROM operator_prompt WHERE public_id = '{owner.prompts()[0]['id']}')"
     )
-    eventually(lambda: push.received and mail_to(owner.email) and mail_to(invited), 30)
+
+    def hurry():
+        """Again and again, since an attempt that is under way may yet fail and set a later time."""
+        site.sql(f"UPDATE outbox_destination SET paused_until = '2020-01-01 00:00:00' WHERE key IN ({its})")
+        site.sql(f"UPDATE outbox_message SET due_at = '2020-01-01 00:00:00' WHERE destination IN ({its})")
+        return push.received and mail_to(owner.email) and mail_to(invited)
+
+    eventually(hurry, 60)
     headline = f"{agent.name} has a question for you"
     assert [each["title"] for each in push.shown] == [headline] and push.signed_with == push_key
     assert [headline in text for text in mail_to(owner.email)] == [True]

@@ -53,7 +53,7 @@ class Installation(Server):
 
     def sql(self, statement):
         url, file = self.database_url, self.data / "switchboard.sqlite3"
-        with closing(psycopg.connect(url) if url else sqlite3.connect(file)) as database:
+        with closing(psycopg.connect(url) if url else sqlite3.connect(file, timeout=30)) as database:
             cursor = database.execute(statement)
             rows = cursor.fetchall() if cursor.description else None
             database.commit()
