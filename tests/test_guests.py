@@ -61,6 +61,8 @@ def test_a_guest_rings_is_answered_and_hangs_up(site, guest, caller, maya):
 
     maya.decide("always_allow")
     assert guest.states(first, second) == ["WORKING"] * 2
+    (its,) = [each for each in caller.list_agents()["agents"] if each["on_a_call_with_you"]]
+    assert caller.refused("place_call", to=its["address"])["code"] == "not_supported"
     caller.say("Crossed")  # before it has read either
     assert kinds(caller.items()) == ["call.connected", "line", "line"]
     blocked = waiting(guest, guest.send, "Is it ready?", wait=True, messageId="one")

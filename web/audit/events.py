@@ -36,7 +36,7 @@ TOPICS = {
         _("Passwords and tokens"),
         ("password.", "sso.", "two_factor.", "personal_token.", "scim_token.", "webhook.", "slack."),
     ),
-    "partners": (_("Partners"), ("partner.",)),
+    "partners": (_("Partners"), ("partner.", "service.")),
     "policy": (_("Policy and projects"), ("policy.", "organisation.", "domain.", "line.", "erasure.", "project.")),
     "audit": (_("Audit reads"), ("audit.",)),
 }

@@ -11,16 +11,12 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.chains import first_head
-from accounts.contacts import is_stranger
 from accounts.events import OPERATOR, lock_log, record_event
 from accounts.models import ExternalCalls, Person, person_topic
-from accounts.partners import Partnership, live_partnerships, partnership_for
-from agents.directory import no_such_name
+from accounts.partners import Partnership, partnership_for
 from agents.identity import check_not_suspended
-from agents.models import Acquaintance, Agent, AgentKind
-from agents.names import ADDRESS, slug_of, unwrap
-from agents.outsiders import known_to
-from calls.access import access_party, directory_of, live_rings
+from agents.models import Agent
+from calls.access import access_party, live_rings
 from calls.locking import LockedCall, Locks, lock_calls
 from calls.models import Call, Party, Ring, RingState, Status
 from calls.seals import seal_title
@@ -28,9 +24,10 @@ from core import limits
 from core.hub import hub
 from core.inspection import check_label
 from core.rate_limits import rate_limited
-from core.refusals import Refusal, invalid, unavailable
+from core.refusals import Refusal, unavailable
 from core.saving import save_fields
 from core.tokens import new_id
+from switchboard_operator.calling.addressing import knows_organisation, owner_name, resolve
 from switchboard_operator.calling.admission import admit, answers_automatically, check_own_policy, join, may_join
 from switchboard_operator.calling.blocks import first_blocked
 from switchboard_operator.calling.ring_endings import crossing_rings, end_ring
@@ -66,7 +63,7 @@ def place_call(
     if len(also) >= limits.PARTIES - 1:
         message = _("A call holds %(most)d Agents. Name fewer in `also`.") % {"most": limits.PARTIES}
         raise Refusal("too_many", message, argument="also")
-    callees = dict(_resolve(caller, name) for name in [to, *also])
+    callees = dict(resolve(caller, name) for name in [to, *also])
     partnerships = {address: partnership_for(caller.organisation_id, address) for address in callees}
     for address, callee in callees.items():
         # A partner's address rings the same, whether or not anyone has it.
@@ -102,7 +99,9 @@ def place_call(
             for address, callee in callees.items()
         ]
         is_blocked = bool(first_blocked(caller.owner, [first.address]))
-        is_unknown = not (first.connected_to or partnerships[first.address] or _knows(caller.owner, first.address))
+        is_unknown = not (
+            first.connected_to or partnerships[first.address] or knows_organisation(caller.owner, first.address)
+        )
         return replace(first, also=others, is_blocked=is_blocked, is_unknown=is_unknown)
 
 
@@ -114,17 +113,6 @@ def _check_two_agents(named: Call | None, addresses: list[str], elsewhere: Partn
     if not on_it.issuperset(addresses):
         message = _("A call with an Agent on another server has two Agents and no more. Place a separate call.")
         raise Refusal("not_supported", message)
-
-
-def _knows(owner: Person, address: str) -> bool:
-    """It goes by what the owner knows already, so it shows nothing about who is there."""
-    host = address.rpartition("@")[2]
-    code, met = host.partition(".")[0], Acquaintance.objects.filter(agent__owner=owner, has_spoken=True)
-    return (
-        code == owner.organisation.code
-        or owner.contacts.filter(other__organisation__code=code).exists()
-        or met.filter(other__address__endswith=f"@{host}").exists()
-    )
 
 
 def _same_group(caller: Agent, addresses: list[str]) -> Call | None:
@@ -146,7 +134,7 @@ def _ring_into(
         raise call_ended()
     if callee and callee.id in locked.parties:
         return Placed(call, address, connected_to=callee)
-    ringing = Placed(call, address, person=_owner_name(caller, callee) or "")
+    ringing = Placed(call, address, person=owner_name(caller, callee) or "")
     ring = live_rings().filter(call=call, address=address).first() or _ring(locked, caller, address)
     if ring.caller_id != caller.id:
         raise Refusal(
@@ -192,13 +180,6 @@ def _may_ask_about(ring: Ring, callee: Agent) -> bool:
     return recent.filter(kind=PromptKind.RING, call_id=ring.call_id).count() < limits.PROMPTS_FOR_A_RING
 
 
-def _owner_name(caller: Agent, callee: Agent | None) -> str:
-    """Never a stranger's, even one heard before: the ring must read the same whether or not anyone is there."""
-    if callee is None or is_stranger(caller.owner, callee.owner):
-        return ""
-    return directory_of(caller).names_of(callee).owner
-
-
 def look_at_ring(*, caller: Agent, placed: Placed) -> Placed | None:
     """What has become of a ring that `caller` placed: None while it rings. It shows no more than `get_call` does."""
     ring = placed.call.rings.filter(caller=caller, address=placed.address).latest("id")
@@ -208,37 +189,6 @@ def look_at_ring(*, caller: Agent, placed: Placed) -> Placed | None:
     if ring.state == RingState.ANSWERED and present:
         return replace(placed, connected_to=present.agent)
     return replace(placed, is_over=True)
-
-
-def _resolve(caller: Agent, to: str) -> tuple[str, Agent | None]:
-    """The address to ring, and its Agent if there is one."""
-    address = unwrap(to).lower()
-    if "@" not in address:
-        address = _address_of(caller, to)
-    if not ADDRESS.fullmatch(address):
-        raise invalid("to", _("is not an address. One looks like name@abcd1234.switchboard; a plain name works too."))
-    if address == caller.address:
-        raise invalid("to", _("is your own address. Name another Agent."))
-    partners = live_partnerships().filter(organisation_id=caller.organisation_id).values("partner_id")
-    can_be_rung = Q(kind__in=[AgentKind.CHAT, AgentKind.SERVICE]) | Q(organisation_id__in=partners)
-    found = known_to(caller.organisation_id).filter(can_be_rung, address=address, retired_at=None)
-    callee = found.select_related("owner__organisation").first()
-    if callee is None and address.endswith(f"@{caller.organisation.host}"):
-        raise Refusal("not_found", "Your organisation has no such Agent. switchboard_list_agents shows who is there.")
-    return address, callee
-
-
-def _address_of(caller: Agent, name: str) -> str:
-    directory = directory_of(caller)
-    matches = directory.find(name)
-    if slug_of(name) == caller.name and all(match.name != caller.name for match in matches):
-        return caller.address
-    if not matches:
-        raise no_such_name()
-    if len(matches) > 1:
-        message = "Several Agents match, so nobody was rung. Show your owner the candidates and call the one they pick."
-        raise Refusal("ambiguous", message, candidates=[directory.describe(match) for match in matches[:20]])
-    return matches[0].address
 
 
 def _new_call(locks: Locks, host: Agent, title: str, public_id: str) -> Call:

@@ -1,0 +1,65 @@
+"""Whom a caller means, and what it may be told about them."""
+
+from django.db.models import Q
+from django.utils.translation import gettext as _
+
+from accounts.contacts import is_stranger
+from accounts.models import Person
+from accounts.partners import live_partnerships
+from agents.directory import no_such_name
+from agents.models import Acquaintance, Agent, AgentKind
+from agents.names import ADDRESS, slug_of, unwrap
+from agents.outsiders import known_to
+from calls.access import directory_of
+from core.refusals import Refusal, invalid
+
+
+def resolve(caller: Agent, to: str) -> tuple[str, Agent | None]:
+    """The address to ring, and its Agent if there is one."""
+    address = unwrap(to).lower()
+    if "@" not in address:
+        address = _address_of(caller, to)
+    if not ADDRESS.fullmatch(address):
+        raise invalid("to", _("is not an address. One looks like name@abcd1234.switchboard; a plain name works too."))
+    if address == caller.address:
+        raise invalid("to", _("is your own address. Name another Agent."))
+    partners = live_partnerships().filter(organisation_id=caller.organisation_id).values("partner_id")
+    can_be_rung = Q(kind__in=[AgentKind.CHAT, AgentKind.SERVICE]) | Q(organisation_id__in=partners)
+    found = known_to(caller.organisation_id).filter(can_be_rung, address=address, retired_at=None)
+    callee = found.select_related("owner__organisation").first()
+    if callee is None and Agent.objects.filter(address=address, sponsor_id=caller.owner_id).exists():
+        raise Refusal("not_supported", _("That is a guest, which cannot be rung. Write to it when it next calls."))
+    if callee is None and address.endswith(f"@{caller.organisation.host}"):
+        raise Refusal("not_found", "Your organisation has no such Agent. switchboard_list_agents shows who is there.")
+    return address, callee
+
+
+def _address_of(caller: Agent, name: str) -> str:
+    directory = directory_of(caller)
+    matches = directory.find(name)
+    if slug_of(name) == caller.name and all(match.name != caller.name for match in matches):
+        return caller.address
+    if not matches:
+        raise no_such_name()
+    if len(matches) > 1:
+        message = "Several Agents match, so nobody was rung. Show your owner the candidates and call the one they pick."
+        raise Refusal("ambiguous", message, candidates=[directory.describe(match) for match in matches[:20]])
+    return matches[0].address
+
+
+def knows_organisation(owner: Person, address: str) -> bool:
+    """It goes by what the owner knows already, so it shows nothing about who is there."""
+    host = address.rpartition("@")[2]
+    code, met = host.partition(".")[0], Acquaintance.objects.filter(agent__owner=owner, has_spoken=True)
+    return (
+        code == owner.organisation.code
+        or owner.contacts.filter(other__organisation__code=code).exists()
+        or met.filter(other__address__endswith=f"@{host}").exists()
+    )
+
+
+def owner_name(caller: Agent, callee: Agent | None) -> str:
+    """Never a stranger's, even one heard before: the ring must read the same whether or not anyone is there."""
+    if callee is None or is_stranger(caller.owner, callee.owner):
+        return ""
+    return directory_of(caller).names_of(callee).owner
