@@ -16,7 +16,7 @@ from accounts.partners import Partnership
 from agents.identity import lock_agent
 from agents.models import Agent, App
 from agents.outsiders import add_outside_organisation
-from calls.models import Line
+from calls.models import Call, ErasureRequest, Line
 from calls.monitors import start_monitor
 from projects.models import Member, Project
 from switchboard_operator.notifications.slack.models import SlackApp
@@ -61,6 +61,9 @@ def zebra(site):
     SlackApp.objects.create(organisation_id=pk(Organisation, name="Zebra"), team_name="Zebra")
     Domain.objects.create(organisation_id=pk(Organisation, name="Zebra"), name="zebra.example")
     home = Organisation.objects.get(name="Zebra")
+    speaker = Agent.objects.get(name="zebra")
+    line = Line.objects.create(kind="line", speaker=speaker, call=Call.objects.create(host=speaker))
+    ErasureRequest.objects.create(line=line, asker=home, holder=home)
     Partnership.objects.create(organisation=home, partner=add_outside_organisation(home=home, name="Zebra's partner"))
     return owner
 

@@ -62,6 +62,9 @@ class ErasureRequest(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["line", "holder"], name="one_request_per_holder")]
 
+    def __str__(self) -> str:
+        return self.asker.name
+
 
 class RetentionCursor(models.Model):
     """The last line of a call, or of those on none, that an organisation's retention has passed."""
