@@ -5,14 +5,19 @@ import json
 from django.apps import apps
 
 from accounts.leaving.models import Deletion
-from accounts.models import Organisation
+from accounts.models import Organisation, Person
+from agents.models import Agent
 from calls.models import ErasureRequest
 from switchboard_operator.erasing.retention import enforce_retention
 from switchboard_operator.tasks import clear_leavers, send_messages
+from tests.support.a2a_services import sent
+from tests.support.guests import Guest, file_part
 from tests.support.peers import event, line, settle
 from tests.support.tables import tables_holding
 from tests.support.traces import places_holding
 from tests.test_bad_partners import zebra  # noqa: F401
+from tests.test_erasing_people import erase
+from tests.test_gates import AWS_KEY
 from tests.test_leaving_organisations import delete, exported
 from tests.test_pairing import PAGE
 
@@ -55,6 +60,56 @@ def test_a_partner_elsewhere_keeps_no_bytes_alive(site, clock, maya, zebra, call
     clock.skip(days=2), enforce_retention()
 
     assert places_holding("Okapi") == set() and "intact" in site.command("verify_record")
+
+
+def test_a_guests_and_a_services_lines_live_only_while_a_listener_keeps_them(
+    site, clock, scripted_service, maya, omar, caller, callee
+):
+    guest = Guest(caller, "Okapi bot")
+    task = guest.send("Quagga", file_part("a.txt", b"Quagga"))
+    maya.decide("always_allow"), caller.check(), caller.say("Quagga too")
+    scripted_service.register(maya, "Booker")
+    scripted_service.replies = [sent("COMPLETED", "Quagga as well")]
+    booked = caller.place_call(to="booker")["call_id"]
+    caller.say("Quagga please", call_id=booked), send_messages()
+    assert caller.hears() == ["Quagga as well"]
+    caller.say("Quagga unsent", call_id=booked)
+
+    for each in maya.all("audit/lines/"):
+        maya.api("DELETE", f"audit/lines/{each['id']}/")
+
+    send_messages()
+    assert len(scripted_service.messages) == 1 and "Quagga" not in str(guest.get(task))
+    assert places_holding("Quagga") == set() and not ErasureRequest.objects.exists()
+
+    # Borealis joins the guest's call, and keeps what it hears when Acme goes.
+    call = caller.calls(callee, call_id=task["contextId"])
+    guest.send("Kept by Borealis", contextId=call), guest.send(AWS_KEY, contextId=call)
+    Guest(caller, "Okapi again").send("Okapi, never answered")
+    assert callee.hears() == ["Kept by Borealis"]
+
+    delete(maya)
+
+    assert guest.card().status_code == 401
+    clear_leavers()
+    assert Deletion.objects.get().stage == "" and "intact" in site.command("verify_record")
+    assert [each["text"] for each in omar.all("audit/lines/")] == ["Kept by Borealis"]
+    assert tables_holding("Okapi bot", "Okapi again", "never answered", "Booker", "Acme", AWS_KEY) == set()
+    assert [(each.address, each.sponsor) for each in Agent.objects.exclude(kind="chat")] == [(guest.address, None)]
+    assert omar.pages.get(f"/calls/{call}/").status_code == 200
+    omar.api("PATCH", "organisation/", retention_days=1)
+    clock.skip(days=2), enforce_retention()
+    assert places_holding("Kept by Borealis") == set() and "intact" in site.command("verify_record")
+
+
+def test_erasing_a_person_takes_their_name_from_their_guest(site, maya, noor, peer):
+    guest = Guest(peer, "Haddad helper")
+    guest.send("Hello"), noor.decide("always_allow"), peer.check()
+
+    erase(maya, noor)
+
+    assert not Person.objects.filter(name__contains="Haddad") and "Haddad" not in str(maya.all("audit/lines/"))
+    assert guest.card().status_code == 401 and "intact" in site.command("verify_record")
 
 
 def test_the_page_shows_a_failing_link_and_a_restore(clock, maya, zebra, caller):

@@ -110,7 +110,7 @@ def make_pseudonymous(person: Person) -> None:
 
 
 def _clear_labels(person: Person, traces: Traces) -> None:
-    """The names of their Apps and the purposes of their Agents."""
+    """The names of their Apps and guests, and the purposes of their Agents."""
     pseudonym, names = pseudonym_of(person.id), with_their_parts(traces["names"])
 
     def clear(rows: "models.QuerySet[Any]", column: str) -> None:
@@ -122,6 +122,8 @@ def _clear_labels(person: Person, traces: Traces) -> None:
 
     clear(Agent.objects.filter(owner=person), "purpose")
     clear(Acquaintance.objects.filter(other__owner=person), "purpose")
+    clear(Person.objects.filter(agents__sponsor=person), "name")
+    clear(Acquaintance.objects.filter(other__sponsor=person), "owner_name")
     clear(App.objects.filter(owner=person), "name")
     clear(entries_about(App, list(person.apps.values_list("id", flat=True))), "object_repr")
 

@@ -20,8 +20,8 @@ def note_item(agent: Agent, line: Line) -> None:
         return
     stay = Conversation.objects.filter(service__agent=agent, call_id=line.call_id, left_at_seq=None)
     if line.is_spoken:
-        if not stay.exists():
-            service = Service.objects.get(agent=agent)
+        # A deleted organisation's services go a moment before their Agents leave their calls.
+        if not stay.exists() and (service := Service.objects.filter(agent=agent).first()):
             Conversation.objects.create(service=service, call_id=line.call_id, seq=agent.last_seq - 1)
         stay.filter(due_at=None).update(due_at=timezone.now())
     elif line.kind == Kind.ENDED or (line.kind == Kind.LEFT and (line.facts or {}).get("agent") == agent.address):
