@@ -4,7 +4,7 @@ from django.utils.translation import gettext as _
 
 
 class Refusal(Exception):
-    """A request that is not carried out. Both doors present it; its message says what to do next."""
+    """A request that is not carried out. Every door presents it; its message says what to do next."""
 
     def __init__(self, code: str, message: str, **details: Any) -> None:
         super().__init__(message)

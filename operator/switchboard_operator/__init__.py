@@ -1,1 +1,1 @@
-"""Consent: rings, the three gates, prompts, hang-ups, notifications and off-boarding."""
+"""Consent: rings, the gates, prompts, hang-ups and notifications; outsiders; and how a company governs its people."""
