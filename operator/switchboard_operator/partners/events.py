@@ -13,6 +13,7 @@ from accounts.partners import Partnership
 from agents.models import Agent, AgentKind
 from calls.locking import LockedCall
 from calls.models import Call, Delivery, Line, Outcome
+from calls.notices import Reason
 from core.saving import save_fields
 from core.sizes import Json
 from core.tokens import keyed_hash
@@ -79,6 +80,8 @@ def tell_lines(call: Call, lines: Sequence[Line]) -> None:
 
 
 def tell_outcomes(locked: LockedCall, line_ids: Sequence[str], status: Outcome, **reason: str) -> None:
+    if reason.get("reason") == Reason.ERASED:  # by the listener's organisation, which is a denial to the speaker
+        reason["reason"] = Reason.DENIED.value
     _tell(locked.call.id, *({"type": "outcome", "line": each, "status": str(status), **reason} for each in line_ids))
 
 
