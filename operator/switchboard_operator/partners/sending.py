@@ -122,7 +122,8 @@ def acknowledge(call_id: int, sent: Acknowledged) -> RemoteCall | None:
                 return remote_call
             Message.objects.filter(destination=remote_call.destination).delete()
             return None
-    close_call(call_id=call_id, cause=Ending.OUT_OF_STEP)  # it has an event that we never made, so we were restored
+    # It has an event that we never made, so we were restored. Closing locks the call, which comes before this row.
+    transaction.on_commit(partial(close_call, call_id=call_id, cause=Ending.OUT_OF_STEP))
     return None
 
 
@@ -141,9 +142,10 @@ def _compose(messages: list[Message]) -> Send | None:
 
 def _on_sent(messages: list[Message], sent: Acknowledged) -> None:
     call_id = id_in(messages[0].destination)
+    # First, since a ring or an answer that is arriving locks the partnership before the call.
+    note_success(RemoteCall.objects.get(call_id=call_id).partnership)
     if remote_call := acknowledge(call_id, sent):
         remind_outbox(remote_call, at_once=True)
-    note_success(RemoteCall.objects.get(call_id=call_id).partnership)
 
 
 def _on_failed(messages: list[Message], failure: Failure) -> None:
