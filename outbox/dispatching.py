@@ -128,9 +128,14 @@ class _Dispatcher:
         kind, failure = KINDS.get(messages[0].kind), _as_failure(messages[0], error) if error else None
         follow_up = kind and (kind.on_failed if failure else kind.on_sent)
         with give_way():
-            if follow_up:
-                with _reporting(f"Following up {messages[0].kind}"), transaction.atomic():
-                    follow_up(messages, failure or result)
+            if kind and follow_up:
+                try:
+                    with transaction.atomic():
+                        follow_up(messages, failure or result)
+                except Exception as problem:
+                    report(f"Following up {messages[0].kind}", problem)
+                    if kind.is_repeatable:
+                        failure = failure or Failure(Cause.INTERNAL, type(problem).__name__)
             attempts.record(messages, failure)
 
 

@@ -26,6 +26,7 @@ class Kind:
     on_failed: Callable[[list[Message], Failure], None] | None = None
     label: Callable[[Message], str] = lambda message: ""
     longest_wait: timedelta = timedelta(minutes=30)  # between two attempts
+    is_repeatable: bool = False  # so it is sent again if `on_sent` fails
 
 
 KINDS: dict[str, Kind] = {}

@@ -131,4 +131,5 @@ REQUEST = Kind(
     on_failed=_on_failed,
     label=lambda message: message.subject,
     longest_wait=timedelta(seconds=30),
+    is_repeatable=True,
 )

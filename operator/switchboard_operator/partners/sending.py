@@ -149,6 +149,7 @@ def _on_sent(messages: list[Message], sent: Acknowledged) -> None:
 
 
 def _on_failed(messages: list[Message], failure: Failure) -> None:
+    failure.permanent = False  # its name may resolve to a public address again, and only closing gives events up
     remote_call = RemoteCall.objects.get(call_id=id_in(messages[0].destination))
     if isinstance(failure, Refused) and failure.reason != "ended":  # it would be refused again for ever
         close_call(call_id=remote_call.call_id, cause=Ending.OUT_OF_STEP)
@@ -163,4 +164,5 @@ EVENTS = Kind(
     on_failed=_on_failed,
     label=lambda message: "events",
     longest_wait=timedelta(seconds=10),
+    is_repeatable=True,
 )
