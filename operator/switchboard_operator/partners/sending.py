@@ -48,8 +48,8 @@ class Batch:
 
 @dataclass(frozen=True)
 class Acknowledged:
-    reply: shapes.Received
-    refused_line: str = ""  # one whose file the other server would not take
+    reply: shapes.Received | None
+    refused_line: str = ""  # nothing was sent, since the other server would not take this line or one of its files
 
 
 def next_batch(call_id: int) -> Batch | None:
@@ -68,7 +68,7 @@ def next_batch(call_id: int) -> Batch | None:
         event = _describe(lines.get(row.data["line"])) if row.data["type"] == "line" else row.data
         size += len(json.dumps(event))
         # A line with files comes first, since they can be uploaded only once the events before it have arrived.
-        if events and (size > _BATCH_BYTES or event.get("files")):
+        if events and (size > _BATCH_BYTES or event.get("files") or _is_too_long(event)):
             break
         events.append({**event, "id": row.public_id})
     remote_call = rows[0].remote_call
@@ -85,23 +85,32 @@ def _describe(line: Line | None) -> Json:
     return event | {"person": bool(line.person_id), "files": line.files or []}
 
 
+def _is_too_long(event: Json) -> bool:
+    """Redacting can make a line longer than any that could be said."""
+    content = event.get("artifact", {}).get("content", "")
+    return len(event.get("text", "")) > limits.TEXT or len(content) > limits.ARTIFACT_BYTES
+
+
 def send_batch(batch: Batch, seconds: float | None = None) -> Acknowledged:
     """It needs no database."""
-    remote_call, (first, *rest), refused_line = batch.remote_call, batch.events, ""
+    remote_call, (first, *rest) = batch.remote_call, batch.events
     server, call = remote_call.partnership.url, remote_call.call.public_id
+    if _is_too_long(first):
+        return Acknowledged(None, first["line"])
     if batch.has_files:
         try:
             first = {**first, "files": [send_file(server, batch.token, call, file) for file in first["files"]]}
         except Refused as refusal:
             if refusal.reason in ("ended", "out_of_step"):
                 raise
-            first, refused_line = {"type": "nothing", "id": first["id"]}, first["line"]
+            # It is given up before `nothing` goes in its place, so that every retry sends the same under its number.
+            return Acknowledged(None, first["line"])
     position = {"call": call, "after": remote_call.acknowledged, "after_id": remote_call.acknowledged_id}
     reply = ask(server, batch.token, {"op": "events", **position, "events": [first, *rest]}, seconds=seconds)
     received = shapes.read_reply(shapes.Received, reply)
     if received.received < remote_call.acknowledged + len(batch.events):
         raise Refused("OUT_OF_STEP")
-    return Acknowledged(received, refused_line)
+    return Acknowledged(received)
 
 
 def acknowledge(call_id: int, sent: Acknowledged) -> RemoteCall | None:
@@ -113,6 +122,8 @@ def acknowledge(call_id: int, sent: Acknowledged) -> RemoteCall | None:
         remote_call = lock_remote_call(call_id)
         if remote_call is None or remote_call.closed_at:
             return None
+        if reply is None:
+            return remote_call
         is_news = reply.received > remote_call.acknowledged
         if not is_news or remote_call.events.filter(number=reply.received, public_id=reply.received_id).exists():
             if is_news:
