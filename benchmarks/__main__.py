@@ -13,6 +13,7 @@ from benchmarks.files import files
 from benchmarks.isolation import isolation
 from benchmarks.monitors import monitors
 from benchmarks.outbox import outbox
+from benchmarks.partners import partner_faults, partners
 from benchmarks.retention import retention
 from benchmarks.scim import scim
 from benchmarks.search import search
@@ -23,6 +24,7 @@ MEASURES = {name: getattr(measures, name) for name in NAMES}
 MEASURES |= {
     measure.__name__: measure for measure in (monitors, search, isolation, files, outbox, retention, scim, faults)
 }
+MEASURES |= {measure.__name__: measure for measure in (partners, partner_faults)}
 
 
 @contextlib.contextmanager
@@ -47,7 +49,7 @@ def main() -> None:
         with bench_on(database) as bench:
             for name in options.only:
                 for figure, value in asyncio.run(MEASURES[name](bench)).items():
-                    print(f"{database:11}{name:11}{figure:42}{value:9.2f}", flush=True)
+                    print(f"{database:11}{name:15}{figure:42}{value:9.2f}", flush=True)
 
 
 main()

@@ -7,6 +7,8 @@ from typing import Any
 
 
 class Connection:
+    may_be_held = False  # as a line to a partner's server always is at first
+
     def __init__(self, port: int, app_token: str = "", agent_token: str = "") -> None:
         self.port, self.app_token, self.agent_token = port, app_token, agent_token
         self.streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
@@ -31,7 +33,8 @@ class Connection:
         reply: dict[str, Any] = json.loads(await self.request("POST /mcp", headers, body))["result"][
             "structuredContent"
         ]
-        assert "error" not in reply and reply.get("status") not in ("question", "held"), reply
+        assert "error" not in reply and reply.get("status") != "question", reply
+        assert self.may_be_held or reply.get("status") != "held", reply
         return reply
 
     def close(self) -> None:
