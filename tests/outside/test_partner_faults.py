@@ -38,8 +38,8 @@ def next_item(chat, kind):
 
 
 def test_no_line_goes_astray_and_a_restore_is_told_on_a_silent_call(tmp_path):
-    with PartnerServers(tmp_path) as both:
-        with traffic_between(both.servers, between_lines=0.7) as traffic:
+    with PartnerServers(tmp_path, "-c", "fsync=off") as both:
+        with traffic_between(both.servers, between_lines=1.5) as traffic:
             for fault in itertools.islice(both.faults(seed=1, brief=True), 7):
                 print(f"{fault}, after {traffic.line_count} lines")
                 traffic.flows()

@@ -35,12 +35,12 @@ def connect(caller, callee, decision="always_allow"):
 class PartnerServers:
     """Each reaches the other through a relay. People and Agents reach them directly."""
 
-    def __init__(self, folder):
-        self.folder, self.running = folder, contextlib.ExitStack()
+    def __init__(self, folder, *postgres_options):
+        self.folder, self.postgres_options = folder, postgres_options
 
     def __enter__(self):
         with contextlib.ExitStack() as running:
-            self.postgres, self.redis = running.enter_context(services())
+            self.postgres, self.redis = running.enter_context(services(*self.postgres_options))
             self.database = self.postgres.migrated_database()
             shared = {"DATABASE_URL": self.database, "REDIS_URL": self.redis.url, "SWITCHBOARD_SECRET_KEY": "two" * 18}
             self.relays, self.servers = [running.enter_context(Relay()) for _ in range(2)], []
@@ -78,5 +78,5 @@ class PartnerServers:
         while True:
             for name, how, what in chance.sample(every, len(every)):
                 with how(what):
-                    time.sleep(chance.random() if how is killed else chance.choice([1, 4] if brief else [1, 4, 12]))
+                    time.sleep(chance.random() if how is killed else chance.choice([1, 4] if brief else [1, 4, 17]))
                 yield name

@@ -4,6 +4,7 @@ import contextlib
 import select
 import socket
 import threading
+import time
 
 CUTS = ("refuses", "swallows requests", "loses replies")
 
@@ -38,10 +39,10 @@ class Relay:
 
     def _carry(self, client):
         with contextlib.suppress(OSError), client:
-            if (how := self.how) in ("refuses", "swallows requests"):
+            if self.how in ("refuses", "swallows requests"):
                 self.spoiled += 1
-                while how == "swallows requests" and client.recv(65536):
-                    pass  # until the sender gives up
+                while self.how == "swallows requests":
+                    time.sleep(0.1)
                 return
             with socket.create_connection(("127.0.0.1", self.to_port)) as server:
                 while True:
