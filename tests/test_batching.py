@@ -13,6 +13,7 @@ from core import timeouts
 from core.batches import batch, insert, insert_later, new, update
 from core.rows import Prepared, prepared
 from tests.support.doors import App, tool_call
+from tests.support.peers import Peer, event, settle
 from tests.test_oauth import Flow
 
 
@@ -64,7 +65,8 @@ def test_a_batch_commits_nothing_that_django_would_roll_back(agent, nested):
 
 def loaded(instance):
     """Its columns, annotations and related rows."""
-    related = {name: each and loaded(each) for name, each in instance._state.fields_cache.items()}
+    cached = instance._state.fields_cache.items()
+    related = {name: each and loaded(each) for name, each in cached if name != "+"}  # which leads back to its parent
     return {name: value for name, value in vars(instance).items() if name[0] != "_"} | related
 
 
@@ -74,7 +76,7 @@ def test_a_new_instance_equals_the_orms(agent):
     assert loaded(new(Organisation, **given)) == loaded(Organisation(**given))
 
 
-def test_every_prepared_query_gives_the_orms_answer(site, caller, callee, third, omar, clock, monkeypatch):
+def test_every_prepared_query_gives_the_orms_answer(site, caller, callee, third, omar, clock, monkeypatch, settings):
     run, compared, differing = Prepared.__call__, set(), []
 
     def compare(query, *arguments):
@@ -101,6 +103,13 @@ def test_every_prepared_query_gives_the_orms_answer(site, caller, callee, third,
     App(site, None, path="/mcp").post(tool_call("whoami", {"as": callee.token}), authorization=signed_in)
     program = f"Bearer {omar.api('POST', 'agents/', name='program')['token']}"
     App(site, None, path="/mcp").post(tool_call("whoami", {}), authorization=program)
+    settings.PRIVATE_HOSTS = ["127.0.0.1"]
+    with Peer(site, "zebra234") as zebra:
+        afar = zebra.pair(omar).calls(callee)
+        for text in ("One", "Two"):
+            said = callee.say(text, call_id=afar)["id"]
+            settle()
+        zebra.ask(zebra.batch(afar, event("line", line=said, text="Under a used id")))
 
     gc.collect()  # what other tests have dropped does not count
     every = {each for each in gc.get_objects() if type(each) is Prepared} - {agents_named}

@@ -125,8 +125,7 @@ def say_on(
 ) -> tuple[Line, list[Delivery]]:
     """Writes the line and sends it through the gates, whether the Agent says it or `person`, its owner."""
     speaker, artifact, consent = party.agent, draft.artifact, Consent(locked, party.agent)
-    may_have_held = consent.queued or any(map(is_remote, locked.others(speaker)))
-    if may_have_held and _count_held(locked, speaker) >= limits.HELD_LINES:
+    if _count_held(locked, speaker, consent) >= limits.HELD_LINES:
         message = _("%(count)d of your lines are held on this call. Wait for a `line.delivered` item.")
         raise Refusal("too_many", message % {"count": limits.HELD_LINES})
     check_own_policy(speaker.owner, [listener.owner for listener in locked.others(speaker)])
@@ -178,10 +177,15 @@ def _uninspected(files: list[File], speaker: Agent) -> list[Json]:
     return [{**whole, "where": file.name, "file": file.public_id} for file in held]
 
 
-def _count_held(locked: LockedCall, speaker: Agent) -> int:
-    count = held_on(locked).filter(speaker=speaker).values("line_id").distinct().count()
+@prepared
+def _forwarded(call_id: int) -> QuerySet[Delivery]:
+    return awaiting_word().filter(call_id=call_id).only("id")
+
+
+def _count_held(locked: LockedCall, speaker: Agent, consent: Consent) -> int:
+    count = held_on(locked).filter(speaker=speaker).values("line_id").distinct().count() if consent.queued else 0
     if any(map(is_remote, locked.others(speaker))):
-        count += awaiting_word().filter(call=locked.call).count()
+        count += len(_forwarded(locked.call.id))
     return count
 
 

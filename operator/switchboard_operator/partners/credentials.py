@@ -5,7 +5,7 @@ trade it for the next.
 """
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -15,6 +15,7 @@ from accounts.people import check_admin
 from core import limits
 from core.rate_limits import count_against
 from core.refusals import Refusal
+from core.rows import first, prepared
 from core.saving import save_fields
 from core.secrets import encrypt
 from core.tokens import Prefix, digest, new_token
@@ -24,10 +25,15 @@ from switchboard_operator.partners.closing import queue_request
 from switchboard_operator.partners.ending import record
 
 
+@prepared
+def _with_digest(token_digest: str) -> QuerySet[Partnership]:
+    presented = Q(their_digest=token_digest) | Q(next_digest=token_digest)
+    return Partnership.objects.filter(presented).select_related("organisation", "partner")
+
+
 def partnership_with_token(token: str) -> Partnership | None:
     """An ended one too, so that its server can be told so."""
-    presented = Q(their_digest=digest(token)) | Q(next_digest=digest(token))
-    return Partnership.objects.filter(presented).select_related("organisation", "partner").first()
+    return first(_with_digest(digest(token)))
 
 
 @transaction.atomic

@@ -17,13 +17,16 @@ from switchboard_operator.partners.sending import acknowledge, next_batch, send_
 
 _THREADS_PER_PARTNER = 4
 _SECONDS = 3
+# A line's outcome and its receipt then travel together, and do not slow the wake that comes between them.
+_LINGER_SECONDS = 0.04
 
 _threads = ThreadPoolExecutor(32, thread_name_prefix="partners")
-_lock = threading.Lock()
+_lock = threading.Condition()
 _waiting: dict[tuple[int, int], set[int]] = {}  # calls' ids, for each thread that is at work
+_urgent: set[tuple[int, int]] = set()
 
 
-def send_soon(*, remote_call: RemoteCall, **signal: Any) -> None:
+def send_soon(*, remote_call: RemoteCall, can_wait: bool = False, **signal: Any) -> None:
     partnership = remote_call.partnership
     if partnership.failing_since or partnership.ended_at:
         return
@@ -32,6 +35,9 @@ def send_soon(*, remote_call: RemoteCall, **signal: Any) -> None:
         if queue not in _waiting:
             _threads.submit(_drain, queue)
         _waiting.setdefault(queue, set()).add(remote_call.call_id)
+        if not can_wait:
+            _urgent.add(queue)
+            _lock.notify_all()
 
 
 def is_idle() -> bool:
@@ -41,6 +47,8 @@ def is_idle() -> bool:
 def _drain(queue: tuple[int, int]) -> None:
     while True:
         with _lock:
+            _lock.wait_for(lambda: queue in _urgent or not _waiting[queue], _LINGER_SECONDS)
+            _urgent.discard(queue)
             call_ids, _waiting[queue] = _waiting[queue], set()
             if not call_ids:
                 del _waiting[queue]

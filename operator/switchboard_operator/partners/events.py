@@ -14,7 +14,8 @@ from agents.models import Agent, AgentKind
 from calls.locking import LockedCall
 from calls.models import Call, Delivery, Line, Outcome
 from calls.notices import Reason
-from core.saving import save_fields
+from core.batches import insert_later, update
+from core.rows import first, prepared
 from core.sizes import Json
 from core.tokens import keyed_hash
 from outbox.models import Message
@@ -22,7 +23,7 @@ from outbox.queue import enqueue
 from switchboard_operator.partners.models import CallEvent, RemoteCall
 
 KIND = "partner_events"
-queued = Signal()  # sent after the commit, with the `remote_call`
+queued = Signal()  # sent after the commit, with the `remote_call` and whether it `can_wait`
 _HEAD_START = timedelta(seconds=1)  # for `direct`, which usually sends them before the worker need look
 
 
@@ -41,10 +42,15 @@ def remind_outbox(remote_call: RemoteCall, *, at_once: bool = False) -> None:
     enqueue(Message(organisation_id=tenant, kind=KIND, destination=remote_call.destination, due_at=due_at))
 
 
+@prepared
+def _lock_remote_call(call_id: int) -> QuerySet[RemoteCall]:
+    locking = RemoteCall.objects.select_for_update(no_key=True, of=["self"]).select_related("partnership")
+    return locking.filter(call_id=call_id)
+
+
 def lock_remote_call(call_id: int) -> RemoteCall | None:
     """It is locked after the call and its Agents."""
-    locking = RemoteCall.objects.select_for_update(no_key=True, of=["self"]).select_related("partnership")
-    return locking.filter(call_id=call_id).first()
+    return first(_lock_remote_call(call_id))
 
 
 def _tell(call_id: int, *events: Json) -> None:
@@ -54,9 +60,10 @@ def _tell(call_id: int, *events: Json) -> None:
     if remote_call.queued == remote_call.acknowledged:
         remind_outbox(remote_call)
     numbered = enumerate(events, remote_call.queued + 1)
-    CallEvent.objects.bulk_create(CallEvent(remote_call=remote_call, number=n, data=data) for n, data in numbered)
-    save_fields(remote_call, queued=remote_call.queued + len(events))
-    transaction.on_commit(lambda: queued.send(None, remote_call=remote_call), robust=True)
+    insert_later(*(CallEvent(remote_call=remote_call, number=n, data=data) for n, data in numbered))
+    update(remote_call, queued=remote_call.queued + len(events))
+    can_wait = all(each["type"] in ("outcome", "receipt") for each in events)
+    transaction.on_commit(lambda: queued.send(None, remote_call=remote_call, can_wait=can_wait), robust=True)
 
 
 def _owner_of(agent: Agent) -> Json:

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts.partners import Partnership, live_partnerships
@@ -17,6 +18,7 @@ from core import limits
 from core.batches import batch, update
 from core.rate_limits import rate_limited
 from core.refusals import Refusal
+from core.rows import prepared
 from core.saving import save_fields
 from core.sizes import Json
 from switchboard_operator.calling.admission import admit, may_join
@@ -35,8 +37,18 @@ def out_of_step() -> Refusal:
     return Refusal("out_of_step", "These do not follow the last event of a call of yours here. Nothing was changed.")
 
 
+@prepared
+def _open_call(partnership_id: int, public_id: str) -> QuerySet[RemoteCall]:
+    return RemoteCall.objects.filter(partnership_id=partnership_id, call__public_id=public_id, closed_at=None)
+
+
+@prepared
+def _line_called(public_id: str) -> QuerySet[Line]:
+    return Line.objects.filter(public_id=public_id).only("id")
+
+
 def access_call(partnership: Partnership, public_id: str) -> RemoteCall:
-    found = partnership.calls.filter(call__public_id=public_id, closed_at=None).first()
+    found = next(iter(_open_call(partnership.id, public_id)), None)
     if found is None:
         raise out_of_step()
     return found
@@ -67,7 +79,7 @@ def receive_events(*, partnership: Partnership, request: shapes.Events) -> Json:
         for event in new:
             with batch():
                 locked = _apply(partnership, locked, event)
-        save_fields(remote_call, received=remote_call.received + len(new), received_id=new[-1].id)
+        update(remote_call, received=remote_call.received + len(new), received_id=new[-1].id)
     return {"received": remote_call.received, "received_id": remote_call.received_id}
 
 
@@ -150,7 +162,7 @@ def _say(locked: LockedCall, speaker: Agent | None, line: shapes.Line) -> None:
         is_redacted=line.redacted,
     )
     party, person = locked.parties[speaker.id], speaker.owner if line.person else None
-    if Line.objects.filter(public_id=line.line).exists():
+    if _line_called(line.line):
         raise Refusal("invalid_argument", "That line's id has been used. Nothing was changed.")
     try:
         draft.check()

@@ -9,12 +9,14 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from calls.locking import lock_call
-from calls.models import Line
+from calls.models import Delivery, Line
 from calls.notices import Ending, Reason
 from core import limits
+from core.rows import prepared
 from core.saving import save_fields
 from core.secrets import decrypt
 from core.sizes import Json
@@ -52,16 +54,24 @@ class Acknowledged:
     refused_line: str = ""  # nothing was sent, since the other server would not take this line or one of its files
 
 
-def next_batch(call_id: int) -> Batch | None:
+@prepared
+def _next_events(call_id: int) -> QuerySet[CallEvent]:
+    """One query, so that the events and the count of those before them are of the same moment."""
     waiting = CallEvent.objects.filter(remote_call_id=call_id).order_by("number")
-    # One query, so that the events and the count of those before them are of the same moment.
-    rows = list(waiting.select_related("remote_call__partnership", "remote_call__call")[: shapes.EVENTS_AT_ONCE])
-    if not rows:
+    return waiting.select_related("remote_call__partnership", "remote_call__call")[: shapes.EVENTS_AT_ONCE]
+
+
+@prepared
+def _awaiting_word_on(call_id: int) -> QuerySet[Delivery]:
+    return awaiting_word().filter(call_id=call_id).select_related("line")
+
+
+def next_batch(call_id: int) -> Batch | None:
+    if not (rows := _next_events(call_id)):
         return None
     lines = {}
-    if line_ids := [row.data["line"] for row in rows if row.data["type"] == "line"]:
-        waiting_lines = awaiting_word().filter(call_id=call_id, line__public_id__in=line_ids).select_related("line")
-        lines = {each.line.public_id: each.line for each in waiting_lines}
+    if any(row.data["type"] == "line" for row in rows):
+        lines = {each.line.public_id: each.line for each in _awaiting_word_on(call_id)}
     events: list[Json] = []
     size = 0
     for row in rows:
