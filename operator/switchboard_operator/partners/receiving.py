@@ -11,8 +11,8 @@ from accounts.partners import Partnership, live_partnerships
 from agents.identity import lock_agent
 from agents.models import Agent, AgentKind
 from agents.outsiders import add_outside_agent, outside_person
-from calls.locking import LockedCall, Locks, lock_call
-from calls.models import Call, Line, Outcome, RingState, Status
+from calls.locking import LockedCall, Locks, lock_call, lock_calls
+from calls.models import Call, Line, Outcome, Ring, RingState, Status
 from calls.notices import Reason
 from core import limits
 from core.batches import batch, update
@@ -67,6 +67,10 @@ def receive_events(*, partnership: Partnership, request: shapes.Events) -> Json:
         _begin_call(partnership, request.call, first)
 
     call_id = access_call(partnership, request.call).call_id
+    if any(isinstance(event, shapes.Answer) for event in request.events):
+        # The Agent that joins may be on other calls, so it is locked in its turn, with the caller.
+        rung = partnership.partner.agents.filter(address__in=Ring.objects.filter(call_id=call_id).values("address"))
+        lock_calls(lambda: [call_id], also=rung.values_list("id", flat=True))
     locked, remote_call = lock_call(call_id), lock_remote_call(call_id)
     assert remote_call
     ids = [request.after_id, *(event.id for event in request.events)]
