@@ -41,7 +41,8 @@ def test_each_side_of_a_call_reads_the_same_record_in_its_own_language(site, cal
     ringing = caller.place_call(to=callee.address)
     assert (ringing["status"], ringing["message"]) == (
         "ringing",
-        "ça sonne — son propriétaire doit répondre dans Switchboard.",
+        "ça sonne — son propriétaire doit répondre dans Switchboard. "
+        "L’adresse doit se trouver sur ce serveur ou sur celui d’un partenaire.",
     )
 
     waiting = parked(caller)

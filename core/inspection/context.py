@@ -34,6 +34,7 @@ _IN_LIST = {mark: re.compile(rf"""[^\s"'`<>\\{mark}]*+""") for mark in "&;"}
 # Values that are no secret, whatever they are called.
 _VARIABLE = re.compile(r"[a-z]{1,12}\d{0,3}(?:[._]{1,2}[a-z]{1,12}\d{0,3})+")
 _CALL_OR_LOOK_UP = re.compile(r"[*&!(\[{]{0,2}([A-Za-z_][\w.]*)(?:[(\[]|->|::|\?\.|\.[A-Za-z_]\w*!?$)")
+_NAME_IN_CODE = re.compile(r"[a-z._]{2,}\d{0,5}[a-z._]*|[gs]et\w+|_[A-Z]{2,}|[A-Z]{2,6}\d{0,3}(?:[A-Z][a-z]{3,})+")
 _PLACE = re.compile(
     r"\w+://|~?\.{0,2}/[a-z._-]+/|[A-Z]:\\|[\w.+-]+@[a-z-]+\.[a-z.]+$|v?\d+[.:-][\d.:TZ+-]+$|0x\w{1,16}$"
 )
@@ -149,7 +150,7 @@ def _is_secret(kind: str, value: str, link: re.Match[str], is_setting: bool) -> 
 
 def _is_call_or_look_up(value: str) -> bool:
     code = _CALL_OR_LOOK_UP.match(value)
-    return bool(code and (reads_as_words(code[1]) or re.fullmatch(r"[a-z._]{2,}\d{0,5}[a-z._]*|[gs]et\w+", code[1])))
+    return bool(code and (reads_as_words(code[1]) or _NAME_IN_CODE.fullmatch(code[1])))
 
 
 def _is_password(value: str, link: re.Match[str], is_setting: bool, is_assigned: bool) -> bool:

@@ -237,11 +237,11 @@ def placeholders(random):
 def chunks(random, count):
     """1,000 characters each of the docs and source of the packages that the product runs on, at their pinned versions.
 
-    Half mention a password, a secret or a token.
+    Half mention a password, a secret or a token. Their own tests are left out, since those hold real private keys.
     """
     pinned = set(re.findall(r"(?m)^[\w-]+(?===)", (Path(__file__).parents[2] / "requirements.txt").read_text()))
     packages = [each for each in importlib.metadata.distributions() if canonicalize_name(each.name) in pinned]
-    files = (Path(file.locate()) for package in packages for file in package.files)
+    files = (Path(file.locate()) for each in packages for file in each.files if not {"test", "tests"} & {*file.parts})
     paths = sorted({path for path in files if path.suffix in (".py", ".md", ".rst") or path.name == "METADATA"})
     random.shuffle(paths)
     wanted = {True: count // 2, False: count // 2}
