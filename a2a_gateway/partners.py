@@ -15,7 +15,7 @@ from core.database import Job, in_database, leave_quick_thread
 from core.rate_limits import count_against
 from core.refusals import Refusal, status_of, unavailable
 from core.sizes import Json
-from core.sweeping import report
+from core.sweeping import log_failure
 from core.tokens import Prefix
 from outbox.partners import EXTENSION, PATH, message_with
 from switchboard_operator.partners import shapes
@@ -50,7 +50,7 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
     except Refusal as refusal:
         await _refuse(send, request_id, refusal)
     except Exception as error:
-        report("A partner's request", error)
+        log_failure("A partner's request", error)
         await _refuse(send, request_id, unavailable())
     else:
         result = {"message": message_with(reply, "ROLE_AGENT")}

@@ -116,10 +116,15 @@ def give_way() -> Iterator[None]:
         time.sleep(time.monotonic() - began)
 
 
-def report(work: str, error: Exception, detail: str = "") -> None:
+def log_failure(work: str, error: Exception, detail: str = "") -> None:
     """Call it while handling the error. A database's own message is left out, since it can quote a line."""
     from_database = isinstance(error, DatabaseError)
     message = f"{work} failed{detail} with {type(error).__name__}, and will be tried again."
     log_rarely(logger, f"{work} {type(error).__name__}", message, traceback=not from_database)
-    if from_database:
+
+
+def report(work: str, error: Exception, detail: str = "") -> None:
+    """As `log_failure`, on the thread that did the work. The event loop may not touch a connection."""
+    log_failure(work, error, detail)
+    if isinstance(error, DatabaseError):
         connection.close()  # it may be broken

@@ -20,20 +20,26 @@ def events_heard(peer):
     return [event for batch in batches for event in batch.events]
 
 
-def test_events_still_leave_after_a_reply_could_not_be_recorded(clock, zebra, caller, monkeypatch, caplog):
+def fail(*_, **__):
+    raise OperationalError
+
+
+def test_a_failing_database_asks_a_partner_to_try_again(zebra, caller, monkeypatch):
+    monkeypatch.setattr("a2a_gateway.partners.receive_events", fail)
+
+    assert zebra.ask(zebra.batch("a" * 16, zebra.ringing(caller.address))) == "UNAVAILABLE"
+
+
+def test_events_still_leave_after_a_reply_could_not_be_recorded(clock, zebra, caller, monkeypatch):
     zebra.calls(caller)
     zebra.answer = 503
     said = [caller.say(f"Line {n}")["id"] for n in range(shapes.EVENTS_AT_ONCE + 1)]
     settle()
     zebra.answer = zebra.acknowledge
 
-    def fail(*_):
-        raise OperationalError
-
     with monkeypatch.context() as patched:
         patched.setattr(sending, "acknowledge", fail)
         clock.skip(seconds=2), send_messages()
-    caplog.clear()
     clock.skip(seconds=20), send_messages()
 
     assert list(dict.fromkeys(each.line for each in events_heard(zebra) if each.type == "line")) == said
