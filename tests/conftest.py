@@ -9,9 +9,10 @@ from django.db import connection
 from django.db.models.signals import post_migrate
 from playwright.sync_api import expect, sync_playwright
 
+from core.inspection import kingfisher
 from tests.support.a2a_services import ScriptedService
 from tests.support.browsing import Tabs
-from tests.support.in_process import InProcess
+from tests.support.in_process import InProcess, eventually
 from tests.support.name_server import NameServer
 from tests.support.processes import Server, migrated_sqlite, missing
 from tests.support.providers import running_provider
@@ -25,6 +26,13 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "_database" in item.fixturenames:
             item.add_marker("in_process")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _rules_compiled():
+    """On a new, busy machine this takes longer than a line may wait. Servers then load the rules from the cache."""
+    kingfisher.warm()
+    eventually(kingfisher.is_warm, 300)
 
 
 @pytest.fixture(scope="session")
