@@ -1,9 +1,11 @@
 """What inspection holds and passes. The rates are on seeded sets, so they ask the engine and not a door."""
 
 import random
+import re
 import sys
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -24,6 +26,13 @@ def test_credentials_are_held_and_redacting_removes_exactly_them():
     held = [(redacted(text, findings), wanted) for text, findings, wanted in cases if findings]
     assert len(KEYS | NAMED) >= 60 and len(held) >= 0.98 * len(cases)
     assert [(clean, wanted) for clean, wanted in held if clean != wanted or inspect(clean)] == []
+
+
+def test_no_rule_repeats_a_group_possessively():
+    """Debian 12's Python matches those wrongly, and redacted the `</` after a password."""
+    rules = "".join(path.read_text() for path in Path(kingfisher.__file__).parent.glob("*.py"))
+
+    assert re.findall(r".*\)(?:[*+?]|\{+[\d,]+\}+)\+.*", rules) == []
 
 
 def test_placeholders_and_stock_examples_pass():

@@ -25,10 +25,10 @@ _LINK = re.compile(
 _MANY_KEYWORDS = 200  # judging them takes some milliseconds
 _JUDGED = 128  # characters. Only a value that is held is read to its end, which keeps the search linear.
 _QUOTED = {
-    opening: re.compile(rf"(?:[^{closing}\\\n]|\\[^\n{closing if len(opening) == 2 else ''}])*+")
+    opening: re.compile(rf"(?>(?:[^{closing}\\\n]|\\[^\n{closing if len(opening) == 2 else ''}])*)")
     for opening, closing in [*zip("\"'`“‘", "\"'`”’", strict=True), ('\\"', '"'), ("\\'", "'")]  # noqa: RUF001
 }
-_BARE = re.compile(r"""(?:(?!</|\\[nr"]|[&;,][A-Z]?[a-z_]{3}[\w -]{0,30}=|&amp;)[!#-&(-_a-~\xc0-\u024f])*+""")
+_BARE = re.compile(r"""(?>(?:(?!</|\\[nr"]|[&;,][A-Z]?[a-z_]{3}[\w -]{0,30}=|&amp;)[!#-&(-_a-~\xc0-\u024f])*)""")
 _IN_LIST = {mark: re.compile(rf"""[^\s"'`<>\\{mark}]*+""") for mark in "&;"}
 
 # Values that are no secret, whatever they are called.

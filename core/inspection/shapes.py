@@ -1,7 +1,8 @@
 """Credentials that name themselves, by a vendor's prefix or by their place in a URL or a command.
 
 These run with or without Kingfisher, which misses some of them. A pattern is tried only if its literal is in the text.
-To stay linear, a repeat is bounded, stops at the next literal, or can no longer fail.
+To stay linear, a repeat is bounded, stops at the next literal, or can no longer fail. A repeated group is atomic,
+never possessive, which Python matches wrongly before 3.11.5.
 """
 
 import re
@@ -58,7 +59,7 @@ _ARGUMENT = r"""["']?((?<=")[^"\n]{1,200}+|(?<=')[^'\n]{1,200}+|[^\s"'`]{1,200}+
 
 _SHAPES = [
     _prefixed(PRIVATE_KEY, "AGE-SECRET-KEY-1", r"([A-Z0-9]{50,})"),
-    _after(PRIVATE_KEY, "Private-Lines: ", rf"\d+\s+({_BASE64}{{20,}}+(?:\s+(?!Private-){_BASE64}++)*+=*)"),
+    _after(PRIVATE_KEY, "Private-Lines: ", rf"\d+\s+({_BASE64}{{20,}}+(?>(?:\s+(?!Private-){_BASE64}++)*)=*)"),
     *(_prefixed(_AWS, prefix, rf"([A-Z0-9]{{16}})(?!{_BASE64})") for prefix in ("AKIA", "ASIA")),
     # The secret half has no shape of its own, but follows the id in a CSV file or a sentence.
     _after(
@@ -102,7 +103,7 @@ _SHAPES = [
     _after(
         _IN_URL,
         "://",
-        r"""[^\s/:"'\[]{0,100}+:(?!\d{1,5}[/?#,])([^\s/"]{1,200}|(?:[^\s/"@]|/(?!/)){1,100}+)@(?=[\w\[$<{%])""",
+        r"""[^\s/:"'\[]{0,100}+:(?!\d{1,5}[/?#,])([^\s/"]{1,200}|(?>(?:[^\s/"@]|/(?!/)){1,100}))@(?=[\w\[$<{%])""",
         _is_password,
     ),
     _after(TOKEN, "://", r"([\w-]{20,200}+)(?::(?:x-oauth-basic)?)?@\w", lambda value: looks_generated(value, 20)),
@@ -126,13 +127,13 @@ _BEFORE = [
 
 _PEM_BEGIN = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
 _PEM_EDGE = re.compile(r"-----(?:BEGIN |(END [A-Z0-9 ]{0,50}-----))")
-_BREAK = r"""(?:\\{1,2}[nr]|[\s"'`,+>#*\\-]){0,80}+"""  # between lines, as in JSON, code, a diff or a quotation
+_BREAK = r"""(?>(?:\\{1,2}[nr]|[\s"'`,+>#*\\-]){0,80})"""  # between lines, as in JSON, code, a diff or a quotation
 _PEM_START = re.compile(
     rf"(?:{_BREAK}(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{{0,100}}+){{0,4}}"
     rf"{_BREAK}({_BASE64}{{6,}}+=*)(\.\.|…)?"
 )
 _PEM_REST = re.compile(
-    rf"(?:{_BREAK}{_BASE64}{{16,}}+=*)*+(?:(?:\\n|\r?\n)[ +-]*+{_BASE64}++=*+(?![^\r\n\\\"']))?",
+    rf"(?>(?:{_BREAK}{_BASE64}{{16,}}+=*)*)(?:(?:\\n|\r?\n)[ +-]*+{_BASE64}++=*+(?![^\r\n\\\"']))?",
 )
 
 
