@@ -87,7 +87,7 @@ def start_nginx(folder, port, upstream):
     key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", folder / "privkey.pem"]
     names = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
     subprocess.run([require("openssl"), "req", "-x509", *key, *names, "-out", folder / "fullchain.pem"], check=True)
-    shipped = (Path(__file__).parents[1] / "deploy/nginx.conf").read_text()
+    shipped = (Path(__file__).parents[2] / "deploy/nginx.conf").read_text()
     for old, new in {
         "server-1:8000 resolve": f"127.0.0.1:{upstream}",
         "server-2:8000 resolve": f"127.0.0.1:{free_port()}",  # down, so that nginx has errors to log
