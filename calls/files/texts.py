@@ -25,6 +25,7 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "latin_1"]
 _CPU_SECONDS = 45  # for one file; ordinary text of the largest size takes a tenth of this
 _PIECE = 64 * 1024  # characters
 _OVERLAP = 8 * 1024  # read past a piece, so that a finding that begins in it is seen whole
+_PAUSE_SECONDS = 0.005  # after each piece: a rule holds the GIL for its whole pass, which would starve `talk`
 _CONTEXT = 512  # a value this close to a piece's end goes with it, since the name before it is there
 
 
@@ -65,7 +66,8 @@ def _pieces(text: IO[str], patterns: Patterns) -> Iterator[tuple[str, list[Findi
                 end = findings.pop().start - _CONTEXT
             end = max([end, *(each.end for each in findings)])
         yield window[:end], findings
-        window = window[end:]
+        if window := window[end:]:
+            time.sleep(_PAUSE_SECONDS)
 
 
 def find_secrets(stream: IO[bytes], encoding: str, name: str, patterns: Patterns) -> list[Json]:
