@@ -70,11 +70,14 @@ def new(model: type[M], /, **values: Any) -> M:
 
 
 def insert(*instances: models.Model) -> None:
-    """Inserts rows of one model at once, and gives them their ids."""
+    """Inserts rows of one model at once, and gives them their ids. Writes to other tables go on waiting."""
     connection = connections[DEFAULT_DB_ALIAS]
+    waiting = {*_pending.inserts, *(model for model, _ in _pending.updates)}
+    if instances and type(instances[0]) in waiting:
+        _flush(connection)
     for chunk in _chunks(instances, _ROWS_AT_ONCE):
         sql, values = _insert_statement(connection, chunk)
-        ids = fetch(connection, f'{sql} RETURNING "{chunk[0]._meta.pk.column}"', values)
+        ids = execute(connection, f'{sql} RETURNING "{chunk[0]._meta.pk.column}"', values)
         for instance, (pk,) in zip(chunk, sorted(ids), strict=True):
             instance.pk = pk
             instance._state.adding, instance._state.db = False, DEFAULT_DB_ALIAS

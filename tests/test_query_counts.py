@@ -57,7 +57,7 @@ def test_query_counts(caller, callee, call, maya, omar):
 
     assert measure(caller, callee, 2) == young
     # On PostgreSQL the writes travel as one statement.
-    busy = {"talk": 14, "check": 12, "reply": 18} if SQLITE else {"talk": 9, "check": 9, "reply": 10}
+    busy = {"talk": 14, "check": 12, "reply": 18} if SQLITE else {"talk": 8, "check": 9, "reply": 9}
     assert young == {**busy, "check that confirms": 6, "empty check": 1, "empty listen": 2}
 
 
