@@ -135,12 +135,7 @@ def database(threads: int) -> dict[str, Any]:
         raise ImproperlyConfigured("DATABASE_URL must begin with postgres://. For SQLite, leave it unset.")
     config: dict[str, Any] = environ.Env.db_url_config(url)
     pool = {"min_size": 1, "max_size": threads + 24, "timeout": 4, "reconnect_timeout": 2}
-    options = {
-        "connect_timeout": 3,
-        "pool": pool,
-        "prepare_threshold": 1,  # for `core.batches`; Django's own cursors never prepare
-        **config.get("OPTIONS", {}),
-    }
+    options = {"connect_timeout": 3, "pool": pool, **config.get("OPTIONS", {})}
     return config | {"OPTIONS": options, "CONN_HEALTH_CHECKS": True}
 
 

@@ -11,19 +11,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias, TypeVar
 
-import psycopg
 from django.db import DEFAULT_DB_ALIAS, connections, models, transaction
 from django.db.models.base import ModelState
-from psycopg.types.datetime import TimestamptzLoader
 
-from core import timeouts
+from core import postgres, timeouts
 
 M = TypeVar("M", bound=models.Model)
 Statement: TypeAlias = tuple[str, list[Any]]
 
 _ROWS_AT_ONCE = 500
 _STATEMENTS_AT_ONCE = 20
-_CURSORS_KEPT = 60
 _STORED_AS_THEY_ARE = frozenset([type(None), int, str, bool])
 
 
@@ -34,12 +31,7 @@ class _Pending(threading.local):
         self.updates: dict[tuple[type[models.Model], Any], dict[str, Any]] = defaultdict(dict)
 
 
-class _Cursors(threading.local):
-    driver: object = None
-    by_statement: dict[str, Any]
-
-
-_pending, _cursors = _Pending(), _Cursors()
+_pending = _Pending()
 
 
 @contextlib.contextmanager
@@ -109,31 +101,14 @@ def fetch(connection: Any, sql: str, values: Sequence[Any]) -> list[Any]:
 
 
 def execute(connection: Any, sql: str, values: Sequence[Any]) -> list[Any]:
-    """On the driver's own cursor, in whatever transaction Django has open."""
+    """On the driver's own connection, in whatever transaction Django has open."""
     if connection.connection is None:
         connection.ensure_connection()
     sql = _with_driver_placeholders(sql, connection.vendor, len(values))
     with connection.wrap_database_errors:
         if connection.vendor == "sqlite":
             return list(timeouts.run_on_sqlite(connection.connection.execute, sql, values))
-        cursor = _cursor_for(connection.connection, sql).execute(sql, values)
-        return list(cursor.fetchall()) if cursor.rownumber is not None else []
-
-
-def _cursor_for(driver: psycopg.Connection[Any], sql: str) -> Any:
-    """Django's cursors bind values on the client, so PostgreSQL would plan each statement afresh; these do not.
-
-    There is one for each statement, since a cursor keeps its type adapters while its statement stays the same.
-    """
-    if _cursors.driver is not driver:  # this thread has been given another connection
-        _cursors.driver, _cursors.by_statement = driver, {}
-    kept = _cursors.by_statement
-    if sql not in kept:
-        if len(kept) >= _CURSORS_KEPT:
-            kept.clear()
-        kept[sql] = psycopg.RawCursor(driver)
-        kept[sql].adapters.register_loader("timestamptz", TimestamptzLoader)  # Django's is written in Python
-    return kept[sql]
+        return postgres.run(connection.connection, sql, values)
 
 
 @functools.lru_cache(maxsize=256)

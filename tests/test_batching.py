@@ -37,6 +37,14 @@ def test_every_kind_of_read_sees_the_writes_before_it(agent):
         assert (compiled.purpose, compiled.listed, Agent.objects.get().purpose) == ("First", False, "Second")
 
 
+def test_more_statements_than_a_connection_keeps_prepared(agent, monkeypatch):
+    monkeypatch.setattr("core.postgres._STATEMENTS_KEPT", 2)
+
+    for changes in [{"purpose": "First"}, {"listed": False}, {"purpose": "Last", "listed": True}] * 2:
+        update(agent, **changes)
+        assert changes.items() <= vars(agents_named(agent.name)[0]).items()
+
+
 @pytest.mark.parametrize("wrong", [{"seq": None}, {"line_id": 10**9}], ids=["at once", "at the commit"])
 def test_a_failure_in_the_last_batch_stores_nothing_and_runs_no_hook(agent, wrong):
     hooks = []
