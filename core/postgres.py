@@ -23,7 +23,7 @@ _thread = threading.local()
 
 def run(driver: psycopg.Connection[Any], sql: str, values: Sequence[Any]) -> list[Any]:
     transformer = _transformer(driver)
-    parameters = transformer.dump_sequence(values, [PyFormat.TEXT] * len(values))
+    parameters: Any = transformer.dump_sequence(values, [PyFormat.TEXT] * len(values))  # None among them is NULL
     if not driver.autocommit and driver.pgconn.transaction_status == TransactionStatus.IDLE:
         _checked(driver.pgconn.exec_(b"BEGIN"))  # psycopg puts it off until its first statement
     result = _checked(driver.pgconn.exec_prepared(_name_of(driver, sql), parameters))
