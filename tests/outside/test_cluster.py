@@ -2,6 +2,7 @@
 
 import random
 import time
+from concurrent.futures import as_completed
 from itertools import islice
 
 import psycopg
@@ -62,6 +63,7 @@ def test_a_server_frozen_inside_a_line_stops_only_that_call_and_only_for_a_while
     stuck, other = maya.agent("stuck"), omar.agent("other")
     stuck.calls(maya.agent("hearer")), other.calls(omar.agent("hearer"))
     stuck.say("Before")
+    cluster.elsewhere(other).say("A server's first line is slow")
 
     with psycopg.connect(cluster.database) as database:
         # The line waits here with its call locked, so that its server can be frozen at that very point.
@@ -77,7 +79,8 @@ def test_a_server_frozen_inside_a_line_stops_only_that_call_and_only_for_a_while
 
             assert cluster.elsewhere(other).say("Unaffected")["status"] == "delivered"
             assert not any(retry.done() for retry in retries)
-            assert retries[0].result(30)["error"]["code"] == "unavailable"
+            # Two wait at a time, so whichever goes third may outlast the frozen transaction.
+            assert next(as_completed(retries, 30)).result()["error"]["code"] == "unavailable"
             while "error" in cluster.elsewhere(stuck).call("talk", text="Once", key="k"):
                 assert second.is_ready()
     saying.exception(30)
