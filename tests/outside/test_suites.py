@@ -114,7 +114,7 @@ def test_schemathesis_finds_no_server_error(site, maya, caller, callee, call, tm
     maya.api("POST", "projects/", name="Launch")
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{site.url}/api/v1/schema/", "--url", site.url]
     command += ["--header", f"Authorization: Bearer {maya.api_token}", "--checks", "not_a_server_error"]
-    command += ["--phases", "fuzzing", "--max-examples", "20", "--seed", "1"]
+    command += ["--phases", "coverage,fuzzing", "--max-examples", "20", "--seed", "1"]
 
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=900)
 
