@@ -35,7 +35,7 @@ def test_an_install_holds_a_call_and_serves_its_files(tmp_path, source):
     if source == "wheel":
         pip("wheel", "--no-deps", ROOT)
     wanted = tmp_path.glob("*.whl") if source == "wheel" else [f"git+file://{ROOT}"]
-    # uv fetches the dependencies in a tenth of the time.
+    # uv installs the dependencies, since pip would unpack them all again for each test.
     uv = [sys.executable, "-m", "uv", "--quiet", "pip", "install", "--python", tmp_path / "venv"]
     subprocess.run([*uv, "--constraint", pins, "-r", ROOT / "pyproject.toml"], check=True)
     pip("install", "--constraint", pins, *wanted)
