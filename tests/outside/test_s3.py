@@ -3,7 +3,6 @@
 import contextlib
 import json
 import random
-import socket
 from pathlib import Path
 from urllib.parse import quote
 
@@ -15,7 +14,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from tests.support.cluster import frozen
 from tests.support.doors import App, together
 from tests.support.in_process import eventually
-from tests.support.processes import Process, Server, require
+from tests.support.processes import Process, Server, free_port, require
 from tests.support.services import services
 from tests.test_files import PASSWORD, SECRET, code_of, picture
 
@@ -27,10 +26,7 @@ LARGE = random.Random(1).randbytes(20_000_000)
 class S3(Process):
     def __init__(self, folder):
         names = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
-        with contextlib.ExitStack() as held:  # together, so that no two are the same
-            ports = {
-                each: held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for each in names
-            }
+        ports = {each: free_port() for each in names}
         identity = {"name": "test", "credentials": [{"accessKey": KEY, "secretKey": SECRET_KEY}], "actions": ["Admin"]}
         (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
         options = ports | {"ip": "127.0.0.1", "dir": folder, "s3.config": folder / "s3.json", "s3.port.iceberg": 0}

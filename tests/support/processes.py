@@ -24,6 +24,7 @@ from tests.support.in_process import eventually
 
 ROOT = Path(__file__).parents[2]
 SWITCHBOARD = str(Path(sys.executable).with_name("switchboard"))
+_PORTS = range(20_000, 32_000)
 
 
 def missing(what):
@@ -37,8 +38,15 @@ def require(*names, also_in=()):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """It stays free while a server starts or restarts: test processes share one counter, below the system's range."""
+    counter = Path(tempfile.gettempdir(), f"switchboard-test-port-{os.getuid()}")
+    with FileLock(f"{counter}.lock"):
+        last = int(counter.read_text() or 0) if counter.exists() else 0
+        for port in (*range(max(last + 1, _PORTS.start), _PORTS.stop), *_PORTS):
+            with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+                counter.write_text(str(port))
+                return port
+    raise OSError("No port is free.")
 
 
 def clean_environment():
