@@ -1,3 +1,5 @@
+from pathlib import Path
+
 from axe_playwright_python.sync_playwright import Axe
 
 from tests.support.doors import PASSWORD
@@ -41,10 +43,20 @@ def serious_faults(page):
     return [(page.url, v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")]
 
 
-def faults_on(page, paths):
-    """What axe-core finds, and pages that scroll sideways, in both languages, both widths and both colour schemes.
+def keyboard_faults(page):
+    """Presses Tab to the end of the page. Each control must be reached, show that it has the focus, and be in view."""
+    watcher = page.evaluate_handle(Path(__file__).with_name("keyboard.js").read_text())
+    for _ in range(1000):
+        page.keyboard.press("Tab")
+        if watcher.evaluate("watcher => watcher.hasGoneRound()"):
+            return [(page.url, *fault) for fault in watcher.evaluate("watcher => watcher.faults()")]
+    return [(page.url, "the focus is trapped")]
 
-    axe is slow, so it sees each page twice: in French, narrow and dark; and in English, wide and light.
+
+def faults_on(page, paths):
+    """What axe-core and the keyboard find, and pages that scroll sideways, in both languages, widths and schemes.
+
+    The first two are slow, so they see each page twice: in French, narrow and dark; and in English, wide and light.
     """
     faults = []
     for path in paths:
@@ -55,7 +67,7 @@ def faults_on(page, paths):
             assert page.get_attribute("html", "lang").startswith(language), path
             for width in (1280, 320):
                 page.set_viewport_size({"width": width, "height": 800})
-                faults += serious_faults(page) if width == audited_width else []
+                faults += serious_faults(page) + keyboard_faults(page) if width == audited_width else []
                 if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
                     faults.append((path, "too wide", language, width))
     return faults
