@@ -9,6 +9,7 @@ from django.db.backends.utils import CursorWrapper
 import core.batches
 from agents.models import Agent
 from calls.summaries import catch_up
+from switchboard_operator.models import Prompt
 
 SQLITE = connection.vendor == "sqlite"
 
@@ -86,6 +87,18 @@ def test_a_hang_up_takes_the_same_statements_however_many_lines_are_held(caller,
         return len(statements)
 
     assert hang_up_with(2) == hang_up_with(15)
+
+
+def test_a_hang_up_closes_prompts_without_loading_them(caller, callee):
+    """Loading thousands of them would keep SQLite's write lock from other tenants."""
+    call = caller.calls(callee, "allow")
+    caller.say("One"), caller.say("Two")
+    assert Prompt.objects.filter(state="open").count() == 2
+
+    with mock.patch.object(Prompt, "from_db", wraps=Prompt.from_db) as loading:
+        caller.hang_up(call_id=call)
+
+    assert (loading.call_count, Prompt.objects.filter(state="open").count()) == (0, 0)
 
 
 def test_lists_of_calls_take_the_same_few_queries_however_many_there_are(site, maya, noor, caller):

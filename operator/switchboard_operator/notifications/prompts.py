@@ -9,11 +9,11 @@ from switchboard_operator.notifications.webhooks.events import queue_prompt_even
 def prompts_opened(prompts: list[Prompt]) -> None:
     push.queue_pushes(prompts)
     mail.queue_reminders(prompts)
-    queue_prompt_events(WebhookEvent.PROMPT_OPENED, prompts)
+    queue_prompt_events(WebhookEvent.PROMPT_OPENED, [each.id for each in prompts], {each.owner_id for each in prompts})
     slack.queue_posts(prompts)
 
 
-def prompts_closed(prompts: list[Prompt]) -> None:
-    """Each has its new `state`. A push or an email needs nothing here, since it is dropped when its turn comes."""
-    queue_prompt_events(WebhookEvent.PROMPT_CLOSED, prompts)
-    slack.queue_updates(prompts)
+def prompts_closed(prompt_ids: list[int], owner_ids: set[int]) -> None:
+    """Their new `state` is saved. A push or an email needs nothing here, since it is dropped when its turn comes."""
+    queue_prompt_events(WebhookEvent.PROMPT_CLOSED, prompt_ids, owner_ids)
+    slack.queue_updates(prompt_ids)

@@ -106,7 +106,7 @@ def _decide(prompt: Prompt, decision: str, note: str, choice: str, everyone: boo
     save_fields(
         prompt, state=PromptState.DECIDED, closed_at=timezone.now(), decision=decision, note=note, choice=choice
     )
-    prompts_closed([prompt])
+    prompts_closed([prompt.id], {prompt.owner_id})
     if redaction and prompt.line:
         redact(prompt.line, locks.agents[prompt.agent_id], redaction)
     _EFFECTS[PromptKind(prompt.kind)](locks, prompt)

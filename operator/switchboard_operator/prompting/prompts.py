@@ -34,14 +34,12 @@ def open_prompts(prompts: list[Prompt]) -> None:
 def close_prompts(prompts: QuerySet[Prompt]) -> None:
     """Those still open are withdrawn, or expired if their time is up."""
     now, still_open = timezone.now(), prompts.filter(state=PromptState.OPEN)
-    if closing := list(still_open):
+    if owner_of := dict(still_open.values_list("id", "owner_id")):  # a hang-up may close thousands
         state = Case(When(expires_at__lte=now, then=Value(PromptState.EXPIRED)), default=Value(PromptState.WITHDRAWN))
         still_open.update(state=state, closed_at=now)
-        for prompt in closing:
-            has_expired = prompt.expires_at is not None and prompt.expires_at <= now
-            prompt.state, prompt.closed_at = PromptState.EXPIRED if has_expired else PromptState.WITHDRAWN, now
-        prompts_closed(closing)
-        hub.announce(*{person_topic(prompt.owner_id) for prompt in closing})
+        owner_ids = set(owner_of.values())
+        prompts_closed(list(owner_of), owner_ids)
+        hub.announce(*map(person_topic, owner_ids))
 
 
 def live_prompts() -> QuerySet[Prompt]:

@@ -10,6 +10,7 @@ from functools import partial
 
 from django.utils import timezone
 
+from core.id_lists import listed
 from core.languages import speaking
 from core.secrets import decrypt
 from core.tokens import digest
@@ -36,8 +37,8 @@ def queue_posts(prompts: list[Prompt]) -> None:
         _look_again([_post_for(link, topic, alike) for topic, alike in topics.items()])
 
 
-def queue_updates(prompts: list[Prompt]) -> None:
-    posts = SlackPost.objects.filter(prompts__in=[prompt.id for prompt in prompts])
+def queue_updates(prompt_ids: list[int]) -> None:
+    posts = SlackPost.objects.filter(prompts__in=listed(prompt_ids))
     _look_again(posts.select_related("link__app").distinct())
 
 

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from agents.models import Agent
 from calls.models import Call
+from core.id_lists import listed
 from core.sizes import Json
 from core.times import iso
 from outbox.models import Message
@@ -54,11 +55,11 @@ def _subscribed(event: WebhookEvent, owner_ids: Collection[int]) -> list[Webhook
     return [each for each in live_webhooks().filter(owner_id__in=owner_ids) if event in each.events]
 
 
-def queue_prompt_events(event: WebhookEvent, prompts: list[Prompt]) -> None:
-    webhooks = _subscribed(event, {prompt.owner_id for prompt in prompts})
+def queue_prompt_events(event: WebhookEvent, prompt_ids: list[int], owner_ids: set[int]) -> None:
+    webhooks = _subscribed(event, owner_ids)
     if not webhooks:
         return
-    loaded = Prompt.objects.filter(id__in=[prompt.id for prompt in prompts]).select_related("agent", "asker", "call")
+    loaded = Prompt.objects.filter(id__in=listed(prompt_ids)).select_related("agent", "asker", "call")
     messages = (
         message_for(webhook, event, _about_prompt(prompt), at=prompt.closed_at or prompt.created_at)
         for prompt in loaded.order_by("id")
