@@ -3,6 +3,7 @@
 Usage: python -m benchmarks.old_record fill=LINES | erase
 """
 
+import gc
 import resource
 import sys
 from datetime import timedelta
@@ -56,6 +57,7 @@ def fill(lines: int) -> None:
 
 def erase() -> None:
     """As `enforce_retention` does, but with the policy unsaved, so that the server's own worker leaves it alone."""
+    gc.freeze()  # as `serve` does, where retention runs on SQLite
     organisation = Organisation.objects.get(name=_NAME)
     lines = Line.objects.filter(speaker__organisation=organisation)
     tenth, early_peak = lines.count() // 10 // LINES_AT_ONCE, 0
