@@ -1,5 +1,6 @@
 """`switchboard serve` and `add_person`, as real processes."""
 
+import os
 import shutil
 import signal
 import socket
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from core.database import SLOW_THREADS
 from tests.support.doors import App, in_background, texts, together
 from tests.support.in_process import eventually
 from tests.support.processes import Server
@@ -144,11 +146,14 @@ def test_add_person_works_before_the_first_serve_and_refuses_clearly(tmp_path):
 
 
 def test_50_connect_and_talk_beside_200_listeners_and_no_descriptor_leaks(server):
-    def descriptors():
-        return len(list(Path(f"/proc/{server.process.pid}/fd").glob("*")))
+    def descriptors(ending=""):
+        return sum(os.path.realpath(each).endswith(ending) for each in Path(f"/proc/{server.process.pid}/fd").glob("*"))
+
+    def on_database():
+        return descriptors((".sqlite3", ".sqlite3-wal"))
 
     maya = server.person("Maya")
-    app, before = maya.add_app(), descriptors()
+    app, before, database_before = maya.add_app(), descriptors(), on_database()
     chats = together(*[lambda: app.new_chat("worker", maya)] * 50)
     assert len({chat.address for chat in chats}) == 50
     for one, other in zip(chats[:25], chats[25:], strict=True):
@@ -160,4 +165,6 @@ def test_50_connect_and_talk_beside_200_listeners_and_no_descriptor_leaks(server
 
     assert [texts(each.result(60)["items"]) for each in listens] == [[c.name] for c in chats[25:] + chats[:25]] * 4
     server.http.close()
-    eventually(lambda: descriptors() <= before + 10)
+    eventually(lambda: descriptors() - on_database() <= before - database_before + 10)
+    # Each thread keeps its connection, and how many threads start depends on timing.
+    eventually(lambda: on_database() <= database_before + 2 * SLOW_THREADS + 10)
