@@ -48,8 +48,8 @@ def keyboard_faults(page):
     watcher = page.evaluate_handle(Path(__file__).with_name("keyboard.js").read_text())
     for _ in range(1000):
         page.keyboard.press("Tab")
-        if watcher.evaluate("watcher => watcher.hasGoneRound()"):
-            return [(page.url, *fault) for fault in watcher.evaluate("watcher => watcher.faults()")]
+        if (faults := watcher.evaluate("watcher => watcher.afterTab()")) is not None:
+            return [(page.url, *fault) for fault in faults]
     return [(page.url, "the focus is trapped")]
 
 

@@ -4,6 +4,12 @@
   const reached = new Set();
   const faults = [];
   let passes = 0;
+  // A live page replaces its parts when its socket opens, so what was seen until then no longer counts.
+  document.addEventListener("refreshed", () => {
+    reached.clear();
+    reached.add(document.activeElement); // the refresh may have scrolled away from it
+    faults.length = passes = 0;
+  });
   const note = (fault, element) => faults.push([fault, element.outerHTML.slice(0, 150)]);
 
   // A hidden radio button shows its focus on its label, and the input of Django admin's picker on the whole picker.
@@ -21,23 +27,25 @@
   const sharesItsStop = (element) =>
     element.type === "radio" && [...reached].some((each) => each.name === element.name && each.form === element.form);
 
+  function withUnreached() {
+    for (const element of document.querySelectorAll(CONTROLS)) {
+      const isOffered = element.checkVisibility({ visibilityProperty: true }) && !element.matches(":disabled, [aria-hidden=true]");
+      if (isOffered && !reached.has(element) && !sharesItsStop(element)) note("Tab does not reach it", element);
+    }
+    return faults;
+  }
+
   return {
-    hasGoneRound() {
+    // Null until the focus has left the page twice, since the first pass may have begun halfway down.
+    afterTab() {
       const element = document.activeElement;
-      if (element === document.body) return ++passes > 1 || reached.has(document.querySelector(".skip"));
+      if (element === document.body) return ++passes > 1 ? withUnreached() : null;
       if (!reached.has(element)) {
         if (!drawnAs(element).some(hasRing)) note("the focus does not show", element);
         if (!drawnAs(element).some(isInView)) note("the focus is out of view", element);
       }
       reached.add(element);
-      return false;
-    },
-    faults() {
-      for (const element of document.querySelectorAll(CONTROLS)) {
-        const isOffered = element.checkVisibility({ visibilityProperty: true }) && !element.matches(":disabled, [aria-hidden=true]");
-        if (isOffered && !reached.has(element) && !sharesItsStop(element)) note("Tab does not reach it", element);
-      }
-      return faults;
+      return null;
     },
   };
 };
