@@ -44,7 +44,7 @@ def serious_faults(page):
 
 
 def keyboard_faults(page):
-    """Presses Tab to the end of the page. Each control must be reached, show that it has the focus, and be in view."""
+    """Presses Tab to the end of the page. Each control must be reached, show its focus, and not stay covered."""
     watcher = page.evaluate_handle(Path(__file__).with_name("keyboard.js").read_text())
     for _ in range(1000):
         page.keyboard.press("Tab")

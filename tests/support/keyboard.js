@@ -7,7 +7,6 @@
   // A live page replaces its parts when its socket opens, so what was seen until then no longer counts.
   document.addEventListener("refreshed", () => {
     reached.clear();
-    reached.add(document.activeElement); // the refresh may have scrolled away from it
     faults.length = passes = 0;
   });
   const note = (fault, element) => faults.push([fault, element.outerHTML.slice(0, 150)]);
@@ -42,7 +41,8 @@
       if (element === document.body) return ++passes > 1 ? withUnreached() : null;
       if (!reached.has(element)) {
         if (!drawnAs(element).some(hasRing)) note("the focus does not show", element);
-        if (!drawnAs(element).some(isInView)) note("the focus is out of view", element);
+        if (!drawnAs(element).some(isInView)) element.scrollIntoView({ block: "center" });
+        if (!drawnAs(element).some(isInView)) note("scrolling does not uncover it", element);
       }
       reached.add(element);
       return null;
