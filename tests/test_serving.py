@@ -1,6 +1,6 @@
 """`switchboard serve` and `add_person`, as real processes."""
 
-import os
+import contextlib
 import shutil
 import signal
 import socket
@@ -147,7 +147,11 @@ def test_add_person_works_before_the_first_serve_and_refuses_clearly(tmp_path):
 
 def test_50_connect_and_talk_beside_200_listeners_and_no_descriptor_leaks(server):
     def descriptors(ending=""):
-        return sum(os.path.realpath(each).endswith(ending) for each in Path(f"/proc/{server.process.pid}/fd").glob("*"))
+        count = 0
+        for each in Path(f"/proc/{server.process.pid}/fd").glob("*"):
+            with contextlib.suppress(FileNotFoundError):  # it has just closed
+                count += str(each.readlink()).endswith(ending)
+        return count
 
     def on_database():
         return descriptors((".sqlite3", ".sqlite3-wal"))
