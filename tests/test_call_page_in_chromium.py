@@ -202,3 +202,26 @@ def test_three_owners_bring_five_agents_to_hear_all_in_seven_taps(caller, callee
         press(people, "Ring")
         expect(people.get_by_text(shown)).to_be_visible()
     assert faults_on(page, [f"/calls/{call}/"]) == []
+
+
+@pytest.mark.parametrize("bar", [".call-heading", ".dock"])
+def test_tab_brings_a_control_out_from_under_a_pinned_bar(caller, call, maya, opened, bar):
+    for number in range(9):
+        caller.say("A step\n" * 8, artifact={"name": f"step-{number}.md", "content": "Details"})
+    page = opened(maya)
+    page.route_web_socket("**/ws/", lambda socket: None)  # a refresh would replace the control as it is measured
+    page.goto(f"/calls/{call}/")
+    control = page.get_by_role("link", name="step-4.md")
+    is_on_top = """(control) => {
+        const box = control.getBoundingClientRect();
+        return control.contains(document.elementFromPoint(box.left + box.width / 2, box.top + box.height / 2));
+    }"""
+    control.focus()
+    page.keyboard.press("Shift+Tab")
+    page.evaluate("y => scrollBy(0, y)", control.bounding_box()["y"] - page.locator(bar).bounding_box()["y"] - 20)
+    assert not control.evaluate(is_on_top)
+
+    page.keyboard.press("Tab")
+
+    expect(control).to_be_focused()
+    assert control.evaluate(is_on_top)
