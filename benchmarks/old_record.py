@@ -18,6 +18,7 @@ from accounts import chains
 from accounts.models import Organisation
 from calls.models import EVERY_RECORD, Call, Cause, Delivery, Line, Party, Tombstone
 from calls.seals import line_content
+from core import timeouts
 from core.sweeping import give_way
 from core.tokens import digest
 from switchboard_operator.erasing.ageing import LINES_AT_ONCE, erasing_before
@@ -29,6 +30,7 @@ _NAME, _CALLS = "dunmore", 100
 @transaction.atomic
 def fill(lines: int) -> None:
     """Each delivery has a true digest of its content, which is the part of a seal that erasing checks."""
+    timeouts.lift()
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             cursor.execute("SET LOCAL session_replication_role = replica")
