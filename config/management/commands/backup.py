@@ -13,6 +13,7 @@ from django.db import connection
 from agents.restores import mark_as_backup
 from calls.files.folder import FolderStorage
 from calls.models import File, FileState
+from config.backup_folder import new_backup_folder
 from core.refusals import Refusal
 
 _ATTEMPTS = 10
@@ -31,16 +32,14 @@ class Command(BaseCommand):
         if not database.exists():
             raise CommandError(f"There is no database in {database.parent}. Check SWITCHBOARD_DATA_DIR.")
         try:
-            folder.mkdir(mode=0o700, parents=True)
-            connection.ensure_connection()
-            # Named only once whole, so that a copy cut short cannot be taken for a backup.
-            with contextlib.closing(sqlite3.connect(folder / "incomplete")) as copy:
-                copy.execute("PRAGMA fullfsync=ON")
-                lost = _copy_database_and_files(copy, FolderStorage(folder / "files"))
-                mark_as_backup(copy)
-            if (key := database.with_name("secret_key")).exists():
-                shutil.copy2(key, folder)
-            (folder / "incomplete").rename(folder / database.name)
+            with new_backup_folder(folder) as draft:
+                connection.ensure_connection()
+                with contextlib.closing(sqlite3.connect(draft / database.name)) as copy:
+                    copy.execute("PRAGMA fullfsync=ON")
+                    lost = _copy_database_and_files(copy, FolderStorage(draft / "files"))
+                    mark_as_backup(copy)
+                if (key := database.with_name("secret_key")).exists():
+                    shutil.copy2(key, draft)
         except (OSError, sqlite3.Error) as error:
             raise CommandError(f"No backup was made: {error}. Name a new folder that can be written.") from None
         except Refusal as refusal:
@@ -70,7 +69,7 @@ def _copy_database_and_files(copy: sqlite3.Connection, files: FolderStorage) -> 
         if stored - copied <= missing:
             return stored - copied
         missing = stored - copied
-    raise CommandError("No backup was made, since files kept being deleted meanwhile. Try again with a new folder.")
+    raise CommandError("No backup was made, since files kept being deleted meanwhile. Try again.")
 
 
 def _stored_files(copy: sqlite3.Connection) -> set[str]:

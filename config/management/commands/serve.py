@@ -11,6 +11,7 @@ from django.db import connection
 from django.urls import reverse
 
 from agents.restores import check_for_restore
+from config.backup_folder import delete_unfinished_backup
 from config.demo import is_isolated
 from config.exclusive import only_server
 from core.inspection import kingfisher
@@ -35,6 +36,7 @@ class Command(BaseCommand):
         _allow_many_connections()
         with only_server():
             migrate()
+            delete_unfinished_backup()
             check_for_restore()
             greeting = _demo_greeting() if demo else f"Sign up at {settings.SITE_URL}{reverse('account_signup')}"
             connection.close()
