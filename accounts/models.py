@@ -79,6 +79,11 @@ class Organisation(models.Model):
     retention_days = models.PositiveIntegerField(
         _("retention, in days"), null=True, blank=True, validators=[MinValueValidator(1), MaxValueValidator(36_500)]
     )
+    # A shorter retention waits until `retention_starts_at`, and the earlier one applies meanwhile.
+    retention_starts_at = models.DateTimeField(null=True, editable=False)
+    earlier_retention_days = models.PositiveIntegerField(null=True, editable=False)
+    # After a restore, which may have lost a legal hold, until an admin resumes it.
+    retention_paused = models.BooleanField(_("retention paused"), default=False, db_default=False, editable=False)
     legal_hold = models.BooleanField(_("legal hold"), default=False, db_default=False)
     created_at = models.DateTimeField(_("founded"), default=timezone.now, editable=False)
 
@@ -92,6 +97,17 @@ class Organisation(models.Model):
     @property
     def host(self) -> str:
         return f"{self.code}.switchboard"
+
+    @property
+    def is_retention_pending(self) -> bool:
+        return self.retention_starts_at is not None and self.retention_starts_at > timezone.now()
+
+    @property
+    def retention_in_force(self) -> int | None:
+        """In days. None keeps everything."""
+        if self.legal_hold:
+            return None
+        return self.earlier_retention_days if self.is_retention_pending else self.retention_days
 
     def budget_under_policy(self, budget: int) -> int:
         """0 is no limit, and so above any ceiling."""
@@ -139,6 +155,7 @@ class Person(AbstractBaseUser):
     is_deactivated = models.BooleanField(default=False, db_default=False)
     deactivated_at = models.DateTimeField(null=True)  # the last time, which reactivation leaves as it is
     is_erased = models.BooleanField(default=False, db_default=False)  # their name and email are a pseudonym
+    restored_to = models.DateTimeField(null=True)  # what a restore went back to, until this admin has dealt with it
 
     _loaded: dict[str, Any] | None = None  # the row as it was read
 

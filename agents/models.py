@@ -222,7 +222,9 @@ class FinishedAttempt(models.Model):
 
 
 class DatabaseIdentity(models.Model):
-    """One row, by which `agents.restores` tells a restored copy from the database that it was copied from."""
+    """One row, by which a server tells that its database is a restored copy, or may have been rolled back."""
 
     value = models.CharField(max_length=100)
     restored_at = models.DateTimeField(null=True)
+    run = models.CharField(max_length=100, null=True)  # while it matches, no commit can have been lost
+    jumped_at = models.DateTimeField(null=True)  # when every Agent's `seq` last jumped ahead

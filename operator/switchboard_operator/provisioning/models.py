@@ -14,6 +14,12 @@ class ScimToken(models.Model):
     made_by = models.ForeignKey(Person, models.SET_NULL, null=True, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
     used_at = models.DateTimeField(null=True)
+    is_kept = models.BooleanField(default=False, db_default=False)  # by another admin, after its maker left
+
+    @property
+    def needs_review(self) -> bool:
+        """Its maker is no longer an admin, and may have a copy."""
+        return not (self.is_kept or (self.made_by and self.made_by.is_active and self.made_by.is_admin))
 
 
 class ScimUser(models.Model):
