@@ -1,5 +1,6 @@
 """Whom a provider signs in, and whom it does not. The provider is a real one, on loopback."""
 
+import time
 from unittest import mock
 from urllib.parse import parse_qsl, urlsplit
 
@@ -148,6 +149,36 @@ def test_someone_with_no_password_confirms_through_the_provider(site, provider, 
     assert again.submit("/accounts/2fa/totp/deactivate/").url.path == "/accounts/2fa/"
     assert again.submit("/accounts/password/set/", password1=PASSWORD, password2=PASSWORD).url.path == "/settings/"
     assert who(by_password(site, "ada@example.com")) == "ada@example.com"
+
+
+@pytest.mark.parametrize("age", [3600, None])
+def test_an_old_session_at_the_provider_signs_in_but_confirms_nothing(site, provider, age):
+    ada, old = Pages(site), {"auth_time": age and int(time.time()) - age}
+    provider.sign_in(ada, "ada", "ada@example.com", **old)
+    assert who(ada) == "ada@example.com" and ada.get("/accounts/password/set/").url.path == "/accounts/sso/"
+    assert "max_age=0" in provider.begin(ada)
+
+    refused = provider.sign_in(ada, "ada", "ada@example.com", **old)
+
+    assert refused.status_code == 403 and "did not confirm that you signed in just now" in refused.text
+    assert ada.get("/accounts/password/set/").url.path == "/accounts/sso/"
+    provider.sign_in(ada, "ada", "ada@example.com")
+    assert ada.get("/accounts/password/set/").url.path == "/accounts/password/set/"
+
+
+def test_google_signs_in_and_links_only_accounts_that_the_organisation_manages(site, provider, noor):
+    google = "https://accounts.google.com"  # only its name: every endpoint stays on loopback
+    Provider.objects.update(issuer=google, discovered=Provider.objects.get().discovered | {"issuer": google})
+    ada = Pages(site)
+
+    for pages, email in [(ada, "ada@example.com"), (noor.pages, noor.email)]:
+        for claims in ({}, {"hd": "other.example"}):
+            refused = provider.sign_in(pages, email, email, iss=google, email_verified=True, **claims)
+            assert refused.status_code == 403 and "not managed by your organisation" in refused.text
+
+    assert who(ada) is None and not Identity.objects.exists() and "auth_time" in provider.begin(ada, "a@example.com")
+    provider.sign_in(ada, "ada", "ada@example.com", iss=google, hd="example.com")
+    assert who(ada) == "ada@example.com"
 
 
 def test_required_single_sign_on_binds_every_session_but_a_keyholders(site, provider, settings, mailoutbox, maya, noor):

@@ -37,11 +37,14 @@ def callback_url(request: HttpRequest, organisation: Organisation) -> str:
     return origin_for(request.get_host()) + reverse("sso_callback", args=[organisation.code])
 
 
+def _is_recent(auth_time: float) -> bool:
+    return bool(abs(time.time() - auth_time) < app_settings.REAUTHENTICATION_TIMEOUT)
+
+
 def came_from_provider_just_now(request: HttpRequest) -> bool:
-    since = time.time() - app_settings.REAUTHENTICATION_TIMEOUT
-    return any(
-        each["method"] == SSO and each["at"] > since for each in get_authentication_records(request, request.user)
-    )
+    """By when the provider last checked them, since it may pass a browser through on a session that is weeks old."""
+    records = get_authentication_records(request, request.user)
+    return any(each["method"] == SSO and _is_recent(each.get("auth_time", 0)) for each in records)
 
 
 # Browsers apply form-action to the redirects that follow a form, and a provider may pass through any host.
@@ -54,7 +57,7 @@ def begin(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form):
             email = form.cleaned_data["email"]
-            return _send_to(request, access_provider_for(email), login_hint=email)
+            return _send_to(request, access_provider_for(email), email)
     context = {"form": form, "redirect_field_value": next_page(request)}
     return render(request, "account/sso.html", context, status=status_for_form(request))
 
@@ -65,8 +68,7 @@ def _begin_signed_in(request: HttpRequest, person: Person) -> HttpResponse:
     if provider is None and not is_required:
         return redirect(next_page(request))
     if provider and request.method == "POST":
-        asks_again = {"prompt": "login"} if is_linked and not is_required else {}
-        return _send_to(request, provider, login_hint=person.email, **asks_again)
+        return _send_to(request, provider, person.email, is_confirming=is_linked and not is_required)
     context = {
         "is_linked": is_linked,
         "is_required": is_required,
@@ -76,13 +78,15 @@ def _begin_signed_in(request: HttpRequest, person: Person) -> HttpResponse:
     return render(request, "account/sso_signed_in.html", context)
 
 
-def _send_to(request: HttpRequest, provider: Provider, **parameters: str) -> HttpResponse:
+def _send_to(request: HttpRequest, provider: Provider, email: str, *, is_confirming: bool = False) -> HttpResponse:
     from switchboard_operator.sign_in import oidc  # slow to import
 
     proofs = oidc.new_proofs()
-    state = statekit.stash_state(request, provider_id=provider.public_id, state=proofs | {"next": next_page(request)})
+    kept = {**proofs, "next": next_page(request), "is_confirming": is_confirming}
+    state = statekit.stash_state(request, provider_id=provider.public_id, state=kept)
+    asks_again = {"prompt": "login", "max_age": "0"} if is_confirming else {}
     back = callback_url(request, provider.organisation)
-    return redirect(oidc.authorization_url(provider, back, proofs, state=state, **parameters))
+    return redirect(oidc.authorization_url(provider, back, proofs, state=state, login_hint=email, **asks_again))
 
 
 @require_GET
@@ -98,6 +102,12 @@ def callback(request: HttpRequest, code: str) -> HttpResponse:
         if not request.GET.get("code"):
             raise Refusal("forbidden", str(_("The provider did not sign you in. Try again, or ask your admin.")))
         claims = oidc.redeem(provider, callback_url(request, provider.organisation), state, request.GET["code"])
+        if state.get("is_confirming") and not _is_recent(claims.auth_time):
+            message = _(
+                "The provider did not confirm that you signed in just now. Sign out there, and try again. If that "
+                "fails, ask your admin to have it send auth_time."
+            )
+            raise Refusal("forbidden", str(message))
         return _enter(request, provider, claims, state["next"])
     except Refusal as refusal:
         context = {"refusal": refusal, "next": state["next"] if state else "/"}
@@ -107,13 +117,13 @@ def callback(request: HttpRequest, code: str) -> HttpResponse:
 def _enter(request: HttpRequest, provider: Provider, claims: Claims, onwards: str) -> HttpResponse:
     if not isinstance(person := request.user, Person):
         identity = admit(provider=provider, claims=claims)
-        record_authentication(request, identity.person, SSO, identity=identity.public_id)
+        record_authentication(request, identity.person, SSO, identity=identity.public_id, auth_time=claims.auth_time)
         response: HttpResponse = perform_login(request, identity.person, redirect_url=onwards)
         return response
     was_linked = Identity.objects.filter(person=person).exists()
     identity = link_identity(person=person, provider=provider, claims=claims)
     request.session.cycle_key()  # a copy of the cookie must not gain what this browser has proved
-    record_authentication(request, person, SSO, identity=identity.public_id)
+    record_authentication(request, person, SSO, identity=identity.public_id, auth_time=claims.auth_time)
     if not was_linked:
         messages.success(request, _("Your account is linked. You can now use single sign-on."))
     return redirect(onwards)

@@ -24,6 +24,8 @@ class Claims:
     email: str
     name: str
     is_unverified: bool
+    hosted_domain: str  # Google's `hd`, which a personal account lacks
+    auth_time: float  # when they last proved who they are at the provider, or 0 if it does not say
 
 
 def _refusal(message: str, email: str = "") -> Refusal:
@@ -44,6 +46,13 @@ def _vouched_email(provider: Provider, claims: Claims) -> str:
         message = _(
             "The provider knows you as %(email)s, which is not on a domain that its organisation has proved. "
             "Use another account there, or ask your admin to prove the domain."
+        )
+        raise _refusal(message, email)
+    # Anyone who once read mail at an address can make a personal account on it, and keep that after they leave.
+    if provider.is_google and not has_proved_domain_of(provider.organisation_id, f"@{claims.hosted_domain}"):
+        message = _(
+            "The Google account %(email)s is not managed by your organisation. Use your work account, or ask your "
+            "admin to prove its Google Workspace domain."
         )
         raise _refusal(message, email)
     return email.lower()

@@ -14,6 +14,11 @@ class Provider(models.Model):
     secret = models.TextField()  # encrypted
     discovered = models.JSONField()  # kept, so that a visitor who begins to sign in causes no request
 
+    @property
+    def is_google(self) -> bool:
+        """Unlike other issuers, it is not the organisation's own: it speaks for every Google account."""
+        return self.issuer == "https://accounts.google.com"
+
 
 class Identity(models.Model):
     """Who a person is at their organisation's provider."""

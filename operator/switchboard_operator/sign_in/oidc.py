@@ -4,6 +4,7 @@ allauth's `socialaccount` app is not installed: it can match accounts by email, 
 """
 
 import contextlib
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -48,7 +49,7 @@ def _asking() -> Iterator[None]:
         raise _not_reached(cause) from None
     except OAuth2Error:
         raise _unusable(_("The provider gave no valid ID token. Its client secret may have expired.")) from None
-    except (requests.RequestException, ValueError, TypeError, KeyError, AttributeError, RecursionError):
+    except (requests.RequestException, ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
         raise _unusable(_("The provider's answer is not OpenID Connect.")) from None
 
 
@@ -103,6 +104,8 @@ def new_proofs() -> dict[str, str]:
 def authorization_url(provider: Provider, callback: str, proofs: dict[str, str], **parameters: str) -> str:
     endpoint, _mark, own = provider.discovered["authorization_endpoint"].partition("?")
     sent = {name: proofs[name] for name in ("code_challenge", "code_challenge_method", "nonce")} | parameters
+    if provider.is_google:  # it gives `auth_time` only when asked in this way
+        sent["claims"] = json.dumps({"id_token": {"auth_time": {"essential": True}}})
     url: str = _client(provider, callback).get_redirect_url(endpoint, ["openid email profile"], sent)
     return f"{url}&{own}" if own else url
 
@@ -128,6 +131,8 @@ def redeem(provider: Provider, callback: str, proofs: dict[str, str], code: str)
             email=str(said.get("email") or ""),
             name=str(said.get("name") or ""),
             is_unverified=str(said.get("email_verified")).lower() == "false",  # Entra leaves the claim out
+            hosted_domain=str(said.get("hd") or ""),
+            auth_time=float(said.get("auth_time") or 0),
         )
 
 
