@@ -78,7 +78,8 @@ def auto_answer(request: HttpRequest, person: Person, contact_id: str) -> HttpRe
 def remove(request: HttpRequest, person: Person, contact_id: str) -> HttpResponse:
     contact = access_contact(person, contact_id)
     remove_contact(contact=contact)
-    messages.success(request, _("%(name)s is no longer a contact.") % {"name": contact.other.name})
+    said = _("%(name)s is no longer a contact. You have a new invite link, so they cannot come back by the old one.")
+    messages.success(request, said % {"name": contact.other.name})
     present = Party.objects.filter(left_at=None)
     shared = present.filter(agent__owner=person, call__in=present.filter(agent__owner=contact.other).values("call"))
     if count := shared.values("call").distinct().count():
