@@ -154,6 +154,8 @@ class Person(AbstractBaseUser):
     # Inactive, but an admin or SCIM can bring them back. Anyone else who is inactive was off-boarded.
     is_deactivated = models.BooleanField(default=False, db_default=False)
     deactivated_at = models.DateTimeField(null=True)  # the last time, which reactivation leaves as it is
+    deactivated_by_admin = models.BooleanField(default=False, db_default=False)  # or off-boarded; SCIM cannot undo it
+    signed_out_at = models.DateTimeField(null=True)  # when all their sessions last ended
     is_erased = models.BooleanField(default=False, db_default=False)  # their name and email are a pseudonym
     restored_to = models.DateTimeField(null=True)  # what a restore went back to, until this admin has dealt with it
 
@@ -186,7 +188,7 @@ class Person(AbstractBaseUser):
     def get_session_auth_hash(self) -> str:
         """Django's own hash, but from the keyring, so that sessions and OAuth grants outlive the secret key."""
         salt = "django.contrib.auth.models.AbstractBaseUser.get_session_auth_hash"
-        value = self.password + (iso(self.deactivated_at) or "")  # so a session never outlives a deactivation
+        value = self.password + (iso(self.signed_out_at) or "")
         return salted_hmac(salt, value, secret=keyring.key_for(SESSIONS), algorithm="sha256").hexdigest()
 
     @property

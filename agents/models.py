@@ -196,6 +196,7 @@ class Binding(models.Model):
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="bindings", db_index=False)
     app = models.ForeignKey(App, models.PROTECT, related_name="bindings")
     created_at = models.DateTimeField(default=timezone.now)
+    token_in_url = models.BooleanField(default=False, db_default=False)  # this App's URL has held the Agent's token
     cursor = models.PositiveBigIntegerField(null=True)  # None while the binding is fresh
     # The last read. Its next page, and the same page asked for again, select items in the same way.
     last_since = models.PositiveBigIntegerField(default=0)

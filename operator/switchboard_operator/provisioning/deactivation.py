@@ -50,7 +50,8 @@ def _end_sessions_but_keep_grants(person: Person) -> None:
     for token in tokens:
         token.user = person
     good = [token for token in tokens if token.check_user_auth_hash()]
-    save_fields(person, deactivated_at=timezone.now())
+    now = timezone.now()
+    save_fields(person, deactivated_at=now, signed_out_at=now)
     for token in good:
         token.set_user_auth_hash()
     Token.objects.bulk_update(good, ["data"], batch_size=100)
