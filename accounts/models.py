@@ -389,4 +389,7 @@ class Event(Sealed):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["organisation", "link"], name="one_event_per_link")]
-        indexes = [models.Index(fields=["organisation", "subject", "link"], name="events_by_subject")]
+        indexes = [
+            models.Index(fields=["organisation", "subject", "link"], name="events_by_subject"),
+            models.Index(fields=["organisation", "kind", "link"], name="events_by_kind"),
+        ]

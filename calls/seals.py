@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from accounts import chains
-from calls.models import Call, Delivery, Line, MessageSeal, TitleSeal, Tombstone
+from accounts.leaving.seals import is_sealed
+from calls.models import Call, Delivery, Line, MessageSeal, TitleSeal, Tombstone, TombstoneCount
 from core.times import iso
 from core.tokens import digest
 
@@ -155,4 +156,12 @@ def tombstone_facts(tombstone: Mapping[str, Any], at: str | None) -> object:
 
 def seal_tombstone(tombstone: Tombstone) -> None:
     """Outside the call's chain, whose length would tell the other organisations. The caller saves it."""
-    chains.seal(tombstone, tombstone_facts(vars(tombstone), iso(tombstone.at)), None)
+    chains.seal(tombstone, tombstone_facts(vars(tombstone), iso(tombstone.at)), None, link=tombstone.number)
+
+
+def count_facts(count: TombstoneCount) -> object:
+    return ["tombstones", count.organisation_id, count.numbered, count.unnumbered]
+
+
+def is_true_count(count: TombstoneCount) -> bool:
+    return is_sealed(count, count_facts(count), None) if count.seal else not count.numbered

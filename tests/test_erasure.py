@@ -9,6 +9,7 @@ from calls.verifying.calls import stored_delivery, with_sealed_values
 from core.keys import IMPORTED, keyring
 from core.tokens import hash_with
 from switchboard_operator.erasing.ageing import erase_record
+from switchboard_operator.erasing.retention import enforce_retention
 from tests.support.doors import kinds, texts
 from tests.support.traces import doors_showing, places_holding
 from tests.test_files import SECRET
@@ -171,3 +172,32 @@ def test_a_whole_record_is_erased_in_batches_and_leaves_the_others(monkeypatch, 
     assert places_holding("bilbyine") == set() and omar.all("audit/erasure-requests/") == []
     assert max(len(each.lines) for each in Tombstone.objects.all()) <= 3
     assert findings(maya) == findings(omar) == []
+
+
+def test_any_tombstone_that_is_removed_is_named(clock, maya, omar, caller, callee):
+    call = caller.calls(callee, title="Plans")
+    both, ours = caller.say("Erased by both")["id"], caller.say("Aged out")["id"]
+    callee.check(), caller.hang_up(call_id=call), erase(maya, both), erase(omar, both)
+    maya.api("PATCH", "organisation/", retention_days=1), clock.pass_(days=3), enforce_retention()
+    acme = Organisation.objects.get(code=maya.code).id
+    remove = f"DELETE FROM calls_tombstone WHERE organisation_id = {acme} AND number"
+    unmark = f"UPDATE calls_line SET erased_from = NULL WHERE public_id = '{ours}'"
+    recount = "UPDATE calls_tombstonecount SET numbered = 2"
+    for change, finding in [
+        (f"{remove} = 1", "tombstone 1 is missing"),
+        (f"{remove} = 1", f"Line {both} is marked as erased, but has no tombstone"),
+        (f"{remove} = 2; {unmark}", "tombstone 2 is missing"),
+        (f"{remove} = 3", "tombstone 3 is missing"),  # of the title, which Borealis still holds
+        (f"{remove} > 1; {unmark}", "tombstones 2 to 3 are missing"),
+        (f"{remove} = 3; {recount}", "count of its tombstones was edited"),
+        (f"{remove} = 3; DELETE FROM calls_tombstonecount", "count of its tombstones was edited or removed"),
+        ("UPDATE calls_tombstone SET number = 0", "edited or forged"),
+    ]:
+        with transaction.atomic():
+            run(change)
+            assert finding in " ".join(findings(maya)), change
+            transaction.set_rollback(True)
+    assert findings(maya) == findings(omar) == []
+
+    run(f"{remove} = 3; {recount}"), enforce_retention()  # which makes that tombstone again
+    assert "count of its tombstones was edited" in maya.pages.submit("/audit/").text

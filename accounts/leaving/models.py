@@ -2,6 +2,7 @@ from django.db import models
 from django.utils import timezone
 
 from accounts.models import Event, Organisation, Person, Sealed
+from core import limits
 
 
 class Amendment(Sealed):
@@ -29,3 +30,21 @@ class Deletion(Sealed):
     by = models.ForeignKey(Person, models.PROTECT, related_name="+")
     at = models.DateTimeField(default=timezone.now)
     stage = models.CharField(max_length=20, blank=True)  # empty once nothing is left to do
+
+
+class KeptName(models.Model):
+    """What an erased outsider was called, for as long as a legal hold keeps that in one organisation's record."""
+
+    holder = models.ForeignKey(Organisation, models.CASCADE, related_name="+", db_index=False)
+    person = models.ForeignKey(Person, models.PROTECT, related_name="+")
+    name = models.CharField(max_length=limits.NAME)
+    organisation_name = models.CharField(max_length=limits.NAME)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["holder", "person"], name="one_kept_name_per_person")]
+
+
+class OldSearches(models.Model):
+    """Marks a log in which an earlier release recorded the words of searches. The next erasure clears them."""
+
+    organisation = models.OneToOneField(Organisation, models.CASCADE, primary_key=True, related_name="+")

@@ -8,8 +8,8 @@ from django.db.models.functions import Coalesce, Concat
 
 from calls.erasing.destroying import destroy
 from calls.erasing.examining import Examined, examine
+from calls.erasing.tombstones import add_tombstones
 from calls.models import Cause, Line, Tombstone
-from calls.seals import seal_tombstone
 from core.id_lists import listed
 
 
@@ -33,9 +33,7 @@ def bury(organisation_id: int, calls_of: Mapping[int, int | None], unheld: Colle
         )
         for call_id, line_ids in by_call.items()
     ]
-    for tombstone in tombstones:
-        seal_tombstone(tombstone)
-    Tombstone.objects.bulk_create(tombstones)
+    add_tombstones(organisation_id, tombstones)
 
     marks = Concat(
         Coalesce("erased_from", Value(","), output_field=TextField()),

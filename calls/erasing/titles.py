@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from accounts import chains
+from calls.erasing.tombstones import add_tombstones
 from calls.models import Call, Cause, TitleFate, TitleSeal, Tombstone
-from calls.seals import seal_tombstone
 
 
 def bury_titles(organisation_id: int, calls: list[Call], unheld: Collection[int], cause: Cause) -> None:
@@ -16,7 +16,6 @@ def bury_titles(organisation_id: int, calls: list[Call], unheld: Collection[int]
         if seal and not chains.is_content_of(seal.salt, seal.content_digest, call.title):
             fate = TitleFate.DAMAGED
         tombstones.append(Tombstone(organisation_id=organisation_id, call_id=call.id, cause=cause, title=fate))
-        seal_tombstone(tombstones[-1])
-    Tombstone.objects.bulk_create(tombstones)
+    add_tombstones(organisation_id, tombstones)
     Call.objects.filter(id__in=unheld).update(title="")
     seals.update(salt="")

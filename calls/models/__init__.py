@@ -2,7 +2,15 @@
 
 from calls.models.calls import Call, Party, Permission, Ring, RingState, Status, TitleSeal
 from calls.models.deliveries import Delivery, Outcome
-from calls.models.erasures import Cause, ErasureRequest, RequestState, RetentionCursor, TitleFate, Tombstone
+from calls.models.erasures import (
+    Cause,
+    ErasureRequest,
+    RequestState,
+    RetentionCursor,
+    TitleFate,
+    Tombstone,
+    TombstoneCount,
+)
 from calls.models.files import File, FileState
 from calls.models.lines import (
     AWAITS_INDEX,
@@ -51,5 +59,6 @@ __all__ = [
     "TitleFate",
     "TitleSeal",
     "Tombstone",
+    "TombstoneCount",
     "kept_by",
 ]

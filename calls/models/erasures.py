@@ -25,6 +25,7 @@ class Tombstone(Sealed):
     """Some lines of one call, or private messages on none, left one organisation's record together. Or a title did."""
 
     organisation = models.ForeignKey(Organisation, models.PROTECT, related_name="+", db_index=False)
+    number = models.PositiveBigIntegerField(default=0, db_default=0)  # in its organisation; 0 for an earlier release's
     call = models.ForeignKey(Call, models.PROTECT, null=True, related_name="+", db_index=False)
     at = models.DateTimeField(default=timezone.now)
     cause = models.CharField(max_length=10, choices=Cause)
@@ -39,7 +40,18 @@ class Tombstone(Sealed):
     )  # by link, a digest of what is left of each delivery that has a version-1 seal
 
     class Meta:
-        indexes = [models.Index(fields=["call", "last_line_id"], name="tombstones_by_call")]
+        indexes = [
+            models.Index(fields=["call", "last_line_id"], name="tombstones_by_call"),
+            models.Index(fields=["organisation", "id"], name="tombstones_by_organisation"),
+        ]
+
+
+class TombstoneCount(Sealed):
+    """How many tombstones an organisation has. It is sealed from its first numbered one."""
+
+    organisation = models.OneToOneField(Organisation, models.CASCADE, primary_key=True, related_name="+")
+    numbered = models.PositiveBigIntegerField(default=0)
+    unnumbered = models.PositiveBigIntegerField(default=0)
 
 
 class RequestState(models.TextChoices):

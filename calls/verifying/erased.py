@@ -10,8 +10,20 @@ from django.utils.translation import gettext as _
 
 from accounts import chains
 from accounts.models import Organisation
-from calls.models import DESTROYED, EVERY_RECORD, Artifact, Call, File, Line, Party, TitleFate, Tombstone
-from calls.seals import TOMBSTONE_COLUMNS, tombstone_facts
+from calls.access import spoken_for_organisation
+from calls.models import (
+    DESTROYED,
+    EVERY_RECORD,
+    Artifact,
+    Call,
+    File,
+    Line,
+    Party,
+    TitleFate,
+    Tombstone,
+    TombstoneCount,
+)
+from calls.seals import TOMBSTONE_COLUMNS, is_true_count, tombstone_facts
 from calls.verifying.findings import Finding
 from calls.verifying.reading import TEXTS_AT_ONCE, as_dict, as_text, batches, date_from
 from core.times import iso
@@ -56,11 +68,12 @@ class Graves:
 
 def _tombstones(which: Q) -> Iterator[tuple[Row, bool]]:
     """Each, and whether its seal holds."""
-    rows = Tombstone.objects.filter(which).values("id", *TOMBSTONE_COLUMNS, *chains.SEAL_COLUMNS, when=as_text("at"))
+    columns = ("id", "number", *TOMBSTONE_COLUMNS, *chains.SEAL_COLUMNS)
+    rows = Tombstone.objects.filter(which).values(*columns, when=as_text("at"))
     for batch in batches(rows, "id", TEXTS_AT_ONCE):
         for row in batch:
             facts, seal = tombstone_facts(row, iso(date_from(row["when"]))), (row[each] for each in chains.SEAL_COLUMNS)
-            stored = chains.Stored("", "", 0, facts, None, False, *seal)
+            stored = chains.Stored("", "", row["number"], facts, None, False, *seal)
             yield row, stored.seal_version != 1 and stored.fault([""]) is None
 
 
@@ -93,10 +106,41 @@ def verify_erasures(organisation: Organisation) -> Iterator[Finding]:
     for calls in batches(Call.objects.filter(id__in=ours).values("id"), "id"):
         on_calls = Q(call_id__in=[call["id"] for call in calls])
         yield from _tombstone_faults(on_calls)
-        yield from _mark_faults(on_calls)
+        yield from _mark_faults(on_calls, organisation.id)
     yield from _tombstone_faults(Q(call=None, organisation=organisation))
-    yield from _mark_faults(Q(call=None, written_for__organisation=organisation))
+    yield from _mark_faults(Q(call=None, written_for__organisation=organisation), organisation.id)
     yield from _undone_erasures(organisation)
+    for fault in _missing_tombstones(organisation):
+        yield Finding(_("Erasures of {code}: {fault}.").format(code=organisation.code, fault=fault), "event", "")
+
+
+def _missing_tombstones(organisation: Organisation) -> Iterator[str]:
+    """Those of its own only, since their number is no other organisation's business."""
+
+    def read_count() -> TombstoneCount:
+        return TombstoneCount.objects.filter(organisation=organisation).first() or TombstoneCount()
+
+    def missing(first: int, last: int) -> str:
+        text = _("tombstone {first} is missing") if first == last else _("tombstones {first} to {last} are missing")
+        return text.format(first=first, last=last)
+
+    count, last, unnumbered, is_in_order = read_count(), 0, 0, True
+    for row, is_intact in _tombstones(Q(organisation=organisation)):
+        if not row["number"]:
+            unnumbered += is_intact
+        elif is_intact:
+            if row["number"] > last + 1:
+                yield missing(last + 1, row["number"] - 1)
+            is_in_order &= row["number"] > last
+            last = max(last, row["number"])
+    if last < count.numbered:
+        yield missing(last + 1, count.numbered)
+    if unnumbered < count.unnumbered:
+        text = _("an earlier release left {count} tombstones, and only {found} are there")
+        yield text.format(count=count.unnumbered, found=unnumbered)
+    # The count is read again, since real tombstones may have been added by now.
+    if not (is_true_count(count) and is_in_order and last <= read_count().numbered):
+        yield _("the count of its tombstones was edited or removed")
 
 
 def _tombstone_faults(which: Q) -> Iterator[Finding]:
@@ -118,16 +162,17 @@ def _about(tombstone: Row, text: str) -> Finding:
     return Finding(text, "call", call) if call else Finding(text, "event", "")
 
 
-def _mark_faults(which: Q) -> Iterator[Finding]:
+def _mark_faults(which: Q, organisation_id: int) -> Iterator[Finding]:
     lines = Line.objects.filter(which, erased_from__isnull=False).values(
         *("id", "public_id", "call_id", "call__public_id", "written_for__name", *DESTROYED),
+        was_ours=Exists(Line.objects.filter(spoken_for_organisation(organisation_id), pk=OuterRef("pk"))),
         has_artifact=Exists(Artifact.objects.filter(line=OuterRef("pk"))),
         has_files=Exists(File.lines.through.objects.filter(line=OuterRef("pk"))),
     )
     for batch in batches(lines, "id"):
         graves = graves_of((row["id"], row["call_id"]) for row in batch)
         for row in batch:
-            if fault := _mark_fault(row, graves):
+            if fault := _mark_fault(row, graves, organisation_id):
                 text = fault.format(line=row["public_id"])
                 if row["call_id"]:
                     yield Finding(text, "call", row["call__public_id"], row["public_id"])
@@ -135,13 +180,15 @@ def _mark_faults(which: Q) -> Iterator[Finding]:
                     yield Finding(text, "agent", row["written_for__name"])
 
 
-def _mark_fault(row: Row, graves: Graves) -> str | None:
+def _mark_fault(row: Row, graves: Graves, organisation_id: int) -> str | None:
     if row["erased_from"] != EVERY_RECORD:
         is_accounted_for = set(row["erased_from"].strip(",").split(",")) <= set(map(str, graves.erased_from[row["id"]]))
     elif row["has_artifact"] or row["has_files"] or any(row[name] != value for name, value in DESTROYED.items()):
         return _("Line {line} was erased, and has been given content since.")
     else:
-        is_accounted_for = row["id"] in graves.destroyed
+        is_accounted_for = row["id"] in graves.destroyed and (
+            organisation_id in graves.erased_from[row["id"]] or not row["was_ours"]
+        )
     return None if is_accounted_for else _("Line {line} is marked as erased, but has no tombstone.")
 
 
