@@ -1,9 +1,15 @@
-"""Reads the environment, and refuses a set-up that would go wrong later."""
+"""Reads the environment, and refuses a set-up that would go wrong later.
 
+A refusal begins with the variable's name and never quotes its value, which may hold a secret.
+"""
+
+import contextlib
 import ipaddress
 import os
+import re
 import secrets
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,6 +22,8 @@ from config import key_file
 from core import checkpoints, timeouts
 
 KEY_CHARACTERS = 50
+_PROCESS_NAME = f"switchboard {secrets.token_hex(4)}"  # by which `exclusive` tells others' connections from its own
+_SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
 
 read_only = False  # `doctor` sets it, so that loading the settings makes no folder and no key
 
@@ -28,14 +36,14 @@ def choice(name: str, *choices: str) -> str:
     """The first choice is the default."""
     value = text(name, choices[0]).lower()
     if value not in choices:
-        raise ImproperlyConfigured(f"{name} is {value!r}. Set it to {' or '.join(choices)}.")
+        raise ImproperlyConfigured(f"{name} must be {' or '.join(choices)}.")
     return value
 
 
 def number(name: str, default: int, *, least: int = 0) -> int:
     value = text(name, str(default))
     if not value.isdecimal() or int(value) < least:
-        raise ImproperlyConfigured(f"{name} is {value!r}. Set it to a whole number, {least} or more.")
+        raise ImproperlyConfigured(f"{name} must be a whole number, {least} or more.")
     return int(value)
 
 
@@ -59,7 +67,7 @@ def dns_resolver() -> tuple[str, int] | None:
         return str(ipaddress.ip_address(parts.hostname or "")), parts.port or 53
     except ValueError:
         raise ImproperlyConfigured(
-            f"SWITCHBOARD_DNS_RESOLVER is {value!r}. Set it to an IP address such as 10.0.0.2 or [::1]:5353, or to off."
+            "SWITCHBOARD_DNS_RESOLVER must be an IP address such as 10.0.0.2 or [::1]:5353, or off."
         ) from None
 
 
@@ -77,7 +85,7 @@ def data_dir() -> Path:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise ImproperlyConfigured(
-            f"The data folder {folder} cannot be written ({error.strerror}). Set SWITCHBOARD_DATA_DIR to one that can."
+            f"The data folder cannot be written ({error.strerror}). Set SWITCHBOARD_DATA_DIR to one that can."
         ) from None
     return folder
 
@@ -104,7 +112,7 @@ def site_url() -> str:
     url = text("SWITCHBOARD_SITE_URL").rstrip("/")
     try:
         parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and "@" not in url
     except ValueError:
         usable = False
     if url and not (usable and url.lower() == f"{parts.scheme}://{parts.netloc}".lower()):
@@ -112,10 +120,38 @@ def site_url() -> str:
     return url.lower()
 
 
+@contextlib.contextmanager
+def _reading_url(name: str) -> Iterator[None]:
+    """A parser takes part of an unescaped password for the port, the path or an option, and quotes it in its error."""
+    try:
+        # django-environ takes a bare # in a database's password.
+        parts = urlsplit(text(name).replace("#", "%23") if name == "DATABASE_URL" else text(name))
+        several_hosts = name == "DATABASE_URL" and "," in parts.netloc.rpartition("@")[2]
+        # An option's value may hold an @, as in ?user=ada@example.com, but not straight after user:digits.
+        is_cut = ":" in parts.netloc and "@" not in parts.netloc and not parts.path
+        stray = parts.path + parts.fragment + (parts.query if is_cut else re.sub("=[^&]*", "", parts.query))
+        if "@" in stray or (not several_hosts and parts.port == 0):
+            raise ValueError
+        yield
+    except (ValueError, SyntaxError):
+        raise ImproperlyConfigured(
+            f"{name} cannot be read as a URL. Check its port and options, and percent-encode its password: "
+            "/ is %2F, ? is %3F and # is %23."
+        ) from None
+
+
 def redis_url() -> str:
-    url = text("REDIS_URL")
-    if url and urlsplit(url).scheme not in ("redis", "rediss"):
-        raise ImproperlyConfigured("REDIS_URL must begin with redis:// or rediss://.")
+    if not (url := text("REDIS_URL")):
+        return ""
+    from redis.connection import parse_url  # a single process never needs it
+
+    with _reading_url("REDIS_URL"):
+        parts = urlsplit(url)
+        if parts.scheme not in ("redis", "rediss"):
+            raise ImproperlyConfigured("REDIS_URL must begin with redis:// or rediss://.")
+        if not re.fullmatch(r"/?\d*", parts.path):
+            raise ImproperlyConfigured("REDIS_URL may have only a database's number after its host, such as /0.")
+        parse_url(url)
     return url
 
 
@@ -131,12 +167,24 @@ def database(threads: int) -> dict[str, Any]:
                 "init_command": checkpoints.PRAGMAS,
             },
         }
-    if urlsplit(url).scheme not in ("postgres", "postgresql"):
-        raise ImproperlyConfigured("DATABASE_URL must begin with postgres://. For SQLite, leave it unset.")
-    config: dict[str, Any] = environ.Env.db_url_config(url)
+    with _reading_url("DATABASE_URL"):
+        if urlsplit(url).scheme not in ("postgres", "postgresql"):
+            raise ImproperlyConfigured("DATABASE_URL must begin with postgres://. For SQLite, leave it unset.")
+        config: dict[str, Any] = environ.Env.db_url_config(url)
+        _check_database_options(config.get("OPTIONS", {}))
     pool = {"min_size": 1, "max_size": threads + 24, "timeout": 4, "reconnect_timeout": 2}
-    options = {"connect_timeout": 3, "pool": pool, **config.get("OPTIONS", {})}
+    options = {"connect_timeout": 3, "application_name": _PROCESS_NAME, "pool": pool, **config.get("OPTIONS", {})}
     return config | {"OPTIONS": options, "CONN_HEALTH_CHECKS": True}
+
+
+def _check_database_options(options: dict[str, Any]) -> None:
+    """libpq quotes a value that it cannot use, and after a mistyped & that value holds the options that follow."""
+    if (
+        any("password=" in str(value) for name, value in options.items() if "password" not in name)
+        or options.get("sslmode", "prefer") not in _SSL_MODES
+        or not isinstance(options.get("connect_timeout", 0), int)
+    ):
+        raise ValueError
 
 
 def email() -> dict[str, Any]:
@@ -144,6 +192,21 @@ def email() -> dict[str, Any]:
     url = text("EMAIL_URL")
     if not url:
         return {"EMAIL_BACKEND": "django.core.mail.backends.dummy.EmailBackend"}
-    if urlsplit(url).scheme not in ("smtp", "smtp+tls", "smtp+ssl"):
-        raise ImproperlyConfigured("EMAIL_URL must begin with smtp://, smtp+tls:// or smtp+ssl://.")
-    return {name: value for name, value in environ.Env.email_url_config(url).items() if value is not None}
+    with _reading_url("EMAIL_URL"):
+        if urlsplit(url).scheme not in ("smtp", "smtp+tls", "smtp+ssl"):
+            raise ImproperlyConfigured("EMAIL_URL must begin with smtp://, smtp+tls:// or smtp+ssl://.")
+        return {name: value for name, value in environ.Env.email_url_config(url).items() if value is not None}
+
+
+def email_from() -> str:
+    sender = text("SWITCHBOARD_EMAIL_FROM")
+    if sender:
+        from django.core.mail.message import sanitize_address
+
+        try:
+            sanitize_address(sender, "utf-8")  # as sending does, whose error quotes it
+        except ValueError:
+            raise ImproperlyConfigured(
+                "SWITCHBOARD_EMAIL_FROM must be one address, such as Switchboard <calls@example.com>."
+            ) from None
+    return sender

@@ -197,7 +197,7 @@ IDP_OIDC_RATE_LIMITS = {"client_registration": "60/m/ip", "cimd_fetch": "30/m/ip
 globals().update(env.email())
 EMAIL_IS_SET_UP = bool(env.text("EMAIL_URL"))
 EMAIL_TIMEOUT = 10
-DEFAULT_FROM_EMAIL = env.text("SWITCHBOARD_EMAIL_FROM") or (
+DEFAULT_FROM_EMAIL = env.email_from() or (
     f"Switchboard <switchboard@{urlsplit(SITE_URL).hostname if _HTTPS else 'localhost'}>"
 )
 PUSH_HOSTS = env.hosts(

@@ -2,13 +2,17 @@
 
 import asyncio
 import functools
+import logging
 import ssl
 from collections.abc import Mapping
 
 import httpx2
 
+from core.logs import log_rarely
 from outbox.addresses import is_listed, parse_url, public_addresses
 from outbox.failures import Cause, Failure, Reply
+
+logger = logging.getLogger(__name__)
 
 SECONDS = 15
 _CONNECT_SECONDS = 5
@@ -55,10 +59,18 @@ def _tls() -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
+def _client(use_proxy: bool) -> httpx2.AsyncClient:
+    try:
+        return httpx2.AsyncClient(verify=_tls(), trust_env=use_proxy)
+    except (httpx2.InvalidURL, ValueError):  # whose words can hold part of the proxy's password
+        log_rarely(logger, "proxy", "HTTPS_PROXY, HTTP_PROXY, ALL_PROXY or NO_PROXY cannot be read. Correct it.")
+        raise Failure(Cause.CONNECTION) from None
+
+
 async def _exchange(choices: list[httpx2.Request], seconds: float, most_bytes: int, *, use_proxy: bool) -> Reply:
     loop = asyncio.get_running_loop()
     deadline = loop.time() + seconds
-    async with httpx2.AsyncClient(verify=_tls(), trust_env=use_proxy) as client:
+    async with _client(use_proxy) as client:
         async with asyncio.timeout_at(deadline):
             response = await _send_to_first_that_connects(client, choices)
         body, is_whole = bytearray(), False
