@@ -18,6 +18,14 @@ class FileState(models.TextChoices):
     DISCARDED = "discarded"  # the row stays until its bytes are known to be gone
 
 
+class Coverage(models.TextChoices):
+    """How much of a file inspection could read."""
+
+    WHOLE = "whole"
+    COMPRESSED = "compressed"  # such as a picture or a PDF, or an archive that holds one
+    UNOPENED = "unopened"  # an archive that is encrypted, damaged or past the limits
+
+
 class File(models.Model):
     """Bytes in Django's storage, under its `public_id`. Once stored, they never change."""
 
@@ -31,9 +39,11 @@ class File(models.Model):
     state = models.CharField(max_length=10, choices=FileState, default=FileState.AWAITED)
     size = models.PositiveBigIntegerField(default=0)
     sha256 = models.CharField(max_length=64, blank=True)
-    encoding = models.CharField(max_length=20, blank=True)  # of a text file, which alone can be inspected
+    encoding = models.CharField(max_length=20, blank=True)  # of a text file, for showing it
     picture_type = models.CharField(max_length=20, blank=True)  # from its bytes, if it can be previewed
     findings = models.JSONField(default=list)
+    coverage = models.CharField(max_length=10, choices=Coverage, default="compressed", db_default="compressed")
+    inspected_with = models.CharField(max_length=64, blank=True, default="", db_default="")  # the rules, as a digest
     created_at = models.DateTimeField(default=timezone.now)
     delete_at = models.DateTimeField(null=True)  # set while it is on no line
 

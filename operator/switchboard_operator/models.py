@@ -61,6 +61,8 @@ class Prompt(models.Model):
     decision = models.CharField(max_length=12, choices=Decision, blank=True)
     note = models.TextField(blank=True)
     choice = models.CharField(max_length=limits.LABEL, blank=True)
+    redact_at = models.DateTimeField(null=True)  # set while a redaction is under way: when a worker may next take it
+    redaction_error = models.TextField(blank=True, default="", db_default="")  # why the last one failed
 
     class Meta:
         constraints = [
@@ -75,6 +77,7 @@ class Prompt(models.Model):
         indexes = [
             models.Index(fields=["owner", "state", "id"], name="prompts_by_owner"),
             models.Index(fields=["expires_at"], condition=Q(state="open"), name="open_prompts"),
+            models.Index(fields=["redact_at"], condition=Q(state="open", redact_at__isnull=False), name="redactions"),
         ]
 
 
