@@ -12,8 +12,8 @@ from accounts.events import OPERATOR, record_event
 from accounts.models import person_topic
 from agents.identity import lock_agent
 from agents.models import Agent
-from agents.restores import last_restored_at
 from calls.models import Monitor
+from calls.restores import last_jumped_at
 from core import limits
 from core.hub import hub
 from core.refusals import Refusal, invalid
@@ -149,9 +149,9 @@ def unread_news(agent: Agent) -> Json:
     unread = agent.items.filter(first_handed_at=None, for_others=False, seq__lte=agent.last_seq).order_by("-seq")
     rows = unread.values_list("seq", "line__call__public_id", "line__sender", "line__kind")[:20]
     read_at = agent.items.aggregate(last=Max("first_handed_at"))["last"]
-    # A Monitor wakes nobody until a read follows its last wake, and a restore may have lost that read.
-    if rows and (restored_at := last_restored_at()):
-        read_at = max(read_at or restored_at, restored_at)
+    # A Monitor wakes nobody until a read follows its last wake, and a rollback may have lost that read.
+    if rows and (jumped_at := last_jumped_at()):
+        read_at = max(read_at or jumped_at, jumped_at)
     return {
         "cursor": agent.last_seq,
         "unread": [dict(zip(("seq", "call_id", "sender", "kind"), row, strict=True)) for row in rows],

@@ -9,7 +9,7 @@ class SwitchboardConfig(AppConfig):
     name = "config"
 
     def ready(self) -> None:
-        from agents import restores
+        from calls import restores
 
         connection_created.connect(timeouts.apply)
         connection_created.connect(checkpoints.watch_log)
@@ -17,4 +17,4 @@ class SwitchboardConfig(AppConfig):
         # These signals are sent once for each app. This one's turn comes after `accounts` has refused a wrong key.
         auth = apps.get_app_config("auth")
         pre_migrate.connect(restores.check_for_older_restore, sender=auth)
-        post_migrate.connect(restores.check_for_restore, sender=auth)
+        post_migrate.connect(restores.check_after_migrating, sender=auth)

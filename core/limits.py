@@ -66,6 +66,7 @@ ATTEMPT_LIFE = timedelta(minutes=15)
 FILE_URL_LIFE = timedelta(minutes=15)
 UNSENT_FILE_LIFE = timedelta(days=1)
 PROMPT_LIFE = timedelta(hours=24)  # rings, held lines and questions alike
+RETENTION_DELAY = timedelta(hours=24)  # before a shorter retention, or the end of a legal hold, erases anything
 INVITATION_LIFE = timedelta(days=14)
 OLD_SECRET_LIFE = timedelta(days=1)  # a webhook's, after a rotation
 PARTNER_PATIENCE = timedelta(hours=24)  # without an answer from a partner's server, before its calls are given up

@@ -19,9 +19,11 @@ from accounts.models import Domain, Invitation, Organisation, Person
 from accounts.partners import Partnership
 from agents.models import Agent, App
 from agents.outsiders import add_outside_organisation
+from calls.restores import check_for_restore, mark_as_restored
 from projects.models import Project
 from switchboard_operator.emails.models import EmailLink
 from switchboard_operator.models import Webhook
+from switchboard_operator.provisioning.models import ScimToken
 from tests.support import providers
 from tests.support.doors import PASSWORD, Pages
 from tests.support.filling import form_in, form_on
@@ -111,6 +113,14 @@ def send_slack_code(scene):
     scene.slack.command(owner, scene.slack.code_for(owner), "UMAYA")
 
 
+def lose_scim_maker(scene):
+    ScimToken.objects.update(made_by=None)
+
+
+def restore(scene):
+    check_for_restore(), mark_as_restored()
+
+
 def secure_noor(scene):
     providers.enrol(scene.noor.pages)
     scene.oidc.sign_in(scene.noor.pages, "noor", scene.noor.email)
@@ -182,6 +192,7 @@ TABLE = [
     Act("/admin/accounts/domain/", "{domain}/check/", before=publish_domain),
     Act("/admin/accounts/domain/", "{domain}/remove/"),
     Act("/admin/accounts/domain/", "/scim/token/"),
+    Act("/admin/accounts/domain/", "/scim/keep/", before=lose_scim_maker),
     Act("/admin/accounts/domain/", "/scim/revoke/"),
     Act(PARTNERS, "/links/", adds=True),
     Act(PARTNERS, "/withdraw/"),
@@ -191,6 +202,8 @@ TABLE = [
     Act(PARTNERS, "{partnership}/end/"),
     Act(RETENTION, "/answer/", before=ask_to_erase),
     Act("/audit/lines/", "/erase/", adds=True),  # the page that it leads back to logs a read
+    Act(RETENTION, "/resume/", before=restore),
+    Act("/", "/restore/dismiss/"),
     Act(RETENTION, "/save/", asks={"retention_days": "30"}, having="retention_days"),
     Edit(f"{RETENTION}save/", "retention_days", "60", "90", {"legal_hold": "on"}),
     Act(AGENT, "/reconnect/", adds=True),

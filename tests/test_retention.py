@@ -1,5 +1,9 @@
 """Content leaves a record by age, and the pages on which admins govern it."""
 
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
 from calls.models import Call, Tombstone
 from switchboard_operator.erasing.retention import enforce_retention
 from tests.support.filling import form_on
@@ -20,16 +24,19 @@ def test_old_content_leaves_each_record_by_its_own_rule(clock, maya, omar, calle
     caller.say(word, artifact={"name": "a", "content": word}, files=[caller.upload("a.txt", word.encode())])
     callee.check(), maya.speak(call, word, private=True), caller.hang_up(call_id=call)
     caller.ask_user(question=word), maya.decide("allow", note=word)
+    maya.api("PATCH", "organisation/", retention_days=3, legal_hold=True)
     clock.pass_(days=3)
     caller.say("Recent", call_id=caller.calls(callee, title="Open"))
 
-    maya.api("PATCH", "organisation/", retention_days=2, legal_hold=True), enforce_retention()
-    assert record_of(maya) == [word, word, "Recent"]
+    enforce_retention()
     maya.api("PATCH", "organisation/", legal_hold=False), enforce_retention()
+    assert record_of(maya) == [word, word, "Recent"]
+    clock.skip(hours=24), enforce_retention()
     assert (record_of(maya), record_of(omar)) == ([ERASED, ERASED, "Recent"], [word, "Recent"])
     assert omar.get(f"calls/{call}/")["title"] == word
 
-    omar.api("PATCH", "organisation/", retention_days=2), enforce_retention()
+    omar.api("PATCH", "organisation/", retention_days=3)
+    clock.skip(hours=24), enforce_retention()
     assert places_holding(word) == set() and findings(maya) == findings(omar) == []
     assert omar.all("audit/erasure-requests/") == [] and "line.erased" not in str(maya.all("audit/events/"))
     assert word not in str(caller.check(since=0)) and "[Erased from" in maya.pages.text(f"/calls/{call}/")
@@ -41,6 +48,32 @@ def test_old_content_leaves_each_record_by_its_own_rule(clock, maya, omar, calle
     assert record_of(omar) == [ERASED, ERASED] and Call.objects.latest("id").title == "Open"
     Tombstone.objects.filter(title="destroyed").delete()
     assert "has lost its content" in findings(maya)[0]
+
+
+def test_a_shorter_retention_waits_a_day_tells_the_admins_and_can_be_set_back(clock, maya, noor, caller, call):
+    def set_days(days):
+        return maya.api("PATCH", "organisation/", retention_days=days)["retention_starts_at"]
+
+    ada, told = maya.colleague("Ada", "admin"), "Retention starts erasing on"
+    caller.say("Oldest"), clock.skip(days=5), caller.say("Old"), clock.skip(days=3)
+    wait = datetime.fromisoformat(set_days(1)) - timezone.now()
+    assert timedelta(hours=23, minutes=59) < wait <= timedelta(hours=24)
+    clock.skip(hours=23), enforce_retention()
+    assert told in ada.pages.text("/") and told not in noor.pages.text("/")
+    assert set_days(None) is None and told not in ada.pages.text("/")
+    clock.skip(hours=2), enforce_retention()
+    assert record_of(maya) == ["Oldest", "Old"]
+
+    # The retention in force goes on while a shorter one waits, and each shortening waits afresh.
+    set_days(8), clock.skip(hours=24)
+    first = set_days(2)
+    clock.skip(hours=12)
+    assert set_days(3) == first < set_days(1)
+    clock.skip(hours=23), enforce_retention()
+    assert record_of(maya) == [ERASED, "Old"] and "set the days back to 8" in maya.pages.text(PAGE)
+    assert set_days(8) is None and set_days(1)
+    clock.skip(hours=24), enforce_retention()
+    assert record_of(maya) == [ERASED, ERASED] and maya.get("organisation/")["retention_starts_at"] is None
 
 
 def test_organisations_take_turns(monkeypatch, clock, maya, omar, caller, callee, call):
@@ -66,6 +99,8 @@ def test_a_shorter_retention_shows_how_much_it_erases_and_asks_first(clock, maya
     assert save(retention_days="0").status_code == 400 and maya.get("organisation/")["retention_days"] is None
     noor.pages.submit(f"{PAGE}save/", retention_days="1", confirmed="1")
     assert save(retention_days="2", confirmed="2").url.path == PAGE
+    enforce_retention()
+    assert ERASED not in record_of(maya) and maya.get("organisation/")["retention_starts_at"]
     assert save(retention_days="9", legal_hold="on").url.path == PAGE
     assert "/erase/" not in maya.pages.text("/audit/lines/")
     assert "Nothing is saved yet" in save(retention_days="9").text

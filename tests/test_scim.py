@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from django.utils import timezone
 from scim2_client.engines.httpx2 import SyncSCIMClient
 from scim2_tester import Status, check_server
@@ -174,6 +175,23 @@ def test_paging_limits_and_bad_input(maya):
     assert provider.post("new@acme.test", title="x" * 70_000).status_code == 413
     assert {provider.send("GET", path).status_code for path in ("Groups", "Users/" + "9" * 30, "Users/²")} == {404}
     assert page()[0] == 4
+
+
+@pytest.mark.parametrize("leaving", ["deactivate", "off_board"])
+def test_admins_are_asked_about_a_leavers_token_until_one_keeps_or_replaces_it(maya, noor, leaving):
+    asked = "Keep or replace the SCIM token"
+    for name in ("Keeps", "Replaces"):
+        maker = maya.colleague(name, "admin")
+        provider = Provider(maker)
+        assert asked not in maya.pages.text("/")
+        act(maya, Person, leaving, pk(Person, email=maker.email))
+        noor.pages.submit(f"{SIGN_IN}scim/keep/", seen=ScimToken.objects.get().id)
+        assert asked in maya.pages.text("/") and asked not in noor.pages.text("/")
+        if name == "Keeps":
+            form_on(maya.pages, SIGN_IN, "/scim/keep/").send()
+        else:
+            provider = Provider(maya)
+        assert asked not in maya.pages.text("/") and provider.send("GET", "Users").status_code == 200
 
 
 def test_the_token_is_shown_once_replaced_and_revoked(maya):

@@ -21,8 +21,8 @@ from core import limits
 from core.database import in_database
 from core.hub import hub
 from core.origins import is_our_origin
-from switchboard_operator.prompting.prompts import live_prompts
 from web.account.requirements import what_is_lacking
+from web.inbox.alerts import count_in_inbox
 from web.middleware import session_key_of
 
 _SIGNED_OUT = 4401
@@ -68,7 +68,7 @@ class PageConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     def _count_prompts(self) -> int | None:
         """None once the session has ended or the person is deactivated."""
         person = self._person()
-        return live_prompts().filter(owner=person).count() if person else None
+        return count_in_inbox(person) if person else None
 
     async def _watch(self, topic: str) -> None:
         if hub.waiting_on(topic) >= limits.SOCKETS_PER_PERSON:

@@ -16,8 +16,8 @@ from django.utils.translation import gettext as _
 from accounts.models import Person
 from core.languages import speaking
 from core.refusals import Refusal, status_of
-from switchboard_operator.prompting.prompts import live_prompts
 from web.errors import DATABASE_UNAVAILABLE, error_response, unavailable_response
+from web.inbox.alerts import count_in_inbox
 from web.unseen import reveal
 
 logger = logging.getLogger(__name__)
@@ -117,7 +117,7 @@ def page_context(request: HttpRequest) -> dict[str, Any]:
     def count_prompts() -> int:
         person = getattr(request, "user", None)  # absent when the host was refused
         try:
-            return live_prompts().filter(owner=person).count() if isinstance(person, Person) else 0
+            return count_in_inbox(person) if isinstance(person, Person) else 0
         except DATABASE_UNAVAILABLE:  # error pages show the count too, and must not fail for want of it
             return 0
 

@@ -1,7 +1,7 @@
 from django.urls import include, path, re_path
 
 from web import admin
-from web.inbox import checklist, deciding, listing
+from web.inbox import alerts, checklist, deciding, listing
 from web.pages import (
     agents,
     apps,
@@ -24,6 +24,7 @@ from web.scim.views import scim
 
 urlpatterns = [
     path("", listing.inbox, name="inbox"),
+    path("restore/dismiss/", alerts.dismiss_restore, name="dismiss_restore"),
     path("checklist/hide/", checklist.hide, name="hide_checklist"),
     path("checklist/show/", checklist.show, name="show_checklist"),
     path("prompts/decide/", deciding.decide_in_bulk, name="decide_in_bulk"),

@@ -5,7 +5,7 @@ from functools import partial
 
 from django.core.files.storage import default_storage
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from accounts.models import Person
@@ -74,7 +74,9 @@ def discard_unsent(file_ids: Sequence[str]) -> None:
 
 
 def delete_unsent() -> None:
-    File.objects.filter(delete_at__lte=timezone.now()).update(state=FileState.DISCARDED)
+    """After a restore they stay until retention resumes, since the lost history may have sent them."""
+    paused = Q(organisation__retention_paused=True) | Q(organisation__home__retention_paused=True)
+    File.objects.filter(delete_at__lte=timezone.now()).exclude(paused).update(state=FileState.DISCARDED)
     _delete(File.objects.filter(delete_at__isnull=False, state=FileState.DISCARDED))
 
 

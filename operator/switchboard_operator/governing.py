@@ -22,6 +22,7 @@ from core.saving import save_fields
 from switchboard_operator.calling.admission import withdraw_barred_rings
 from switchboard_operator.emails.inviting import MailPlan, plan_invitation_mail
 from switchboard_operator.emails.newcomers import check_may_invite
+from switchboard_operator.erasing.retention import schedule_retention
 from switchboard_operator.notifications.mail import queue_invitations
 from switchboard_operator.notifications.push import unsubscribe_all
 from switchboard_operator.notifications.slack.linking import end_link
@@ -120,6 +121,7 @@ def change_policy(*, organisation: Organisation, by: Person, **changes: Any) -> 
     if "name" in changes:
         changes["name"] = clean_name("name", changes["name"])
     apply_requirements(organisation, changes)
+    schedule_retention(organisation, changes)
     if "external_calls" in changes:
         theirs = Party.objects.filter(agent__organisation=organisation, left_at=None).values("call_id")
         withdraw_barred_rings(Q(owner__organisation=organisation) | Q(call_id__in=theirs))
@@ -128,3 +130,4 @@ def change_policy(*, organisation: Organisation, by: Person, **changes: Any) -> 
         record_event(
             organisation_id=organisation.id, actor=by.email, kind="policy.changed", subject=organisation.code, **changes
         )
+        hub.announce(*map(person_topic, organisation.people.filter(role=Role.ADMIN).values_list("id", flat=True)))

@@ -12,6 +12,7 @@ from django.db import connection
 
 from calls.listening import due_windows, end_due_windows
 from calls.monitors import due_monitors, end_due_monitor
+from calls.restores import check_for_restore
 from calls.search.indexing import index_new_lines
 from core.sweeping import Step, report, run_steps
 from outbox.dispatching import send_due
@@ -77,14 +78,17 @@ def index_lines() -> None:
 
 @every(60)
 def apply_retention() -> None:
+    check_for_restore()  # a dump may be loaded under a running server, so each task that deletes looks first
     enforce_retention(should_stop=lambda: state.should_stop is not None)
 
 
 @every(5)
 def clear_leavers() -> None:
+    check_for_restore()
     finish_leaving(should_stop=lambda: state.should_stop is not None)
 
 
 @every(600)
 def clean_up() -> None:
+    check_for_restore()
     delete_expired()

@@ -59,6 +59,7 @@ class RetentionAdmin(Scoped):
         return [
             path("", site.admin_view(self.changelist_view), name="calls_erasurerequest_changelist"),
             path("save/", site.admin_view(self.save), name="save_retention"),
+            path("resume/", site.admin_view(self.resume), name="resume_retention"),
             path("<request_id>/answer/", site.admin_view(self.answer), name="answer_erasure_request"),
         ]
 
@@ -85,6 +86,13 @@ class RetentionAdmin(Scoped):
             return self._show(request, form, status=400)
         return self._show(request, form, days=days, older=count_older_than(organisation, days))
 
+    def resume(self, request: HttpRequest) -> HttpResponse:
+        by = admin_of(request)
+        if request.method == "POST" and by.organisation.retention_paused:
+            change_policy(organisation=by.organisation, by=by, retention_paused=False)
+            messages.success(request, _("Retention has resumed."))
+        return redirect(_PAGE)
+
     def answer(self, request: HttpRequest, request_id: str) -> HttpResponse:
         if request.method == "POST" and (answer := request.POST.get("answer")) in ("accept", "refuse"):
             try:
@@ -101,10 +109,12 @@ class RetentionAdmin(Scoped):
             raise PermissionDenied
         by = admin_of(request)
         waiting = requests_to(by).filter(state=RequestState.OPEN).order_by("id")
+        paused_days = by.organisation.retention_paused and by.organisation.retention_in_force
         context = {
             **site.each_context(request),
             "title": self.title,
             "form": form,
+            "overdue": count_older_than(by.organisation, paused_days) if paused_days else None,
             "page": Paginator(waiting, _LISTED).get_page(request.GET.get("page")),
             "sent": requests_from(by).order_by("-id")[:_LISTED],
             **asking,

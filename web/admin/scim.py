@@ -11,7 +11,7 @@ from django.urls import path
 from django.utils.translation import gettext as _
 
 from core.refusals import Refusal
-from switchboard_operator.provisioning.tokens import make_scim_token, revoke_scim_token, scim_token_of
+from switchboard_operator.provisioning.tokens import keep_scim_token, make_scim_token, revoke_scim_token, scim_token_of
 from web.admin.scoping import admin_of, site
 from web.admin.sign_in import PAGE
 from web.scim.errors import PATH
@@ -33,6 +33,16 @@ def make(request: HttpRequest) -> HttpResponse:
     return redirect(PAGE)
 
 
+def keep(request: HttpRequest) -> HttpResponse:
+    if request.method == "POST":
+        try:
+            keep_scim_token(by=admin_of(request), seen=request.POST.get("seen", ""))
+            messages.success(request, _("The SCIM token is kept."))
+        except Refusal as refusal:
+            messages.warning(request, refusal.message)
+    return redirect(PAGE)
+
+
 def revoke(request: HttpRequest) -> HttpResponse:
     if request.method == "POST":
         try:
@@ -45,5 +55,6 @@ def revoke(request: HttpRequest) -> HttpResponse:
 
 urlpatterns = [
     path("scim/token/", site.admin_view(make), name="make_scim_token"),
+    path("scim/keep/", site.admin_view(keep), name="keep_scim_token"),
     path("scim/revoke/", site.admin_view(revoke), name="revoke_scim_token"),
 ]

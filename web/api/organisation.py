@@ -44,13 +44,18 @@ class Policy(Shape):
         min_value=1,
         max_value=36_500,
         allow_null=True,
-        help_text="Null keeps everything. A shorter one erases at once, with no question.",
+        help_text="Null keeps everything. A shorter one begins after 24 hours, and setting it back cancels it.",
     )
+    retention_starts_at = serializers.DateTimeField(
+        read_only=True, allow_null=True, help_text="When a shorter retention begins. Null if none is waiting."
+    )
+    retention_paused = serializers.BooleanField(help_text="True after a restore. Send false to resume.")
     legal_hold = serializers.BooleanField()
 
 
 def _present(organisation: models.Organisation) -> Response:
-    return Response({**Policy(organisation).data, "patterns": organisation.patterns or []})
+    shown = {**Policy(organisation).data, "patterns": organisation.patterns or []}
+    return Response(shown if organisation.is_retention_pending else shown | {"retention_starts_at": None})
 
 
 class Organisation(Route):

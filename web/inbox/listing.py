@@ -16,6 +16,7 @@ from calls.models import Call, Party, Status
 from switchboard_operator.notifications.wording import headline
 from switchboard_operator.prompting.decisions import IN_BULK
 from switchboard_operator.prompting.prompts import access_prompt, missed_calls
+from web.inbox.alerts import alerts_for
 from web.inbox.bundles import Bundle, Standing, bundles_of, likeness_of, load, strangers_rings
 from web.inbox.checklist import checklist_of
 from web.pages.base import page
@@ -58,6 +59,7 @@ def _first_page_context(person: Person) -> dict[str, Any]:
     group_calls = with_parties(Call.objects.filter(id__in=groups.filter(size__gt=2).values("call_id")))
     group_views = [view_of(call, owner=person) for call in group_calls.order_by("-id")[:_GROUP_CALLS]]
     return {
+        "alerts": alerts_for(person),
         "groups": with_unheard_agents(person, group_views)[:_OF_THE_REST],
         "open_calls": [view_of(call, owner=person) for call in calls],
         "missed": missed_calls(person).filter(created_at__gt=timezone.now() - timedelta(days=30))[:_OF_THE_REST],

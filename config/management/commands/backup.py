@@ -10,9 +10,9 @@ from django.core.files.storage import default_storage
 from django.core.management.base import BaseCommand, CommandError
 from django.db import connection
 
-from agents.restores import mark_as_backup
 from calls.files.folder import FolderStorage
 from calls.models import File, FileState
+from calls.restores import mark_as_backup
 from config.backup_folder import new_backup_folder
 from core.refusals import Refusal
 

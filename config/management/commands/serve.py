@@ -10,7 +10,7 @@ from django.core.management.base import BaseCommand, CommandError
 from django.db import connection
 from django.urls import reverse
 
-from agents.restores import check_for_restore
+from calls.restores import noting_clean_stop, watch_for_restores
 from config.backup_folder import delete_unfinished_backup
 from config.demo import is_isolated
 from config.exclusive import only_server
@@ -37,10 +37,11 @@ class Command(BaseCommand):
         with only_server():
             migrate()
             delete_unfinished_backup()
-            check_for_restore()
+            watch_for_restores()
             greeting = _demo_greeting() if demo else f"Sign up at {settings.SITE_URL}{reverse('account_signup')}"
-            connection.close()
-            self._serve(listener, greeting)
+            with noting_clean_stop():
+                connection.close()
+                self._serve(listener, greeting)
         self._say("Switchboard has stopped.")
 
     def _serve(self, listener: socket.socket, greeting: str) -> None:

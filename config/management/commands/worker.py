@@ -6,7 +6,7 @@ from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError
 from django.db import connection
 
-from agents.restores import check_for_restore
+from calls.restores import watch_for_restores
 from core.migrating import migrate
 
 
@@ -20,7 +20,7 @@ class Command(BaseCommand):
                 "Without REDIS_URL, `switchboard serve` runs these tasks itself. Set it to run a worker."
             )
         migrate()
-        check_for_restore()
+        watch_for_restores()
         connection.close()
         from config.celery import running_tasks
 

@@ -84,7 +84,9 @@ class PolicyChanged(Exception):
 
 
 def _lock(organisation: Organisation, cause: Cause) -> None:
-    if lock_record(organisation.id).retention_days != organisation.retention_days and cause == Cause.RETENTION:
+    stored = lock_record(organisation.id)
+    has_changed = stored.retention_paused or stored.retention_in_force != organisation.retention_in_force
+    if has_changed and cause == Cause.RETENTION:
         raise PolicyChanged
 
 

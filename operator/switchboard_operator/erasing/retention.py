@@ -3,13 +3,17 @@
 import time
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from accounts.models import Organisation
 from calls.access import spoken_for_organisation
 from calls.models import Cause, File, Kind, Line, Party, kept_by
-from core.refusals import Refusal
+from core import limits
+from core.refusals import Refusal, invalid
+from core.saving import save_fields
 from core.sweeping import give_way, report
 from switchboard_operator.erasing.ageing import PolicyChanged, erasing_before, old_prompts
 from switchboard_operator.erasing.titles import due_titles
@@ -19,6 +23,20 @@ _SECONDS_BETWEEN_LOOKS = 60
 
 def kept_since(days: int) -> datetime:
     return timezone.now() - timedelta(days=days)
+
+
+def schedule_retention(organisation: Organisation, changes: dict[str, Any]) -> None:
+    """Call it before saving `changes`. What would erase more waits, so that a slip or a stolen token can be undone."""
+    if changes.get("retention_paused"):
+        raise invalid("retention_paused", _("is turned on only by a restore. To stop retention, set `legal_hold`."))
+    if "retention_days" not in changes and "legal_hold" not in changes:
+        return
+    days, in_force = changes.get("retention_days", organisation.retention_days), organisation.retention_in_force
+    if days is None or changes.get("legal_hold", organisation.legal_hold) or (in_force and days >= in_force):
+        save_fields(organisation, retention_starts_at=None, earlier_retention_days=None)
+    elif not organisation.is_retention_pending or days < organisation.retention_days:
+        starts_at = timezone.now() + limits.RETENTION_DELAY
+        save_fields(organisation, retention_starts_at=starts_at, earlier_retention_days=in_force)
 
 
 def count_older_than(organisation: Organisation, days: int) -> dict[str, int]:
@@ -49,9 +67,9 @@ def enforce_retention(should_stop: Callable[[], bool] = lambda: False) -> None:
 
 def _new_passes() -> dict[int, Iterator[bool]]:
     return {
-        each.id: erasing_before(each, kept_since(each.retention_days), Cause.RETENTION)
-        for each in Organisation.objects.filter(retention_days__isnull=False, legal_hold=False).order_by("id")
-        if each.retention_days
+        each.id: erasing_before(each, kept_since(days), Cause.RETENTION)
+        for each in Organisation.objects.filter(retention_days__isnull=False, retention_paused=False).order_by("id")
+        if (days := each.retention_in_force)
     }
 
 

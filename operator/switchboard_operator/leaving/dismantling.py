@@ -20,7 +20,7 @@ from accounts.partners import Partnership, live_partnerships
 from agents.models import Acquaintance, Agent, App, Binding, Guidance
 from agents.outsiders import with_outsiders
 from calls.files.attaching import delete_unsent
-from calls.models import Call, Cause, ErasureRequest, File, Item, Kind, Line, Monitor, Party, Tombstone
+from calls.models import Call, Cause, ErasureRequest, File, FileState, Item, Kind, Line, Monitor, Party, Tombstone
 from calls.verifying.reading import as_dict
 from core.checkpoints import scrub_log
 from core.refusals import Refusal
@@ -139,7 +139,7 @@ def _remove_record(deletion: Deletion) -> Batches:
 def _remove_files(deletion: Deletion) -> Batches:
     unheld = File.objects.filter(organisation__in=with_outsiders(deletion.organisation_id), lines=None)
     for ids in _ids(unheld):
-        File.objects.filter(id__in=ids).update(delete_at=timezone.now())
+        File.objects.filter(id__in=ids).update(state=FileState.DISCARDED, delete_at=timezone.now())
         delete_unsent()
         if File.objects.filter(id__in=ids).exists():
             raise Refusal("unavailable", _("The files' storage did not delete every file."))

@@ -43,8 +43,12 @@ def begin_renaming(organisation_id: int, traces: Traces) -> Renaming:
 
 
 def due_renamings() -> QuerySet[Renaming]:
-    """A log under legal hold keeps the name until the hold is lifted."""
-    return Renaming.objects.filter(organisation__legal_hold=False)
+    """A log under legal hold keeps the name until the hold is lifted.
+
+    A restore may have lost a hold, so while retention is paused a log loses only those whom its own admins erase.
+    """
+    is_own = Q(traces__has_key="agents")
+    return Renaming.objects.filter(is_own | Q(organisation__retention_paused=False), organisation__legal_hold=False)
 
 
 def renaming_in_batches(organisation_id: int) -> Iterator[None]:

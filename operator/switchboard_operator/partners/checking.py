@@ -8,8 +8,8 @@ from django.db.models import Q
 from django.utils import timezone
 
 from accounts.partners import Partnership, live_partnerships
-from agents.restores import last_restored_at
 from calls.notices import Ending
+from calls.restores import last_restored_at
 from core import limits
 from core.secrets import decrypt
 from core.sizes import Json

@@ -6,8 +6,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from accounts.partners import Partnership, live_partnerships
-from agents.restores import last_restored_at
 from calls.notices import Ending
+from calls.restores import last_restored_at
 from core import limits
 from outbox.failures import Failure
 from outbox.partners import Refused

@@ -15,7 +15,7 @@ from accounts.partners import PartnerLink, Partnership, are_partners, live_partn
 from accounts.people import check_admin
 from agents.names import unwrap
 from agents.outsiders import add_outside_organisation
-from agents.restores import last_restored_at
+from calls.restores import last_restored_at
 from core import limits
 from core.refusals import Refusal, invalid
 from core.saving import save_fields

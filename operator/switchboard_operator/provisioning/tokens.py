@@ -51,6 +51,14 @@ def revoke_scim_token(*, by: Person, seen: str | None = None) -> None:
     record_act(by, "scim_token.revoked")
 
 
+@transaction.atomic
+def keep_scim_token(*, by: Person, seen: str) -> None:
+    """The admins are asked about it no more."""
+    if (current := _lock_current(by, seen)) and current.needs_review:
+        save_fields(current, is_kept=True)
+        record_act(by, "scim_token.kept")
+
+
 def find_scim_token(token: str) -> ScimToken | None:
     return ScimToken.objects.filter(digest=digest(token)).first()
 

@@ -1,0 +1,111 @@
+"""What needs a person's attention besides prompts. Each alert is derived from the present state, and so clears itself.
+
+To add a kind, write a function that yields its alerts, and list it in `alerts_for`.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils import formats, timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from accounts.models import Person
+from accounts.people import change_settings
+from switchboard_operator.prompting.prompts import live_prompts
+from switchboard_operator.provisioning.tokens import scim_token_of
+from web.pages.base import action
+
+_RETENTION_PAGE = "admin:calls_erasurerequest_changelist"
+
+
+@dataclass(frozen=True)
+class Alert:
+    id: str
+    title: str
+    text: str
+    label: str  # of its button
+    url: str
+    is_action: bool = False  # the button posts to `url`; otherwise it is a link
+    steps: Sequence[str] = ()
+
+
+def alerts_for(person: Person) -> list[Alert]:
+    kinds = [_restore, _paused_retention, _pending_retention, _scim_token] if person.is_admin else []
+    return [alert for kind in kinds for alert in kind(person)]
+
+
+def count_in_inbox(person: Person) -> int:
+    return live_prompts().filter(owner=person).count() + len(alerts_for(person))
+
+
+def _in_full(moment: datetime) -> str:
+    return formats.date_format(timezone.localtime(moment), "j F Y, H:i T")
+
+
+def _restore(admin: Person) -> Iterator[Alert]:
+    if admin.restored_to:
+        yield Alert(
+            "restore",
+            _("This server was restored to %(time)s") % {"time": _in_full(admin.restored_to)},
+            _("Anything done after that time is undone. Do these again, and ask your members to do their part:"),
+            _("I have done these"),
+            reverse("dismiss_restore"),
+            is_action=True,
+            steps=[
+                _("Revoke tokens and Apps, and change passwords and secrets. The old ones work again."),
+                _("Deactivate or off-board those who left, and change roles."),
+                _("Erase lines and people. What was erased is back."),
+                _("Block callers, remove contacts and end partnerships."),
+                _("Set any legal hold, retention or other policy."),
+            ],
+        )
+
+
+@action
+def dismiss_restore(request: HttpRequest, person: Person) -> HttpResponse:
+    change_settings(person=person, restored_to=None)
+    return redirect("inbox")
+
+
+def _paused_retention(admin: Person) -> Iterator[Alert]:
+    if admin.organisation.retention_paused:
+        yield Alert(
+            "paused-retention",
+            _("Retention is paused"),
+            _("A restore may have undone a legal hold, so nothing is deleted by itself until an admin resumes it."),
+            _("Review retention"),
+            reverse(_RETENTION_PAGE),
+        )
+
+
+def _pending_retention(admin: Person) -> Iterator[Alert]:
+    starts_at, days = admin.organisation.retention_starts_at, admin.organisation.retention_days
+    if starts_at and days and admin.organisation.is_retention_pending:
+        text = ngettext(
+            "Content older than %(days)d day will then be erased for good. Until then, an admin can cancel this.",
+            "Content older than %(days)d days will then be erased for good. Until then, an admin can cancel this.",
+            days,
+        )
+        yield Alert(
+            "pending-retention",
+            _("Retention starts erasing on %(time)s") % {"time": _in_full(starts_at)},
+            text % {"days": days},
+            _("Review retention"),
+            reverse(_RETENTION_PAGE),
+        )
+
+
+def _scim_token(admin: Person) -> Iterator[Alert]:
+    if (token := scim_token_of(admin.organisation_id)) and token.needs_review:
+        yield Alert(
+            "scim-token",
+            _("Keep or replace the SCIM token"),
+            _("Whoever made it is no longer an active admin, and may have a copy. It still adds and removes members."),
+            _("Review the token"),
+            reverse("admin:accounts_domain_changelist") + "#scim",
+        )
