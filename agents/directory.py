@@ -9,8 +9,9 @@ from django.utils.translation import gettext as _
 
 from accounts.contacts import blocked_with
 from accounts.models import Contact, Person
-from agents.matching import matching_words, named_exactly
+from agents.matching import is_name_of, matching_words, named_exactly, telling_words
 from agents.models import Agent, AgentKind
+from agents.names import slug_of, unwrap
 from core.refusals import Refusal
 from core.sizes import Json
 
@@ -66,7 +67,7 @@ class Directory:
         ours = Agent.objects.filter(kind=AgentKind.SERVICE, organisation__home_id=self.viewer.organisation_id)
         return set(ours.values_list("id", flat=True))
 
-    def agents(self, *, past_partners: bool = False) -> QuerySet[Agent]:
+    def agents(self, *, past_partners: bool = False, also: Iterable[int] = ()) -> QuerySet[Agent]:
         known = Q(organisation_id=self.viewer.organisation_id) | Q(owner_id__in=self._contacts)
         known &= Q(listed=True)
         known |= Q(id__in=self._services)
@@ -74,7 +75,7 @@ class Directory:
             # As a list: beside an OR, a subquery would have PostgreSQL read every Agent.
             known |= Q(id__in=[*self.viewer.acquaintances.filter(has_spoken=True).values_list("other_id", flat=True)])
         reachable = Q(retired_at=None, suspended_at=None) & ~Q(owner_id__in=self._blocked)
-        visible = (known & reachable) | Q(id__in=self.companions)
+        visible = (known & reachable) | Q(id__in=[*self.companions, *also])
         return Agent.objects.filter(visible).exclude(id=self.viewer.id).select_related("owner").order_by("address")
 
     def people(self) -> QuerySet[Person]:
@@ -83,18 +84,56 @@ class Directory:
         people = Person.objects.filter(known | heard, is_active=True).exclude(id__in=self._blocked)
         return people.select_related("organisation")
 
+    def identify(self, name: str, among: QuerySet[Agent]) -> Agent | None:
+        """The Agent to ring or to send words to, or None if there is nothing like `name`. A guess is refused."""
+        if "@" in name:
+            return among.filter(address=unwrap(name).lower()).first()
+        exact = self.named(name, among)
+        if len(exact) == 1 and self.may_go_by(name, exact[0]):
+            return exact[0]
+        if candidates := exact if len(exact) > 1 else {*exact, *self._resembling(name, among)}:
+            message = _(
+                "That name could reach the wrong Agent, so nothing was done. "
+                "Pass the address of the candidate that your owner means, and ask them if you are not sure."
+            )
+            raise Refusal("ambiguous", message, candidates=self.describe_candidates(candidates))
+        return None
+
+    def named(self, name: str, among: QuerySet[Agent]) -> list[Agent]:
+        """Those with this whole name; else those whose owner has it as a first or whole name."""
+        if agents := list(among.filter(name=slug_of(name))):
+            return agents
+        # A guest or a service has no owner: the row that stands for one repeats its own name.
+        owned, fits = among.filter(kind__in=[AgentKind.CHAT, AgentKind.REMOTE]), is_name_of(name)
+        return [agent for agent in owned if fits(self.names_of(agent).owner)]
+
+    def may_go_by(self, name: str, agent: Agent) -> bool:
+        """A name in the viewer's organisation never passes to another, even if its bearer is unlisted or gone."""
+        ours = Q(organisation_id=self.viewer.organisation_id)
+        slugs = [agent.name] if agent.name == slug_of(name) else [slug_of(name), slug_of(" ".join(telling_words(name)))]
+        namesakes = Agent.objects.filter(name__in=slugs).exclude(id=agent.id)
+        if agent.organisation_id == self.viewer.organisation_id or agent.id in self._services:
+            return not namesakes.filter(ours).exists()
+        if namesakes.filter(ours | Q(id__in=self._services)).exists():
+            return False
+        return not any(map(is_name_of(name), Person.objects.filter(ours).values_list("name", flat=True)))
+
+    def _resembling(self, query: str, among: Iterable[Agent]) -> list[Agent]:
+        return matching_words(query, among, lambda agent: self.names_of(agent).owner)
+
     def best_matches(self, query: str, among: Iterable[Agent]) -> list[Agent]:
         """By address; else by exact name; else by words of the Agent's name and its owner's."""
         among = list(among)
-        return named_exactly(query, among) or matching_words(query, among, lambda agent: self.names_of(agent).owner)
+        return named_exactly(query, among) or self._resembling(query, among)
 
-    def find(self, query: str, *, by_purpose: bool = False) -> list[Agent]:
-        """The best matches, those already on a call with the viewer first. A purpose counts only if no name fits."""
+    def find(self, query: str) -> list[Agent]:
+        """The best matches. A purpose counts only if no name fits."""
         agents = list(self.agents(past_partners=True))
-        found = self.best_matches(query, agents)
-        if by_purpose and not found:
-            found = matching_words(query, agents, self._owner_and_purpose)
-        return sorted(found, key=lambda agent: (agent.id not in self.companions, agent.name))
+        found = self.best_matches(query, agents) or matching_words(query, agents, self._owner_and_purpose)
+        return self._companions_first(found)
+
+    def _companions_first(self, agents: Iterable[Agent]) -> list[Agent]:
+        return sorted(agents, key=lambda agent: (agent.id not in self.companions, agent.name, agent.id))
 
     def _owner_and_purpose(self, agent: Agent) -> str:
         names = self.names_of(agent)
@@ -104,6 +143,9 @@ class Directory:
         if agent.kind == AgentKind.SERVICE:
             return agent.id not in self._services
         return agent.organisation_id != self.viewer.organisation_id and agent.owner_id not in self._contacts
+
+    def describe_candidates(self, agents: Iterable[Agent]) -> list[Json]:
+        return [self.describe(agent) for agent in self._companions_first(agents)[:20]]
 
     def describe(self, agent: Agent) -> Json:
         names, on_a_call = self.names_of(agent), agent.id in self.companions

@@ -13,14 +13,14 @@ _FILLER = {"s", "the", "of", "agent", "agents", "ai", "的"}
 _AGENT_OF = re.compile(r"^(?:(?:l|les?|la|el|o|der|die) )?(?:agente?s?|ia|ki) (?:d|de|du|di|do|da|von) ")
 
 
-def _telling_words(query: str) -> set[str]:
-    return set(_AGENT_OF.sub("", " ".join(words_of(query))).split()) - _FILLER
+def telling_words(query: str) -> list[str]:
+    return [word for word in _AGENT_OF.sub("", " ".join(words_of(query))).split() if word not in _FILLER]
 
 
 def mentions(query: str, *texts: str) -> bool:
     """Whether each word of `query` is somewhere in these texts, as typed or in Latin letters."""
     haystack = fold(" ".join(texts))
-    words = _telling_words(query) or [query]
+    words = telling_words(query) or [query]
     return all(fold(word) in haystack or (romanise(word) or word) in haystack for word in words)
 
 
@@ -33,9 +33,20 @@ def named_exactly(query: str, agents: Iterable[Agent]) -> list[Agent]:
     return [agent for agent in agents if agent.name == slug]
 
 
+def is_name_of(query: str) -> Callable[[str], bool]:
+    """A test of whether `query` is a person's first or whole name, alone or as in "Maya's agent"."""
+    typed = {fold(" ".join(words)) for words in (words_of(query), telling_words(query))} - {""}
+
+    def fits(person: str) -> bool:
+        names = words_of(person), words_of(person.partition(" ")[0])
+        return any(" ".join(map(spell, words)) in typed for words in names for spell in (fold, romanise))
+
+    return fits
+
+
 def matching_words(query: str, agents: Iterable[Agent], text_of: Callable[[Agent], str]) -> list[Agent]:
     """Those with every word of `query` in their name or their text: as whole words, or else as the starts of words."""
-    wanted = [(fold(word), romanise(word)) for word in _telling_words(query)]
+    wanted = [(fold(word), romanise(word)) for word in set(telling_words(query))]
     if "@" in query or not wanted:
         return []
     known = [(agent, agent.name.split("-"), _spellings(text_of(agent))) for agent in agents]

@@ -50,7 +50,7 @@ class _Ringing(Wait):
     "Ring the owner of the Agent that your owner chose. A call carries no message: talk once it is connected.",
     Effect.REACHES_OUT,
     {
-        "to": Reference("An address or name.", required=True),
+        "to": Reference("Address or exact name.", required=True),
         "call_id": Reference("To ring them into your call."),
         "title": Label(),
         "also": Labels("More Agents for the same call.", takes_one=True),

@@ -68,7 +68,7 @@ def _describe_people(directory: Directory, people: list[Person], query: str) -> 
 def find_agent(binding: Binding, name: str) -> Json:
     """Reply: `agent` for one match, or `candidates` for several."""
     directory = directory_of(binding.agent)
-    matches = directory.find(name, by_purpose=True)
+    matches = directory.find(name)
     if not matches:
         raise no_such_name()
     if len(matches) == 1:

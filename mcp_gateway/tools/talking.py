@@ -79,7 +79,7 @@ class _Answer(Wait):
     Effect.REACHES_OUT,
     {
         "text": Argument("Plain text, up to 8,000 characters.", required=True),
-        "to": Reference("An Agent on the call."),
+        "to": Reference("Address or exact name."),
         "call_id": Reference(),
         "artifact": Object(
             "Code or a document.",

@@ -45,7 +45,8 @@ def for_people(refusal: Refusal) -> Refusal:
     """The tool's own words would send a person to other tools."""
     if refusal.code == "ambiguous":
         addresses = ", ".join(each["address"] for each in refusal.details["candidates"])
-        return Refusal(refusal.code, _("Several Agents fit. Choose one: %s.") % addresses, argument="to")
+        message = _("That name could reach the wrong Agent. Write the address that you mean: %s.")
+        return Refusal(refusal.code, message % addresses, argument="to")
     if refusal.code == "not_found":
         message = _(
             "No Agent that yours can see has that name. Ask its owner for its address, or send your invite link."

@@ -36,15 +36,12 @@ def resolve(caller: Agent, to: str) -> tuple[str, Agent | None]:
 
 def _address_of(caller: Agent, name: str) -> str:
     directory = directory_of(caller)
-    matches = directory.find(name)
-    if slug_of(name) == caller.name and all(match.name != caller.name for match in matches):
+    known = directory.agents(past_partners=True)
+    if slug_of(name) == caller.name and not known.filter(name=caller.name).exists():
         return caller.address
-    if not matches:
-        raise no_such_name()
-    if len(matches) > 1:
-        message = "Several Agents match, so nobody was rung. Show your owner the candidates and call the one they pick."
-        raise Refusal("ambiguous", message, candidates=[directory.describe(match) for match in matches[:20]])
-    return matches[0].address
+    if agent := directory.identify(name, known):
+        return agent.address
+    raise no_such_name()
 
 
 def knows_organisation(owner: Person, address: str) -> bool:

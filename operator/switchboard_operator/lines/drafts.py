@@ -84,12 +84,12 @@ class Draft:
         if bool(self.about) != bool(self.state):
             raise invalid("state" if self.about else "about", "is needed too: `about` and `state` go together.")
 
-    def facts_on(self, locked: LockedCall, speaker: Agent, to: str | None = None) -> Json:
+    def facts_on(self, locked: LockedCall, speaker: Agent, to: Agent | None = None) -> Json:
         """What is stored beside the text, checked against the call as it is now."""
         others = locked.others(speaker)
         meant = [_listener_called(speaker, name, others) for name in self.attention]
         if to and not meant and (len(others) > 1 or self.kind == TASK):  # with one listener, `to` says nothing new
-            meant = _matches(speaker, to, others)
+            meant = [to]
         attention = list(dict.fromkeys(agent.address for agent in meant))
         if self.kind == TASK and len(attention) != 1:
             raise invalid("attention", _("must name the one Agent that a task is for."))
@@ -100,24 +100,18 @@ class Draft:
         return {name: value for name, value in given.items() if value}
 
 
-def _matches(speaker: Agent, name: str, listeners: list[Agent]) -> list[Agent]:
-    if exact := named_exactly(name, listeners):
-        return exact
-    leave_quick_thread()
-    return directory_of(speaker).best_matches(name, listeners)
-
-
 def _listener_called(speaker: Agent, name: str, listeners: list[Agent]) -> Agent:
-    matches = _matches(speaker, name, listeners)
-    if len(matches) > 1:
-        message = f"`attention` has {quotable(name)}, which fits several Agents on this call. Pass an address."
-        raise Refusal("ambiguous", message, candidates=[{"address": each.address} for each in matches])
-    if not matches:
-        raise invalid(
-            "attention",
-            _("has %(name)s, who is not another Agent on this call. Name one that is.") % {"name": quotable(name)},
-        )
-    return matches[0]
+    exact = named_exactly(name, listeners)
+    if len(exact) == 1 and ("@" in name or exact[0].organisation_id == speaker.organisation_id):
+        return exact[0]
+    leave_quick_thread()
+    among = Agent.objects.filter(id__in=[each.id for each in listeners]).select_related("owner")
+    if listener := directory_of(speaker).identify(name, among):
+        return listener
+    raise invalid(
+        "attention",
+        _("has %(name)s, who is not another Agent on this call. Name one that is.") % {"name": quotable(name)},
+    )
 
 
 def _check_move(locked: LockedCall, speaker: Agent, about: str, state: str) -> None:

@@ -1,5 +1,7 @@
 """Which call a line goes on."""
 
+from dataclasses import dataclass
+
 from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
@@ -8,10 +10,22 @@ from agents.models import Agent
 from agents.names import slug_of, unwrap
 from calls.access import agents_met, directory_of, live_rings, no_such_call, status_for
 from calls.locking import LockedCall
-from calls.models import Party, Ring, Status
+from calls.models import Call, Party, Status
 from core.database import leave_quick_thread
 from core.refusals import Refusal
 from core.rows import first, prepared
+
+
+@dataclass(frozen=True)
+class Route:
+    """Row ids. Both are checked again once the call is locked."""
+
+    call_id: int
+    addressee_id: int | None = None  # the Agent in `to`
+
+
+def wrong_call() -> Refusal:
+    return Refusal("wrong_call", "The Agent in `to` is not on that call. Call switchboard_get_call to see who is.")
 
 
 def call_ended() -> Refusal:
@@ -57,61 +71,63 @@ def _open_parties(agent_id: int) -> QuerySet[Party]:
 def _companions_called(agent_id: int, name: str) -> QuerySet[Party]:
     mine = Party.objects.filter(agent_id=agent_id, left_at=None).values("call_id")
     present = Party.objects.filter(call_id__in=mine, left_at=None).exclude(agent_id=agent_id)
-    return present.filter(Q(agent__address=name) | Q(agent__name=name)).only("call_id")
+    called = present.filter(Q(agent__address=name) | Q(agent__name=name))
+    return called.select_related("agent").only("call_id", "agent_id", "agent__organisation_id")
 
 
-def route(*, agent: Agent, to: str | None, call_id: str | None) -> int:
-    """The call's row id. Its state is checked again once it is locked."""
+def route(*, agent: Agent, to: str | None, call_id: str | None) -> Route:
     if call_id:
         party = first(_latest_stay(agent.id, call_id))
         if party is None:
             raise no_such_call()
         if party.left_at or party.call.status != Status.CONNECTED:
             raise still_ringing() if status_for(party) == Status.RINGING else call_ended()
-        if to and all(other.call_id != party.call_id for other in _companions(agent, to)):
-            if _rings_to(agent, to).filter(call_id=party.call_id).exists():
-                raise still_ringing()
-            raise Refusal("wrong_call", "The Agent in `to` is not on that call. Pass only one of `to` and `call_id`.")
-        return party.call_id
+        return Route(party.call_id, _stays_of(agent, to, party.call_id)[0].agent_id if to else None)
 
-    parties = _companions(agent, to) if to else _open_parties(agent.id)
-    call_ids = {party.call_id for party in parties}
-    if len(call_ids) == 1:
-        return call_ids.pop()
-    if call_ids:
-        calls = Party.objects.filter(agent=agent, call_id__in=call_ids, left_at=None).values_list(
-            "call__public_id", flat=True
-        )
+    parties = _stays_of(agent, to) if to else _open_parties(agent.id)
+    if len(parties) == 1:
+        return Route(parties[0].call_id, parties[0].agent_id if to else None)
+    if parties:
+        calls = Call.objects.filter(id__in=[party.call_id for party in parties]).values_list("public_id", flat=True)
         message = "Several open calls fit. Pass the `call_id` that you mean; switchboard_find_call describes them."
         raise Refusal("ambiguous", message, candidates=[{"call_id": each} for each in calls[:20]])
-    raise _why_not(agent, to)
-
-
-def _companions(agent: Agent, to: str) -> list[Party]:
-    if exact := _companions_called(agent.id, unwrap(to).lower()):
-        return exact
     leave_quick_thread()
-    # Matched against everyone that the name could mean, or a line for an Agent that has hung up, is still being
-    # rung or was never called would go to a companion with a similar name.
-    if live_rings().filter(caller=agent, address__startswith=f"{slug_of(to)}@").exists():
-        return []
-    directory = directory_of(agent)
-    matches = directory.best_matches(to, {*directory.agents(), *agents_met(agent)})
-    return [party for match in matches[:20] for party in _companions_called(agent.id, match.address)]
+    if live_rings().filter(caller=agent).exists():
+        raise still_ringing()
+    raise call_ended() if agents_met(agent).exists() else _no_call()
 
 
-def _rings_to(agent: Agent, to: str | None) -> QuerySet[Ring]:
-    rings = live_rings().filter(caller=agent)
-    if to is None:
-        return rings
-    name, known = unwrap(to).lower(), [match.address for match in directory_of(agent).find(to)]
-    return rings.filter(Q(address__in=[name, *known]) | Q(address__startswith=f"{name}@"))
+def _stays_of(agent: Agent, to: str, call_id: int | None = None) -> list[Party]:
+    """Those of the one Agent in `to`, on the calls that it shares with `agent` or on just that one. Never empty."""
 
+    def stays(name: str) -> list[Party]:
+        return [party for party in _companions_called(agent.id, name) if call_id in (None, party.call_id)]
 
-def _why_not(agent: Agent, to: str | None) -> Refusal:
+    typed = unwrap(to).lower()
+    found = stays(typed)
+    if found and ("@" in typed or all(party.agent.organisation_id == agent.organisation_id for party in found)):
+        return found
+
     leave_quick_thread()
-    if _rings_to(agent, to).exists():
-        return still_ringing()
-    directory = directory_of(agent)
-    past = agents_met(agent).exclude(id__in=directory.companions)
-    return call_ended() if (directory.best_matches(to, past) if to else past.exists()) else _no_call()
+    directory, met = directory_of(agent), set(agents_met(agent).values_list("id", flat=True))
+    # Everyone that the name could mean, or a line for an Agent that has hung up, is still being rung or was never
+    # called would go to a namesake.
+    known, rings = directory.agents(also=met), live_rings().filter(caller=agent)
+    if call_id:
+        rings, here = rings.filter(call_id=call_id), known.filter(parties__call_id=call_id, parties__is_latest=True)
+        known = here if directory.named(to, here) else known
+    rung = set(rings.values_list("address", flat=True))
+    namesakes = {each for each in rung if each == typed or each.startswith(f"{slug_of(to)}@")}
+    meant = None if namesakes and not found else directory.identify(to, known)
+    if meant and namesakes <= {meant.address} and (found := stays(meant.address)):
+        return found
+
+    if namesakes or (meant and meant.address in rung):
+        refusal = still_ringing()
+    elif call_id:
+        refusal = wrong_call()
+    else:
+        refusal = call_ended() if meant and meant.id in met else _no_call()
+    if similar := directory.best_matches(to, known.filter(id__in=directory.companions).exclude(address=typed)):
+        refusal.details["candidates"] = directory.describe_candidates(similar)
+    raise refusal

@@ -33,7 +33,7 @@ from switchboard_operator.lines.drafts import Draft
 from switchboard_operator.lines.dropping import held_on
 from switchboard_operator.lines.gates import Consent, send
 from switchboard_operator.lines.reviewing import ask_if_outgoing, gate_after_secret
-from switchboard_operator.lines.routing import call_ended, route
+from switchboard_operator.lines.routing import Route, call_ended, route, wrong_call
 from switchboard_operator.models import PromptKind
 from switchboard_operator.partners.events import awaiting_word, is_remote
 from switchboard_operator.prompting.prompts import open_prompt
@@ -67,8 +67,7 @@ def talk(
             leave_quick_thread()  # inspecting a large artifact takes a while
         draft.check()
         findings = draft.find_secrets(patterns_for(binding))
-        call = route(agent=binding.agent, to=to, call_id=call_id)
-        return _say(binding, draft, findings, call, to, key_digest, since)
+        return _say(binding, draft, findings, route(agent=binding.agent, to=to, call_id=call_id), key_digest, since)
     except (Refusal, IntegrityError):
         # A used key breaks its constraint. It outranks routing, call state and limits: a line said stays said.
         if key_digest and (earlier := first(_with_key(binding.agent_id, key_digest))):
@@ -79,23 +78,19 @@ def talk(
 
 @batch()
 def _say(
-    binding: Binding,
-    draft: Draft,
-    findings: list[Json],
-    call_id: int,
-    to: str | None,
-    key_digest: str | None,
-    since: int | None,
+    binding: Binding, draft: Draft, findings: list[Json], where: Route, key_digest: str | None, since: int | None
 ) -> Said:
-    locked = lock_call(call_id)
+    locked = lock_call(where.call_id)
     party = locked.parties.get(binding.agent_id)
     if party is None:
         raise call_ended()
-    speaker = party.agent
+    if where.addressee_id and where.addressee_id not in locked.parties:  # it left this instant
+        raise wrong_call()
+    speaker, to = party.agent, locked.parties[where.addressee_id].agent if where.addressee_id else None
     if earlier := None if key_digest else _just_said(party, draft):
         return _repeat(binding, speaker, earlier, draft)
 
-    progress = progress_on(binding, call_id)
+    progress = progress_on(binding, where.call_id)
     handings = unanswered_handings(progress)
     line, deliveries = say_on(locked, party, draft, findings=findings, key_digest=key_digest, to=to)
     update(party, lines_said=party.lines_said + 1, last_at=line.at, last_fingerprint=line.fingerprint)
@@ -120,7 +115,7 @@ def say_on(
     *,
     findings: list[Json],
     key_digest: str | None,
-    to: str | None = None,
+    to: Agent | None = None,
     person: Person | None = None,
 ) -> tuple[Line, list[Delivery]]:
     """Writes the line and sends it through the gates, whether the Agent says it or `person`, its owner."""
