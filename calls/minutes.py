@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from agents.models import Agent
 from calls.access import spoken_for_agent, stays_beside
-from calls.models import Call, Delivery, Gate, Line, Outcome, Party
+from calls.models import Call, Delivery, Line, Outcome, Party
 from calls.shapes import shown_text
 from core.sizes import Json, fitting
 from core.text import shorten
@@ -29,6 +29,7 @@ class Entry:
     line: Line
     heard_by: set[str]  # addresses, less its author's
     answers: dict[str, str] = field(default_factory=dict)  # the last state that each address set
+    pending: dict[str, str] = field(default_factory=dict)  # a later one, while its line is held
 
     @property
     def kind(self) -> str:
@@ -59,6 +60,19 @@ class Entry:
             return (WITHDRAWN,)
         return _FOR_OTHERS[self.kind] if address in self.heard_by and self.assignee in (None, address) else ()
 
+    def move(self, sender: str, state: str, outcomes: dict[str, str]) -> None:
+        """It counts once it has reached those whom it concerns, so that their minutes and its sender's agree.
+
+        Only agreement concerns everyone, or a bystander could keep a decision agreed by dropping a dispute.
+        """
+        concerned = {self.line.sender, self.assignee, *(self.heard_by if state == "agreed" else ())}
+        missed = {outcome for address, outcome in outcomes.items() if address in concerned} - {Outcome.DELIVERED}
+        if Outcome.DELIVERED in outcomes.values() and not missed:
+            self.answers[sender] = state
+            self.pending.pop(sender, None)
+        elif Outcome.HELD in outcomes.values() and Outcome.UNDELIVERED not in missed:
+            self.pending[sender] = state
+
     def as_json(self, most: int | None = None) -> Json:
         described = {
             "id": self.line.public_id,
@@ -72,22 +86,22 @@ class Entry:
 
 def minutes_from(lines: QuerySet[Line], organisation_id: int) -> list[Entry]:
     """`lines` is what one side said or heard, on any number of calls. Oldest first, less the entries it erased."""
-    not_dropped = Delivery.objects.filter(line=OuterRef("pk")).exclude(outcome=Outcome.UNDELIVERED)
-    lines = lines.filter(Exists(not_dropped), in_minutes=True)
-    heard_by = defaultdict(set)
-    delivered = Delivery.objects.filter(line__in=lines.values("id"), outcome=Outcome.DELIVERED)
-    for line_id, address in delivered.values_list("line_id", "listener__address"):
-        heard_by[line_id].add(address)
+    lines = lines.filter(in_minutes=True)
+    # An owner's line always reaches their own Agent, which says nothing of the other side.
+    to_others = Delivery.objects.filter(line__in=lines.values("id")).exclude(listener=F("speaker"))
+    by_line: dict[int, dict[str, str]] = defaultdict(dict)
+    for line_id, address, outcome in to_others.values_list("line_id", "listener__address", "outcome"):
+        by_line[line_id][address] = outcome
 
     entries: dict[str, Entry] = {}
     for line in lines.order_by("id"):
-        facts = line.facts or {}
+        facts, outcomes = line.facts or {}, by_line[line.id]
         if "kind" in facts:
-            if not line.has_left(organisation_id):
-                entries[line.public_id] = Entry(line, heard_by[line.id] - {line.sender})
-        # An answer that its own side still holds has not been given.
-        elif line.gate == Gate.CLEAR and facts["about"] in entries:
-            entries[facts["about"]].answers[line.sender] = facts["state"]
+            if set(outcomes.values()) - {Outcome.UNDELIVERED} and not line.has_left(organisation_id):
+                heard_by = {address for address, outcome in outcomes.items() if outcome == Outcome.DELIVERED}
+                entries[line.public_id] = Entry(line, heard_by)
+        elif facts["about"] in entries:
+            entries[facts["about"]].move(line.sender, facts["state"], outcomes)
     return list(entries.values())
 
 

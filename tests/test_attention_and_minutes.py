@@ -183,3 +183,66 @@ def test_an_admin_or_a_lead_copies_an_agreed_decision_into_a_project_once(peer, 
         ("Ship on Friday", noor.name)
     ]
     assert noor.request("POST", "projects/Launch/decisions/", {"text": "My own"}).status_code == 403
+
+
+def owners_states(call, *owners):
+    return [entry["state"] for owner in owners for entry in owner.all(f"calls/{call}/minutes/")]
+
+
+@pytest.mark.parametrize("mishap", ["denied", "expired", "hang-up", "block", "secret"])
+def test_an_owners_move_that_never_arrives_counts_for_neither_side(clock, caller, callee, reviewed, maya, omar, mishap):
+    about = callee.say("Write the schema", kind="task", to=caller.address)["id"]
+    text = "Done with AKIA" + "Q7ZP4XN2LM5RT3VB" if mishap == "secret" else "Done"
+
+    assert maya.speak(reviewed, text, about=about, state="done")["status"] == "held"
+    assert owners_states(reviewed, maya, omar) == ["open", "open"]
+    assert f"done-{about}" not in maya.pages.text(f"/calls/{reviewed}/")
+    {
+        "denied": lambda: omar.decide("deny"),
+        "expired": lambda: clock.pass_(hours=25),
+        "hang-up": lambda: callee.hang_up(call_id=reviewed),
+        "block": lambda: omar.block(caller),
+        "secret": lambda: maya.decide("deny"),
+    }[mishap]()
+
+    assert owners_states(reviewed, maya, omar) == states(caller, reviewed) + states(callee, reviewed) == ["open"] * 2
+    assert (f"done-{about}" in maya.pages.text(f"/calls/{reviewed}/")) == (mishap != "hang-up")
+
+
+def test_an_owners_entry_or_withdrawal_that_is_dropped_is_in_nobodys_minutes(caller, reviewed, maya, omar):
+    maya.speak(reviewed, "Ship today", kind="decision"), omar.decide("deny")
+    assert owners_states(reviewed, maya, omar) == []
+
+    about = maya.speak(reviewed, "Ship on Friday", kind="decision")["id"]
+    omar.decide("allow")
+    maya.speak(reviewed, "Never mind", about=about, state="withdrawn"), omar.decide("deny")
+    assert owners_states(reviewed, maya, omar) == ["proposed"] * 2
+
+
+def test_in_a_group_agreement_must_reach_everyone_and_a_dispute_its_author(caller, callee, third, omar, priya, group):
+    def everyones():
+        return [state for chat in (caller, callee, third) for state in states(chat, group)]
+
+    about = caller.say("Ship", kind="decision")["id"]
+    callee.say("Yes", about=about, state="agreed")
+    priya.speak(group, "Yes", about=about, state="agreed"), omar.decide("deny")
+    assert everyones() == ["proposed"] * 3
+
+    third.say("Yes", about=about, state="agreed"), omar.decide("allow")
+    assert everyones() == ["agreed"] * 3
+
+    third.say("No, after all", about=about, state="disputed"), omar.decide("deny")
+    assert states(caller, group) == states(third, group) == ["disputed"]
+
+
+def test_an_owners_line_that_only_their_own_agent_has_is_not_called_delivered(caller, reviewed, maya, omar):
+    def receipt(line):
+        page = maya.pages.text(f"/calls/{reviewed}/")
+        return " ".join(page.partition(f'id="tally-{line["id"]}">')[2].partition("</summary>")[0].split())
+
+    first = maya.speak(reviewed, "One")
+    assert caller.hears() == ["One"] and receipt(first) == "Held for builder"
+    omar.decide("deny")
+    second = maya.speak(reviewed, "Two")
+    omar.decide("allow")
+    assert [receipt(first), receipt(second)] == ["Dropped for builder", "Delivered"]

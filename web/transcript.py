@@ -1,6 +1,6 @@
 """A call as a person reads it, for the pages and the API alike."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -53,17 +53,21 @@ class Entry:
         return self.line.sender.partition("@")[0]
 
     @property
-    def state(self) -> str:
-        statuses = {recipient.status for recipient in self.recipients}
-        for status in (Outcome.HELD, Outcome.UNDELIVERED):
-            if status in statuses:
-                return status.value
-        return "read" if all(recipient.read for recipient in self.recipients) else "delivered"
+    def audience(self) -> list[Recipient]:
+        """Less the speaker, which hears its owner's line whatever becomes of it elsewhere."""
+        return [recipient for recipient in self.recipients if recipient.address != self.line.sender]
 
     @property
-    def tally(self) -> Counter[str]:
-        """How many recipients it is held for, was dropped for, has reached unread, or was read by."""
-        return Counter("read" if recipient.read else recipient.status for recipient in self.recipients)
+    def state(self) -> str:
+        return next((state for state in ("held", "undelivered", "delivered") if state in self.tally), "read")
+
+    @cached_property
+    def tally(self) -> dict[str, list[str]]:
+        """The names of those whom it is held for, was dropped for, has reached unread, or was read by."""
+        names: dict[str, list[str]] = {}
+        for recipient in self.audience:
+            names.setdefault("read" if recipient.read else recipient.status, []).append(recipient.name)
+        return names
 
     @property
     def has_artifact(self) -> bool:

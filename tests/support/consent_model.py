@@ -20,6 +20,10 @@ class Line:
     allowed: set = field(default_factory=set)
     waited: set = field(default_factory=set)  # listeners of whom the speaker is owed a notice
 
+    @property
+    def fates(self):
+        return [fate for listener, fate in self.fate.items() if listener != self.speaker]
+
 
 class Model:
     """Agent n belongs to owner n, and all are strangers."""
@@ -90,12 +94,14 @@ class Model:
 
     def minutes(self, agent, call):
         """Each decision's state, as this Agent should see it."""
-        lines = [each for each in self.seen_by(agent) if each.call == call and set(each.fate.values()) != {"dropped"}]
+        lines = [each for each in self.seen_by(agent) if each.call == call and set(each.fates) != {"dropped"}]
         states = {}
         for entry in (line for line in lines if "kind" in line.marks):
-            heard = {each for each, fate in entry.fate.items() if fate == "delivered"} - {entry.speaker}
-            given = [line for line in lines if line.marks.get("about") == entry.id and line.gate == "clear"]
-            last = {line.speaker: line.marks["state"] for line in given}
+            heard, last = {each for each, fate in entry.fate.items() if fate == "delivered"} - {entry.speaker}, {}
+            for line in (each for each in lines if each.marks.get("about") == entry.id and "delivered" in each.fates):
+                concerned = {entry.speaker} | (heard if line.marks["state"] == "agreed" else set())
+                if all(line.fate.get(each, "delivered") == "delivered" for each in concerned):
+                    last[line.speaker] = line.marks["state"]
             agreed = heard and heard <= set(last)
             states[entry.id] = "disputed" if "disputed" in last.values() else "agreed" if agreed else "proposed"
         return states

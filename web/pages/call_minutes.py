@@ -49,7 +49,7 @@ class Moves:
 def _moves(entry: Entry, view: CallView) -> list[Moves]:
     found = []
     for agent in (party.agent for party in view.own_present):
-        answer = entry.answers.get(agent.address)
+        answer = (entry.answers | entry.pending).get(agent.address)
         if states := [state for state in entry.states_open_to(agent.address) if state != answer]:
             is_due = agent.address != entry.line.sender and answer in (None, "accepted")
             found.append(Moves(agent.name, [(state, _BUTTONS[state]) for state in states], is_due))

@@ -6,6 +6,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from accounts.models import person_topic
 from agents.models import Agent
 from calls.files.attaching import detach
 from calls.items import notice, notify_all
@@ -13,6 +14,7 @@ from calls.locking import LockedCall
 from calls.models import Artifact, Delivery, Gate, Kind, Line, Outcome
 from calls.notices import Reason
 from core.checkpoints import scrub_log
+from core.hub import hub
 from switchboard_operator.lines.budgets import withdraw_idle_budget_prompt
 from switchboard_operator.models import Prompt
 from switchboard_operator.partners.events import is_remote, tell_outcomes
@@ -50,6 +52,7 @@ def drop(locked: LockedCall, which: Q, reason: Reason, *, note: str = "") -> Non
             facts = {"line_id": row["public_id"], "recipients": recipients, **why, **found.get(row["id"], {})}
             notices.append((speaker, notice(speaker.id, locked.call.id, Kind.UNDELIVERED, **facts)))
     notify_all(notices)
+    hub.announce(*{person_topic(row["person"]) for row in rows if row["person"]})
     if theirs := [row["public_id"] for row in rows if is_remote(agents[row["speaker"]])]:
         tell_outcomes(locked, theirs, Outcome.UNDELIVERED, reason=reason.value)
 

@@ -11,7 +11,7 @@ from typing import Any
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
-from accounts.models import Block
+from accounts.models import Block, person_topic
 from agents.models import Agent
 from calls.deliveries import deliver
 from calls.items import notice, notify_all
@@ -20,6 +20,7 @@ from calls.models import Delivery, Gate, Kind, Line, Outcome, Party, Permission
 from calls.notices import Reason
 from core import limits
 from core.batches import batch, insert, new, update_all
+from core.hub import hub
 from core.rows import prepared
 from switchboard_operator.calling.admission import policies_allow
 from switchboard_operator.lines.budgets import withdraw_idle_budget_prompt
@@ -91,6 +92,8 @@ def settle(locked: LockedCall, speaker: Agent) -> None:
             for line_id, addresses in reached.items()
         ]
     )
+    if any(each.line.person_id or each.line.in_minutes for each in released):  # it can change everyone's minutes
+        hub.announce(*{person_topic(agent.owner_id) for agent in locked.agents})
     withdraw_idle_budget_prompt(speaker)
 
 
