@@ -138,7 +138,7 @@ def wording(notice: Line) -> str:
     facts: dict[str, Any] = notice.facts or {}
     values = {name: ", ".join(map(str, value)) if isinstance(value, list) else value for name, value in facts.items()}
     if notice.kind == Kind.RESPONSE:
-        return _(_RESPONSES[facts["decision"]])
+        return _response(facts)
     if notice.kind == Kind.UNDELIVERED:
         return _undelivered(values)
     if notice.kind == Kind.SERVICE_FAILED:
@@ -151,6 +151,15 @@ def wording(notice: Line) -> str:
         return receipt % values
     sentence = _(_SENTENCES[facts.get("activity", notice.kind)]) % values
     return f"{sentence} {_(_ENDINGS[facts['cause']])}" if facts.get("cause") in _ENDINGS else sentence
+
+
+def _response(facts: dict[str, Any]) -> str:
+    """With options, `allow` only says that the owner answered: the option may well be "no"."""
+    if facts.get("choice"):
+        return _("Your owner chose: %(choice)s") % facts
+    if facts.get("had_options") and facts["decision"] == "allow":
+        return _("Your owner answered, but no choice is recorded. Read `note`, or ask again.")
+    return _(_RESPONSES[facts["decision"]])
 
 
 def _undelivered(facts: dict[str, Any]) -> str:

@@ -61,3 +61,15 @@ def test_limits_on_questions(caller, maya):
 
     assert caller.refused("ask_user", question="One more")["code"] == "too_many"
     assert len(maya.prompts()) == len(caller.whoami()["open_questions"]) == 20
+
+
+@pytest.mark.parametrize(
+    "answer, words", [({"choice": "no"}, "Your owner chose: no"), ({"note": "Neither"}, "no choice is recorded")]
+)
+def test_an_answer_to_options_is_never_called_a_yes(caller, maya, answer, words):
+    asked = caller.ask_user(question="Delete it?", options=["yes", "no"])["request_id"]
+
+    page = maya.pages.submit(f"/prompts/{asked}/decide/", decision="allow", **answer).text
+
+    assert words in caller.items()[0]["data"]["text"]
+    assert "said yes" not in page + maya.pages.text(f"/prompts/{asked}/")

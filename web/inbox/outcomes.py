@@ -96,7 +96,9 @@ def _of_a_question(prompt: Prompt) -> str:
     if prompt.decision == Decision.DENY:
         said = _("You said no, with this note: %(note)s") % {"note": Truncator(prompt.note).chars(200)}
         return said if prompt.note else _("You said no.")
-    return _("You said yes, and chose %(option)s.") % {"option": prompt.choice} if prompt.choice else _("You said yes.")
+    if prompt.choice:
+        return _("You chose: %(option)s") % {"option": prompt.choice}
+    return _("Answered.") if prompt.options else _("You said yes.")
 
 
 def _of_a_contact(prompt: Prompt) -> str:

@@ -47,4 +47,6 @@ def respond(agent: Agent, question: Prompt) -> None:
     """Tells the locked Agent how its question, now closed, came out."""
     decision = {"": "expired", Decision.DENY.value: "deny"}.get(question.decision, "allow")
     facts = {"request_id": question.public_id, "note": question.note or None, "choice": question.choice or None}
-    notify(agent, None, Kind.RESPONSE, decision=decision, **facts)
+    notify(
+        agent, None, Kind.RESPONSE, decision=decision, **facts, **({"had_options": True} if question.options else {})
+    )
