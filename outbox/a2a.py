@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 from core.sizes import Json
@@ -141,16 +142,27 @@ def _read_message(given: Json) -> Result:
     return Result("COMPLETED", _checked_id(message.context_id), _read_parts(message, given))
 
 
+def is_thought(part: Any) -> bool:
+    """Google's ADK sends its model's reasoning beside the answer, with this mark."""
+    return "adk_thought" in part.metadata and part.metadata["adk_thought"] is True
+
+
 def _read_parts(holder: Any, given: Json) -> list[Part]:
-    """A `url` is only ever text. `data` is taken from the JSON, since protobuf would round its integers."""
+    """A streamed text comes as a part for each chunk, cut anywhere, so neighbours are joined with nothing between."""
+    said = [pair for pair in zip(holder.parts, given.get("parts") or [], strict=True) if not is_thought(pair[0])]
     parts = []
-    for part, as_given in zip(holder.parts, given.get("parts") or [], strict=True):
-        kind = part.WhichOneof("content")
-        if kind == "url":
-            parts.append(Part(part.url))
+    for (kind, name), neighbours in groupby(said, lambda pair: (pair[0].WhichOneof("content"), pair[0].filename)):
+        run = list(neighbours)
+        if kind == "text":
+            parts.append(Part("".join(part.text for part, _ in run), name, run[0][0].media_type))
+        elif kind == "url":  # only ever text
+            parts += [Part(part.url) for part, _ in run]
+        elif kind == "data":  # from the JSON, since protobuf would round its integers
+            parts += [Part(json.dumps(sent["data"], ensure_ascii=False), name, part.media_type) for part, sent in run]
+        elif kind == "raw":
+            parts += [Part(part.raw, name, part.media_type) for part, _ in run]
         else:
-            content = json.dumps(as_given["data"], ensure_ascii=False) if kind == "data" else getattr(part, kind)
-            parts.append(Part(content, part.filename, part.media_type))
+            raise ValueError
     return parts
 
 

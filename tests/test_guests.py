@@ -276,3 +276,12 @@ def test_deleting_the_organisation_leaves_nothing_of_its_guests(guest, caller, m
     eventually(lambda: clear_leavers() or Deletion.objects.get().stage == "")
 
     assert nothing_is_kept() and not models.Guest.objects.exists() and not Person.objects.filter(name="Helpdesk bot")
+
+
+def test_thoughts_are_left_out_and_a_key_across_parts_is_held(guest, context, caller, maya):
+    guest.send({"text": "Hmm", "metadata": {"adk_thought": True}}, "One", "Two")
+    guest.send("Use AKIAQ7ZP4", "XN2LM5RT3VB now")
+    assert caller.hears() == ["One\n\nTwo"]
+
+    maya.decide("redact", kind="secret")
+    assert caller.hears() == ["Use [redacted] now"]

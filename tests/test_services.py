@@ -335,3 +335,19 @@ def test_deleting_the_organisation_takes_its_services(clock, booker, maya, calle
 
     assert booker.methods[:2] == ["SendMessage"] * 2 and "GetTask" not in booker.methods
     assert not any(each.objects.exists() for each in (Service, Conversation, Message, File))
+
+
+def test_chunks_are_one_text_and_thoughts_are_left_out(clock, booker, maya, caller):
+    def ask(*parts):
+        parts = [{"text": part} if isinstance(part, str) else part for part in parts]
+        booker.replies.append(sent("COMPLETED", artifacts=[{"artifactId": "a", "parts": parts}]))
+        caller.say(f"Question {len(booker.messages)}")
+        work(clock)
+        return [each["data"] for each in caller.items()]
+
+    thought, spoken = ({"text": "Hmm", "metadata": {"adk_thought": mark}} for mark in (True, False))
+    assert ask(thought, "It co", "sts", " ", "1", thought, "200. ", spoken) == [{"text": "It costs 1200. Hmm"}]
+    assert ask(thought)[0]["reason"] == "empty"
+    (named,) = ask(*({"text": chunk, "filename": "rooms.csv"} for chunk in ("room,", "4")))
+    assert named["artifact"]["content"] == "room,4" and "files" not in named
+    assert ask("Use ", AWS_KEY[:9], AWS_KEY[9:]) == [] and len(maya.prompts(kind="secret")) == 1

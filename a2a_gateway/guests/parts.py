@@ -2,6 +2,7 @@
 
 import json
 import mimetypes
+from itertools import filterfalse
 
 from a2a.types import a2a_pb2 as a2a
 from django.core.files.storage import default_storage
@@ -11,6 +12,7 @@ from calls.files.links import DOWNLOAD, url_for
 from calls.models import Line
 from core import limits
 from core.refusals import invalid
+from outbox.a2a import is_thought
 from switchboard_operator.guests.messages import Message, Upload
 from switchboard_operator.guests.models import Guest
 
@@ -21,7 +23,7 @@ def message_from(sent: a2a.Message) -> Message:
     if not sent.parts or not all(part.WhichOneof("content") for part in sent.parts):
         raise invalid("parts", "needs at least one part, each with `text`, `raw`, `url` or `data`.")
     texts, data, uploads = [], [], []
-    for part in sent.parts:
+    for part in filterfalse(is_thought, sent.parts):
         match part.WhichOneof("content"):
             case "text":
                 texts.append(part.text)
@@ -36,7 +38,7 @@ def message_from(sent: a2a.Message) -> Message:
     if not text.strip():  # a line needs words
         text = ", ".join([*(["data.json"] if data else []), *(each.name for each in uploads)])
     as_json = json.dumps(data[0] if len(data) == 1 else data, ensure_ascii=False, sort_keys=True) if data else ""
-    return Message(sent.message_id, text, as_json, tuple(uploads), sent.context_id, sent.task_id)
+    return Message(sent.message_id, text, as_json, tuple(uploads), sent.context_id, sent.task_id, tuple(texts))
 
 
 def _plain_data(part: a2a.Part) -> object:

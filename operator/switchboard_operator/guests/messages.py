@@ -32,6 +32,7 @@ class Message:
     uploads: tuple[Upload, ...] = ()
     call_id: str = ""
     task_id: str = ""
+    paragraphs: tuple[str, ...] = ()  # the parts that `text` was made from
 
     @property
     def fingerprint(self) -> str:
@@ -63,9 +64,13 @@ class GuestDraft(Draft):
 def prepare(guest: Guest, message: Message) -> Json:
     """Inspects it and stores its files, which takes too long for a lock. Gives what `GuestTask.unsaid` holds."""
     artifact = Attachment("data.json", message.data, "application/json") if message.data else None
-    findings = Draft(message.text, artifact).find_secrets(None)
+    text, findings = message.text, Draft(message.text, artifact).find_secrets(None)
+    if len(message.paragraphs) > 1:  # if a secret runs across them, they were chunks of one text
+        joined = Draft("".join(message.paragraphs), artifact)
+        if len(across := joined.find_secrets(None)) > len(findings):
+            text, findings = joined.text, across
     file_ids = _store(guest, message.uploads) if message.uploads else []
-    words = {"text": message.text, "artifact": asdict(artifact) if artifact else None}
+    words = {"text": text, "artifact": asdict(artifact) if artifact else None}
     return {**words, "files": file_ids, "findings": findings, "fingerprint": message.fingerprint}
 
 
