@@ -10,7 +10,7 @@ from core import limits
 from core.tokens import new_id
 from outbox.models import Message
 from switchboard_operator.partners.models import CallEvent
-from tests.support.peers import Peer, envelope, event, line, link_token
+from tests.support.peers import Peer, envelope, event, line, link_token, settle
 from tests.test_erasing_people import sentences
 from tests.test_pairing import PAGE
 
@@ -185,3 +185,40 @@ def test_a_flood_is_refused_and_others_go_on(settings, monkeypatch, maya, zebra,
     refused = zebra.post(json.dumps(envelope({"op": "end"})))
     assert refused.status_code == 429 and int(refused.headers["retry-after"]) > 0
     assert callee.say("Still here", call_id=local)["status"] == "delivered"
+
+
+def test_a_block_follows_an_address_to_another_id_and_is_lifted_as_one(zebra, maya, caller):
+    renamed, second = {"id": "2", "name": "Someone Else"}, f"seller@{zebra.code}.switchboard"
+    zebra.ring(caller.address)
+    block = maya.api("POST", "blocks/", address=zebra.address)
+
+    zebra.ring(caller.address, owner=renamed), zebra.ring(caller.address, owner=renamed, caller=second)
+    assert maya.prompts() == [] and [each["id"] for each in maya.all("blocks/")] == [block["id"]]
+
+    maya.api("DELETE", f"blocks/{block['id']}/")
+    zebra.ring(caller.address, owner=renamed, caller=second)
+    assert len(maya.prompts()) == 1 and maya.all("blocks/") == []
+
+
+def test_a_block_follows_an_address_to_another_server(site, zebra, maya, caller):
+    zebra.ring(caller.address)
+    maya.api("POST", "blocks/", address=zebra.address)
+    maya.api("DELETE", f"partners/{maya.all('partners/')[0]['id']}/")
+
+    with Peer(site, zebra.code) as moved:
+        moved.pair(maya)
+        caller.place_call(to=moved.address, title="Private plans"), settle()
+        moved.ring(caller.address)
+
+    assert maya.prompts() == [] and "Private plans" not in str(moved.heard)
+
+
+def test_a_move_counts_only_once_the_other_server_has_delivered_it(zebra, maya, caller):
+    call, decision = zebra.calls(caller), line("Ship", kind="decision")
+    zebra.tell(call, decision)
+
+    for status, state in [("undelivered", "proposed"), ("delivered", "agreed")]:
+        said = maya.speak(call, "Agreed", about=decision["line"], state="agreed")
+        assert maya.all(f"calls/{call}/minutes/")[0]["state"] == "proposed"
+        zebra.tell(call, event("outcome", line=said["id"], status=status))
+        assert maya.all(f"calls/{call}/minutes/")[0]["state"] == state

@@ -10,7 +10,7 @@ from accounts.contacts import access_contact, set_auto_answer
 from accounts.models import LINES, MINUTES, Role
 from accounts.people import change_settings
 from core.languages import Language
-from switchboard_operator.calling.blocks import access_block, block_owner_of, unblock
+from switchboard_operator.calling.blocks import access_block, block_owner_of, blocks_of, unblock
 from switchboard_operator.contacts import remove_contact
 from switchboard_operator.prompting.contact_requests import ask_for_contact
 from web.api.base import Route, Shape, documented, listing, page, read
@@ -115,7 +115,7 @@ class Block(Shape):
 class Blocks(Route):
     @listing("List blocks", Block)
     def get(self, request: Request) -> Response:
-        return page(request, self.person.blocks.select_related("blocked"), Block)
+        return page(request, blocks_of(self.person), Block)
 
     @documented("Block a person", takes=Block, gives=Block, status=201)
     def post(self, request: Request) -> Response:

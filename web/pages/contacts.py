@@ -45,7 +45,7 @@ def contacts(request: HttpRequest, person: Person) -> HttpResponse:
         "contacts": person.contacts.select_related("other__organisation").order_by("other__name"),
         "partners": strangers_spoken_with(person),
         "blocked_ids": set(person.blocks.values_list("blocked_id", flat=True)),
-        "blocks": person.blocks.select_related("blocked").order_by("-id"),
+        "blocks": blocks.blocks_of(person).order_by("-id"),
     }
     return render(request, "pages/contacts.html", context, status=status_for_form(request))
 

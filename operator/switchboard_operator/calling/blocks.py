@@ -1,9 +1,9 @@
 """Blocking a person. Nothing tells them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.translation import gettext as _
 
 from accounts.events import record_act
@@ -21,6 +21,12 @@ from switchboard_operator.lines.dropping import drop
 from switchboard_operator.models import Prompt, PromptKind, PromptState
 from switchboard_operator.prompting.contact_requests import open_requests_between
 from switchboard_operator.prompting.prompts import close_prompts
+
+
+def blocks_of(owner: Person) -> QuerySet[Block]:
+    """Less the copies that `share_blocks` made."""
+    earlier = owner.blocks.filter(address=OuterRef("address"), id__lt=OuterRef("id")).exclude(address="")
+    return owner.blocks.filter(~Exists(earlier)).select_related("blocked")
 
 
 def access_block(owner: Person, block_id: str) -> Block:
@@ -92,10 +98,23 @@ def block_person(*, owner: Person, other: Person, address: str = "") -> Block:
     return block
 
 
+def share_blocks(person_ids: Collection[int]) -> None:
+    """These rows stand for one of a partner's people, so whoever has blocked one has blocked them all."""
+    blocks = Block.objects.filter(blocked_id__in=person_ids)
+    copies = [
+        Block(person_id=block.person_id, blocked_id=each, address=block.address)
+        for block in blocks
+        for each in person_ids
+        if each != block.blocked_id
+    ]
+    Block.objects.bulk_create(copies, ignore_conflicts=True)
+
+
 @transaction.atomic
 def unblock(*, block: Block) -> None:
     # A block ends being past partners. They are forgotten only now, so that until now the blocked person's pages
     # stay as they were; `Directory` hides them from both sides' Agents meanwhile.
-    forget_each_other(block.person, block.blocked)
-    block.delete()
+    for each in block.person.blocks.filter(address=block.address) if block.address else [block]:
+        forget_each_other(block.person, each.blocked)
+        each.delete()
     record_act(block.person, "block.removed", block.address or block.blocked.name, facts={"other": block.blocked_id})

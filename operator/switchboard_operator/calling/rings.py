@@ -141,7 +141,7 @@ def _ring_into(
             "still_ringing", _("Another Agent is ringing them into this call. A call.joined item may follow.")
         )
     if elsewhere:
-        if callee is None or may_join(locked, callee):
+        if (callee is None or may_join(locked, callee)) and not first_blocked(caller.owner, [address]):
             tell_ring(elsewhere, call, caller, address)
         return ringing
     # Anyone who cannot be reached rings on all the same, so the caller learns nothing.

@@ -22,6 +22,7 @@ from core.rows import prepared
 from core.saving import save_fields
 from core.sizes import Json
 from switchboard_operator.calling.admission import admit, may_join
+from switchboard_operator.calling.blocks import share_blocks
 from switchboard_operator.calling.rings import place_call
 from switchboard_operator.lines.drafts import Attachment, Draft
 from switchboard_operator.lines.talking import say_on
@@ -93,14 +94,16 @@ def _lock(partnership: Partnership) -> None:
 
 
 def _remote_agent(partnership: Partnership, address: str, owner: shapes.Owner) -> Agent:
-    """An address keeps its first owner, so that a block cannot be shed by naming another."""
+    """An address keeps its first owner, and its blocks follow it to any other id or server that it is given."""
     organisation = partnership.partner
+    person = outside_person(organisation=organisation, name=owner.name, key=owner.id)
     agent = organisation.agents.filter(address=address).first()
     if agent is None:
-        person = outside_person(organisation=organisation, name=owner.name, key=owner.id)
-        return add_outside_agent(kind=AgentKind.REMOTE, owner=person, name=address.partition("@")[0])
-    if agent.owner.name != owner.name:
+        agent = add_outside_agent(kind=AgentKind.REMOTE, owner=person, name=address.partition("@")[0])
+    elif agent.owner.name != owner.name:
         save_fields(agent.owner, name=owner.name)
+    known = Agent.objects.filter(address=address, organisation__home_id=partnership.organisation_id)
+    share_blocks({person.id, *known.values_list("owner_id", flat=True)})
     return agent
 
 
