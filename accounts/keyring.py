@@ -18,7 +18,7 @@ from django.db.models import F, Model
 
 from accounts.events import as_version_1
 from accounts.models import Event, Key
-from core.keys import IMPORTED, LASTING_PURPOSES, SEAL, Keys, keyring
+from core.keys import IMPORTED, LASTING_PURPOSES, OTHER, PARTNER_IDS, SEAL, Keys, keyring
 from core.times import iso
 from core.tokens import hash_with
 
@@ -99,6 +99,19 @@ def rewrap(*, current: str, under: Sequence[str], new_seal_key: bool) -> None:
     keys = _unwrap_all(list(Key.objects.select_for_update().order_by("id")), current)
     if new_seal_key:
         keys[SEAL][max(keys[SEAL]) + 1] = new_key()
+    _save(keys, under)
+
+
+def replace_lasting_keys() -> None:
+    """This process takes them up at once. Call it in the transaction that carries over what the old ones made."""
+    keys = _unwrap_all(list(Key.objects.select_for_update().order_by("id")), settings.SECRET_KEY)
+    # These ids open nothing, and with new ones our people would shed the blocks that partners' people have set.
+    keys.setdefault(PARTNER_IDS, keys[OTHER])
+    _save(keys | {purpose: {1: new_key()} for purpose in LASTING_PURPOSES}, [settings.SECRET_KEY])
+    keyring.load()
+
+
+def _save(keys: Keys, under: Sequence[str]) -> None:
     Key.objects.bulk_create(
         [_wrap(purpose, number, key, under) for purpose in keys for number, key in keys[purpose].items()],
         update_conflicts=True,

@@ -1,4 +1,4 @@
-"""Refuses a second server where two could not wake each other's listeners."""
+"""Refuses a second server where two could not wake each other's listeners, and any while keys are replaced."""
 
 import contextlib
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _PATIENCE_SECONDS = 2  # for a predecessor that is just stopping
 def only_server() -> Iterator[None]:
     if connection.vendor == "sqlite":
         try:
-            held = FileLock(f"{settings.DATABASES['default']['NAME']}.serve.lock").acquire(_PATIENCE_SECONDS)
+            held = _sqlite_lock().acquire(_PATIENCE_SECONDS)
         except Timeout:
             message = (
                 "Another server is using this SQLite file. Stop it, or use DATABASE_URL and REDIS_URL to run several."
@@ -39,3 +39,29 @@ def only_server() -> Iterator[None]:
                     "Another server is using this database. To run several, set REDIS_URL on all."
                 ) from None
             yield
+
+
+@contextlib.contextmanager
+def no_server() -> Iterator[None]:
+    """A running process would go on using the keys that it has loaded."""
+    refusal = CommandError("A server or worker is using this database. Stop them all, and run this again.")
+    with contextlib.ExitStack() as held:
+        if connection.vendor == "sqlite":
+            try:
+                held.enter_context(_sqlite_lock().acquire(_PATIENCE_SECONDS))
+            except Timeout:
+                raise refusal from None
+        else:
+            with connection.cursor() as cursor:
+                cursor.execute(
+                    "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() "
+                    "AND starts_with(application_name, 'switchboard ') "
+                    "AND application_name <> current_setting('application_name')"
+                )
+                if cursor.fetchone():
+                    raise refusal
+        yield
+
+
+def _sqlite_lock() -> FileLock:
+    return FileLock(f"{settings.DATABASES['default']['NAME']}.serve.lock")

@@ -7,9 +7,11 @@ Keys = dict[str, dict[int, str]]  # by purpose, then by number
 SEAL = "seal"
 IMPORTED = 0  # the number of the seal key that was the secret key, in a database from before the keyring
 SESSIONS = "sessions"
-_OTHER = "other"
-# Each has one key for good, since what it made is stored or has been handed out. "sbt_" and "sbi_" make tokens.
-LASTING_PURPOSES = ("line", "answer", "attempt", "person", "vapid", "two-factor", "sbt_", "sbi_", SESSIONS, _OTHER)
+TWO_FACTOR = "two-factor"
+OTHER = "other"
+PARTNER_IDS = "partner's person"  # it shares `OTHER` until that is replaced
+# Only `rotate_key --all` replaces these, since what they made is stored or handed out. "sbt_" and "sbi_" make tokens.
+LASTING_PURPOSES = ("line", "answer", "attempt", "person", "vapid", TWO_FACTOR, "sbt_", "sbi_", SESSIONS, OTHER)
 
 
 class Keyring:
@@ -24,7 +26,7 @@ class Keyring:
     def key_for(self, purpose: str) -> str:
         """A purpose that is not listed above shares one key with all such purposes."""
         keys = self._keys or self.load()
-        return keys.get(purpose, keys[_OTHER])[1]
+        return keys.get(purpose, keys[OTHER])[1]
 
     def seal_keys(self) -> dict[int, str]:
         """The highest number seals new rows."""

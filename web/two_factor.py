@@ -1,6 +1,7 @@
 from allauth.mfa.adapter import DefaultMFAAdapter
 from django.utils.translation import gettext_lazy as _
 
+from core.keys import TWO_FACTOR
 from core.secrets import decrypt, encrypt
 
 
@@ -13,7 +14,7 @@ class TwoFactorAdapter(DefaultMFAAdapter):  # type: ignore[misc]
     }
 
     def encrypt(self, text: str) -> str:
-        return encrypt(text, "two-factor")
+        return encrypt(text, TWO_FACTOR)
 
     def decrypt(self, encrypted_text: str) -> str:
-        return decrypt(encrypted_text, "two-factor")
+        return decrypt(encrypted_text, TWO_FACTOR)

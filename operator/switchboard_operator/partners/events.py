@@ -15,6 +15,7 @@ from calls.locking import LockedCall
 from calls.models import Call, Delivery, Line, Outcome
 from calls.notices import Reason
 from core.batches import insert_later, update
+from core.keys import PARTNER_IDS
 from core.rows import first, prepared
 from core.sizes import Json
 from core.tokens import keyed_hash
@@ -67,7 +68,7 @@ def _tell(call_id: int, *events: Json) -> None:
 
 
 def _owner_of(agent: Agent) -> Json:
-    return {"id": keyed_hash("partner's person", agent.owner_id)[:32], "name": agent.owner.name}
+    return {"id": keyed_hash(PARTNER_IDS, agent.owner_id)[:32], "name": agent.owner.name}
 
 
 def tell_ring(partnership: Partnership, call: Call, caller: Agent, address: str) -> None:
