@@ -54,6 +54,22 @@ def test_a_key_in_the_environment_is_rotated(tmp_path, postgres):
     assert not (site.data / "secret_key").exists()
 
 
+def test_every_key_is_renewed_only_while_no_server_runs(tmp_path, storage):
+    with Installation(tmp_path, **storage) as site:
+        maya = site.person("Maya")
+        caller, callee = maya.agent("planner"), maya.agent("builder")
+        caller.calls(callee), caller.say("One")
+        keys = site.sql("SELECT wrapped FROM accounts_key ORDER BY id")
+
+        assert "Stop them all" in refuses(site, "rotate_key", "--all")
+        assert site.sql("SELECT wrapped FROM accounts_key ORDER BY id") == keys
+        site.stop()
+        assert "Every key is new" in site.command("rotate_key", "--all")
+
+        site.up(), caller.say("Two")
+        assert callee.hears() == ["One", "Two"] and "intact" in site.command("verify_record")
+
+
 CRASH = """
 import os, sys
 from config import cli, key_file
@@ -75,8 +91,9 @@ def test_a_crash_while_rotating_leaves_a_key_that_works(tmp_path, replaces):
     assert ((site.data / "secret_key").read_text() != old) == replaces
     assert "intact" in site.command("verify_record")
     assert "cut short" in site.run("doctor", "--port", str(site.port)).stdout
-    site.command("rotate_key")
-    assert "does not match" in refuses(site.use(SWITCHBOARD_SECRET_KEY=old), "verify_record")
+    with site:
+        assert site.sql("SELECT DISTINCT json_array_length(wrapped) FROM accounts_key") == [(1,)]
+    assert site.use(SWITCHBOARD_SECRET_KEY=old).run("verify_record").returncode == replaces
 
 
 def test_a_missing_key_file_is_not_replaced_and_a_wrong_one_is_refused(tmp_path, storage):

@@ -38,6 +38,7 @@ _FORM_TYPES = ("application/x-www-form-urlencoded", "multipart/form-data")
 _FOR_PROGRAMS = ("/api/", "/identity/o/api/", "/claude-code/", "/slack/")
 _WAIT_SECONDS = 20  # for the first request to finish
 _AT_WORK = timedelta(minutes=2)  # after which the first request's process is taken to have died
+_LIFE = timedelta(seconds=settings.SESSION_COOKIE_AGE)
 _REDIRECT_LIFE = timedelta(minutes=10)  # a browser reloads the page that a redirect led to, not the form
 
 
@@ -105,11 +106,18 @@ def _claim_or_wait(sent: _Sent) -> HttpResponse | None:
         earlier = Submission.objects.filter(digest=sent.digest).first()
         if earlier is None:
             with contextlib.suppress(IntegrityError), transaction.atomic():
-                expires_at = timezone.now() + _AT_WORK
+                expires_at = timezone.now() + _LIFE
                 Submission.objects.create(digest=sent.digest, rendering=sent.rendering, expires_at=expires_at)
                 return None
         elif earlier.answer is not None:
             return _open(sent, bytes(earlier.answer))
+        elif earlier.expires_at - _LIFE + _AT_WORK < timezone.now():
+            # It may have acted before it died, so it must not act again.
+            message = _(
+                "The server stopped while doing this, so it may have been done. "
+                "Open the page again to see, and send it from there if it was not."
+            )
+            raise Refusal("conflict", message)
         time.sleep(0.05)
     raise Refusal("unavailable", _("You sent this already, and it is still being done. Reload in a minute."))
 
@@ -138,7 +146,7 @@ def _may_see(request: HttpRequest, first: HttpResponse) -> bool:
 def _keep(sent: _Sent, response: HttpResponse) -> None:
     cookies = [cookie.OutputString() for cookie in response.cookies.values()]
     plain = json.dumps([response.status_code, dict(response.headers), cookies]).encode() + b"\n" + response.content
-    life = _REDIRECT_LIFE if response.has_header("Location") else timedelta(seconds=settings.SESSION_COOKIE_AGE)
+    life = _REDIRECT_LIFE if response.has_header("Location") else _LIFE
     # On, off and on again from one page is three acts, so only a page's last submission can be repeated.
     Submission.objects.filter(rendering=sent.rendering, answer__isnull=False).delete()
     Submission.objects.filter(digest=sent.digest).update(

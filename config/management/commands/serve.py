@@ -11,9 +11,9 @@ from django.db import connection
 from django.urls import reverse
 
 from calls.restores import noting_clean_stop, watch_for_restores
-from config.backup_folder import delete_unfinished_backup
 from config.demo import is_isolated
 from config.exclusive import only_server
+from config.recovery import recover
 from core.inspection import kingfisher
 from core.migrating import migrate
 from core.origins import is_loopback
@@ -36,8 +36,8 @@ class Command(BaseCommand):
         _allow_many_connections()
         with only_server():
             migrate()
-            delete_unfinished_backup()
             watch_for_restores()
+            recover()
             greeting = _demo_greeting() if demo else f"Sign up at {settings.SITE_URL}{reverse('account_signup')}"
             with noting_clean_stop():
                 connection.close()

@@ -7,6 +7,7 @@ from django.core.management.base import BaseCommand, CommandError
 from django.db import connection
 
 from calls.restores import watch_for_restores
+from config.recovery import recover
 from core.migrating import migrate
 
 
@@ -21,6 +22,7 @@ class Command(BaseCommand):
             )
         migrate()
         watch_for_restores()
+        recover()
         connection.close()
         from config.celery import running_tasks
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 from functools import partial
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils import timezone
 
 from accounts.partners import Partnership, live_partnerships
@@ -22,7 +22,7 @@ from switchboard_operator.partners import shapes
 from switchboard_operator.partners.closing import close_all, close_call, queue_request, unsettled_calls
 from switchboard_operator.partners.credentials import count_change, finish_rotation, rotate_credentials
 from switchboard_operator.partners.events import awaiting_word
-from switchboard_operator.partners.health import note_failure, note_restores, note_success
+from switchboard_operator.partners.health import PAIRING_TIME, note_failure, note_restores, note_success
 
 _CHECK_EVERY = timedelta(minutes=1)
 _TOKEN_LIFE = timedelta(days=90)
@@ -41,7 +41,9 @@ def queue_check(partnership: Partnership) -> None:
 
 def queue_due_checks() -> None:
     now = timezone.now()
-    due = live_partnerships().exclude(url="").filter(checked_at__lte=now - _CHECK_EVERY)
+    # The first comes sooner, since it undoes a pairing whose reply was lost.
+    is_first = Q(checked_at__lt=F("created_at") + PAIRING_TIME, created_at__lte=now - PAIRING_TIME)
+    due = live_partnerships().exclude(url="").filter(Q(checked_at__lte=now - _CHECK_EVERY) | is_first)
     for partnership in due[:100]:
         with transaction.atomic():
             if due.filter(id=partnership.id).update(checked_at=now):

@@ -67,7 +67,7 @@ def count_change(partnership: Partnership) -> None:
 
 @transaction.atomic
 def take_credential(*, partnership: Partnership, token: str, renew: bool) -> None:
-    save_fields(partnership, our_token=encrypt(token))
+    save_fields(partnership, our_token=encrypt(token), reached_at=timezone.now())
     if renew:
         count_change(partnership)
         rotate_credentials(partnership=partnership, by=None, renew=False)

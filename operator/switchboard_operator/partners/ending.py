@@ -1,5 +1,7 @@
 """Ending a partnership, which ends its calls on both sides."""
 
+from datetime import datetime
+
 from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
@@ -48,12 +50,26 @@ def end_for(partnership: Partnership, by: Person | None = None) -> None:
         _end_local_calls(partnership)
 
 
-def _end_local_calls(partnership: Partnership) -> None:
+def end_calls_left_open() -> None:
+    """By a crash between a partnership's end and theirs."""
+    for partnership in Partnership.objects.exclude(ended_at=None).select_related("organisation", "partner"):
+        if partnership.url:
+            close_all(partnership, Ending.PARTNERSHIP)
+        else:
+            _end_local_calls(partnership, begun_by=partnership.ended_at)
+
+
+def _end_local_calls(partnership: Partnership, begun_by: datetime | None = None) -> None:
     """In a group, the side that did not place the call leaves it, and the rest go on."""
+    begun_by = begun_by or timezone.now()  # the two may since have called each other as strangers
     both = [partnership.organisation, partnership.partner]
-    present = Party.objects.filter(left_at=None)
+    present = Party.objects.filter(left_at=None, joined_at__lte=begun_by)
     for ours, theirs in (both, both[::-1]):
-        ringing = {"call__rings__state": RingState.OPEN, "call__rings__address__endswith": f"@{theirs.host}"}
+        ringing = {
+            "call__rings__state": RingState.OPEN,
+            "call__rings__address__endswith": f"@{theirs.host}",
+            "call__rings__created_at__lte": begun_by,
+        }
         beside = {"call_id__in": present.filter(agent__organisation=theirs).values("call_id")}
         stays = present.filter(Q(**ringing) | Q(**beside), agent__organisation=ours)
         for call_id in sorted(set(stays.values_list("call_id", flat=True))):

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import F, Q
 from django.utils import timezone
 
 from accounts.partners import Partnership, live_partnerships
@@ -16,6 +17,7 @@ from switchboard_operator.partners.ending import end_for, record
 
 # A replaced token is refused only for a moment. Any longer, and one server has gone back to an older one.
 _REFUSED_FOR = timedelta(minutes=5)
+PAIRING_TIME = timedelta(seconds=20)  # by which the other server has stored its side, or given up
 
 
 def note_success(partnership: Partnership) -> None:
@@ -23,9 +25,18 @@ def note_success(partnership: Partnership) -> None:
         Partnership.objects.filter(id=partnership.id).update(failing_since=None, reached_at=timezone.now())
 
 
+def _was_never_completed(partnership: Partnership) -> bool:
+    """Nothing has passed since the pairing. So a server that does not know our token never got its reply."""
+    silent = Partnership.objects.filter(
+        id=partnership.id, reached_at__lte=F("created_at"), created_at__lte=timezone.now() - PAIRING_TIME
+    )
+    return silent.exists() and not partnership.calls.filter(Q(received__gt=0) | Q(acknowledged__gt=0)).exists()
+
+
 def note_failure(partnership: Partnership, failure: Failure) -> None:
     now = timezone.now()
-    if isinstance(failure, Refused) and failure.reason == "ended":
+    has_ended = isinstance(failure, Refused) and failure.reason == "ended"
+    if has_ended or (failure.detail == "HTTP 401" and _was_never_completed(partnership)):
         transaction.on_commit(lambda: end_for(partnership))
     elif partnership.failing_since is None:
         Partnership.objects.filter(id=partnership.id, failing_since=None).update(failing_since=now)
