@@ -22,7 +22,16 @@ class Provisioner:
     is_admin = True
 
 
-Actor = Person | Provisioner
+@dataclass(frozen=True)
+class ServerAdmin:
+    """Whoever runs the server, acting through a command."""
+
+    organisation_id: int
+    email = OPERATOR
+    is_admin = True
+
+
+Actor = Person | Provisioner | ServerAdmin
 
 
 def sealed_values(event: Mapping[str, Any], at: str | None) -> tuple[object, object]:
@@ -65,8 +74,8 @@ def record_event(
 def record_act(
     person: Actor, kind: str, subject: str = "", /, *, facts: dict[str, Any] | None = None, **details: Any
 ) -> None:
-    """An event that a person, or SCIM, caused in their own organisation."""
-    facts = facts if isinstance(person, Provisioner) else {"person": person.id, **(facts or {})}
+    """An event that an actor caused in their own organisation."""
+    facts = {"person": person.id, **(facts or {})} if isinstance(person, Person) else facts
     record_event(
         organisation_id=person.organisation_id, actor=person.email, kind=kind, subject=subject, facts=facts, **details
     )

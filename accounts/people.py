@@ -14,7 +14,7 @@ from accounts.events import record_act
 from accounts.models import ALLOWANCES, EventLog, Organisation, Person, Role
 from accounts.policy import check_budget
 from core import limits
-from core.refusals import Refusal, invalid
+from core.refusals import Refusal, invalid, unavailable
 from core.saving import save_fields
 from core.text import check_text
 
@@ -26,6 +26,12 @@ def sign_up_is_open() -> bool:
 def check_admin(person: Person) -> None:
     if not person.is_admin:
         raise Refusal("forbidden", _("Only an admin may do this. Ask one of yours."))
+
+
+def check_still_signed_in(person: Person) -> None:
+    """Comes after the event of a new credential. With the log locked, a reset has either finished or will see it."""
+    if not Person.objects.filter(id=person.id, signed_out_at=person.signed_out_at).exists():
+        raise unavailable()  # the retry is told why
 
 
 def clean_name(argument: str, name: str) -> str:

@@ -6,9 +6,9 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from accounts.events import record_act
+from accounts.events import lock_log, record_act
 from accounts.models import Person, PersonalToken, TokenScope
-from accounts.people import clean_name
+from accounts.people import check_still_signed_in, clean_name
 from core.refusals import Refusal
 from core.times import iso
 from core.tokens import Prefix, digest, new_token
@@ -25,11 +25,13 @@ def create_personal_token(
     record_act(
         person, "personal_token.created", person.email, name=row.name, scope=scope.value, expires_at=iso(expires_at)
     )
+    check_still_signed_in(person)
     return row, token
 
 
 @transaction.atomic
 def revoke_personal_token(*, person: Person, token_id: str) -> None:
+    lock_log(person.organisation_id)  # before the token's row, as a reset has it
     row = person.personal_tokens.filter(public_id=token_id).first()
     if row is None:
         raise Refusal("not_found", _("No such personal token. Settings lists yours."))

@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.events import Actor, record_act, record_event
 from accounts.models import Organisation, Person, person_topic
-from agents.installations import add_app, agents_known_to, mcp_url, revoke_app
+from accounts.people import check_still_signed_in
+from agents.installations import add_app, agents_known_to, end_app, mcp_url
 from agents.lookups import existing_binding
 from agents.models import Agent, App, Binding, Product, Selection
 from agents.names import free_name, slug_of
@@ -132,8 +133,33 @@ def replace_token(agent: Agent, *, by: Actor, token: str | None) -> None:
     hub.announce(agent.topic, person_topic(agent.owner_id))
     save_fields(agent, token_digest=digest(token) if token else None, listen_polled_at=None, monitor_polled_at=None)
     make_fresh(agent.bindings.all())
+    agent.bindings.update(token_in_url=False)
     for app in agent.url_apps.filter(revoked_at=None):
-        revoke_app(app=app, by=by)
+        end_app(app=app, by=by)
+
+
+@transaction.atomic
+def note_token_in_url(binding: Binding) -> None:
+    lock_agent(binding.agent)
+    save_fields(binding, token_in_url=True)
+
+
+def agents_in_url_of(app: App) -> QuerySet[Agent]:
+    """Those whose present token is part of a URL of this App, which Switchboard made or its owner put together."""
+    in_url = Q(url_apps=app, url_apps__revoked_at=None) | Q(bindings__app=app, bindings__token_in_url=True)
+    return agents_of(app.owner).filter(in_url).distinct()
+
+
+@transaction.atomic
+def revoke_app(*, app: App, by: Actor) -> bool:
+    """The Agent tokens in its URL end too, since they leak with it. False if it was revoked already."""
+    lock_agents([agent.id for agent in agents_in_url_of(app)])
+    agents = list(agents_in_url_of(app))  # less any that was reconnected meanwhile
+    if not end_app(app=app, by=by):
+        return False
+    for agent in agents:
+        replace_token(agent, by=by, token=None)
+    return True
 
 
 def add_url_app(agent: Agent, *, takes_agent_token: bool) -> tuple[App, str]:
@@ -148,20 +174,21 @@ def has_bearer_token(agent: Agent) -> bool:
 
 @transaction.atomic
 def reconnect(*, agent: Agent) -> Reconnection:
-    agent = lock_agent(agent)
+    owner, agent = agent.owner, lock_agent(agent)
     if agent.retired_at:
         raise Refusal("not_found", _("This Agent has been retired. Connect a chat as a new Agent."))
     token = new_token(Prefix.AGENT)
     replace_token(agent, by=agent.owner, token=token)
     app_token = add_url_app(agent, takes_agent_token=has_bearer_token(agent))[1]
     record_act(agent.owner, "agent.reconnected", agent.address)
+    check_still_signed_in(owner)
     sentence = _("Use Switchboard and connect this chat with token %(token)s") % {"token": token}
     return Reconnection(token, sentence, mcp_url(app_token, token))
 
 
 @transaction.atomic
 def revoke_and_reconnect(*, app: App) -> dict[str, Reconnection]:
-    """For a leaked URL, whose Agent token would still start a Monitor after a plain Revoke."""
+    """For a lost computer, whose chats hold their Agents' tokens."""
     agents = list(lock_agents([agent.id for agent in agents_known_to(app)]))
-    revoke_app(app=app, by=app.owner)
+    end_app(app=app, by=app.owner)
     return {agent.name: reconnect(agent=agent) for agent in agents}

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from allauth.idp.oidc.models import Token
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.events import Actor, lock_log, record_act
 from accounts.models import Person, person_topic
-from accounts.people import clean_name
-from agents.models import Agent, App, Grant, Product
+from accounts.people import check_still_signed_in, clean_name
+from agents.models import Agent, App, Binding, Grant, Product
 from core.hub import hub
 from core.refusals import Refusal
 from core.saving import save_fields
@@ -91,6 +91,7 @@ def _add(app: App) -> App:
     app.name = clean_name("name", app.name)
     app.save()
     record_act(app.owner, "app.added", app.name, app=app.public_id, product=str(app.product))
+    check_still_signed_in(app.owner)
     hub.announce(person_topic(app.owner_id))
     return app
 
@@ -105,8 +106,8 @@ def note_use(*, app: App, client_name: str = "") -> None:
 
 
 @transaction.atomic
-def revoke_app(*, app: App, by: Actor) -> bool:
-    """False if it was revoked already."""
+def end_app(*, app: App, by: Actor) -> bool:
+    """Its own token and grants, for `identity.revoke_app`. False if it was revoked already."""
     lock_log(app.owner.organisation_id)  # before the App's row, as off-boarding has it
     if not App.objects.filter(id=app.id, revoked_at=None).update(revoked_at=timezone.now()):
         return False
@@ -119,6 +120,12 @@ def revoke_app(*, app: App, by: Actor) -> bool:
 
 
 def agents_known_to(app: App) -> QuerySet[Agent]:
-    """Those whose Agent token this App has used or was made with. Revoking the App does not end those tokens."""
+    """Those whose Agent token this App has used or was made with."""
     known = Agent.objects.filter(Q(bindings__app=app) | Q(url_apps=app), retired_at=None)
     return known.distinct().order_by("id")
+
+
+def agents_with_an_app() -> QuerySet[Agent]:
+    """Only these may run a Monitor, which names no App, so revoking an Agent's last App shuts that door too."""
+    bound = Binding.objects.filter(agent=OuterRef("pk"), app__revoked_at=None)
+    return Agent.objects.filter(Exists(bound) | Exists(App.objects.filter(made_for=OuterRef("pk"), revoked_at=None)))

@@ -12,6 +12,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts.models import person_topic
+from agents.installations import agents_with_an_app
 from agents.models import Agent, agent_topic
 from core import limits
 from core.hub import hub
@@ -28,7 +29,7 @@ class RunningMonitor:
 
 
 def _with_running_monitor() -> QuerySet[Agent]:
-    return Agent.objects.filter(suspended_at=None, monitor__lease__gt="", monitor__deadline__gt=timezone.now())
+    return agents_with_an_app().filter(suspended_at=None, monitor__lease__gt="", monitor__deadline__gt=timezone.now())
 
 
 def find_running_monitors(token_digests: Collection[str]) -> dict[str, RunningMonitor]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from agents.identity import check_not_suspended, find_agent_by_token, find_binding
+from agents.identity import check_not_suspended, find_agent_by_token, find_binding, note_token_in_url
 from agents.installations import note_use
 from agents.lookups import app_with_agent_token, app_with_token, binding_with_tokens
 from agents.models import App, Binding
@@ -54,11 +54,15 @@ class Caller:
         if self.is_oauth or not agent_token or token not in (None, agent_token):
             return None
         binding = binding_with_tokens(self.app_token, agent_token)
-        return binding if binding and binding.app.first_used_at and not binding.agent.suspended_at else None
+        if binding is None or (self.url_agent_token and not binding.token_in_url):
+            return None
+        return binding if binding.app.first_used_at and not binding.agent.suspended_at else None
 
     def bound(self, app: App, also_named: str | None) -> Binding | None:
         """The Agent of a per-Agent URL. With a dead Agent token, that URL acts as the App URL."""
         binding = find_binding(app, self.url_agent_token) if self.url_agent_token else None
+        if binding and not binding.token_in_url:
+            note_token_in_url(binding)
         if binding and also_named not in (None, self.url_agent_token, binding.agent.name, binding.agent.address):
             raise already_bound(binding)
         return binding

@@ -11,6 +11,7 @@ from django.utils import timezone
 from starlette.types import Receive, Scope, Send
 
 from agents.identity import check_not_suspended
+from agents.installations import agents_with_an_app
 from agents.models import Agent, agent_topic
 from calls import monitors
 from core import asgi, limits
@@ -82,9 +83,10 @@ async def _serve(scope: Scope, receive: Receive) -> Json:
 
 
 def _access_agent(token_digest: str) -> Agent:
-    agent = Agent.objects.filter(token_digest=token_digest).first()
+    agent = agents_with_an_app().filter(token_digest=token_digest).first()
     if agent is None:
-        raise Refusal("unauthorized", "This token is revoked or unknown. After a Reconnect, use the new one.")
+        message = "This token is revoked or unknown, or its App was revoked. After a Reconnect, use the new one."
+        raise Refusal("unauthorized", message)
     check_not_suspended(agent)
     return agent
 

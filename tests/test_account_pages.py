@@ -57,30 +57,30 @@ def test_every_account_page_that_can_be_reached_is_our_own(site, maya, settings)
 
 
 @pytest.mark.parametrize("end_tokens", [False, True])
-def test_the_password_page_says_what_ends_and_offers_to_end_api_tokens(maya, end_tokens):
+def test_the_password_page_says_what_ends_and_offers_to_end_the_rest(maya, end_tokens):
     auditor, page = maya.colleague("Ada", "auditor"), maya.pages.text("/accounts/password/change/")
-    assert "every AI app that signed in" in page and "Also end my API tokens (1)" in page
+    assert "every AI app that signed in" in page and "Also end all my Apps, tokens" in page
 
     ticked = {"end_tokens": "on"} if end_tokens else {}
     done = maya.pages.submit("/accounts/password/change/", oldpassword=PASSWORD, **NEW, **ticked)
 
     assert done.url.path == "/settings/" and ("no longer work" if end_tokens else "still work") in done.text
     assert maya.request("GET", "me/").status_code == (401 if end_tokens else 200)
-    assert security_events(auditor)[-1 - end_tokens] == "Maya Lindqvist changed their password."
+    assert security_events(auditor)[-1] == "Maya Lindqvist changed their password."
 
 
 def test_a_reset_ends_at_sign_in_and_its_used_link_offers_a_new_one(site, maya, settings, mailoutbox):
-    settings.EMAIL_IS_SET_UP, visitor = True, Pages(site)
+    settings.EMAIL_IS_SET_UP, visitor, auditor = True, Pages(site), maya.colleague("Ada", "auditor")
     asked = visitor.submit("/accounts/password/reset/", email=maya.email.upper()).text
     link = re.search(r"/accounts/password/reset/key/\S+", mailoutbox[0].body)[0]
 
     done = visitor.submit(visitor.get(link).url.path, **NEW).text
 
     assert mailoutbox[0].subject == "Switchboard: Reset your password" and "contact us" not in asked
-    assert 'href="/accounts/login/">Sign in' in done and "API tokens still work" in done
+    assert 'href="/accounts/login/">Sign in' in done and "These no longer work" in done
     assert "Ask for a new link" in visitor.text(link)
     assert visitor.submit("/accounts/login/", login=maya.email, password=NEW["password1"]).url.path == "/"
-    assert security_events(maya)[-1] == "Maya Lindqvist reset their password with a link sent by email."
+    assert security_events(auditor)[-1] == "Maya Lindqvist reset their password with a link sent by email."
 
 
 def test_recovery_codes_are_explained_offered_at_sign_in_and_on_the_record(site, maya):
@@ -109,7 +109,7 @@ def test_changepassword_minds_no_case_and_can_turn_two_factor_off(site, maya):
         site.command("changepassword", "nobody@example.com")
 
     Pages(site).sign_in(maya.email)
-    assert security_events(maya)[-2:] == [
+    assert security_events(maya.colleague("Ada", "auditor"))[-3:-1] == [
         "Whoever runs this server set a new password for Maya Lindqvist.",
         "Whoever runs this server turned two-factor off for Maya Lindqvist.",
     ]

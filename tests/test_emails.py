@@ -145,7 +145,7 @@ def test_a_reset_verifies_and_ends_a_change_that_was_asked_for(site, post):
     visitor.submit(page.url.path, **NEW)
 
     visitor.submit("/accounts/login/", login=ADA, password=NEW["password1"])
-    assert is_verified(ada) and visitor.submit(change).status_code == 404
+    assert visitor.get("/api/v1/me/").json()["email_verified"] and visitor.submit(change).status_code == 404
 
 
 def test_the_owner_of_an_address_takes_it_back_from_a_squatter(site, post, maya):

@@ -171,12 +171,6 @@ def test_odd_redirects_are_refused(site, redirects):
     assert site.http.post("/identity/o/api/clients", content=f'{{"redirect_uris": {redirects}}}').status_code == 400
 
 
-def test_revoke_offers_to_reconnect_the_agents_of_a_leaked_url(maya, caller):
-    page = maya.pages.submit(f"/apps/{caller.app.id}/revoke/").text
-
-    assert "can still start a Monitor" in page and '<a href="/agents/planner/">planner</a>' in page
-
-
 def test_revoke_and_reconnect_ends_the_agent_token_of_a_leaked_url(site, maya, caller, peer):
     leaked = maya.api("POST", "agents/planner/reconnect/")["token"]
 

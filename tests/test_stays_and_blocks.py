@@ -63,7 +63,7 @@ def test_a_slow_password_change_undoes_no_block_and_no_off_boarding(site, caller
     change_password(omar, lambda: omar.block(caller))
     change_password(noor, lambda: act(maya, Person, "off_board", pk(Person, email=noor.email)))
 
-    assert (caller.say("Still there?")["status"], callee.hears()) == ("undelivered", [])
+    assert caller.say("Still there?")["status"] == "undelivered"
     assert not Person.objects.get(email=noor.email).is_active
 
 

@@ -5,30 +5,26 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import Q
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.events import Actor, record_act, record_event
-from accounts.invitations import Invitee, create_invitations, open_invitations
+from accounts.invitations import Invitee, create_invitations
 from accounts.models import Contact, Invitation, Organisation, Person, Role, person_topic
 from accounts.people import check_admin, clean_name
 from agents.identity import agents_of
-from agents.installations import apps_of, revoke_app
 from calls.models import Party
 from core.hub import hub
 from core.inspection.patterns import check_patterns
 from core.refusals import Refusal
 from core.saving import save_fields
 from switchboard_operator.calling.admission import withdraw_barred_rings
+from switchboard_operator.credentials import Ending, end_credentials
 from switchboard_operator.emails.inviting import MailPlan, plan_invitation_mail
 from switchboard_operator.emails.newcomers import check_may_invite
 from switchboard_operator.erasing.retention import schedule_retention
 from switchboard_operator.notifications.mail import queue_invitations
-from switchboard_operator.notifications.push import unsubscribe_all
-from switchboard_operator.notifications.slack.linking import end_link
-from switchboard_operator.notifications.webhooks.managing import delete_all_webhooks
 from switchboard_operator.provisioning.models import ScimUser
-from switchboard_operator.retiring import leave_most_calls, retire_together
+from switchboard_operator.retiring import leave_most_calls, retire_together, withdraw
 from switchboard_operator.sign_in.requirements import apply_requirements, check_a_keyholder_stays
 
 
@@ -66,14 +62,14 @@ def change_role(*, person: Person, role: str, by: Person) -> None:
     if role == person.role:
         return
     check_an_admin_stays([person])
-    end_invitations_by(person)
+    end_credentials(person=person, ending=Ending.DEMOTION, by=by)
     was = person.role
     save_fields(person, role=role)
     record_act(by, "person.role_changed", person.email, was=was, role=role)
 
 
 def off_board(*, person: Person, by: Actor) -> bool:
-    """Their sessions, tokens, prompts and contacts end and their Agents retire. Their records stay.
+    """Their credentials, prompts and contacts end and their Agents retire. Their records stay.
 
     False if they were off-boarded already.
     """
@@ -87,27 +83,17 @@ def _off_board(person: Person, by: Actor) -> bool:
     _lock_organisation(person)
     check_an_admin_stays([person])
     still_here = Person.objects.filter(Q(is_active=True) | Q(is_deactivated=True), id=person.id)
-    if not still_here.update(is_active=False, is_deactivated=False):
+    by_admin = {"deactivated_by_admin": True} if isinstance(by, Person) else {}
+    if not still_here.update(is_active=False, is_deactivated=False, **by_admin):
         return False
+    agents = withdraw(agents_of(person))
     # These rows before the event log, as everything else that changes them has it.
-    person.personal_tokens.all().delete()
     ScimUser.objects.filter(person=person).delete()
-    unsubscribe_all(person=person)
-    delete_all_webhooks(owner=person)
-    end_link(person)
     Contact.objects.filter(Q(person=person) | Q(other=person)).delete()
-    end_invitations_by(person)
-    retire_together(agents=agents_of(person), by=by)
-    for app in apps_of(person):
-        revoke_app(app=app, by=by)
+    end_credentials(person=person, ending=Ending.LEAVING, by=by)
+    retire_together(agents=agents, by=by)
     record_act(by, "person.deactivated", person.email)
-    hub.announce(person_topic(person.id))
     return True
-
-
-def end_invitations_by(person: Person) -> None:
-    # An admin has seen those links, and could come back in through one.
-    open_invitations().filter(invited_by=person).update(expires_at=timezone.now())
 
 
 @transaction.atomic

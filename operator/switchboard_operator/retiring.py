@@ -45,13 +45,14 @@ def leave_most_calls(agents: Iterable[Agent]) -> None:
             _leave(lock_call(call_id), ids)
 
 
-def withdraw(agents: Iterable[Agent]) -> list[Agent]:
+def withdraw(agents: Iterable[Agent], *, also_lock: Iterable[Agent] = ()) -> list[Agent]:
     """Takes these Agents, and their guests, off their calls and out of their rings. Returns the Agents locked."""
     ids = [agent.id for agent in agents]
     rings = Prompt.objects.filter(agent_id__in=ids, kind=PromptKind.RING, state=PromptState.OPEN)
     guest_ids = list(_guests_of(ids).values_list("id", flat=True))
     going = ids + guest_ids
-    locks = lock_calls(lambda: {*_open_calls(going), *rings.values_list("call", flat=True)}, also=going)
+    also = going + [agent.id for agent in also_lock]
+    locks = lock_calls(lambda: {*_open_calls(going), *rings.values_list("call", flat=True)}, also=also)
     for locked in locks.calls.values():
         _leave(locked, going)
     for guest in (locks.agents[each] for each in guest_ids):

@@ -11,10 +11,10 @@ from django.contrib import messages
 from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Person
-from accounts.passwords import change_password
 from core.refusals import Refusal
 from switchboard_operator.emails.verifying import verify_by_reset
 from switchboard_operator.sign_in.requirements import check_may_lose_two_factor
+from switchboard_operator.sign_in.resets import set_password
 
 _LABELS = {
     "login": _("Email"),
@@ -57,26 +57,26 @@ class AskForReset(OwnWords, account.ResetPasswordForm):  # type: ignore[misc]
         return email
 
 
+def _set_password(form: Any, event: str, *, is_reset: bool) -> None:
+    password = form.cleaned_data["password1"]
+    if ended := set_password(person=form.user, password=password, event=event, by=form.user, is_reset=is_reset):
+        messages.warning(context.request, _("These no longer work: %(kinds)s.") % {"kinds": ", ".join(ended)})
+
+
 class NewPassword(OwnWords):
     user: Person
-    by_reset_link = False
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.tokens = self.user.personal_tokens.count() if self.user else 0  # a dead reset link has no user
-        if self.tokens:
-            self.fields["end_tokens"] = forms.BooleanField(
-                label=_("Also end my API tokens (%(count)d)") % {"count": self.tokens},
-                help_text=_("Do so if someone else may have known your password. Scripts that use one will stop."),
-                required=False,
-            )
+        self.fields["end_tokens"] = forms.BooleanField(
+            label=_("Also end all my Apps, tokens, webhooks and links"),
+            help_text=_("Do so if someone else may have known your password. Each Agent then needs a Reconnect."),
+            required=False,
+        )
 
     def save(self) -> None:
-        password, end_tokens = self.cleaned_data["password1"], self.cleaned_data.get("end_tokens", False)
-        change_password(person=self.user, password=password, by_reset_link=self.by_reset_link, end_tokens=end_tokens)
-        if end_tokens:
-            messages.success(context.request, _("Your API tokens no longer work."))
-        elif self.tokens:
+        _set_password(self, "password.changed", is_reset=self.cleaned_data["end_tokens"])
+        if self.user.personal_tokens.exists():
             messages.warning(context.request, _("Your API tokens still work. You can revoke them in Settings."))
 
 
@@ -88,11 +88,9 @@ class SetPassword(NewPassword, account.SetPasswordForm):  # type: ignore[misc]
     pass
 
 
-class ResetPassword(NewPassword, account.ResetPasswordKeyForm):  # type: ignore[misc]
-    by_reset_link = True
-
+class ResetPassword(OwnWords, account.ResetPasswordKeyForm):  # type: ignore[misc]
     def save(self) -> None:
-        super().save()
+        _set_password(self, "password.reset", is_reset=True)
         verify_by_reset(person=self.user)
 
 

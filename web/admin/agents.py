@@ -5,7 +5,7 @@ from django.db.models import Q
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from agents.installations import revoke_app
+from agents.identity import revoke_app
 from agents.models import Agent, App
 from switchboard_operator.retiring import resume_agent, suspend_agent
 from web.admin.actions import Action
@@ -116,8 +116,8 @@ class AppAdmin(Scoped):
     revoke = Action(
         label=_("Revoke"),
         warning=_(
-            "They stop working at once. Their owners' Agents go on working through other Apps. "
-            "If an App's URL leaked, also have its owner Reconnect the Agents that used it, or suspend them."
+            "They stop working at once, as does any Agent token in their URLs. Other Agents go on working through "
+            "their owners' other Apps."
         ),
         done=_("Revoked: %(names)s."),
         act=lambda app, by: revoke_app(app=app, by=by),

@@ -3,15 +3,18 @@
 from allauth.mfa.utils import is_mfa_enabled
 from django.utils.translation import gettext_lazy as _
 
-from switchboard_operator.sign_in import identities, requirements
+from switchboard_operator.sign_in import identities, resets
 from switchboard_operator.sign_in.models import Identity
 from web.admin.actions import Action
 
 reset_two_factor = Action(
     label=_("Reset two-factor"),
-    warning=_("Their authenticator and recovery codes stop working. Make sure that it is really they who asked."),
+    warning=_(
+        "Their authenticator and recovery codes stop working, and their browsers are signed out and no longer "
+        "notified. Make sure that it is really they who asked."
+    ),
     done=_("Two-factor is off for: %(names)s."),
-    act=lambda person, by: requirements.reset_two_factor(person=person, by=by),
+    act=lambda person, by: bool(resets.reset_two_factor(person=person, by=by)),
     why_not=lambda person: None if is_mfa_enabled(person) else _("%(name)s has no two-factor."),
 )
 unlink_sso = Action(

@@ -160,7 +160,7 @@ class MemberStates(States):
 def _why_not_deactivate(person: Person) -> Any:
     if person.is_off_boarded:
         return _("%(name)s was off-boarded already.")
-    return None if person.is_active else _("%(name)s was deactivated already.")
+    return _("%(name)s was deactivated already.") if person.deactivated_by_admin else None
 
 
 def _why_not_reactivate(person: Person) -> Any:

@@ -10,8 +10,8 @@ from rest_framework.response import Response
 from accounts.models import ReviewOutgoing
 from accounts.policy import review_under_policy
 from agents import models
-from agents.identity import access_agent, agents_of, reconnect, revoke_and_reconnect
-from agents.installations import access_app, add_app, apps_of, mcp_url, revoke_app, with_signed_out
+from agents.identity import access_agent, agents_of, reconnect, revoke_and_reconnect, revoke_app
+from agents.installations import access_app, add_app, apps_of, mcp_url, with_signed_out
 from agents.profiles import guidance_text
 from agents.programs import make_agent
 from switchboard_operator.retiring import retire_agent

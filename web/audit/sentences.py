@@ -71,6 +71,7 @@ SENTENCES = {
     "partner.restored": _("The server of the partner %(name)s (%(subject)s) was restored from a backup."),
     "partner.rotated": _("%(actor)s replaced the credentials for the partner %(name)s (%(subject)s)."),
     "password.changed": _("%(actor)s changed their password."),
+    "password.credentials_ended": _("%(actor)s ended all the Apps, tokens and links of %(subject)s."),
     "password.reset": _("%(actor)s reset their password with a link sent by email."),
     "password.set_on_server": _("Whoever runs this server set a new password for %(subject)s."),
     "person.address_released": _("%(actor)s let the off-boarded address %(subject)s join again."),

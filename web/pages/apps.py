@@ -13,7 +13,8 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from accounts.models import Person
-from agents.installations import access_app, add_app, agents_known_to, apps_of, mcp_url, revoke_app, with_signed_out
+from agents.identity import agents_in_url_of, revoke_app
+from agents.installations import access_app, add_app, apps_of, mcp_url, with_signed_out
 from agents.models import Product
 from core import limits
 from web.forms import refusals_on
@@ -149,11 +150,12 @@ def apps(request: HttpRequest, person: Person) -> HttpResponse:
 @action
 def revoke(request: HttpRequest, person: Person, app_id: str) -> HttpResponse:
     app = access_app(person, app_id)
+    agents = list(agents_in_url_of(app))
     revoke_app(app=app, by=person)
     messages.success(request, _("%(name)s can no longer reach Switchboard.") % {"name": app.name})
-    if app.token_digest and (agents := agents_known_to(app)):
+    if agents:
         pages = ((reverse("agent", args=[agent.name]), agent.name) for agent in agents)
-        offer = _("If its URL leaked, an Agent token in it can still start a Monitor. To end that, Reconnect:")
+        offer = _("The Agent token in its URL has ended too. For a new one, Reconnect:")
         links = format_html_join(", ", '<a href="{}">{}</a>', pages)
         messages.warning(request, format_html("<span>{} {}</span>", offer, links))
     return redirect("apps")

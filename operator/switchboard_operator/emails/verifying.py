@@ -5,6 +5,7 @@ import math
 from datetime import timedelta
 
 from allauth.account.models import EmailAddress
+from allauth.mfa.utils import is_mfa_enabled
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
@@ -145,8 +146,10 @@ def confirm_address(*, person: Person, token: str) -> EmailLink:
 
 @transaction.atomic
 def verify_by_reset(*, person: Person) -> None:
-    """A reset link came by mail too. A change that the old password asked for ends here."""
-    _mark_verified(_locked(person))
+    """A reset link came by mail too. But if a stranger's two-factor still bars the way, the address stays freeable."""
+    person = _locked(person)
+    if not (must_verify(person) and is_mfa_enabled(person)):
+        _mark_verified(person)
 
 
 def _mark_verified(person: Person) -> None:
@@ -171,7 +174,7 @@ def _move(person: Person, email: str) -> None:
 def free_address(*, person: Person) -> None:
     """For the holder of a reset link, who says that someone else signed up with their address.
 
-    Taking the account over would leave the other's tokens and Agents in it, so the account loses the address instead.
+    A reset would give them the other's organisation, record and contacts. Here the account loses the address instead.
     """
     person = _locked(person)
     if not must_verify(person):

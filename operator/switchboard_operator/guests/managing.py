@@ -7,6 +7,7 @@ from django.utils.translation import gettext as _
 
 from accounts.events import record_act
 from accounts.models import Person, person_topic
+from accounts.people import check_still_signed_in
 from agents.identity import access_agent, lock_agent
 from agents.models import AgentKind
 from agents.names import slug_of
@@ -61,6 +62,7 @@ def add_guest(*, owner: Person, agent_name: str, name: str) -> tuple[Guest, str]
         outsider = add_outside_agent(kind=AgentKind.GUEST, owner=person, name=slug_of(name) or "guest", sponsor=owner)
         guest = Guest.objects.create(agent=agent, outsider=outsider, digest=digest(token))
         record_act(owner, "agent.guest_added", agent.address, guest=outsider.address)
+        check_still_signed_in(owner)
         hub.announce(person_topic(owner.id))
     return guest, token
 

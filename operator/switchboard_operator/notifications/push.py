@@ -52,9 +52,10 @@ def subscribe(*, person: Person, endpoint: str, p256dh: str, auth: str) -> None:
 
 
 @transaction.atomic(savepoint=False)
-def unsubscribe_all(*, person: Person) -> None:
+def unsubscribe_all(*, person: Person) -> bool:
+    """False if there was none."""
     forget(*map(destination_of, person.push_subscriptions.all()))
-    person.push_subscriptions.all().delete()
+    return bool(person.push_subscriptions.all().delete()[0])
 
 
 def queue_pushes(prompts: list[Prompt]) -> None:

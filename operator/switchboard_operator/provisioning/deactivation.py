@@ -1,17 +1,16 @@
-"""Shutting a person out, and letting them back in. Every credential checks `is_active`, so none has to be deleted."""
+"""Shutting a person out, and letting them back in."""
 
-from allauth.idp.oidc.models import Token
 from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.events import Actor, record_act
-from accounts.models import Organisation, Person, person_topic
+from accounts.models import Organisation, Person
 from agents.identity import agents_of
-from core.hub import hub
 from core.refusals import Refusal
 from core.saving import save_fields
-from switchboard_operator.governing import check_an_admin_stays, end_invitations_by
+from switchboard_operator.credentials import Ending, end_credentials
+from switchboard_operator.governing import check_an_admin_stays
 from switchboard_operator.retiring import leave_most_calls, resume_with_owner, suspend_with_owner
 
 
@@ -26,45 +25,32 @@ def _lock(person: Person) -> Person:
 
 
 def deactivate(*, person: Person, by: Actor) -> bool:
-    """False if they were deactivated or off-boarded already."""
+    """False if nothing changed. An admin may repeat SCIM's deactivation, so that SCIM cannot undo it."""
     _check_governs(by, person)
     check_an_admin_stays([person])
     leave_most_calls(agents_of(person))
     with transaction.atomic():
-        person = _lock(person)
-        if not person.is_active:
+        person, by_admin = _lock(person), isinstance(by, Person)
+        if person.is_active:
+            check_an_admin_stays([person])
+            save_fields(person, is_active=False, is_deactivated=True, deactivated_at=timezone.now())
+            end_credentials(person=person, ending=Ending.DEACTIVATION, by=by)
+            suspend_with_owner(owner=person, by=by)
+        elif person.is_off_boarded or person.deactivated_by_admin or not by_admin:
             return False
-        check_an_admin_stays([person])
-        _end_sessions_but_keep_grants(person)
-        save_fields(person, is_active=False, is_deactivated=True)
-        end_invitations_by(person)
-        suspend_with_owner(owner=person, by=by)
+        save_fields(person, deactivated_by_admin=by_admin)
         record_act(by, "person.suspended", person.email)  # `person.deactivated` is off-boarding's released name
-        hub.announce(person_topic(person.id))
     return True
-
-
-def _end_sessions_but_keep_grants(person: Person) -> None:
-    """Both hang on a hash that covers `deactivated_at`, so the OAuth tokens that are still good get the new one."""
-    tokens = list(Token.objects.filter(user=person).valid())
-    for token in tokens:
-        token.user = person
-    good = [token for token in tokens if token.check_user_auth_hash()]
-    now = timezone.now()
-    save_fields(person, deactivated_at=now, signed_out_at=now)
-    for token in good:
-        token.set_user_auth_hash()
-    Token.objects.bulk_update(good, ["data"], batch_size=100)
 
 
 @transaction.atomic
 def reactivate(*, person: Person, by: Actor) -> bool:
-    """False if they are active, or were off-boarded."""
+    """False if they are active or were off-boarded, or if SCIM asks to undo what an admin did."""
     _check_governs(by, person)
     person = _lock(person)
-    if not person.is_deactivated:
+    if not person.is_deactivated or (person.deactivated_by_admin and not isinstance(by, Person)):
         return False
-    save_fields(person, is_active=True, is_deactivated=False)
+    save_fields(person, is_active=True, is_deactivated=False, deactivated_by_admin=False)
     resume_with_owner(owner=person, by=by)
     record_act(by, "person.reactivated", person.email)
     return True

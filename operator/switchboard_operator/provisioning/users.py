@@ -93,8 +93,11 @@ def _keep(person: Person, profile: Profile) -> None:
 
 @transaction.atomic
 def provision(*, profile: Profile, is_active: bool, by: Provisioner) -> Person:
+    """Someone whom an admin shut out comes back deactivated, until an admin lets them in."""
     _begin(by, profile)
     person = Person(organisation_id=by.organisation_id, name=clean_name("displayName", profile.name), role=Role.MEMBER)
+    person.deactivated_by_admin = Person.objects.filter(email=profile.email, deactivated_by_admin=True).exists()
+    is_active = is_active and not person.deactivated_by_admin
     person.is_active, person.is_deactivated = is_active, not is_active
     person.set_unusable_password()
     # SCIM does not require an email. Until it sends one, the account has an address that nobody can hold.

@@ -9,14 +9,11 @@ from typing import Any
 
 from allauth.mfa.models import Authenticator
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
-from django.db import transaction
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from accounts.domains import proved_domains
-from accounts.events import record_act
 from accounts.models import Organisation, Person, Role, person_topic
-from accounts.people import check_admin
 from core.hub import hub
 from core.refusals import Refusal
 from switchboard_operator.sign_in.models import Provider
@@ -69,18 +66,3 @@ def apply_requirements(organisation: Organisation, changes: Mapping[str, Any]) -
     if changes.get("require_sso") or changes.get("require_two_factor"):
         members = organisation.people.filter(is_active=True).values_list("id", flat=True)
         hub.announce(*map(person_topic, members))  # their open pages look again
-
-
-@transaction.atomic
-def reset_two_factor(*, person: Person, by: Person) -> bool:
-    """For a member who has lost their phone and codes. False if it was off."""
-    check_admin(by)
-    if person.organisation_id != by.organisation_id or person.id == by.id:
-        raise Refusal("forbidden", _("You can reset only a colleague's two-factor. Change your own in Settings."))
-    lock_organisation(person.organisation_id)
-    check_may_lose_two_factor(person)
-    if not Authenticator.objects.filter(user=person).delete()[0]:
-        return False
-    record_act(by, "two_factor.reset", person.email)
-    hub.announce(person_topic(person.id))
-    return True

@@ -93,10 +93,11 @@ def unlink(*, person: Person, link_id: str) -> None:
     record_act(person, "slack.unlinked", person.email, user=link.user_id, name=link.user_name)
 
 
-def end_link(person: Person) -> None:
-    """With their organisation locked."""
+def end_link(person: Person) -> bool:
+    """With their organisation locked. False if they had none."""
     SlackLinkRequest.objects.filter(person=person).delete()
     if link := link_of(person):
         forget(link.destination)
         retire_posts(link)
         link.delete()
+    return link is not None

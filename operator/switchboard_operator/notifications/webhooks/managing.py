@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 
 from accounts.events import record_act
 from accounts.models import EventLog, Person
+from accounts.people import check_still_signed_in
 from agents.identity import access_agent
 from core import limits
 from core.rate_limits import count_against
@@ -83,6 +84,7 @@ def add_webhook(*, webhook: Webhook, secret: str) -> None:
     webhook.save()
     match_agents_to_webhooks(owner.id)
     _record(webhook, "webhook.created", events=webhook.events)
+    check_still_signed_in(webhook.owner)
 
 
 def _lock(webhook: Webhook) -> Webhook:
@@ -135,9 +137,12 @@ def delete_webhook(*, webhook: Webhook) -> None:
     _record(webhook, "webhook.deleted")
 
 
-def delete_all_webhooks(*, owner: Person) -> None:
-    """For off-boarding, which has locked the person and retires their Agents."""
-    _delete(list(owner.webhooks.all()))
+def delete_all_webhooks(*, owner: Person) -> bool:
+    """With their MCP Events subscriptions. The owner must be locked. False if there was none."""
+    webhooks = list(owner.webhooks.all())
+    _delete(webhooks)
+    match_agents_to_webhooks(owner.id)
+    return bool(webhooks)
 
 
 def _delete(webhooks: list[Webhook]) -> None:
