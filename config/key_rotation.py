@@ -7,9 +7,14 @@ from config import environment, key_file
 from core.checkpoints import scrub_log
 
 
+def key_lock() -> FileLock:
+    """While it is held, the file's key is the one that opens the data."""
+    return FileLock(f"{environment.key_path()}.lock")
+
+
 def rotate_key_file(new: str) -> None:
     path = environment.key_path()
-    with FileLock(f"{path}.lock"):
+    with key_lock():
         old = key_file.read(path)
         rewrap(current=old, under=[old, new], new_seal_key=True)
         key_file.replace(path, new)
@@ -21,7 +26,7 @@ def finish_key_rotation() -> None:
     if environment.text("SWITCHBOARD_SECRET_KEY") or not is_half_rotated():
         return
     path = environment.key_path()
-    with FileLock(f"{path}.lock"):
+    with key_lock():
         key = key_file.read(path)
         rewrap(current=key, under=[key], new_seal_key=False)
     scrub_log()

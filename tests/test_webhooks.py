@@ -249,6 +249,16 @@ def test_a_secret_is_shown_once_and_the_old_one_signs_for_a_day(service, clock, 
     assert hook.secret.removeprefix("whsec_") not in str([*shown, *Webhook.objects.values()])
 
 
+def test_audit_events_outlast_a_long_outage(service, clock, maya):
+    hook = service(maya, "audit.event", is_up=False)
+    maya.add_app("During the outage"), send_messages()
+    clock.skip(days=4), send_messages()
+
+    hook.start(), clock.skip(hours=1)
+
+    assert "During the outage" in [each["data"]["subject"] for each in sent_to(hook)]
+
+
 def test_audit_events_wait_in_the_log_and_stop_with_the_right(service, clock, monkeypatch, maya):
     monkeypatch.setattr(audit, "BATCH", 2)
     auditor = maya.colleague("Ines Auditor", "auditor")

@@ -14,6 +14,7 @@ from calls.files.folder import FolderStorage
 from calls.models import File, FileState
 from calls.restores import mark_as_backup
 from config.backup_folder import new_backup_folder
+from config.key_rotation import key_lock
 from core.refusals import Refusal
 
 _ATTEMPTS = 10
@@ -32,7 +33,7 @@ class Command(BaseCommand):
         if not database.exists():
             raise CommandError(f"There is no database in {database.parent}. Check SWITCHBOARD_DATA_DIR.")
         try:
-            with new_backup_folder(folder) as draft:
+            with new_backup_folder(folder) as draft, key_lock():
                 connection.ensure_connection()
                 with contextlib.closing(sqlite3.connect(draft / database.name)) as copy:
                     copy.execute("PRAGMA fullfsync=ON")

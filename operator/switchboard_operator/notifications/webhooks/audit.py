@@ -3,6 +3,7 @@
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, F
+from django.utils import timezone
 
 from accounts.models import Event, Role
 from core.saving import save_fields
@@ -48,6 +49,11 @@ def rewind(webhook: Webhook) -> None:
     queued = Message.objects.filter(destination=destination_of(webhook), subject=_SUBJECT)
     if oldest := queued.order_by("id").first():
         save_fields(webhook, audit_cursor=oldest.data["data"]["link"] - 1)
+
+
+def keep_waiting(destination: str) -> None:
+    """The outbox gives up an old message, but a receiver that comes back must find no gap in the log."""
+    Message.objects.filter(destination=destination, subject=_SUBJECT).update(created_at=timezone.now())
 
 
 def _about(event: Event) -> Json:

@@ -16,7 +16,7 @@ from outbox.models import Message
 from outbox.webhooks import send_webhook
 from switchboard_operator.models import Webhook, WebhookEvent
 from switchboard_operator.notifications.subjects import id_in
-from switchboard_operator.notifications.webhooks.audit import rewind
+from switchboard_operator.notifications.webhooks.audit import keep_waiting, rewind
 from switchboard_operator.notifications.webhooks.events import live_webhooks
 from switchboard_operator.notifications.webhooks.subscriptions import live_subscriptions
 from switchboard_operator.notifications.webhooks.wakes import is_still_needed, lock_owner, match_agents_to_webhooks
@@ -72,6 +72,7 @@ def _on_sent(messages: list[Message], reply: object) -> None:
 
 def _on_failed(messages: list[Message], failure: Failure) -> None:
     _note_health(messages[0], is_failing=True, is_gone=failure.gone)
+    keep_waiting(messages[0].destination)
 
 
 WEBHOOK = Kind(_compose, on_sent=_on_sent, on_failed=_on_failed, label=lambda message: message.data["type"])
