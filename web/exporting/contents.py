@@ -4,72 +4,49 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from django.core.files.storage import default_storage
 from django.db.models import F, QuerySet
 
 from accounts.models import ALLOWANCES, Organisation, Person
-from agents.models import Agent, Guidance
 from calls.access import stays_beside
 from calls.models import Artifact, Call, File, FileState, Gate, Line, Party, kept_by
 from calls.verifying.reading import TEXTS_AT_ONCE, batches
 from core.sizes import Json
 from core.times import iso
-from projects.models import Member, PolicyVersion, ProjectDecision
+from projects.models import Member
+from switchboard_operator.notifications.slack.models import SlackApp
+from switchboard_operator.sign_in.models import Provider
 from web.audit.events import event_batches
 from web.audit.names import Names
 from web.audit.reads import audited_lines
 from web.audit.rows import line_batches
 from web.audit.titles import title_batches
 from web.exporting.archive import Entry
+from web.exporting.tables import agent_tables, call_tables, people_tables
+from web.transcript import view_of, with_parties
 
 _POLICY = [
     *("name", "code", "created_at", "external_calls", *ALLOWANCES, "require_two_factor", "require_sso"),
     *("review_outgoing", "max_hourly_line_budget", "patterns", "hold_uninspected_files"),
-    *("retention_days", "legal_hold"),
+    *("retention_days", "retention_starts_at", "retention_paused", "legal_hold"),
 ]
-_MEMBER = ["name", "email", "role", "is_active", "is_deactivated", "is_erased", "joined_at", *ALLOWANCES]
-_AGENT = ["name", "address", "purpose", "guidance_version", "created_at", "suspended_at", "retired_at"]
 _ARTIFACTS_AT_ONCE = 10
 
 
 def entries_for(admin: Person, readme: str, language: str | None) -> Iterator[Entry]:
     organisation, names = admin.organisation, Names(admin.organisation)
     yield "README.txt", [readme.encode()]
-    policy = {name: getattr(organisation, name) for name in _POLICY}
-    policy["domains"] = list(organisation.domains.order_by("name").values("name", "proved_at"))
-    policy["partners"] = list(
-        organisation.partnerships.order_by("id").values(
-            "url", "created_at", "ended_at", name=F("partner__name"), code=F("partner__code")
-        )
-    )
-    yield "policy.json", [json.dumps(policy, indent=2, default=iso).encode()]
+    yield "policy.json", [json.dumps(_policy(organisation), indent=2, default=iso).encode()]
 
-    in_projects = {"project__organisation": organisation}
-    project, author = {"project_name": F("project__name")}, {"by_email": F("by__email")}
     kept = audited_lines(admin).exclude(gate=Gate.SECRET).filter(kept_by(organisation.id))
     tables = {
-        "members": _rows(organisation.people.all(), *_MEMBER),
-        "agents": _rows(organisation.agents.all(), *_AGENT, owner_email=F("owner__email")),
-        "outsiders": _rows(
-            Agent.objects.filter(organisation__home=organisation),
-            *("kind", "name", "address", "created_at", "retired_at"),
-            sponsor_email=F("sponsor__email"),
-        ),
-        "guidance": _rows(
-            Guidance.objects.filter(agent__organisation=organisation),
-            *("version", "text", "at"),
-            address=F("agent__address"),
-        ),
+        **people_tables(admin),
+        **agent_tables(admin),
+        **call_tables(admin),
         "projects": _projects(organisation),
-        "project-policies": _rows(
-            PolicyVersion.objects.filter(**in_projects), "version", "text", "at", **project, **author
-        ),
-        "project-decisions": _rows(
-            ProjectDecision.objects.filter(**in_projects), "text", "copied_from", "at", **project, **author
-        ),
         "calls": _calls(names),
+        "minutes": _minutes(organisation),
         "titles": title_batches(admin),
         "lines": line_batches(audited_lines(admin), names),
         "artifacts": _artifacts(kept),
@@ -84,9 +61,18 @@ def _as_lines(rows: Iterable[list[Json]]) -> Iterator[bytes]:
     return ("".join(json.dumps(row, default=iso) + "\n" for row in batch).encode() for batch in rows)
 
 
-def _rows(rows: QuerySet[Any], *columns: str, **named: Any) -> Iterator[list[Json]]:
-    for batch in batches(rows.values("id", *columns, **named), "id", TEXTS_AT_ONCE):
-        yield [{name: value for name, value in row.items() if name != "id"} for row in batch]
+def _policy(organisation: Organisation) -> Json:
+    ours = {"organisation": organisation}
+    partners = organisation.partnerships.order_by("id")
+    return {
+        **{name: getattr(organisation, name) for name in _POLICY},
+        "domains": list(organisation.domains.order_by("name").values("name", "proved_at")),
+        "partners": list(
+            partners.values("url", "created_at", "ended_at", name=F("partner__name"), code=F("partner__code"))
+        ),
+        "single_sign_on": Provider.objects.filter(**ours).values("issuer", "client_id").first(),
+        "slack": SlackApp.objects.filter(**ours).values("team_id", "team_name").first(),
+    }
 
 
 def _projects(organisation: Organisation) -> Iterator[list[Json]]:
@@ -116,6 +102,18 @@ def _calls(names: Names) -> Iterator[list[Json]]:
             {"id": row["public_id"], "stays": stays[row["id"]], "parties": names.listed(met[row["id"]])}
             for row in batch
         ]
+
+
+def _minutes(organisation: Organisation) -> Iterator[list[Json]]:
+    """Of each call, as its page in Audit has them."""
+    ours = Party.objects.filter(agent__organisation=organisation)
+    with_minutes = Line.objects.filter(in_minutes=True, call_id__in=ours.values("call_id")).values("call_id")
+    for batch in batches(Call.objects.filter(id__in=with_minutes).values("id"), "id", TEXTS_AT_ONCE):
+        for call in with_parties(Call.objects.filter(id__in=[row["id"] for row in batch])).order_by("id"):
+            yield [
+                entry.as_json() | {"call_id": call.public_id, "at": entry.line.at, "answers": entry.answers}
+                for entry in view_of(call, organisation_id=organisation.id).minutes()
+            ]
 
 
 def _artifacts(kept: QuerySet[Line]) -> Iterator[list[Json]]:
