@@ -8,6 +8,7 @@ from django.db.models import Prefetch, Q, QuerySet
 from django.utils.functional import cached_property
 from django.utils.translation import gettext as _
 
+from accounts.leaving.kept_names import show_kept_names
 from accounts.models import Person
 from accounts.partners import partner_ids
 from agents.models import Agent
@@ -85,6 +86,12 @@ class Entry:
 def entries(lines: Sequence[Line], view: "CallView", *, show_secrets: bool) -> list[Entry]:
     """Of an incoming line, a reader learns only what became of it on their own side."""
     own_ids, lines = view.own_ids, [line.as_kept_by(view.organisation_id) for line in lines]
+    met = {party.agent_id: party.agent for party in view.parties}  # with the names that a legal hold keeps
+    for line in lines:
+        if speaker := met.get(line.speaker_id or 0):
+            line.speaker = speaker
+            if line.person_id == speaker.owner_id:
+                line.person = speaker.owner
     spoken = [line.id for line in lines if line.is_spoken or line.kind == Kind.MESSAGE]
     read = set(
         Item.objects.filter(line_id__in=spoken, first_handed_at__isnull=False).values_list("line_id", "agent_id")
@@ -201,7 +208,12 @@ def view_of(call: Call, *, owner: Person | None = None, organisation_id: int | N
     known = [other for other in everyone if other.is_latest and other.agent_id in met]
     own_ids = {party.agent_id for party in own}
     ringing = [ring.address for ring in live_rings_of(call) if ring.caller_id in own_ids]
-    return CallView(call, [party for party in own if party.is_latest], known, ringing)
+    view = CallView(call, [party for party in own if party.is_latest], known, ringing)
+    for party in known:
+        party.agent.organisation = party.agent.owner.organisation  # one instance, so that a kept name shows in both
+    if own:
+        show_kept_names(view.organisation_id, (party.agent.owner for party in known))
+    return view
 
 
 def access_view(owner: Person, call_id: str) -> CallView:

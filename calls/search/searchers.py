@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from django.db.models import Q, QuerySet
 
+from accounts.leaving.kept_names import names_on_record
 from accounts.models import Person
 from agents.directory import Directory
 from agents.models import Agent
@@ -42,15 +43,14 @@ def search_as_agent(directory: Directory, words: Words, parties: QuerySet[Party]
 def search_as_owner(owner: Person, words: Words, calls: QuerySet[Call], *, most: int) -> Found:
     own_ids = list(owner.agents.values_list("id", flat=True))
     own, visible = Party.objects.filter(agent_id__in=own_ids), spoken_for_owner(own_ids) | Q(written_for_id__in=own_ids)
-    return _as_person(
-        _search(words, own, visible & kept_by(owner.organisation_id), owner_key(owner.id)), own, calls, most
-    )
+    search = _search(words, own, visible & kept_by(owner.organisation_id), owner_key(owner.id))
+    return _as_person(owner.organisation_id, search, own, calls, most)
 
 
 def search_as_auditor(organisation_id: int, words: Words, calls: QuerySet[Call], *, most: int) -> Found:
     own = Party.objects.filter(agent__organisation_id=organisation_id)
     search = _search(words, own, searchable_in_record(organisation_id), organisation_key(organisation_id))
-    return _as_person(search, own, calls, most)
+    return _as_person(organisation_id, search, own, calls, most)
 
 
 def searchable_in_record(organisation_id: int) -> Q:
@@ -59,11 +59,12 @@ def searchable_in_record(organisation_id: int) -> Q:
     return on_record & ~Q(gate=Gate.SECRET) & kept_by(organisation_id)
 
 
-def _as_person(search: Search, own: QuerySet[Party], calls: QuerySet[Call], most: int) -> Found:
+def _as_person(organisation_id: int, search: Search, own: QuerySet[Party], calls: QuerySet[Call], most: int) -> Found:
     def labels(call_ids: list[int]) -> Iterator[tuple[int, str]]:
         yield from Call.objects.filter(id__in=call_ids).values_list("id", "title")
         met = stays_beside(own.filter(call_id__in=call_ids))
-        for call_id, address, owner in met.values_list("call_id", "agent__address", "agent__owner__name"):
+        name, _organisation = names_on_record(organisation_id, "agent__owner")
+        for call_id, address, owner in met.values_list("call_id", "agent__address", name):
             yield call_id, _party_label(address, owner)
 
     return matching_calls(search, calls.filter(id__in=own.values("call_id")), labels, most=most)

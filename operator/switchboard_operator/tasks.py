@@ -21,6 +21,7 @@ from switchboard_operator.clean_up import delete_expired
 from switchboard_operator.emails.proving import recheck_due_domains
 from switchboard_operator.erasing.retention import enforce_retention
 from switchboard_operator.leaving.finishing import finish_leaving
+from switchboard_operator.leaving.renaming import clear_searches_after_erasures
 from switchboard_operator.notifications.kinds import COLLECTORS
 
 SCHEDULE: list[tuple[Any, int]] = []
@@ -92,3 +93,4 @@ def clear_leavers() -> None:
 def clean_up() -> None:
     check_for_restore()
     delete_expired()
+    clear_searches_after_erasures()

@@ -3,15 +3,17 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from django import forms
-from django.db.models import Q, QuerySet, TextField
+from django.db.models import Case, Q, QuerySet, TextField, When
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast
 from django.http import StreamingHttpResponse
 from django.utils import translation
 from django.utils.translation import gettext_lazy as _
 
+from accounts.email_history import EmailHistory
 from accounts.models import Event, Organisation
 from agents.names import unwrap
 from core import limits
@@ -76,51 +78,73 @@ class EventFilters(Filters):
         given, events = self.cleaned_data, organisation.events.filter(self.between_dates())
         events = events.alias(**{name: Cast(KT(f"details__{name}"), TextField()) for name in ("asker", "caller")})
         if person := unwrap(given["person"]):
-            actors = [*_with_their_agents(organisation, person), f"{person.lower()}@{organisation.host}"]
-            events = events.filter(Q(actor__in=actors) | Q(actor__iexact=person))
+            named = _Named(organisation, person)
+            as_typed = Q(actor__iexact=person) | Q(actor=f"{person.lower()}@{organisation.host}")
+            events = events.filter(named.members_in("actor") | (Q() if named.is_email else as_typed))
         if subject := unwrap(given["subject"]):
-            named = _with_their_agents(organisation, subject) + outsiders_named(organisation.id, subject)
-            events = events.filter(_about(subject, named))
+            events = events.filter(_Named(organisation, subject).about())
         if given["topic"]:
             events = events.filter(kind__in=[kind for kind in SENTENCES if kind.startswith(TOPICS[given["topic"]][1])])
         for word in Words(given["q"]).all:
-            named = _with_their_agents(organisation, word) + outsiders_named(organisation.id, word)
-            by = Q(actor__icontains=word) | Q(actor__in=named)
-            events = events.filter(by | _about(word, named) | worded_with(word))
+            named = _Named(organisation, word)
+            events = events.filter(named.anyone_in("actor") | named.about() | worded_with(word))
         return events if given["link"] is None else events.filter(link__lte=given["link"])
 
 
-def _about(typed: str, named: list[str]) -> Q:
-    """A decision is about the Agent that asked, as well as the one that was asked."""
-    about = Q()
-    for column in ("subject", "asker", "caller"):
-        about |= Q((f"{column}__icontains", typed)) | Q((f"{column}__in", named))
-    return about
+class _Named:
+    """Whom a filter's words name, and the events in which those appear."""
 
+    def __init__(self, organisation: Organisation, typed: str) -> None:
+        history = EmailHistory(organisation.id)
+        people = people_named(organisation, typed, history)
+        self.organisation, self.typed, self.spans = organisation, typed, list(history.spans_of(people))
+        self.is_email = any(email == typed.lower() for email, _since, _until in self.spans)
+        owned = organisation.agents.filter(owner_id__in=[person_id for person_id, _email in people])
+        self.agents = list(owned.values_list("address", flat=True))
 
-def _with_their_agents(organisation: Organisation, typed: str) -> list[str]:
-    emails = people_named(organisation, typed)
-    return [*emails, *organisation.agents.filter(owner__email__in=emails).values_list("address", flat=True)]
+    @cached_property
+    def outsiders(self) -> list[str]:
+        return outsiders_named(self.organisation.id, self.typed)
+
+    def members_in(self, column: str) -> Q:
+        """Their Agents, and each of their emails for as long as it was theirs."""
+        always = [email for email, since, until in self.spans if not (since or until)]
+        for_a_time = [
+            When(Q((column, email), link__gt=since) & (Q(link__lte=until) if until else Q()), then=True)
+            for email, since, until in self.spans
+            if since or until
+        ]
+        # CASE, since SQLite refuses a long run of ORs.
+        return Q((f"{column}__in", [*always, *self.agents])) | Q(Case(*for_a_time, default=False))
+
+    def anyone_in(self, column: str) -> Q:
+        as_typed = Q() if self.is_email else Q((f"{column}__icontains", self.typed))
+        return self.members_in(column) | Q((f"{column}__in", self.outsiders)) | as_typed
+
+    def about(self) -> Q:
+        """A decision is about the Agent that asked, as well as the one that was asked."""
+        return self.anyone_in("subject") | self.anyone_in("asker") | self.anyone_in("caller")
 
 
 def event_rows(events: Sequence[Event], names: Names) -> list[Json]:
     names.learn(address for event in events for address in addresses_in(event))
-    return [
-        {
-            "id": event.public_id,
-            "at": iso(event.at),
-            "actor": event.actor,
-            "kind": event.kind,
-            "subject": event.subject,
-            "details": event.details,
-            "link": event.link,
-            "seal": event.seal,
-            "text": sentence_for(event, names),
-            "particulars": [{"label": label, "value": value} for label, value in particulars_of(event, names)],
-            "names": names.listed(addresses_in(event)),
-        }
-        for event in events
-    ]
+    return [_event_row(event, names.at_link(event.link, addresses_in(event))) for event in events]
+
+
+def _event_row(event: Event, names: Names) -> Json:
+    return {
+        "id": event.public_id,
+        "at": iso(event.at),
+        "actor": event.actor,
+        "kind": event.kind,
+        "subject": event.subject,
+        "details": event.details,
+        "link": event.link,
+        "seal": event.seal,
+        "text": sentence_for(event, names),
+        "particulars": [{"label": label, "value": value} for label, value in particulars_of(event, names)],
+        "names": names.listed(addresses_in(event)),
+    }
 
 
 def event_batches(events: QuerySet[Event], names: Names, language: str | None) -> Iterator[list[Json]]:

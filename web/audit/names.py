@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
-from accounts.models import RELEASED, Organisation
+from accounts.email_history import EmailHistory
+from accounts.leaving.kept_names import names_on_record
+from accounts.models import Organisation
 from agents.models import Agent
 from calls.access import stays_beside
 from calls.models import Party
@@ -38,6 +41,7 @@ class Names:
     def __init__(self, organisation: Organisation) -> None:
         self.organisation = organisation
         self._known: dict[str, Name | None] = {}
+        self._former_holders: dict[int, Name | None] = {}
 
     def is_ours(self, address: str) -> bool:
         return address.endswith(f"@{self.organisation.host}")
@@ -47,11 +51,30 @@ class Names:
         self._known |= dict.fromkeys(new)
         agents = {address for address in new if address.endswith(".switchboard")}
         ours = set(filter(self.is_ours, agents))
+        on_record = names_on_record(self.organisation.id, "owner")
         for shown, wanted in [(Agent.objects.all(), ours), (_outsiders_shown(self.organisation.id), agents - ours)]:
-            rows = shown.filter(address__in=wanted).values_list("address", "owner__name", "organisation__name")
+            rows = shown.filter(address__in=wanted).values_list("address", *on_record)
             self._known |= {address: Name(owner, organisation) for address, owner, organisation in rows}
         for email, name in self.organisation.people.filter(email__in=new - agents).values_list("email", "name"):
             self._known[email] = Name(name, self.organisation.name)
+
+    @cached_property
+    def _history(self) -> EmailHistory:
+        return EmailHistory(self.organisation.id)
+
+    def at_link(self, link: int, addresses: Iterable[str]) -> "Names":
+        """These learnt addresses, as one event meant them. An email may have been someone else's then."""
+        then = Names(self.organisation)
+        for address in addresses:
+            holder = self._history.former_holder(address, link)
+            then._known[address] = self._member(holder) if holder else self.of(address)
+        return then
+
+    def _member(self, person_id: int) -> Name | None:
+        if person_id not in self._former_holders:
+            person = self.organisation.people.filter(id=person_id).first()
+            self._former_holders[person_id] = Name(person.name, self.organisation.name) if person else None
+        return self._former_holders[person_id]
 
     def of(self, address: str | None) -> Name | None:
         """Of an address that `learn` has been given."""
@@ -91,15 +114,17 @@ def _matching(words: Words, rows: Iterable[tuple[str, ...]]) -> list[str]:
 
 def outsiders_named(organisation_id: int, typed: str) -> list[str]:
     """Addresses, by words of the address, the owner's name and the organisation's."""
-    rows = _outsiders_shown(organisation_id).values_list("address", "owner__name", "organisation__name")
+    rows = _outsiders_shown(organisation_id).values_list("address", *names_on_record(organisation_id, "owner"))
     return _matching(Words(typed), rows.iterator())
 
 
-def people_named(organisation: Organisation, typed: str) -> list[str]:
-    """Our own people's emails, by words of the name and the email. A whole email means that person alone."""
-    people = organisation.people.values_list("email", "name")
-    whole = Q(email=typed.lower()) | Q(email__startswith=typed.lower() + RELEASED, is_active=False)
-    found = [email for email, _name in people.filter(whole)] or _matching(Words(typed), people.iterator())
-    # Events keep the address that someone had before it was released.
-    left = organisation.people.filter(email__contains=RELEASED, is_active=False)
-    return [*found, *(person.email_as_used for person in left if person.email in found)]
+def people_named(organisation: Organisation, typed: str, history: EmailHistory) -> list[tuple[int, str]]:
+    """Our own people's ids and emails, by words of the name and the email.
+
+    A whole email means whoever has it, or if nobody does, whoever had it.
+    """
+    people, email = organisation.people.values_list("id", "email"), typed.lower()
+    if whole := list(people.filter(email=email) or people.filter(id__in=history.former_holders(email))):
+        return whole
+    found = set(_matching(Words(typed), organisation.people.values_list("email", "name").iterator()))
+    return [person for person in people.iterator() if person[1] in found]

@@ -11,18 +11,13 @@ from calls.access import access_artifact, spoken_for_organisation
 from calls.models import Gate, Kind, Line, Party
 from core.refusals import Refusal
 from core.text import quotable
+from switchboard_operator.leaving.searches import kept_filters
 
 
 def admit_auditor(person: Person, request: HttpRequest, kind: str = "audit.read") -> None:
     if not person.may_audit:
         raise Refusal("forbidden", _("Only admins and auditors may read this. An admin can change your role."))
-    given = [(name, str(value)) for name, value in request.GET.items() if value and name != "cursor"][:12]
-    record_act(
-        person,
-        kind,
-        quotable(request.path, 200),
-        filters={quotable(name): quotable(value, 200) for name, value in given},
-    )
+    record_act(person, kind, quotable(request.path, 200), filters=kept_filters(person.organisation_id, request.GET))
 
 
 def audited_agents(person: Person) -> QuerySet[Agent]:

@@ -11,6 +11,7 @@ from asgiref.sync import sync_to_async
 from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 
+from accounts.leaving.kept_names import show_kept_names
 from agents.models import Guidance
 from calls.models import Delivery, Line, Outcome
 from calls.search.searches import Search
@@ -72,6 +73,7 @@ def audit_rows(lines: Sequence[Line], names: Names) -> list[Json]:
             recipients[line.id] = [reached | {"released_by": None, "shown_to_owner": True}]
 
     names.learn([*(line.sender for line in lines), *(each["address"] for to in recipients.values() for each in to)])
+    show_kept_names(names.organisation.id, (line.person for line in lines))
     own = [line for line in lines if is_ours(line.sender)]
     versions = Guidance.objects.filter(
         agent_id__in={line.speaker_id for line in own}, version__in={line.guidance_version for line in own}

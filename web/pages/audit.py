@@ -71,7 +71,7 @@ def _page_of_lines(request: HttpRequest, person: Person, form: LineFilters) -> d
     files = files_on(line for line in found if not (line.is_withheld or line.has_left(person.organisation_id)))
     names = Names(person.organisation)
     described = audit_rows(list(found), names)
-    names.learn(each["released_by"] or "" for row in described for each in [row, *row["recipients"]])
+    names.learn(each["released_by"] or "" for row in described for each in row["recipients"])
     call_id = form.cleaned_data["call"]
     return {
         "page": found,

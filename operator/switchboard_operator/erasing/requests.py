@@ -13,6 +13,7 @@ from core.checkpoints import scrub_log
 from core.refusals import Refusal
 from core.saving import save_fields
 from switchboard_operator.erasing.lines import erase_lines
+from switchboard_operator.leaving.renaming import begin_clearing_searches, rename_at_once
 
 
 def _check_admin(person: Person) -> None:
@@ -50,6 +51,8 @@ def erase_line(*, by: Person, line_id: str) -> int:
     for holder in to_ask:
         asking = {"subject": line.public_id, "organisation": by.organisation.name, **about}
         record_event(organisation_id=holder, actor=OPERATOR, kind="erasure.requested", **asking)  # type: ignore[arg-type]
+    if begin_clearing_searches(by.organisation_id):
+        transaction.on_commit(lambda: rename_at_once([by.organisation_id]), robust=True)
     transaction.on_commit(scrub_log, robust=True)
     return len(holders)
 

@@ -14,6 +14,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from accounts.email_history import EmailHistory
 from accounts.leaving.models import Deletion
 from accounts.models import Block, Event, EventLog, Invitation, Organisation, Person
 from accounts.partners import Partnership, live_partnerships
@@ -28,7 +29,7 @@ from core.saving import save_fields
 from outbox.models import Destination, Message
 from projects.models import Project
 from switchboard_operator.erasing.ageing import erasing_before
-from switchboard_operator.leaving.people import delete_sessions, make_pseudonymous
+from switchboard_operator.leaving.people import delete_sessions, keep_name_under_holds, make_pseudonymous
 from switchboard_operator.leaving.pseudonyms import name_for_deleted
 from switchboard_operator.leaving.removing import ROWS_AT_ONCE, references_to, remove_some, unreferenced
 from switchboard_operator.leaving.renaming import begin_renaming
@@ -91,10 +92,10 @@ def _retire_agents(deletion: Deletion) -> Batches:
 def _leave_other_logs(deletion: Deletion) -> Batches:
     """Before its own log goes, which is what says where its people were contacts."""
     organisation = deletion.organisation
-    name = name_for_deleted(organisation.id)
+    name, history = name_for_deleted(organisation.id), EmailHistory(organisation.id)
     for stretch in in_stretches(organisation.id):
         for added in list(stretch.filter(kind="contact.added")):
-            by = as_dict(added.facts).get("person")
+            by = as_dict(added.facts).get("person") or history.former_holder(added.actor, added.link)
             person = organisation.people.filter(Q(id=by) if by else Q(email=added.actor)).first()
             if person and (seen := as_a_contact(person, added)):
                 begin_renaming(seen[0], seen[1] | {"organisation": name})
@@ -112,10 +113,12 @@ def _erase_people(deletion: Deletion) -> Batches:
     everyone, after = set(people.values_list("id", flat=True)), ""
     while (key := delete_sessions(everyone, after)) is not None:
         yield (after := key)
-    for ids in _ids(people.filter(is_erased=False)):
+    for ids in _ids(people):
         for person in people.filter(id__in=ids):
             with transaction.atomic():
-                make_pseudonymous(person)
+                keep_name_under_holds(person)  # for one who was erased before, their organisation's
+                if not person.is_erased:
+                    make_pseudonymous(person)
             yield True
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
-from accounts.leaving.models import Deletion
+from accounts.leaving.kept_names import under_hold
+from accounts.leaving.models import Deletion, KeptName
 from accounts.leaving.seals import was_deleted
+from core.checkpoints import scrub_log
 from core.sweeping import give_way, report
 from switchboard_operator.leaving.dismantling import dismantle, is_waiting
 from switchboard_operator.leaving.renaming import due_renamings, renaming_in_batches
@@ -13,6 +15,10 @@ _Job = tuple[str, int]  # what it is, and for which organisation
 
 def finish_leaving(*, should_stop: Callable[[], bool] = lambda: False) -> None:
     """A job that fails is left for the next run."""
+    lifted = KeptName.objects.exclude(under_hold("holder"))
+    if lifted.exists():
+        lifted.delete()
+        scrub_log()
     going: dict[_Job, Iterator[object]] = {}
     failed: set[_Job] = set()
     while not should_stop():

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from datetime import timedelta
-from itertools import chain, islice
 from typing import Any
 
 from allauth.account.utils import user_pk_to_url_str
@@ -15,10 +14,14 @@ from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from accounts.events import record_act
+from accounts.leaving.kept_names import under_hold
+from accounts.leaving.models import KeptName
 from accounts.models import Block, Organisation, Person
 from accounts.people import check_admin
 from accounts.sessions import SessionStore
 from agents.models import Acquaintance, Agent, App, FinishedAttempt
+from calls.access import stays_beside
+from calls.models import Party
 from core.checkpoints import scrub_log
 from core.refusals import Refusal
 from core.saving import save_fields
@@ -27,13 +30,13 @@ from outbox.queue import forget
 from switchboard_operator.leaving.labels import clear_invitations, entries_about
 from switchboard_operator.leaving.pseudonyms import pseudonym_of, with_their_parts, without_emails, without_names
 from switchboard_operator.leaving.removing import references_to
-from switchboard_operator.leaving.renaming import begin_renaming, renaming_in_batches
+from switchboard_operator.leaving.renaming import begin_renaming, rename_at_once
 from switchboard_operator.leaving.traces import Traces, traces_of
+from switchboard_operator.models import Prompt
 from switchboard_operator.notifications.mail import mailbox_of
 
 SESSIONS_AT_ONCE = 500
 _JOINING = timedelta(seconds=10)  # one request accepts an invitation and makes the member
-_BATCHES_AT_ONCE = 10  # of events, while the admin waits; the worker does the rest
 
 
 def check_no_hold(organisation: Organisation) -> None:
@@ -53,8 +56,7 @@ def erase_person(*, person: Person, by: Person) -> bool:
     traces = traces_of(person)  # before any lock is taken
     if not _erase(person, by, traces):
         return False
-    for _batch in islice(chain.from_iterable(map(renaming_in_batches, traces)), _BATCHES_AT_ONCE):
-        pass
+    rename_at_once(traces)
     scrub_log()
     return True
 
@@ -73,6 +75,7 @@ def _erase(person: Person, by: Person, traces: dict[int, Traces]) -> bool:
         return False
     _check_may_erase(person, organisation)
     own = traces[organisation.id]
+    keep_name_under_holds(person)
     _clear_labels(person, own)
     _clear_invitations(person, own["emails"])
     make_pseudonymous(person)
@@ -80,6 +83,19 @@ def _erase(person: Person, by: Person, traces: dict[int, Traces]) -> bool:
         begin_renaming(organisation_id, found)
     record_act(by, "person.erased", person.email, facts={"erased": person.id})
     return True
+
+
+def keep_name_under_holds(person: Person) -> None:
+    """For each other organisation that was shown it and is under a legal hold. Their guests' names may hold it too."""
+    for each in [person, *Person.objects.filter(agents__sponsor=person)]:
+        met = stays_beside(Party.objects.filter(agent__owner=each))
+        holders: set[int] = set()
+        for shown in (met, Prompt.objects.filter(asker__owner=each)):
+            held = shown.filter(under_hold("agent__organisation"))
+            holders.update(held.values_list("agent__organisation", flat=True).distinct())
+        names = {"person": each, "name": each.name, "organisation_name": each.organisation.name}
+        kept = [KeptName(holder_id=holder, **names) for holder in holders - {person.organisation_id}]
+        KeptName.objects.bulk_create(kept, ignore_conflicts=True)
 
 
 def make_pseudonymous(person: Person) -> None:

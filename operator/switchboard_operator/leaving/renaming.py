@@ -1,18 +1,19 @@
-"""Puts a pseudonym in place of a person's name and email in one event log, a batch at a time."""
+"""Takes a person's name and email, or the words of old searches, out of one event log, a batch at a time."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from accounts import chains
 from accounts.events import OPERATOR, record_event
-from accounts.leaving.models import Amendment, Renaming
+from accounts.leaving.models import Amendment, OldSearches, Renaming
 from accounts.leaving.seals import is_sealed
 from accounts.models import Event, Organisation
-from calls.models import ErasureRequest
+from calls.models import ErasureRequest, Tombstone
 from calls.verifying.amendments import amended_facts
 from calls.verifying.events import as_checked, stored_event
 from calls.verifying.reading import as_dict
@@ -21,6 +22,7 @@ from core.saving import save_fields
 from outbox.models import Message
 from switchboard_operator.leaving.labels import clear_invitations
 from switchboard_operator.leaving.pseudonyms import Pseudonym, with_their_parts, without_emails, without_names
+from switchboard_operator.leaving.searches import kept_filters
 from switchboard_operator.leaving.traces import LINKS_AT_ONCE, Traces, log_length
 
 logger = logging.getLogger(__name__)
@@ -28,6 +30,8 @@ logger = logging.getLogger(__name__)
 Row = dict[str, Any]
 
 EVENTS_AT_ONCE = 200
+_BATCHES_AT_ONCE = 10  # while an admin waits; the worker does the rest
+_SEARCHES = {"searches": True}
 _CONTENT = ("actor", "subject", "details")
 _ABOUT_OUTSIDERS = ("contact.added", "contact.changed", "contact.removed", "block.added", "block.removed")
 _ABOUT_ASKERS = ("erasure.requested", "erasure.refused")
@@ -42,12 +46,28 @@ def begin_renaming(organisation_id: int, traces: Traces) -> Renaming:
     return renaming
 
 
+@transaction.atomic
+def begin_clearing_searches(organisation_id: int) -> bool:
+    """For when anything is erased from its record. False unless an earlier release left searches in its log."""
+    had_any = bool(OldSearches.objects.filter(organisation_id=organisation_id).delete()[0])
+    if had_any:
+        begin_renaming(organisation_id, _SEARCHES)
+    return had_any
+
+
+def clear_searches_after_erasures() -> None:
+    """After those that no admin waited for: retention's, and any from before the upgrade."""
+    erased = OldSearches.objects.filter(Exists(Tombstone.objects.filter(organisation=OuterRef("organisation"))))
+    for organisation_id in list(erased.values_list("organisation_id", flat=True)):
+        begin_clearing_searches(organisation_id)
+
+
 def due_renamings() -> QuerySet[Renaming]:
     """A log under legal hold keeps the name until the hold is lifted.
 
     A restore may have lost a hold, so while retention is paused a log loses only those whom its own admins erase.
     """
-    is_own = Q(traces__has_key="agents")
+    is_own = Q(traces__has_any_keys=["agents", *_SEARCHES])
     return Renaming.objects.filter(is_own | Q(organisation__retention_paused=False), organisation__legal_hold=False)
 
 
@@ -56,6 +76,11 @@ def renaming_in_batches(organisation_id: int) -> Iterator[None]:
     while renaming_id := due.first():
         _rename_some(renaming_id)
         yield
+
+
+def rename_at_once(organisation_ids: Iterable[int]) -> None:
+    for _batch in islice(chain.from_iterable(map(renaming_in_batches, organisation_ids)), _BATCHES_AT_ONCE):
+        pass
 
 
 @transaction.atomic
@@ -69,14 +94,15 @@ def _rename_some(renaming_id: int) -> None:
         logger.error("A row of %s has no valid seal, and was deleted unused.", Renaming._meta.db_table)
         renaming.delete()
         return
-    is_own = "agents" in traces
-    start = start if is_own else _skip_ahead(organisation, traces, start)
+    begin_clearing_searches(organisation.id)  # they may hold the name
+    change = _in_a_search if traces == _SEARCHES else _in_own_log if "agents" in traces else _in_another_log
+    start = _skip_ahead(organisation, traces, start) if change is _in_another_log else start
     end = start + EVENTS_AT_ONCE
     # From the event before the batch, whose seal the first is checked against.
     rows = {row["link"]: row for row in as_checked(organisation.events.filter(link__range=(start, end)))}
     for link in sorted(rows.keys() - {start}):
         row = rows[link]
-        changed = row | (_in_own_log(row, traces) if is_own else _in_another_log(row, traces))
+        changed = row | change(row, traces)
         if changed != row:
             _amend(row, changed, rows.get(link - 1))
             renaming.has_changed_any = True
@@ -87,7 +113,7 @@ def _rename_some(renaming_id: int) -> None:
     if "invited" in traces:
         unaccepted = organisation.invitations.filter(email=traces["invited"], accepted_at=None)
         clear_invitations(unaccepted, Pseudonym(*traces["pseudonym"]))
-    if renaming.has_changed_any and not is_own:
+    if renaming.has_changed_any and change is _in_another_log:
         name = Pseudonym(*traces["pseudonym"]).name
         record_event(organisation_id=organisation.id, actor=OPERATOR, kind="contact.erased", subject=name)
     transaction.on_commit(scrub_log, robust=True)
@@ -101,6 +127,13 @@ def _skip_ahead(organisation: Organisation, traces: Traces, start: int) -> int:
     return (ahead.values_list("link", flat=True).first() or start + LINKS_AT_ONCE) - 1
 
 
+def _in_a_search(row: Row, traces: Traces) -> Row:
+    details = as_dict(row["details"])
+    if row["kind"].startswith("audit.") and isinstance(filters := details.get("filters"), dict):
+        return {"details": details | {"filters": kept_filters(row["organisation_id"], filters)}}
+    return {}
+
+
 def _in_own_log(row: Row, traces: Traces) -> Row:
     pseudonym, kind, names = Pseudonym(*traces["pseudonym"]), row["kind"], traces["names"]
     emails = [
@@ -109,8 +142,6 @@ def _in_own_log(row: Row, traces: Traces) -> Row:
     new = {column: without_emails(row[column], emails, pseudonym) for column in _CONTENT}
     new["actor"], new["subject"] = new["actor"][:254], new["subject"][:254]
     details, theirs = as_dict(new["details"]), {pseudonym.email, *traces["agents"]}
-    if kind.startswith("audit.") and isinstance(filters := details.get("filters"), dict):
-        details["filters"] = {name: without_names(str(typed), names, pseudonym) for name, typed in filters.items()}
     if kind.startswith("app."):
         if details.get("owner", new["actor"]) == pseudonym.email:
             new["subject"] = without_names(new["subject"], with_their_parts(names), pseudonym)
