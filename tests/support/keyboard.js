@@ -4,7 +4,7 @@
   const reached = new Set();
   const faults = [];
   let passes = 0;
-  // A live page replaces its parts when its socket opens, so what was seen until then no longer counts.
+  // A live page may change when its socket opens, so what was seen until then no longer counts.
   document.addEventListener("refreshed", () => {
     reached.clear();
     faults.length = passes = 0;

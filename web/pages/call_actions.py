@@ -63,7 +63,13 @@ def say(request: HttpRequest, person: Person, view: CallView) -> None:
     files = tuple(request.POST.getlist("files"))
     private, key = request.POST.get("audience") != "everyone", _key(request, agent, text, *files)
     draft = Draft(text_or_caption(person, text, files), files=files)
-    speak(owner=person, call=view.call, draft=draft, agent_name=agent, private=private, key=key)
+    try:
+        speak(owner=person, call=view.call, draft=draft, agent_name=agent, private=private, key=key)
+    except Refusal as refusal:
+        if refusal.code == "not_found" and any(party.left_at and party.agent.name == agent for party in view.own):
+            message = _("%(agent)s has left this call, so nothing was sent. Pick another Agent, or write on its page.")
+            raise Refusal("not_found", message % {"agent": agent}) from None
+        raise
 
 
 @_call_action

@@ -1,77 +1,40 @@
-// A call's page: it keeps the reader's place and draft, and sends its forms without leaving.
+// A call's page: it keeps the draft, and sends its forms without leaving.
+
+import { goToTheEnd, isAtTheEnd, steadily } from "./steady.js";
 
 const byId = (id) => document.getElementById(id);
 const composer = byId("composer");
-
-// The reader's place. Browsers cannot keep it themselves, since a refresh replaces the lines that they anchor to.
-
-const isAtTheEnd = () => scrollY + innerHeight > document.documentElement.scrollHeight - 80;
-const goToTheEnd = () => scrollTo(0, document.documentElement.scrollHeight);
-let place = null;
-let wantsTheEnd = false;
-
-function notePlace(mayFollow) {
-  const top = Math.max(0, byId("call-heading")?.getBoundingClientRect().bottom ?? 0);
-  const line = [...document.querySelectorAll(".lines > :is(article, p, details)[id]")].find((each) => each.getBoundingClientRect().bottom > top);
-  const follows = mayFollow && byId("transcript") && (wantsTheEnd || isAtTheEnd());
-  place = { id: line?.id, top: line?.getBoundingClientRect().top, follows };
-}
-
-function returnToPlace() {
-  if (place?.follows) goToTheEnd();
-  else if (byId(place?.id)) scrollBy(0, byId(place.id).getBoundingClientRect().top - place.top);
-  place = null;
-  offerTheEnd();
-}
 
 function offerTheEnd() {
   if (composer) byId("to-the-end").hidden = isAtTheEnd() || !byId("transcript");
 }
 
-document.addEventListener("refreshing", () => notePlace(true));
-document.addEventListener("refreshed", () => {
-  restoreChoices();
-  returnToPlace();
-  wantsTheEnd = false;
-});
+document.addEventListener("refreshed", offerTheEnd);
 addEventListener("scroll", offerTheEnd, { passive: true });
 
-// Links load older lines and artifacts through htmx.
+// The focus goes into the viewer, and back to the link that opened it.
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   const opener = byId("artifact").dataset.from;
-  const isArtifact = detail.target.id === "artifact";
-  notePlace(isArtifact);
-  queueMicrotask(() => {
-    returnToPlace();
-    if (isArtifact) (document.querySelector(".pane") ?? byId(opener))?.focus({ preventScroll: true });
-  });
+  if (detail.target.id === "artifact") queueMicrotask(() => (document.querySelector(".pane") ?? byId(opener))?.focus({ preventScroll: true }));
 });
 
 // The draft, with its key: sending it again after a reload says it once. It lasts as long as the tab.
 
 const FIELDS = ["text", "key", "audience", "agent"];
-let draft = {};
 
 function saveDraft() {
-  draft = Object.fromEntries(FIELDS.map((name) => [name, composer.elements[name]?.value]));
+  const draft = Object.fromEntries(FIELDS.map((name) => [name, composer.elements[name].value]));
   try {
     if (draft.text || byId("attached").children.length) sessionStorage.setItem(composer.dataset.draft, JSON.stringify(draft));
     else sessionStorage.removeItem(composer.dataset.draft);
   } catch {} // storage is full or forbidden, and the draft is still in its box
 }
 
-function restoreChoices() {
-  if (draft.audience === "everyone" && byId("to-everyone")) byId("to-everyone").checked = true;
-  for (const option of byId("own-agent")?.options ?? []) if (option.value === draft.agent) option.selected = true;
-}
-
 function restoreDraft() {
   try {
-    draft = JSON.parse(sessionStorage.getItem(composer.dataset.draft)) ?? {};
+    const draft = JSON.parse(sessionStorage.getItem(composer.dataset.draft));
+    if (draft) for (const name of FIELDS) composer.elements[name].value = draft[name];
   } catch {}
-  if (!draft.key) return;
-  for (const name of ["text", "key"]) composer.elements[name].value = draft[name];
-  restoreChoices();
 }
 
 function clearDraft(sent, files) {
@@ -81,7 +44,6 @@ function clearDraft(sent, files) {
   composer.dispatchEvent(new CustomEvent("sent", { detail: files }));
   saveDraft();
   if (byId("newest")) return byId("newest").click();
-  wantsTheEnd = true;
   goToTheEnd();
 }
 
@@ -102,7 +64,7 @@ function showProblem(form, problem) {
 let outcomeTimer;
 
 function showOutcome(outcome = "") {
-  byId("outcome").textContent = outcome;
+  steadily(() => (byId("outcome").textContent = outcome));
   clearTimeout(outcomeTimer);
   if (outcome) outcomeTimer = setTimeout(showOutcome, 12000);
 }
@@ -131,7 +93,7 @@ document.addEventListener("submit", async (event) => {
   const problem = await send(form, event.submitter);
   showProblem(form, problem);
   if (!problem && form === composer) clearDraft(text, files);
-  if (!problem && form.elements.to) form.reset();
+  else if (!problem) form.reset();
   document.dispatchEvent(new Event("changed"));
   // A decided form stays busy until the refresh takes it away, so a double click is not told "already decided".
   setTimeout(() => (form.ariaBusy = null), problem || form === composer ? 0 : 1000);

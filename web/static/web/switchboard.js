@@ -1,5 +1,8 @@
 // Every page works without this. It adds live updates, copy buttons and small comforts.
 
+import { morph } from "./morph.js";
+import { aimedAt, steadily, subjectOf } from "./steady.js";
+
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 
 function showCount(count) {
@@ -10,8 +13,12 @@ function showCount(count) {
   }
 }
 
+function showOffline(isOffline) {
+  const notice = document.getElementById("offline");
+  if (notice.hidden === isOffline) steadily(() => (notice.hidden = !isOffline));
+}
+
 function stayConnected(failures = 0) {
-  const offline = document.getElementById("offline");
   const socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}/ws/`);
   // The server speaks every 30 seconds, so a longer silence is a dead link that nothing has reported.
   let watchdog = setTimeout(retry, 45000);
@@ -22,14 +29,14 @@ function stayConnected(failures = 0) {
     clearTimeout(watchdog);
     const probe = await fetch("/api/v1/me/", { signal: AbortSignal.timeout(3000) }).catch(() => null);
     if (probe?.status === 401) return location.assign(location.pathname + location.search);
-    offline.hidden = false;
+    showOffline(true);
     setTimeout(stayConnected, Math.min(500 * 2 ** failures, 8000) * (0.5 + Math.random() / 2), failures + 1);
   }
 
   socket.onclose = retry;
   socket.onmessage = ({ data }) => {
     failures = 0;
-    offline.hidden = true;
+    showOffline(false);
     clearTimeout(watchdog);
     watchdog = setTimeout(retry, 45000);
     showCount(JSON.parse(data).prompts);
@@ -37,10 +44,35 @@ function stayConnected(failures = 0) {
   };
 }
 
-// A refresh must not disturb the reader: an unchanged part is left alone, and open folds stay open.
-const shown = new Map();
+const shown = new Map(); // each part's HTML, so that an unchanged one is left alone
+const pending = new Map(); // the newest version of each part that does not yet show all of it
 const withoutSalt = (part) => part.outerHTML.replace(/name="csrfmiddlewaretoken" value="\w+"/g, "");
-const announce = (name) => document.dispatchEvent(new Event(name));
+
+function showPending() {
+  if (!pending.size) return;
+  const [aimed, focused] = [aimedAt(), document.activeElement];
+  steadily(() => {
+    for (const [id, fresh] of pending) {
+      const part = document.getElementById(id);
+      let isBehind = false;
+      // A button keeps its meaning while someone aims at it. So does a side panel its shape, which no scrolling can hold.
+      morph(part, fresh, (element, newer) => {
+        if (!aimed.some((each) => element.contains(each))) return false;
+        const waits = element.closest(".pinned") || (element.matches("form") && subjectOf(element) !== subjectOf(newer));
+        isBehind ||= waits;
+        return waits;
+      });
+      htmx.process(part);
+      if (!isBehind && !part.querySelector("[data-outdated]")) pending.delete(id);
+    }
+    enhance();
+  });
+  if (document.activeElement !== focused) focused.focus({ preventScroll: true });
+  document.dispatchEvent(new Event("refreshed"));
+}
+
+document.addEventListener("aimed", showPending);
+document.addEventListener("focusout", () => setTimeout(showPending));
 
 async function refreshFrom(url) {
   const response = await fetch(url, { headers: { "HX-Request": "true" }, signal: AbortSignal.timeout(20000) });
@@ -50,18 +82,11 @@ async function refreshFrom(url) {
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   const parts = all("[data-live]").filter((part) => part.dataset.live === url);
   const changed = parts.map((part) => page.getElementById(part.id)).filter((fresh) => fresh && withoutSalt(fresh) !== shown.get(fresh.id));
-  if (!changed.length) return;
-  const openFolds = all("details[id][open]").map((fold) => fold.id);
-  const focused = document.activeElement.id;
-  announce("refreshing");
   for (const fresh of changed) {
     shown.set(fresh.id, withoutSalt(fresh));
-    for (const id of openFolds) page.getElementById(id)?.setAttribute("open", "");
-    htmx.swap(document.getElementById(fresh.id), fresh.outerHTML, { swapStyle: "outerHTML", settleDelay: 0 });
+    pending.set(fresh.id, fresh);
   }
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
-  enhance();
-  announce("refreshed");
+  showPending();
 }
 
 // One at a time, so that a slow answer never replaces a newer one. Parts with the same address share a request.
