@@ -23,7 +23,12 @@ from core import checkpoints, timeouts
 
 KEY_CHARACTERS = 50
 _PROCESS_NAME = f"switchboard {secrets.token_hex(4)}"  # by which `exclusive` tells others' connections from its own
-_SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
+_LIBPQ_VALUES = {
+    "sslmode": "disable|allow|prefer|require|verify-ca|verify-full",
+    "gssencmode|channel_binding": "disable|prefer|require",
+    "target_session_attrs": "any|read-write|read-only|primary|standby|prefer-standby",
+    "connect_timeout|keepalives.*|tcp_user_timeout": r"-?\d+",
+}
 
 read_only = False  # `doctor` sets it, so that loading the settings makes no folder and no key
 
@@ -151,7 +156,7 @@ def redis_url() -> str:
             raise ImproperlyConfigured("REDIS_URL must begin with redis:// or rediss://.")
         if not re.fullmatch(r"/?\d*", parts.path):
             raise ImproperlyConfigured("REDIS_URL may have only a database's number after its host, such as /0.")
-        parse_url(url)
+        parse_url(url)  # type: ignore[no-untyped-call]
     return url
 
 
@@ -179,12 +184,10 @@ def database(threads: int) -> dict[str, Any]:
 
 def _check_database_options(options: dict[str, Any]) -> None:
     """libpq quotes a value that it cannot use, and after a mistyped & that value holds the options that follow."""
-    if (
-        any("password=" in str(value) for name, value in options.items() if "password" not in name)
-        or options.get("sslmode", "prefer") not in _SSL_MODES
-        or not isinstance(options.get("connect_timeout", 0), int)
-    ):
-        raise ValueError
+    for name, value in options.items():
+        allowed = next((values for names, values in _LIBPQ_VALUES.items() if re.fullmatch(names, name)), "(?s).*")
+        if not re.fullmatch(allowed, str(value)) or ("password=" in str(value) and "password" not in name):
+            raise ValueError
 
 
 def email() -> dict[str, Any]:
