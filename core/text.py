@@ -10,6 +10,8 @@ from core.refusals import Refusal, invalid
 from core.tokens import TOKEN, redact
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+# A terminal's codes, also as JSON, a program's source or `cat -v` writes them.
+COLOUR_CODE = re.compile(r"(?:\x1b|\\(?:u001[bB]|x1[bB]|033|e)|\^\[)(?:\[[0-9;:?]{0,60}+[A-Za-z]|\(B)")
 # Letters that Unicode does not decompose into a base letter and an accent.
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "æ": "ae", "œ": "oe", "\u0131": "i"})
 
@@ -30,7 +32,7 @@ def check_text(argument: str, text: str, *, most: int, required: bool = False, a
         advice = advice or _("Shorten it.")
         raise Refusal("too_large", f"`{argument}` {problem} {advice}", argument=argument)
     check_storable(argument, text)
-    if TOKEN.search(text):
+    if TOKEN.search(text) or ("[" in text and TOKEN.search(COLOUR_CODE.sub("", text))):
         problem = _("holds a Switchboard token, so nothing was stored or sent. Take it out and try again.")
         raise Refusal("secret_in_line", f"`{argument}` {problem}", argument=argument)
 

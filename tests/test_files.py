@@ -10,6 +10,7 @@ import pytest
 from django.core.files.storage import default_storage
 from PIL import Image
 
+from core.inspection.streams import PIECE
 from switchboard_operator.tasks import clean_up
 from tests.support.doors import kinds, together, tool_call
 
@@ -177,7 +178,7 @@ def test_a_secret_anywhere_in_a_text_file_is_found_and_redacted(maya, caller, ca
 
 
 def test_a_secret_is_found_on_the_edge_between_two_pieces_of_a_file(caller, call):
-    for before in range(65_536 - 40, 65_536 + 10, 5):
+    for before in range(PIECE - 40, PIECE + 10, 5):
         file = caller.upload("one line", f"{'.' * before} {SECRET} {'.' * 20_000}".encode())
         assert len(caller.say(str(before), files=[file])["findings"]) == 1
 
@@ -185,7 +186,7 @@ def test_a_secret_is_found_on_the_edge_between_two_pieces_of_a_file(caller, call
 def test_a_long_key_across_two_pieces_is_redacted_whole(maya, caller, callee, call):
     body = base64.encodebytes(random.Random(2).randbytes(15_000)).decode()
     key = "-----{0} {1}-----\n{2}-----END {1}-----\n".format("BEGIN", "PRIVATE KEY", body)
-    caller.say("Here", files=[caller.upload("log", (".\n" * 31_000 + key + ".\n" * 9000).encode())])
+    caller.say("Here", files=[caller.upload("log", (".\n" * (PIECE // 2 - 500) + key + ".\n" * 9000).encode())])
 
     maya.decide("redact")
 
@@ -194,7 +195,7 @@ def test_a_long_key_across_two_pieces_is_redacted_whole(maya, caller, callee, ca
 
 
 def test_a_file_that_takes_too_long_to_inspect_holds_its_line(monkeypatch, maya, caller, call):
-    monkeypatch.setattr("calls.files.texts._CPU_SECONDS", 0)
+    monkeypatch.setattr("core.inspection.streams.CPU_SECONDS", -1)
 
     said = caller.say("Here", files=[caller.upload("slow", b"text")])
 

@@ -176,6 +176,10 @@ class PromptView:
         return len(self.findings) >= limits.FINDINGS
 
     @property
+    def has_findings_in_archives(self) -> bool:
+        return any("member" in each for each in self.findings)
+
+    @property
     def secret_kind(self) -> str:
         return _(self.prompt.text)
 

@@ -20,8 +20,8 @@ from django.utils.translation import gettext as _
 from accounts.models import Organisation, Person
 from agents.models import Agent
 from calls.files.access import no_such_file
+from calls.files.inspecting import inspect_upload
 from calls.files.pictures import picture_type_of
-from calls.files.texts import encoding_of, find_secrets
 from calls.models import File, FileState
 from core import limits
 from core.inspection import Patterns, check_label
@@ -105,16 +105,27 @@ class Contents:
     encoding: str
     picture_type: str
     findings: list[Json]
+    coverage: str
+    inspected_with: str
+
+
+def _measure(stream: IO[bytes]) -> tuple[int, str]:
+    stream.seek(0)
+    sha256 = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
+    return stream.seek(0, os.SEEK_END), sha256  # hashing does not move a stream that is in memory
 
 
 def examine(stream: IO[bytes], file: File) -> Contents:
     """It can take seconds."""
-    stream.seek(0)
-    sha256 = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
-    size = stream.seek(0, os.SEEK_END)  # hashing does not move a stream that is in memory
-    encoding = encoding_of(stream)
-    findings = find_secrets(stream, encoding, file.name, file.organisation.patterns) if encoding else []
-    return Contents(size, sha256, encoding, "" if encoding else picture_type_of(stream), findings)
+    picture_type = picture_type_of(stream)
+    found = inspect_upload(stream, file, is_picture=bool(picture_type))
+    return Contents(*_measure(stream), picture_type=picture_type, **found)
+
+
+def contents_of_copy(stream: IO[bytes], original: File) -> Contents:
+    """Of a redacted copy, which needs no second inspection."""
+    picture_type = picture_type_of(stream)
+    return Contents(*_measure(stream), original.encoding, picture_type, [], original.coverage, original.inspected_with)
 
 
 def store(*, file: File, stream: IO[bytes], contents: Contents) -> File:

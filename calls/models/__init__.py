@@ -11,7 +11,7 @@ from calls.models.erasures import (
     Tombstone,
     TombstoneCount,
 )
-from calls.models.files import File, FileState
+from calls.models.files import Coverage, File, FileState
 from calls.models.lines import (
     AWAITS_INDEX,
     DESTROYED,
@@ -35,6 +35,7 @@ __all__ = [
     "Artifact",
     "Call",
     "Cause",
+    "Coverage",
     "Delivery",
     "ErasureRequest",
     "File",

@@ -52,6 +52,10 @@ class File(models.Model):
             models.Index(fields=["owner", "delete_at"], condition=Q(delete_at__isnull=False), name="unsent_files")
         ]
 
+    @property
+    def is_inspected(self) -> bool:
+        return self.coverage == Coverage.WHOLE
+
     def as_json(self) -> dict[str, object]:
         described = {"name": self.name, "media_type": self.media_type, "size": self.size, "sha256": self.sha256}
-        return {"id": self.public_id, **described, "inspected": bool(self.encoding)}
+        return {"id": self.public_id, **described, "inspected": self.is_inspected}

@@ -18,7 +18,7 @@ from calls.verifying.reading import as_dict, batches
 Row = dict[str, Any]
 
 _Link = File.lines.through
-_COLUMNS = ("public_id", "name", "media_type", "size", "sha256", "encoding", "state", "delete_at")
+_COLUMNS = ("public_id", "name", "media_type", "size", "sha256", "coverage", "state", "delete_at")
 
 
 class _Sent(NamedTuple):
@@ -71,7 +71,7 @@ def _row_faults(line: Row, linked: dict[str, File], sent: dict[str, _Sent]) -> I
     for file_id, entry in listed.items():
         if (file := linked.get(file_id)) is None:
             fault = _("it was removed, or taken off its line")
-        elif file.as_json() != entry or file.state != FileState.STORED or file.delete_at:
+        elif _lasting(file.as_json()) != _lasting(entry) or file.state != FileState.STORED or file.delete_at:
             fault = _("its row no longer agrees with its line")
         else:
             sent.setdefault(file_id, _Sent(file, line))
@@ -80,6 +80,11 @@ def _row_faults(line: Row, linked: dict[str, File], sent: dict[str, _Sent]) -> I
     for file_id in sorted(linked.keys() - listed.keys()):
         # It may be another organisation's file, so its name is not shown.
         yield _finding(line, file_id, None, _("it was not sent with that line"))
+
+
+def _lasting(entry: object) -> dict[str, object]:
+    """A file may be inspected again after a line has sealed what was known of it then."""
+    return {name: value for name, value in as_dict(entry).items() if name != "inspected"}
 
 
 def _has_its_size(file: File) -> bool:

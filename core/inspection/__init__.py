@@ -1,50 +1,68 @@
 """Finds other services' credentials, card numbers and IBANs in text. docs/inspection.md says what is held."""
 
-import itertools
-from collections.abc import Iterable
-
 from django.db import connection
 from django.utils.translation import gettext as _
 
 from core import limits
 from core.inspection import kingfisher
 from core.inspection.context import find_named
+from core.inspection.copies import FoundValues
 from core.inspection.findings import NOT_CHECKED, REDACTED, Finding
 from core.inspection.patterns import Patterns, find_matches
 from core.inspection.payments import find_payment_details
+from core.inspection.readings import readings_of
 from core.inspection.shapes import find_shapes
 from core.refusals import Refusal
 from core.text import check_text
 
-__all__ = ["NOT_CHECKED", "REDACTED", "Finding", "Patterns", "check_label", "inspect", "redacted"]
+__all__ = [
+    "NOT_CHECKED",
+    "REDACTED",
+    "Finding",
+    "FoundValues",
+    "Patterns",
+    "check_label",
+    "find_copies",
+    "inspect",
+    "redacted",
+]
 
-_SOUGHT_AGAIN = 50  # different secrets in one text; each costs a pass over it
+
+def inspect(
+    text: str, patterns: Patterns = None, values: FoundValues | None = None, *, is_binary: bool = False
+) -> list[Finding]:
+    """In order, and never overlapping. Just after a start it waits for Kingfisher, so call it before taking a lock.
+
+    With `values`, it adds to them what it finds, and leaves copies to `find_copies`.
+    """
+    return _inspect(text, patterns, values, is_binary=is_binary, with_kingfisher=True)
 
 
-def inspect(text: str, patterns: Patterns = None) -> list[Finding]:
-    """In order, and never overlapping. Just after a start it waits for Kingfisher, so call it before taking a lock."""
-    return _inspect(text, patterns, with_kingfisher=True)
-
-
-def _inspect(text: str, patterns: Patterns, *, with_kingfisher: bool) -> list[Finding]:
+def _inspect(
+    text: str, patterns: Patterns, values: FoundValues | None, *, is_binary: bool, with_kingfisher: bool
+) -> list[Finding]:
     if not text:
         return []
-    try:
-        vendors_keys = list(kingfisher.find_vendors_keys(text)) if with_kingfisher else []
-        matches = list(find_matches(text, patterns)) if patterns else []
-    except TimeoutError:
-        return [Finding(NOT_CHECKED, 0, len(text))]
-    found = [*find_shapes(text), *vendors_keys, *find_named(text), *find_payment_details(text)]
-    return _merged([*found, *_repeats(text, found), *matches]) if found or matches else []
+    found, seen = [], values or FoundValues()
+    for reading in readings_of(text, is_binary=is_binary):
+        try:
+            findings = _apply_rules(reading.text, patterns, with_kingfisher)
+        except TimeoutError:
+            return [Finding(NOT_CHECKED, 0, len(text))]
+        for kind, start, end in findings:
+            seen.add(reading.text[start:end], kind)
+            found.append(Finding(kind, *reading.original_span(start, end)))
+    return _merged([*found, *seen.copies_in(text)] if found and not values else found)
 
 
-def _repeats(text: str, found: list[Finding]) -> Iterable[Finding]:
-    """A secret that is named in one place may stand alone in another, where redacting must not leave it."""
-    kinds = {text[each.start : each.end]: each.kind for each in found if each.end - each.start >= 7}
-    for secret, kind in itertools.islice(kinds.items(), _SOUGHT_AGAIN):
-        end = 0
-        while (start := text.find(secret, end)) >= 0:
-            yield Finding(kind, start, end := start + len(secret))
+def _apply_rules(text: str, patterns: Patterns, with_kingfisher: bool) -> list[Finding]:
+    vendors_keys = kingfisher.find_vendors_keys(text) if with_kingfisher else []
+    matches = find_matches(text, patterns) if patterns else []
+    return [*find_shapes(text), *vendors_keys, *find_named(text), *find_payment_details(text), *matches]
+
+
+def find_copies(text: str, values: FoundValues) -> list[Finding]:
+    return _merged(list(values.copies_in(text)))
 
 
 def _merged(found: list[Finding]) -> list[Finding]:
@@ -58,9 +76,13 @@ def _merged(found: list[Finding]) -> list[Finding]:
     return findings
 
 
+def too_slow_to_redact() -> Refusal:
+    return Refusal("unavailable", _("This could not be inspected in time, so it cannot be redacted. Try again."))
+
+
 def redacted(text: str, findings: list[Finding]) -> str:
     if any(each.kind == NOT_CHECKED for each in findings):
-        raise Refusal("unavailable", _("This could not be inspected in time, so it cannot be redacted. Try again."))
+        raise too_slow_to_redact()
     starts, ends = [*(each.start for each in findings), len(text)], [0, *(each.end for each in findings)]
     return REDACTED.join(text[end:start] for end, start in zip(ends, starts, strict=True))
 
@@ -69,7 +91,8 @@ def check_label(argument: str, text: str, patterns: Patterns = None) -> None:
     """A title or purpose passes no gate, so any credential in one is refused."""
     check_text(argument, text, most=limits.LABEL)
     # A transaction holds locks, so it must not wait for Kingfisher in a server's first seconds.
-    found = _inspect(text, patterns, with_kingfisher=kingfisher.is_warm() or not connection.in_atomic_block)
+    with_kingfisher = kingfisher.is_warm() or not connection.in_atomic_block
+    found = _inspect(text, patterns, None, is_binary=False, with_kingfisher=with_kingfisher)
     if found and found[0].kind == NOT_CHECKED:
         problem = _("could not be inspected in time, so nothing was stored. Try again.")
         raise Refusal("unavailable", f"`{argument}` {problem}")

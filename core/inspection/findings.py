@@ -13,6 +13,7 @@ class Finding(NamedTuple):
 
 NOT_CHECKED = gettext_noop("text that could not be inspected in time")  # the kind of one that spans the whole text
 UNINSPECTED = gettext_noop("a file that cannot be inspected")  # where policy holds those
+UNOPENED = gettext_noop("an archive that cannot be inspected")
 REDACTED = "[redacted]"
 
 API_KEY = gettext_noop("an API key")

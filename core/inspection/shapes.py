@@ -132,6 +132,7 @@ _PEM_START = re.compile(
     rf"(?:{_BREAK}(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{{0,100}}+){{0,4}}"
     rf"{_BREAK}({_BASE64}{{6,}}+=*)(\.\.|…)?"
 )
+_PEM_LINE = re.compile(rf"{_BASE64}{{64}}")
 _PEM_REST = re.compile(
     rf"(?>(?:{_BREAK}{_BASE64}{{16,}}+=*)*)(?:(?:\\n|\r?\n)[ +-]*+{_BASE64}++=*+(?![^\r\n\\\"']))?",
 )
@@ -155,11 +156,19 @@ def find_shapes(text: str) -> Iterator[Finding]:
 def _private_keys(text: str) -> Iterator[Finding]:
     """From the first line to the last, or to where the body stops. A first line alone gives nothing away."""
     for begin in _PEM_BEGIN.finditer(text):
-        if not (start := _PEM_START.match(text, begin.end())):
-            continue
-        line, is_cut_short = start[1], start[2]
-        if len(set(line)) < 4 or (len(line) < 40 and (is_cut_short or reads_as_words(line) or is_placeholder(line))):
-            continue
-        edge = _PEM_EDGE.search(text, start.end())
-        last = edge if edge and edge[1] else _PEM_REST.match(text, start.end(1))
-        yield Finding(PRIVATE_KEY, begin.start(), last.end() if last else start.end())
+        start, edge = _PEM_START.match(text, begin.end()), _PEM_EDGE.search(text, begin.end())
+        has_body = start and _begins_a_body(start[1], is_cut_short=bool(start[2]))
+        if edge and edge[1]:
+            # A log may put a date before each of its lines.
+            line = _PEM_LINE.search(text, begin.end(), min(edge.start(), begin.end() + 300))
+            if has_body or (line and looks_generated(line[0], 64)):
+                yield Finding(PRIVATE_KEY, begin.start(), edge.end())
+        elif start and has_body:
+            rest = _PEM_REST.match(text, start.end(1))
+            yield Finding(PRIVATE_KEY, begin.start(), rest.end() if rest else start.end())
+
+
+def _begins_a_body(line: str, *, is_cut_short: bool) -> bool:
+    return len(set(line)) >= 4 and (
+        len(line) >= 40 or not (is_cut_short or reads_as_words(line) or is_placeholder(line))
+    )

@@ -80,6 +80,10 @@ class Prompt(models.Model):
             models.Index(fields=["redact_at"], condition=Q(state="open", redact_at__isnull=False), name="redactions"),
         ]
 
+    @property
+    def is_being_redacted(self) -> bool:
+        return self.state == PromptState.OPEN and self.redact_at is not None
+
 
 class Caution(models.Model):
     """This owner last chose to review or deny this Agent, so calling it does not mean hearing it."""

@@ -13,6 +13,7 @@ from agents import profiles
 from agents.identity import lock_agent, lock_agents
 from agents.models import Agent
 from calls.files.attaching import attach, listing, lock_own_files
+from calls.files.inspecting import inspect_before_sending
 from calls.items import OPERATOR, notice, notify, notify_all, pass_on
 from calls.locking import LockedCall, lock_call
 from calls.models import Call, Delivery, Kind, Line, Party
@@ -62,6 +63,7 @@ def speak(
     if private and (draft.attention or draft.kind or draft.about):
         raise invalid("private", _("is for your Agent alone, so it cannot ask attention or touch the minutes."))
     findings = draft.find_secrets(owner.organisation.patterns)
+    inspect_before_sending(draft.files, owner.id)
     key_digest = _key_digest(owner, key, call.id, private)
     with transaction.atomic():
         locked = lock_call(call.id)

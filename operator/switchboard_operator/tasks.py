@@ -23,6 +23,7 @@ from switchboard_operator.erasing.retention import enforce_retention
 from switchboard_operator.leaving.finishing import finish_leaving
 from switchboard_operator.leaving.renaming import clear_searches_after_erasures
 from switchboard_operator.notifications.kinds import COLLECTORS
+from switchboard_operator.prompting.redactions import finish_redactions
 
 SCHEDULE: list[tuple[Any, int]] = []
 SWEPT_AT = "swept_at"
@@ -65,6 +66,11 @@ def sweep() -> None:
 @every(1)
 def send_messages() -> None:
     send_due(collectors=COLLECTORS, should_stop=lambda: state.should_stop is not None)
+
+
+@every(1)
+def redact_lines() -> None:
+    finish_redactions(should_stop=lambda: state.should_stop is not None)
 
 
 @every(60)

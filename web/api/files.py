@@ -18,7 +18,7 @@ class File(Shape):
     media_type = serializers.CharField()
     size = serializers.IntegerField()
     sha256 = serializers.CharField()
-    inspected = serializers.BooleanField(help_text="For secrets. Only text can be.")
+    inspected = serializers.BooleanField(help_text="For secrets. False if some of it is compressed or encrypted.")
 
 
 class FileToFetch(File):

@@ -39,6 +39,8 @@ class Prompt(Shape):
     artifact_name = serializers.CharField(source="prompt.line.artifact_name", allow_null=True)
     files = File(many=True, source="listed_files")
     findings = Finding(many=True, help_text="Of a secret: the first 50.")
+    under_way = serializers.BooleanField(source="prompt.is_being_redacted", help_text="It is being redacted.")
+    redaction_error = serializers.CharField(source="prompt.redaction_error", help_text="Why that last failed.")
     recipients = serializers.ListField(
         source="recipient_addresses", child=serializers.CharField(), help_text="Of a secret: whom it would reach."
     )
@@ -69,6 +71,9 @@ class Decision(Shape):
 class Decided(Shape):
     id = serializers.CharField(source="public_id")
     decision = serializers.ChoiceField(models.Decision.choices)
+    under_way = serializers.BooleanField(
+        required=False, help_text="Of a large redaction. The prompt stays open until that is done."
+    )
     ignored = serializers.ListField(
         child=serializers.CharField(), required=False, help_text="`note` or `choice`, if given and no Agent gets it."
     )
@@ -82,6 +87,8 @@ class Decide(Route):
         prompt = access_prompt(self.person, id)
         given = {name: value for name, value in read(Decision, request.data).items() if value}
         decide(prompt=prompt, **given)
+        if prompt.is_being_redacted:
+            return Response({"id": prompt.public_id, "decision": given["decision"], "under_way": True})
         passed_on = {"note": note_is_passed_on(prompt), "choice": bool(prompt.choice)}
         ignored = [name for name in passed_on if name in given and not passed_on[name]]
         return Response({**Decided(prompt).data, **({"ignored": ignored} if ignored else {})})

@@ -6,10 +6,12 @@ from itertools import groupby
 
 from django.utils.translation import gettext as _
 
+from calls.files.texts import text_of
 from calls.models import Artifact, File, Gate, Line
+from core.inspection.findings import UNINSPECTED, UNOPENED
 from core.sizes import Json
 from switchboard_operator.models import Prompt, PromptKind
-from web.files.numbering import excerpts_of, marked, text_of
+from web.files.numbering import excerpts_of, marked
 
 _READ_AT_ONCE = 512 * 1024  # bytes. The page asks for a larger file's excerpts afterwards, and only once.
 
@@ -23,6 +25,14 @@ class Place:
     excerpts: str = ""
     file: File | None = None
     is_artifact: bool = False
+
+    @property
+    def unread(self) -> str:
+        """Why the file is held, if that is for what could not be read."""
+        return {
+            UNINSPECTED: _("its content is compressed, so it cannot be inspected. Your organisation holds such files."),
+            UNOPENED: _("this archive is encrypted, damaged or too large, so it cannot be inspected."),
+        }.get(self.findings[0]["kind"], "")
 
     @property
     def listed(self) -> list[Json]:
@@ -53,13 +63,17 @@ def file_excerpts(file: File) -> str:
         return ""
 
 
+def _place_of(finding: Json) -> tuple[str | None, str, bool]:
+    return finding.get("file"), finding["where"], finding["kind"] in (UNINSPECTED, UNOPENED)
+
+
 def places_in(line: Line, findings: list[Json], files: list[File]) -> list[Place]:
     places, by_id = [], {file.public_id: file for file in files}
     labels = {
         "artifact.name": (_("The artifact's name"), line.artifact_name),
         "artifact.media_type": (_("The artifact's media type"), line.artifact_media_type),
     }
-    for (file_id, where), run in groupby(findings, key=lambda each: (each.get("file"), each["where"])):
+    for (file_id, where, _is_unread), run in groupby(findings, key=_place_of):
         found = list(run)
         if file_id:
             if file := by_id.get(file_id):

@@ -1,18 +1,14 @@
 """Text with line numbers, a patch's changes and marked findings: a page or an excerpt, and never a whole file."""
 
-import contextlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO
 
-from django.core.files.storage import default_storage
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
-from calls.files.texts import reading
-from calls.models import File
 from core.sizes import Json
 
 _PAGE = 50_000  # characters
@@ -21,12 +17,6 @@ _AROUND = 60  # characters of an excerpt on each side of its finding
 _LONGEST_FINDING = 300  # in an excerpt
 _MARK = '<mark class="finding" title="{}" data-start="{}">{}</mark>'
 _HUNK = re.compile(r"^@@ -\d+(?:,\d+)? \+\d+(?:,\d+)? @@", re.MULTILINE)
-
-
-@contextlib.contextmanager
-def text_of(file: File) -> Iterator[IO[str]]:
-    with default_storage.open(file.public_id) as stream, reading(stream, file.encoding) as text:
-        yield text
 
 
 def marked(text: str, findings: Sequence[Json], start: int = 0) -> SafeString:

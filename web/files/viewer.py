@@ -11,10 +11,11 @@ from django.utils.translation import gettext as _
 
 from calls.access import access_artifact
 from calls.files.access import no_such_file
+from calls.files.texts import text_of
 from calls.models import Line, kept_by
 from core.refusals import Refusal
 from web.files.findings import artifact_findings
-from web.files.numbering import page_of, text_of
+from web.files.numbering import page_of
 
 
 def viewer_context(request: HttpRequest, lines: QuerySet[Line], organisation_id: int) -> dict[str, Any]:

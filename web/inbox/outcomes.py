@@ -114,6 +114,8 @@ _WORDINGS = {
 
 
 def outcome_of(prompt: Prompt) -> str:
+    if prompt.is_being_redacted:
+        return _("Redacting is under way. The line goes on when it is done.")
     said = _WORDINGS.get(PromptKind(prompt.kind), _of_a_line)(prompt)
     if prompt.note.strip() and not note_is_passed_on(prompt):
         unsent = _("Your note was not sent: one goes only to your own Agent, when you drop its line.")

@@ -14,15 +14,17 @@ from agents.identity import lock_agent
 from agents.lookups import patterns_for
 from agents.models import Agent, Binding
 from calls.files.attaching import attach, listing, lock_own_files
+from calls.files.inspecting import inspect_before_sending, is_stale
 from calls.handing import count_unread, mark_handled, progress_on, unanswered_handings
 from calls.locking import LockedCall, lock_call
-from calls.models import Artifact, Delivery, File, Gate, Kind, Line, Party
+from calls.models import Artifact, Coverage, Delivery, File, Gate, Kind, Line, Party
 from calls.unconfirmed import Unconfirmed, after_marking, after_retry
 from core import limits
 from core.batches import batch, insert, insert_later, new, update
 from core.database import leave_quick_thread
 from core.hub import hub
-from core.inspection.findings import UNINSPECTED
+from core.inspection.findings import NOT_CHECKED, UNINSPECTED, UNOPENED
+from core.inspection.places import bars_redaction
 from core.refusals import Refusal
 from core.rows import first, prepared
 from core.sizes import Json
@@ -67,6 +69,7 @@ def talk(
             leave_quick_thread()  # inspecting a large artifact takes a while
         draft.check()
         findings = draft.find_secrets(patterns_for(binding))
+        inspect_before_sending(draft.files, binding.agent.owner_id)
         return _say(binding, draft, findings, route(agent=binding.agent, to=to, call_id=call_id), key_digest, since)
     except (Refusal, IntegrityError):
         # A used key breaks its constraint. It outranks routing, call state and limits: a line said stays said.
@@ -127,8 +130,7 @@ def say_on(
     uploader = speaker if is_remote(speaker) else person or speaker
     facts, files = draft.facts_on(locked, speaker, to), lock_own_files(draft.files, uploader)
     if not is_remote(speaker):  # whose own server has run this gate
-        findings = [*_uninspected(files, speaker), *findings]
-        findings += [{**place, "file": file.public_id} for file in files for place in file.findings]
+        findings = _with_files(findings, files, speaker, locked.agents) if files else findings
 
     line = new(
         Line,
@@ -166,10 +168,25 @@ def say_on(
     return line, send(locked, speaker, line, consent)
 
 
-def _uninspected(files: list[File], speaker: Agent) -> list[Json]:
-    held = [file for file in files if not file.encoding and speaker.owner.organisation.hold_uninspected_files]
-    whole = {"kind": UNINSPECTED, "line": 1, "start": 0, "end": 0}
-    return [{**whole, "where": file.name, "file": file.public_id} for file in held]
+def _with_files(findings: list[Json], files: list[File], speaker: Agent, on_the_call: list[Agent]) -> list[Json]:
+    """Those that bar a redaction come first, since a prompt keeps only so many."""
+    organisation = speaker.owner.organisation
+    in_files = [{**place, "file": file.public_id} for file in files for place in file.findings]
+    is_held = bool(findings or in_files)  # a redaction could not tell whether an unopened archive has a copy
+    has_outsiders = any(each.organisation_id != organisation.id for each in on_the_call)
+
+    def unread(file: File) -> str | None:
+        if is_stale(file, organisation.patterns):  # the rules changed a moment ago, or while a guest's call rang
+            return NOT_CHECKED
+        if file.coverage == Coverage.UNOPENED and (has_outsiders or is_held or organisation.hold_uninspected_files):
+            return UNOPENED
+        return UNINSPECTED if organisation.hold_uninspected_files and not file.is_inspected else None
+
+    whole = {"line": 1, "start": 0, "end": 0}
+    held = [
+        {"kind": kind, "where": file.name, **whole, "file": file.public_id} for file in files if (kind := unread(file))
+    ]
+    return sorted([*held, *findings, *in_files], key=lambda place: not bars_redaction(place))
 
 
 @prepared

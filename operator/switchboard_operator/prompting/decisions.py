@@ -27,7 +27,14 @@ from switchboard_operator.calling.ring_endings import crossing_rings, end_ring
 from switchboard_operator.lines.budgets import grant_budget, lines_over_budget, pass_budget_gate
 from switchboard_operator.lines.dropping import drop, held_on
 from switchboard_operator.lines.gates import settle
-from switchboard_operator.lines.redacting import Redaction, prepare_redaction, redact
+from switchboard_operator.lines.redacting import (
+    Redaction,
+    can_redact,
+    cannot_redact,
+    prepared_redaction,
+    redact,
+    takes_long,
+)
 from switchboard_operator.lines.reviewing import ask_if_outgoing, gate_after_secret, policy_requires_review
 from switchboard_operator.models import Decision, Prompt, PromptKind, PromptState
 from switchboard_operator.notifications.prompts import prompts_closed
@@ -54,13 +61,41 @@ def decide(*, prompt: Prompt, decision: str, note: str = "", choice: str = "", e
     check_text("note", note, most=limits.TEXT)
     if choice and choice not in prompt.options:
         raise invalid("choice", _("is not one of the prompt's options. Pick one of them, or write a `note`."))
-    to_redact = prompt.line if decision == Decision.REDACT and prompt.state == PromptState.OPEN else None
-    redaction = prepare_redaction(prompt, to_redact) if to_redact else None
-    if not _decide(prompt, decision, note, "" if decision == Decision.DENY else choice, everyone, redaction):
-        prompt.refresh_from_db(fields=["state", "decision"])
-        if prompt.state == PromptState.DECIDED:
+    if decision == Decision.REDACT:
+        is_taken = _begin_redaction(prompt, note)
+    else:
+        is_taken = _decide(prompt, decision, note, "" if decision == Decision.DENY else choice, everyone, None)
+    if not is_taken:
+        prompt.refresh_from_db(fields=["state", "decision", "redact_at"])
+        if prompt.state == PromptState.DECIDED or prompt.is_being_redacted:
             raise Refusal("already_decided", _("This prompt has been decided already. The first decision stands."))
         raise Refusal("withdrawn", _("This prompt was withdrawn or has expired. There is nothing left to decide."))
+
+
+def _begin_redaction(prompt: Prompt, note: str) -> bool:
+    undecided = live_prompts().filter(id=prompt.id, redact_at=None)
+    if prompt.line is None or not undecided.exists():
+        return False
+    if not can_redact(prompt):
+        raise cannot_redact()
+    if not takes_long(prompt.line):
+        return redact_and_send(prompt, note)
+    prompt.redact_at = timezone.now()
+    is_taken = bool(undecided.update(redact_at=prompt.redact_at, redaction_error="", note=note))
+    hub.announce(person_topic(prompt.owner_id))
+    return is_taken
+
+
+def redact_and_send(prompt: Prompt, note: str) -> bool:
+    """False if the prompt closed meanwhile."""
+    assert prompt.line
+    try:
+        with prepared_redaction(prompt, prompt.line) as redaction:
+            return _decide(prompt, Decision.REDACT, note, "", False, redaction)
+    except FileNotFoundError:  # dropping a line deletes its secrets
+        if live_prompts().filter(id=prompt.id).exists():
+            raise
+        return False
 
 
 def decide_many(*, owner: Person, prompt_ids: Collection[str], decision: str) -> list[Prompt]:
@@ -93,7 +128,7 @@ def takes_a_reason(prompt: Prompt) -> bool:
 def _decide(prompt: Prompt, decision: str, note: str, choice: str, everyone: bool, redaction: Redaction | None) -> bool:
     locks = lock_calls(lambda: _calls_concerned(prompt), also=[prompt.agent_id])
     this = Prompt.objects.filter(id=prompt.id)
-    if not live_prompts().filter(id=prompt.id).exists():
+    if not live_prompts().filter(Q() if redaction else Q(redact_at=None), id=prompt.id).exists():
         return False
     answering = prompt.ring and decision != Decision.DENY
     if answering and prompt.call_id and not may_join(locks.calls[prompt.call_id], locks.agents[prompt.agent_id]):

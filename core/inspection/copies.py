@@ -1,0 +1,47 @@
+"""A secret that is named in one place may stand alone in another, where no rule would know it."""
+
+import base64
+import re
+from collections.abc import Iterator
+from urllib.parse import quote, unquote
+
+from core.inspection.findings import PRIVATE_KEY, Finding
+from core.inspection.readings import readings_of
+
+_SHORTEST = 4
+_DISTINCTIVE = 7  # characters. A shorter value is a copy only as a word of its own.
+_MANY = 200  # values, past which it is quicker to sift them than to seek each
+_LINE_OF_A_KEY = re.compile(r"[A-Za-z0-9+/]{40,}")
+
+
+class FoundValues:
+    def __init__(self) -> None:
+        self._kinds: dict[str, str] = {}
+
+    def add(self, value: str, kind: str) -> None:
+        if value in self._kinds:
+            return
+        forms = [value, unquote(value)]
+        if kind == PRIVATE_KEY:
+            forms += _LINE_OF_A_KEY.findall(value)
+        elif len(value) >= _DISTINCTIVE:
+            data = value.encode(errors="replace")
+            forms += [quote(data, safe=""), base64.b64encode(data).decode().rstrip("=")]
+        self._kinds |= {form: kind for form in forms if len(form) >= _SHORTEST}
+
+    def copies_in(self, text: str) -> Iterator[Finding]:
+        for reading in readings_of(text):
+            seen = reading.text
+            for value in self._candidates(seen):
+                end = 0
+                while (start := seen.find(value, end)) >= 0:
+                    end = start + len(value)
+                    is_in_a_word = seen[start - 1 : start].isalnum() or seen[end : end + 1].isalnum()
+                    if len(value) >= _DISTINCTIVE or not is_in_a_word:
+                        yield Finding(self._kinds[value], *reading.original_span(start, end))
+
+    def _candidates(self, text: str) -> list[str]:
+        if len(self._kinds) < _MANY:
+            return list(self._kinds)
+        pieces = {text[at : at + _DISTINCTIVE] for at in range(len(text))}
+        return [value for value in self._kinds if len(value) < _DISTINCTIVE or value[-_DISTINCTIVE:] in pieces]
