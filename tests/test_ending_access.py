@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from importlib import import_module
 from unittest import mock
 
 import pytest
@@ -147,6 +148,13 @@ def test_an_admins_links_do_not_come_back_with_the_role(maya, ada, held):
     assert held.at_first - held() == {"invitation", "PartnerLink"}
 
 
+def test_a_browser_that_a_new_password_signs_out_is_no_longer_notified(ada, held):
+    done = ada.pages.submit("/accounts/password/change/", oldpassword=PASSWORD, **NEW)
+
+    assert done.url.path == "/settings/" and "sessions in other browsers, browser notifications." in done.text
+    assert held.at_first - held() == {"session", "PushSubscription"}
+
+
 def test_resetting_two_factor_signs_the_lost_phone_out(site, maya, ada, held):
     enrol(ada.pages)
 
@@ -257,3 +265,14 @@ def test_scim_does_not_bring_back_as_a_new_user_someone_whom_an_admin_shut_out(m
     assert not again["active"] and not scim.replace(again, active=True).json()["active"]
     in_admin(maya, "reactivate", row_of(noor))
     assert scim.user(noor.email)["active"]
+
+
+def test_an_upgrade_reads_from_the_record_whom_an_admin_shut_out(maya, noor, ada):
+    scim, tom = Provider(maya), maya.colleague("Tom Berg")
+    scim.replace(scim.user(ada.email), active=False)
+    in_admin(maya, "deactivate", row_of(noor)), in_admin(maya, "off_board", row_of(tom))
+    Person.objects.update(deactivated_by_admin=False)
+
+    import_module("accounts.migrations.0014_ended_access").fill(apps, None)
+
+    assert set(Person.objects.filter(deactivated_by_admin=True)) == {row_of(noor), row_of(tom)}

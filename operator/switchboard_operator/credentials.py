@@ -44,6 +44,7 @@ if TYPE_CHECKING:
 class Ending(enum.Flag):
     DEMOTION = enum.auto()
     DEACTIVATION = enum.auto()
+    PASSWORD_CHANGE = enum.auto()
     TWO_FACTOR_RESET = enum.auto()  # their phone is lost, with whatever was signed in on it
     PASSWORD_RESET = enum.auto()  # someone else may have had the account
     LEAVING = enum.auto()  # off-boarded, or their organisation is deleted
@@ -106,17 +107,13 @@ def _deleting(model: type[models.Model], holder: str) -> Callable[[Person, Actor
 
 
 _EVERYTHING = Ending.PASSWORD_RESET | Ending.LEAVING
+_SIGNING_OUT = _EVERYTHING | Ending.PASSWORD_CHANGE | Ending.TWO_FACTOR_RESET
 # An admin has seen the links that they made, and could come back in through one.
 _NO_LONGER_ADMIN = _EVERYTHING | Ending.DEACTIVATION | Ending.DEMOTION
 
 # In the order of their locks: the guests' calls and all Agents, and then the event log.
 CREDENTIALS = [
-    Credential(
-        _("sessions in other browsers"),
-        [Session],
-        _EVERYTHING | Ending.DEACTIVATION | Ending.TWO_FACTOR_RESET,
-        _end_sessions,
-    ),
+    Credential(_("sessions in other browsers"), [Session], _SIGNING_OUT | Ending.DEACTIVATION, _end_sessions),
     Credential(_("the invite link"), [Person], _EVERYTHING, _end_invite_link),
     Credential(
         _("invitations"),
@@ -133,10 +130,7 @@ CREDENTIALS = [
     # A leaver's stays, so that the provider cannot bring them back under another email.
     Credential(_("the link to single sign-on"), [Identity], Ending.PASSWORD_RESET, _deleting(Identity, "person")),
     Credential(
-        _("browser notifications"),
-        [PushSubscription],
-        _EVERYTHING | Ending.TWO_FACTOR_RESET,
-        lambda person, by: unsubscribe_all(person=person),
+        _("browser notifications"), [PushSubscription], _SIGNING_OUT, lambda person, by: unsubscribe_all(person=person)
     ),
     Credential(_("the Slack link"), [SlackLink, SlackLinkRequest], _EVERYTHING, lambda person, by: end_link(person)),
     Credential(_("guests' tokens"), [Guest], _EVERYTHING, _end_guests),

@@ -59,8 +59,8 @@ class AskForReset(OwnWords, account.ResetPasswordForm):  # type: ignore[misc]
 
 def _set_password(form: Any, event: str, *, is_reset: bool) -> None:
     password = form.cleaned_data["password1"]
-    if ended := set_password(person=form.user, password=password, event=event, by=form.user, is_reset=is_reset):
-        messages.warning(context.request, _("These no longer work: %(kinds)s.") % {"kinds": ", ".join(ended)})
+    ended = set_password(person=form.user, password=password, event=event, by=form.user, is_reset=is_reset)
+    messages.info(context.request, _("These no longer work: %(kinds)s.") % {"kinds": ", ".join(ended)})
 
 
 class NewPassword(OwnWords):

@@ -35,7 +35,7 @@ class Command(BaseCommand):
             is_reset=not is_first,
         )
         self.stdout.write(f"{email} has a new password.")
-        if ended:
+        if not is_first:
             self.stdout.write(f"That ended: {', '.join(ended)}.")
         if options["two_factor_off"] and reset_two_factor_on_server(person=person):
             self.stdout.write("Two-factor is off.")

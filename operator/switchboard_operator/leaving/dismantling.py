@@ -28,6 +28,7 @@ from core.refusals import Refusal
 from core.saving import save_fields
 from outbox.models import Destination, Message
 from projects.models import Project
+from switchboard_operator.credentials import Ending, end_credentials
 from switchboard_operator.erasing.ageing import erasing_before
 from switchboard_operator.leaving.people import delete_sessions, keep_name_under_holds, make_pseudonymous
 from switchboard_operator.leaving.pseudonyms import name_for_deleted
@@ -37,6 +38,7 @@ from switchboard_operator.leaving.traces import as_a_contact, in_stretches
 from switchboard_operator.models import Caution, Prompt
 from switchboard_operator.partners.ending import end_for
 from switchboard_operator.retiring import retire_agent
+from switchboard_operator.sign_in.requirements import lock_organisation
 
 Batches = Iterator[object]
 
@@ -77,7 +79,7 @@ def is_waiting(deletion: Deletion) -> bool:
     return deletion.stage == _LAST and _goodbyes(deletion).exists()
 
 
-def _retire_agents(deletion: Deletion) -> Batches:
+def _end_access(deletion: Deletion) -> Batches:
     for partnership in live_partnerships().filter(organisation=deletion.organisation).order_by("id"):
         end_for(partnership, deletion.by)
         yield True
@@ -86,6 +88,13 @@ def _retire_agents(deletion: Deletion) -> Batches:
     for first in (agents.filter(on_calls), agents):
         while agent := first.order_by("id").first():
             retire_agent(agent=agent, by=deletion.by)
+            yield True
+    members = deletion.organisation.people.filter(is_erased=False)
+    for ids in _ids(members):
+        for person in members.filter(id__in=ids):
+            with transaction.atomic():
+                lock_organisation(person.organisation_id)
+                end_credentials(person=person, ending=Ending.LEAVING, by=deletion.by)
             yield True
 
 
@@ -202,7 +211,7 @@ def _remove_outsiders(deletion: Deletion) -> Batches:
 
 # Their names are stored in `Deletion.stage`.
 STAGES: dict[str, Callable[[Deletion], Batches]] = {
-    "agents": _retire_agents,
+    "agents": _end_access,
     "other logs": _leave_other_logs,
     "people": _erase_people,
     "record": _remove_record,

@@ -13,11 +13,12 @@ from switchboard_operator.sign_in.requirements import check_may_lose_two_factor,
 
 
 def set_password(*, person: Person, password: str, event: str, by: Actor, is_reset: bool) -> list[str]:
-    """Sessions and OAuth grants hang on the password, so they end even if it is no reset."""
+    """OAuth grants hang on the password, so they end even if it is no reset."""
     person.set_password(password)  # slow, so before any lock
     with transaction.atomic():
         lock_organisation(person.organisation_id)
-        ended = end_credentials(person=person, ending=Ending.PASSWORD_RESET, by=by) if is_reset else []
+        ending = Ending.PASSWORD_RESET if is_reset else Ending.PASSWORD_CHANGE
+        ended = end_credentials(person=person, ending=ending, by=by)
         person.save()
         if is_reset:
             record_act(by, "password.credentials_ended", person.email, facts={"member": person.id})
