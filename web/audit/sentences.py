@@ -138,7 +138,7 @@ DECISIONS = {
     ("outgoing", "deny"): _("%(actor)s reviewed a line from %(subject)s, and dropped it."),
     ("budget", "allow"): _("%(actor)s let %(subject)s go past its hourly budget."),
     ("budget", "deny"): _("%(actor)s dropped the lines that took %(subject)s past its hourly budget."),
-    ("question", "allow"): _("%(actor)s said yes to a question from %(subject)s."),
+    ("question", "allow"): _("%(actor)s answered a question from %(subject)s."),
     ("question", "deny"): _("%(actor)s said no to a question from %(subject)s."),
     ("contact", "allow"): _("%(actor)s accepted a contact request from the owner of %(asker)s."),
     ("contact", "deny"): _("%(actor)s declined a contact request from the owner of %(asker)s."),
