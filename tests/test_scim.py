@@ -188,7 +188,7 @@ def test_admins_are_asked_about_a_leavers_token_until_one_keeps_or_replaces_it(m
         noor.pages.submit(f"{SIGN_IN}scim/keep/", seen=ScimToken.objects.get().id)
         assert asked in maya.pages.text("/") and asked not in noor.pages.text("/")
         if name == "Keeps":
-            form_on(maya.pages, SIGN_IN, "/scim/keep/").send()
+            form_on(maya.pages, "/", "/scim/keep/").send()
         else:
             provider = Provider(maya)
         assert asked not in maya.pages.text("/") and provider.send("GET", "Users").status_code == 200

@@ -1,5 +1,6 @@
-"""A restore skips no line, whichever cursor a client holds from the history that was lost."""
+"""A restore or a rollback skips no line, whichever cursor a client holds from the history that was lost."""
 
+import secrets
 import shutil
 import signal
 import subprocess
@@ -13,7 +14,7 @@ from tests.support.doors import texts
 from tests.support.in_process import eventually
 from tests.support.machines import Machine, wakes
 from tests.support.processes import SWITCHBOARD, require
-from tests.support.releases import Installation
+from tests.support.releases import FIRST_RELEASE, Installation, unpack
 from tests.support.services import Postgres
 
 
@@ -54,7 +55,7 @@ class Call:
     """A speaker, and three listeners who each keep their place in a different way."""
 
     def __init__(self, site):
-        maya = site.person("Maya")
+        self.admin = maya = site.person("Maya")
         self.speaker, self.said = maya.agent("speaker"), 0
         self.listeners = self.checks, self.talks, self.forgets = [maya.agent(n) for n in ("checks", "talks", "forgets")]
         self.calls = [self.speaker.calls(listener) for listener in self.listeners]
@@ -79,13 +80,13 @@ class Call:
         return [texts(page["items"]) for page in pages]
 
 
-@pytest.mark.parametrize("made_by", ["this release", "the first release"])
-def test_a_backup_restored_again_and_again_skips_no_line(storage, made_by, first_release, tmp_path, request):
-    is_old = made_by == "the first release"
-    with Installation(tmp_path, program=first_release if is_old else SWITCHBOARD, **storage) as site:
+@pytest.mark.parametrize("made_by", ["this release", "11eefcb", FIRST_RELEASE])
+def test_a_backup_restored_again_and_again_skips_no_line_and_tells_the_admin(storage, made_by, tmp_path, request):
+    is_old = made_by != "this release"
+    with Installation(tmp_path, program=unpack(made_by, tmp_path) if is_old else SWITCHBOARD, **storage) as site:
         call = Call(site)
         machine = Machine(tmp_path / "home", call.checks)
-        if is_old:
+        if made_by == FIRST_RELEASE:
             machine.use_released_scripts()
         monitor = machine.background(machine.monitor("run"))
         request.addfinalizer(monitor.kill)
@@ -106,15 +107,18 @@ def test_a_backup_restored_again_and_again_skips_no_line(storage, made_by, first
 
             eventually(lambda woken=woken: len(wakes(monitor)) > woken, 30)
             assert call.read() == [lines] * 3
+            assert call.admin.get("organisation/")["retention_paused"] is True
+            call.admin.api("PATCH", "organisation/", retention_paused=False)
 
+        assert "This server was restored to" in call.admin.pages.text("/")
         assert call.checks.refused("check", since=call.cursors[0] + 1)["code"] == "bad_cursor"
         assert "intact" in site.command("verify_record")
 
 
-def test_restarts_backups_and_upkeep_leave_no_gap(storage, tmp_path):
+def test_prompt_restarts_backups_and_upkeep_leave_no_gap(storage, tmp_path):
     with Installation(tmp_path, **storage) as site:
         call = Call(site)
-        for how in (signal.SIGTERM, signal.SIGKILL):
+        for how in (signal.SIGTERM, signal.SIGKILL if site.database_url else signal.SIGINT):
             call.say(1)
             back_up(site, tmp_path / how.name)
             site.stop(how)
@@ -127,6 +131,53 @@ def test_restarts_backups_and_upkeep_leave_no_gap(storage, tmp_path):
         numbers = [item["seq"] for item in call.checks.items(since=0)]
         assert len(numbers) >= 3 and numbers == list(range(2, 2 + len(numbers)))
         assert call.checks.refused("check", since=numbers[-1] + 1)["code"] == "bad_cursor"
+        assert call.admin.get("organisation/")["retention_paused"] is False
+
+
+def test_sqlite_files_put_back_in_place_skip_no_line(tmp_path):
+    with Installation(tmp_path) as site:
+        call = Call(site)
+        for how in (signal.SIGKILL, signal.SIGTERM):
+            site.stop(how)
+            snapshot = shutil.copytree(site.data, tmp_path / how.name)
+            site.up()
+            assert [call.say(5)] * 3 == call.read()
+
+            site.stop()
+            for log in site.data.glob("switchboard.sqlite3-*"):
+                log.unlink()
+            shutil.copytree(snapshot, site.data, dirs_exist_ok=True)
+            site.up()
+            assert [call.say(6)] * 3 == call.read()
+
+
+def test_postgres_going_back_under_a_running_server_skips_no_line(tmp_path):
+    with tempfile.TemporaryDirectory(prefix="switchboard-rollback-") as folder:
+        cluster, data = Postgres(folder, "-c", "fsync=off").up(), Path(folder, "data")
+        try:
+            storage = {"DATABASE_URL": cluster.migrated_database(), "SWITCHBOARD_SECRET_KEY": secrets.token_urlsafe(48)}
+            with Installation(tmp_path, **storage) as site:
+                call = Call(site)
+                for is_replica in (False, True):
+                    base = Path(folder, "base")
+                    postgres_tool("pg_basebackup", "-d", cluster.url, "-D", base, "-c", "fast", "-N", **cluster.options)
+                    assert [call.say(5)] * 3 == call.read()
+
+                    cluster.stop(signal.SIGQUIT)
+                    shutil.rmtree(data)
+                    base.rename(data)
+                    if is_replica:
+                        (data / "standby.signal").touch()
+                    cluster.up()
+                    if is_replica:
+                        with psycopg.connect(cluster.url, autocommit=True) as database:
+                            database.execute("SELECT pg_promote()")
+                    eventually(lambda: call.speaker.call("check").get("cursor"), 60)
+
+                    assert [call.say(6)] * 3 == call.read()
+                assert call.admin.get("organisation/")["retention_paused"] is True
+        finally:
+            cluster.stop(signal.SIGQUIT)
 
 
 def test_point_in_time_recovery_skips_no_line_for_a_role_without_privileges(tmp_path):

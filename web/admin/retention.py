@@ -110,11 +110,12 @@ class RetentionAdmin(Scoped):
         by = admin_of(request)
         waiting = requests_to(by).filter(state=RequestState.OPEN).order_by("id")
         paused_days = by.organisation.retention_paused and by.organisation.retention_in_force
+        overdue = count_older_than(by.organisation, paused_days) if paused_days else {}
         context = {
             **site.each_context(request),
             "title": self.title,
             "form": form,
-            "overdue": count_older_than(by.organisation, paused_days) if paused_days else None,
+            "overdue": overdue if any(overdue.values()) else None,
             "page": Paginator(waiting, _LISTED).get_page(request.GET.get("page")),
             "sent": requests_from(by).order_by("-id")[:_LISTED],
             **asking,

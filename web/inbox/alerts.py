@@ -20,7 +20,12 @@ from switchboard_operator.prompting.prompts import live_prompts
 from switchboard_operator.provisioning.tokens import scim_token_of
 from web.pages.base import action
 
-_RETENTION_PAGE = "admin:calls_erasurerequest_changelist"
+
+@dataclass(frozen=True)
+class Button:
+    label: str
+    url: str
+    posts: dict[str, str] | None = None  # the fields of its form, or None for a link
 
 
 @dataclass(frozen=True)
@@ -28,9 +33,7 @@ class Alert:
     id: str
     title: str
     text: str
-    label: str  # of its button
-    url: str
-    is_action: bool = False  # the button posts to `url`; otherwise it is a link
+    buttons: Sequence[Button]
     steps: Sequence[str] = ()
 
 
@@ -53,9 +56,7 @@ def _restore(admin: Person) -> Iterator[Alert]:
             "restore",
             _("This server was restored to %(time)s") % {"time": _in_full(admin.restored_to)},
             _("Anything done after that time is undone. Do these again, and ask your members to do their part:"),
-            _("I have done these"),
-            reverse("dismiss_restore"),
-            is_action=True,
+            [Button(_("I have done these"), reverse("dismiss_restore"), posts={})],
             steps=[
                 _("Revoke tokens and Apps, and change passwords and secrets. The old ones work again."),
                 _("Deactivate or off-board those who left, and change roles."),
@@ -72,20 +73,24 @@ def dismiss_restore(request: HttpRequest, person: Person) -> HttpResponse:
     return redirect("inbox")
 
 
+def _review_retention() -> Button:
+    return Button(_("Review retention"), reverse("admin:calls_erasurerequest_changelist"))
+
+
 def _paused_retention(admin: Person) -> Iterator[Alert]:
     if admin.organisation.retention_paused:
         yield Alert(
             "paused-retention",
             _("Retention is paused"),
             _("A restore may have undone a legal hold, so nothing is deleted by itself until an admin resumes it."),
-            _("Review retention"),
-            reverse(_RETENTION_PAGE),
+            [_review_retention()],
         )
 
 
 def _pending_retention(admin: Person) -> Iterator[Alert]:
-    starts_at, days = admin.organisation.retention_starts_at, admin.organisation.retention_days
-    if starts_at and days and admin.organisation.is_retention_pending:
+    organisation = admin.organisation
+    starts_at, days = organisation.retention_starts_at, organisation.retention_days
+    if starts_at and days and organisation.is_retention_pending and not organisation.retention_paused:
         text = ngettext(
             "Content older than %(days)d day will then be erased for good. Until then, an admin can cancel this.",
             "Content older than %(days)d days will then be erased for good. Until then, an admin can cancel this.",
@@ -95,17 +100,19 @@ def _pending_retention(admin: Person) -> Iterator[Alert]:
             "pending-retention",
             _("Retention starts erasing on %(time)s") % {"time": _in_full(starts_at)},
             text % {"days": days},
-            _("Review retention"),
-            reverse(_RETENTION_PAGE),
+            [_review_retention()],
         )
 
 
 def _scim_token(admin: Person) -> Iterator[Alert]:
     if (token := scim_token_of(admin.organisation_id)) and token.needs_review:
+        text = _("%(name)s made it, is no longer an active admin, and may have a copy. It still works.")
         yield Alert(
             "scim-token",
             _("Keep or replace the SCIM token"),
-            _("Whoever made it is no longer an active admin, and may have a copy. It still adds and removes members."),
-            _("Review the token"),
-            reverse("admin:accounts_domain_changelist") + "#scim",
+            text % {"name": token.made_by or "?"},
+            [
+                Button(_("Replace the token"), reverse("admin:accounts_domain_changelist") + "#scim"),
+                Button(_("Keep it anyway"), reverse("admin:keep_scim_token"), posts={"seen": str(token.id)}),
+            ],
         )
