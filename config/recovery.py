@@ -3,6 +3,7 @@
 from django.db.models import Q
 
 from calls.files.attaching import delete_unsent
+from calls.files.interrupted import undo_interrupted_uploads
 from config.backup_folder import delete_unfinished_backup
 from config.key_rotation import finish_key_rotation
 from core.checkpoints import scrub_log
@@ -18,6 +19,7 @@ def _withdraw_all_barred_rings() -> None:
 _STEPS = (
     finish_key_rotation,
     delete_unfinished_backup,
+    undo_interrupted_uploads,
     delete_unsent,  # among them the files of erased lines
     end_calls_left_open,
     _withdraw_all_barred_rings,

@@ -25,7 +25,8 @@ from calls.files.pictures import picture_type_of
 from calls.models import File, FileState
 from core import limits
 from core.inspection import Patterns, check_label
-from core.refusals import Refusal, invalid
+from core.locks import Lock, try_lock
+from core.refusals import Refusal, invalid, unavailable
 from core.sizes import Json
 
 _MEDIA_TYPE = re.compile(r"[a-z0-9][\w.+-]*/[a-z0-9][\w.+-]*", re.ASCII)
@@ -130,8 +131,15 @@ def contents_of_copy(stream: IO[bytes], original: File) -> Contents:
 
 def store(*, file: File, stream: IO[bytes], contents: Contents) -> File:
     """The same bytes again are no error. The row says `stored` only once they all are, so no half file is served."""
-    if not _claim(file, contents):
-        return file
+    with try_lock(Lock.UPLOAD, file.public_id) as is_free:
+        if is_free:  # so whoever began to store it has died
+            File.objects.filter(id=file.id, state=FileState.STORING).update(state=FileState.AWAITED)
+        if _claim(file, contents, is_free=is_free):
+            _save(file, stream)
+    return file
+
+
+def _save(file: File, stream: IO[bytes]) -> None:
     this = File.objects.filter(id=file.id, state=FileState.STORING)
     try:
         stream.seek(0)
@@ -145,15 +153,16 @@ def store(*, file: File, stream: IO[bytes], contents: Contents) -> File:
         raise
     this.update(state=FileState.STORED)
     file.refresh_from_db()
-    return file
 
 
 @transaction.atomic
-def _claim(file: File, contents: Contents) -> bool:
+def _claim(file: File, contents: Contents, *, is_free: bool) -> bool:
     Organisation.objects.select_for_update(no_key=True).get(id=file.organisation_id)  # for its quota
     file.refresh_from_db()
     if file.state == FileState.STORED and file.sha256 == contents.sha256:
         return False
+    if file.state == FileState.AWAITED and not is_free:  # the clean-up is deleting what an earlier attempt left
+        raise unavailable()
     if file.state != FileState.AWAITED:
         raise Refusal("conflict", _("This URL has taken its one upload. For other bytes, ask for a new one."))
     check_quota(file.organisation_id, contents.size)

@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from agents.models import FinishedAttempt
 from calls.files.attaching import delete_unsent
+from calls.files.interrupted import undo_interrupted_uploads
 from outbox.queue import delete_old_attempts
 from switchboard_operator.emails.quotas import delete_old_counts
 from switchboard_operator.emails.verifying import delete_expired_links
@@ -19,6 +20,7 @@ _UNUSED_CLIENT_LIFE = timedelta(days=365)
 def delete_expired() -> None:
     """Only rows that can no longer open anything. Nothing on the record is deleted here."""
     now = timezone.now()
+    undo_interrupted_uploads()
     delete_unsent()
     delete_old_attempts()
     delete_old_posts()
