@@ -1,9 +1,11 @@
+from typing import Any
+
 import django.db.models.deletion
 from django.conf import settings
 from django.db import migrations, models
 
 
-def mark_old_searches(apps, schema_editor):
+def mark_old_searches(apps: Any, schema_editor: Any) -> None:
     OldSearches = apps.get_model("accounts", "OldSearches")
     reads = apps.get_model("accounts", "Event").objects.filter(kind__startswith="audit.")
     filtered = reads.exclude(details__filters={}).values("organisation_id").distinct()

@@ -1,8 +1,10 @@
+from typing import Any
+
 import django.db.models.deletion
 from django.db import migrations, models
 
 
-def count_tombstones(apps, schema_editor):
+def count_tombstones(apps: Any, schema_editor: Any) -> None:
     TombstoneCount = apps.get_model("calls", "TombstoneCount")
     counts = (
         apps.get_model("calls", "Tombstone").objects.values("organisation_id").annotate(unnumbered=models.Count("id"))

@@ -136,7 +136,7 @@ def _missing_tombstones(organisation: Organisation) -> Iterator[str]:
     if last < count.numbered:
         yield missing(last + 1, count.numbered)
     if unnumbered < count.unnumbered:
-        text = _("an earlier release left {count} tombstones, and only {found} are there")
+        text = _("it has {found} of the {count} tombstones that an earlier release left")
         yield text.format(count=count.unnumbered, found=unnumbered)
     # The count is read again, since real tombstones may have been added by now.
     if not (is_true_count(count) and is_in_order and last <= read_count().numbered):
