@@ -14,7 +14,7 @@ from accounts.models import Person
 from core.refusals import Refusal
 from switchboard_operator.emails.verifying import verify_by_reset
 from switchboard_operator.sign_in.requirements import check_may_lose_two_factor
-from switchboard_operator.sign_in.resets import set_password
+from switchboard_operator.sign_in.resets import PasswordEvent, set_password
 
 _LABELS = {
     "login": _("Email"),
@@ -57,7 +57,7 @@ class AskForReset(OwnWords, account.ResetPasswordForm):  # type: ignore[misc]
         return email
 
 
-def _set_password(form: Any, event: str, *, is_reset: bool) -> None:
+def _set_password(form: Any, event: PasswordEvent, *, is_reset: bool) -> None:
     password = form.cleaned_data["password1"]
     ended = set_password(person=form.user, password=password, event=event, by=form.user, is_reset=is_reset)
     messages.info(context.request, _("These no longer work: %(kinds)s.") % {"kinds": ", ".join(ended)})

@@ -1,5 +1,7 @@
 """New passwords and lost second factors. Each public function names the kinds of credential that it ended."""
 
+from typing import Literal
+
 from allauth.mfa.utils import is_mfa_enabled
 from django.db import transaction
 from django.utils.translation import gettext as _
@@ -11,8 +13,10 @@ from core.refusals import Refusal
 from switchboard_operator.credentials import Ending, end_credentials
 from switchboard_operator.sign_in.requirements import check_may_lose_two_factor, lock_organisation
 
+PasswordEvent = Literal["password.changed", "password.reset", "password.set_on_server"]
 
-def set_password(*, person: Person, password: str, event: str, by: Actor, is_reset: bool) -> list[str]:
+
+def set_password(*, person: Person, password: str, event: PasswordEvent, by: Actor, is_reset: bool) -> list[str]:
     """OAuth grants hang on the password, so they end even if it is no reset."""
     person.set_password(password)  # slow, so before any lock
     with transaction.atomic():
