@@ -11,6 +11,7 @@ from benchmarks.bench import Bench
 from benchmarks.faults import faults
 from benchmarks.files import files
 from benchmarks.isolation import isolation
+from benchmarks.lists import lists
 from benchmarks.monitors import monitors
 from benchmarks.outbox import outbox
 from benchmarks.partners import partner_faults, partners
@@ -24,7 +25,7 @@ MEASURES = {name: getattr(measures, name) for name in NAMES}
 MEASURES |= {
     measure.__name__: measure for measure in (monitors, search, isolation, files, outbox, retention, scim, faults)
 }
-MEASURES |= {measure.__name__: measure for measure in (partners, partner_faults)}
+MEASURES |= {measure.__name__: measure for measure in (lists, partners, partner_faults)}
 
 
 @contextlib.contextmanager

@@ -54,6 +54,22 @@ def status_for(party: Party) -> str:
     return str(party.call.status)
 
 
+def having_status(status: str) -> Q:
+    """`status_for`, as a filter on parties."""
+    is_rung = Exists(live_rings().filter(call_id=OuterRef("call_id")))
+    ringing = Q(is_rung, left_at=None, call__status=Status.RINGING)
+    connected = Q(left_at=None, call__status=Status.CONNECTED)
+    return ringing if status == Status.RINGING else connected if status == Status.CONNECTED else ~(ringing | connected)
+
+
+def calls_with_status(owner: Person, status: str) -> QuerySet[Call]:
+    """A call has ended for an owner once it has for all of their Agents."""
+    own = Party.objects.filter(agent__owner=owner, is_latest=True)
+    if status == Status.ENDED:
+        return calls_of(owner).exclude(id__in=own.exclude(having_status(status)).values("call_id"))
+    return Call.objects.filter(id__in=own.filter(having_status(status)).values("call_id"))
+
+
 def overlap(one: Party, other: Party) -> bool:
     return all(not left.left_at or joined.joined_at <= left.left_at for left, joined in [(one, other), (other, one)])
 

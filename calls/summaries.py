@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet, Subquery, prefetch_related_objects
+from django.db.models import OuterRef, Prefetch, Q, QuerySet, Subquery, prefetch_related_objects
 
 from agents.directory import Directory
 from agents.models import Agent
@@ -13,7 +13,7 @@ from calls.access import (
     access_party,
     agents_met,
     directory_of,
-    live_rings,
+    having_status,
     live_rings_of,
     overlap,
     prefetch_live_rings,
@@ -122,14 +122,6 @@ def _with(agent: Agent, name: str) -> Q:
     return Q(call_id__in=shared) | Q(call_id__in=rung.values("call_id"))
 
 
-def _having_status(status: str) -> Q:
-    """`status_for`, as a filter on parties."""
-    is_rung = Exists(live_rings().filter(call_id=OuterRef("call_id")))
-    ringing = Q(is_rung, left_at=None, call__status=Status.RINGING)
-    connected = Q(left_at=None, call__status=Status.CONNECTED)
-    return ringing if status == Status.RINGING else connected if status == Status.CONNECTED else ~(ringing | connected)
-
-
 def find_calls(
     *, agent: Agent, with_: str | None, query: str | None, status: str | None, after: str | None, most: int
 ) -> list[Json]:
@@ -140,7 +132,7 @@ def find_calls(
     if with_:
         parties = parties.filter(_with(agent, with_))
     if status:
-        parties = parties.filter(_having_status(status))
+        parties = parties.filter(having_status(status))
     directory = directory_of(agent)
     if not (words := Words(query or "")):
         return [_summarise(party, directory) for party in _for_summaries(parties)[:most]]

@@ -18,6 +18,7 @@ PAGE_BYTES = 10_000  # AI apps cut longer results, or move them to a file
 CATCH_UP_BYTES = 8_000
 BODY_BYTES = 2 * 1024 * 1024
 JSON_DEPTH = 32
+JSON_VALUES = 5_000  # in one request, since validating costs far more than parsing
 
 TOOL_CALLS_A_MINUTE = 1_200
 RINGS_AN_HOUR = 60
@@ -43,7 +44,6 @@ SEARCH_CPU_SECONDS = 2
 GUESTS_PER_AGENT = 20
 GUEST_REQUESTS_A_MINUTE = 600
 GUEST_LARGE_REQUESTS_A_MINUTE = 30
-GUEST_JSON_VALUES = 5_000  # in one request
 GUEST_WAITS = 16  # streams and blocking sends at once, in each process
 GUEST_STREAM_SECONDS = 300
 GUEST_MESSAGES_WHILE_RINGING = 10

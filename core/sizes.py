@@ -1,8 +1,12 @@
-"""Keeps replies within their size limit."""
+"""Keeps requests and replies within their size limits."""
 
 import json
 from collections.abc import Iterable
 from typing import Any, TypeAlias, TypeVar
+
+from core import limits
+from core.refusals import invalid
+from core.text import quotable
 
 Json: TypeAlias = dict[str, Any]
 T = TypeVar("T")
@@ -15,6 +19,25 @@ def size_of(value: object) -> int:
 
 def bytes_of(value: object) -> int:
     return len(json.dumps(value, ensure_ascii=False).encode())
+
+
+def levels_of(value: object, most: int = limits.JSON_VALUES) -> int | None:
+    """How deep parsed JSON nests, or None if it holds more than `most` values. It looks at no more than that."""
+    level, depth = [value], 0
+    while holders := [each for each in level if isinstance(each, dict | list)]:
+        if (most := most - sum(map(len, holders))) < 0:
+            return None
+        level = [inner for each in holders for inner in (each.values() if isinstance(each, dict) else each)]
+        depth += 1
+    return depth
+
+
+def check_values(name: str, value: object, most: int = limits.JSON_VALUES) -> None:
+    """Call it before anything goes through the values one by one. It names the field at fault, if one is."""
+    if levels_of(value, most) is None:
+        fields = value.items() if isinstance(value, dict) and len(value) <= most else ()
+        name = next((key for key, each in fields if levels_of(each, most) is None), name)
+        raise invalid(quotable(name), f"holds too many values: a request may have {most:,} in all. Send fewer.")
 
 
 def fitting(values: Iterable[T], room: int, *, at_least: int = 1) -> list[T]:

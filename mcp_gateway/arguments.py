@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from agents.names import unwrap
 from core import limits
 from core.refusals import invalid
-from core.sizes import Json
+from core.sizes import Json, check_values, levels_of
 from core.text import check_storable, check_text, quotable
 
 _MOST_UNKNOWN = 50
@@ -141,10 +141,13 @@ class Labels(Argument):
 
     def is_blank(self, value: object) -> bool:
         values = decoded(value)
+        if levels_of(values) is None:
+            return False
         return all(map(super().is_blank, values if isinstance(values, list) else [values]))
 
     def read(self, name: str, value: object) -> Any:
         values = decoded(value)
+        check_values(name, values)
         if self.takes_one and isinstance(values, str):
             values = [values]
         if not isinstance(values, list):
@@ -207,6 +210,7 @@ class Object(Argument):
 
     def read(self, name: str, value: object) -> Any:
         given = decoded(value)
+        check_values(name or "arguments", given)
         if not isinstance(given, dict):
             raise invalid(name or "arguments", f"must be an object with {', '.join(self.fields)}.")
         path, values = f"{name}." if name else "", {}

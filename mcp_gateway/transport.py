@@ -20,6 +20,7 @@ from core.database import in_database
 from core.hub import hub
 from core.origins import origin_for
 from core.refusals import unavailable
+from core.sizes import levels_of
 from mcp_gateway.callers import Caller, NoApp
 from mcp_gateway.dispatch import ToolCall, cancellation_topic
 from mcp_gateway.plugin.sealing import unsealed
@@ -110,16 +111,16 @@ def _parse(body: bytes) -> dict[str, Any]:
         raise _rpc_error(None, PARSE_ERROR, "The body is not JSON in UTF-8. Send one JSON-RPC message.") from None
     except RecursionError:
         raise _too_deep(None) from None
-    level = [message]
-    for _ in range(limits.JSON_DEPTH):
-        children = (child for each in level if isinstance(each, dict | list) for child in _children(each))
-        if not (level := [child for child in children if isinstance(child, dict | list)]):
-            return _object(message)
-    raise _too_deep(_object(message).get("id"))
-
-
-def _children(value: dict[str, Any] | list[Any]) -> Any:
-    return value.values() if isinstance(value, dict) else value
+    request, depth = _object(message), levels_of(message)
+    if depth is None and request.get("method") == "tools/call" and (params := _object(request.get("params"))):
+        # A tool refuses its own arguments, in words for the model.
+        depth = levels_of(request | {"params": params | {"arguments": None}})
+    if depth is None:
+        problem = f"A request may hold {limits.JSON_VALUES:,} JSON values at most. Send fewer."
+        raise _rpc_error(request.get("id"), INVALID_REQUEST, problem)
+    if depth > limits.JSON_DEPTH:
+        raise _too_deep(request.get("id"))
+    return request
 
 
 def _too_deep(request_id: object) -> asgi.HttpError:

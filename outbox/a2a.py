@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
-from core.sizes import Json
+from core.sizes import Json, levels_of
 from core.tokens import digest, new_id
 from outbox import http
 from outbox.failures import Cause, Failure, Reply, failure_for
 
 REPLY_BYTES = 8 * 2**20
+_REPLY_VALUES = 50_000
 LONGEST_ID = 1_000
 _CANCEL_SECONDS = 5
 _UNKNOWN_CONTEXT = ("JSON-RPC -32602", "JSON-RPC -32001")  # invalid parameters; no such task
@@ -91,8 +92,13 @@ def _call(endpoint: Endpoint, method: str, params: Json, seconds: float | None =
     headers = headers_for(endpoint.token) | {"Content-Type": "application/json"}
     reply = http.request("POST", endpoint.url, headers=headers, body=body, seconds=seconds, most_bytes=REPLY_BYTES)
     _check_whole(reply)
+    # Parsing 8 MiB of `{},` would take 200 MB. This count includes those in text, so it leaves room to spare.
+    if sum(map(reply.body.count, b"{[,")) > 10 * _REPLY_VALUES:
+        raise Failure(Cause.TOO_LARGE, permanent=True)
     with _reading():
         envelope = json.loads(reply.body)
+        if levels_of(envelope, _REPLY_VALUES) is None:
+            raise Failure(Cause.TOO_LARGE, permanent=True)
         if error := envelope.get("error"):
             raise Failure(Cause.REFUSED, f"JSON-RPC {int(error['code'])}"[:20], permanent=True)
         return envelope["result"]

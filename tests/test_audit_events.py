@@ -57,7 +57,7 @@ def test_events_are_read_filtered_and_exported(caller, peer, callee, maya, noor,
     assert sentences(auditor, "subject=borealis") == sentences(auditor, f"subject={callee.address}") == decisions
     assert sentences(auditor, "q=omar+answered") == decisions[1:]
     assert sentences(auditor, "after=2031-02-01&person=LINDQVIST") == february
-    assert sentences(auditor, "after=2031-02-01&topic=changes&limit=5") == february
+    assert sentences(auditor, "after=2031-02-01&topic=changes") == february
     assert sentences(auditor, "person=noemie&topic=people") == ["=Noémie <b> joined, with the role Member."]
     assert sentences(auditor, "after=2031-02-01&person=Planner") == february[:1]
     assert sentences(auditor, "person=omar") == []

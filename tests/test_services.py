@@ -178,6 +178,14 @@ def test_a_service_may_name_its_own_context(clock, booker, caller):
     assert kinds(caller.items()) == ["line", "service.failed"]
 
 
+def test_a_reply_with_too_many_values_is_too_large(clock, booker, caller):
+    for count in (60_000, 600_000):
+        booker.replies.append(reply({"data": [0] * count}))
+        caller.say(f"Send {count}")
+        work(clock)
+        assert [each["data"]["reason"] for each in caller.items()] == ["too_large"]
+
+
 def test_every_failure_is_a_notice_in_our_own_words(clock, booker, maya, caller, monkeypatch):
     monkeypatch.setattr(a2a, "REPLY_BYTES", 2_000)
     script = [

@@ -1,7 +1,6 @@
 """One request's way through the SDK's JSON-RPC dispatcher, with keep-alives, and none of its exceptions' words."""
 
 import json
-from typing import Any
 
 from a2a.server.routes import create_jsonrpc_routes
 from starlette.requests import Request
@@ -12,7 +11,7 @@ from a2a_gateway.guests.door import as_refusal
 from a2a_gateway.guests.handler import GuestHandler
 from a2a_gateway.guests.watching import KEEP_ALIVE_SECONDS
 from core import asgi, limits
-from core.sizes import Json
+from core.sizes import Json, levels_of
 from switchboard_operator.guests.models import Guest
 
 _PARSE_ERROR, _INVALID_REQUEST, _INTERNAL_ERROR = -32700, -32600, -32603
@@ -70,19 +69,14 @@ async def serve(guest: Guest, body: bytes, scope: Scope, receive: Receive, send:
 def _too_intricate(body: bytes) -> Json | None:
     """The SDK converts value by value, on the event loop."""
     try:
-        level: list[Any] = [json.loads(body)]
-        if isinstance(level[0], dict):
-            str(level[0].get("id")).encode()  # half a surrogate pair could not be sent back
+        message = json.loads(body)
+        if isinstance(message, dict):
+            str(message.get("id")).encode()  # half a surrogate pair could not be sent back
     except (ValueError, RecursionError):
         return {"code": _PARSE_ERROR, "message": _IN_PLACE_OF_THE_SDKS[_PARSE_ERROR]}
-    room = limits.GUEST_JSON_VALUES
-    for _depth in range(limits.JSON_DEPTH + 1):
-        holders = [each for each in level if isinstance(each, dict | list)]
-        if (room := room - sum(map(len, holders))) < 0:
-            break
-        if not (level := [inner for each in holders for inner in (each.values() if isinstance(each, dict) else each)]):
-            return None
-    most = f"{limits.GUEST_JSON_VALUES:,} JSON values, nested {limits.JSON_DEPTH} deep"
+    if (depth := levels_of(message)) is not None and depth <= limits.JSON_DEPTH:
+        return None
+    most = f"{limits.JSON_VALUES:,} JSON values, nested {limits.JSON_DEPTH} deep"
     return {"code": _INVALID_REQUEST, "message": f"A request may hold {most}. Send larger data as a file."}
 
 

@@ -73,11 +73,13 @@ def authorization_server(request: HttpRequest) -> JsonResponse:
 class Registration(views.ClientRegistrationView):  # type: ignore[misc]
     def _get_client_metadata(self) -> dict[str, Any] | None:
         """Clients ask for grants and scopes that we lack. RFC 7591 lets us register them with ours instead."""
+        if len(self.request.body) > 10_000 or b"\\u0000" in self.request.body:
+            return None
         try:
             given = super()._get_client_metadata()
         except RecursionError:
             return None
-        if given is None or len(self.request.body) > 10_000 or b"\\u0000" in self.request.body:
+        if given is None:
             return None
         redirects = given.get("redirect_uris")
         if not isinstance(redirects, list) or not all(isinstance(uri, str) for uri in redirects):

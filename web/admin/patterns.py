@@ -6,7 +6,7 @@ from django import forms
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from core.inspection.patterns import check_patterns
+from core.inspection.patterns import MOST_PATTERNS, check_patterns
 from core.refusals import Refusal
 from core.sizes import Json
 from web.forms.wording import in_plain_words
@@ -36,6 +36,8 @@ class PatternsField(forms.Field):
     def to_python(self, value: Any) -> list[Json] | None:
         patterns = []
         for number, line in enumerate(self.prepare_value(value).split("\n"), 1):
+            if len(patterns) > MOST_PATTERNS:
+                break  # enough to be refused
             name, colon, regex = line.partition(":")
             if colon:
                 patterns.append({"name": " ".join(name.split()), "regex": regex.strip()})

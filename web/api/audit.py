@@ -2,7 +2,7 @@ from itertools import islice
 from typing import Any
 
 from django.http import HttpResponseBase
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
 from rest_framework.negotiation import BaseContentNegotiation
 from rest_framework.request import Request
@@ -12,7 +12,7 @@ from calls.files.access import file_for_auditor
 from calls.models import Line
 from core.sizes import Json
 from web.api.agents import GuidanceText
-from web.api.base import REFUSAL, Route, Shape, documented, listing, page
+from web.api.base import Route, Shape, documented, exporting, listing, page
 from web.api.calls import Artifact, Match
 from web.api.files import File, FileToFetch, describe_file
 from web.audit.events import EventFilters, event_rows, export_events
@@ -90,9 +90,8 @@ class Events(Route):
     @listing("Audit events", Event, *_EVENT_FILTERS)
     def get(self, request: Request) -> Response:
         admit_auditor(self.person, request)
-        # This route was released without filters, and ignored whatever it was sent.
-        given = {name: value for name, value in request.GET.items() if name in EventFilters.base_fields}
-        events, names = EventFilters(given).checked().events(self.person.organisation), Names(self.person.organisation)
+        events = EventFilters(request.GET).checked().events(self.person.organisation)
+        names = Names(self.person.organisation)
 
         def present(rows: Any) -> list[Any]:
             # Released with microseconds in `at`, where the exports have milliseconds.
@@ -180,11 +179,7 @@ class AnyAccept(BaseContentNegotiation):
 class Export(Route):
     content_negotiation_class = AnyAccept
 
-    @extend_schema(
-        summary="Export audited lines",
-        parameters=_FILTERS,
-        responses={(200, "text/csv"): str, (200, "application/x-ndjson"): str, "4XX": REFUSAL},
-    )
+    @exporting("Export audited lines", *_FILTERS)
     def get(self, request: Request, extension: str) -> HttpResponseBase:
         lines, search = filtered_lines(self.person, request.GET)
         admit_auditor(self.person, request, "audit.exported")
@@ -194,11 +189,7 @@ class Export(Route):
 class EventsExport(Route):
     content_negotiation_class = AnyAccept
 
-    @extend_schema(
-        summary="Export audit events",
-        parameters=_EVENT_FILTERS,
-        responses={(200, "text/csv"): str, (200, "application/x-ndjson"): str, "4XX": REFUSAL},
-    )
+    @exporting("Export audit events", *_EVENT_FILTERS)
     def get(self, request: Request, extension: str) -> HttpResponseBase:
         filters = EventFilters(request.GET).checked()
         admit_auditor(self.person, request, "audit.exported")
@@ -227,10 +218,7 @@ class Titles(Route):
 class TitlesExport(Route):
     content_negotiation_class = AnyAccept
 
-    @extend_schema(
-        summary="Export audited call titles",
-        responses={(200, "text/csv"): str, (200, "application/x-ndjson"): str, "4XX": REFUSAL},
-    )
+    @exporting("Export audited call titles")
     def get(self, request: Request, extension: str) -> HttpResponseBase:
         admit_auditor(self.person, request, "audit.exported")
         return export_titles(self.person, extension)

@@ -15,6 +15,7 @@ from rest_framework.views import APIView
 
 from accounts.models import Person
 from core.refusals import invalid
+from core.sizes import check_values
 from core.text import quotable
 
 M = TypeVar("M", bound=models.Model)
@@ -30,6 +31,11 @@ class Route(APIView):
         assert isinstance(self.request.user, Person)
         return self.request.user
 
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        if handler := getattr(self, (request.method or "").lower(), None):
+            _check_query(request, getattr(handler, "query_names", ()))
+
     def perform_authentication(self, request: Request) -> None:
         # `BrowserLanguageMiddleware` undoes either, once any refusal has been presented.
         if language := getattr(request.user, "language", None):
@@ -39,8 +45,19 @@ class Route(APIView):
             translation.activate(translation.get_language_from_request(request))
 
 
+def _check_query(request: Request, known: Sequence[str]) -> None:
+    """Ignoring a parameter would answer another question than the one that was asked."""
+    for name, values in request.query_params.lists():
+        if name not in known:
+            there_are = f"There are: {', '.join(known)}." if known else "This route takes none."
+            raise invalid(quotable(name), f"is not a parameter here. {there_are}")
+        if len(values) > 1:
+            raise invalid(name, "is given more than once. Give one value.")
+
+
 def read(shape: type[Shape], given: Any, *, partial: bool = False) -> dict[str, Any]:
     """The given fields, checked. A misspelt one is refused rather than ignored."""
+    check_values("body", given)
     serializer = shape(data=given, partial=partial)
     for name in given:
         if name not in serializer.fields:
@@ -89,20 +106,35 @@ REFUSAL = inline_serializer(
 )
 
 
+def _operation(query: Sequence[OpenApiParameter], **schema: Any) -> Callable[[F], F]:
+    """The parameters that the schema lists are the only ones that `Route` lets through."""
+
+    def decorate(handler: F) -> F:
+        handler.query_names = [each.name for each in query]  # type: ignore[attr-defined]
+        return extend_schema(parameters=list(query), **schema)(handler)
+
+    return decorate
+
+
 def documented(
     summary: str, *, takes: type[Shape] | None = None, gives: Any = None, status: int = 200, query: Sequence[Any] = ()
 ) -> Callable[[F], F]:
     """A route's entry in the OpenAPI schema."""
-    return extend_schema(
+    return _operation(
+        query,
         operation_id=summary.lower().replace(" ", "_"),
         summary=summary,
         request=takes,
-        parameters=list(query),
         responses={status if gives else 204: gives, "4XX": REFUSAL},
     )
 
 
-def listing(summary: str, shape: type[Shape], *query: Any) -> Callable[[F], F]:
+def exporting(summary: str, *query: Any) -> Callable[[F], F]:
+    responses = {(200, "text/csv"): str, (200, "application/x-ndjson"): str, "4XX": REFUSAL}
+    return _operation(query, summary=summary, responses=responses)
+
+
+def listing(summary: str, shape: type[Shape], *query: Any, paged: bool = True) -> Callable[[F], F]:
     fields = {"results": shape(many=True), "next": serializers.URLField(allow_null=True)}
-    cursor = OpenApiParameter("cursor", description="Set in a reply's `next`.")
-    return documented(summary, gives=inline_serializer(f"{shape.__name__}Page", fields), query=[cursor, *query])
+    cursor = [OpenApiParameter("cursor", description="Set in a reply's `next`.")] if paged else []
+    return documented(summary, gives=inline_serializer(f"{shape.__name__}Page", fields), query=[*cursor, *query])

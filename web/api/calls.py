@@ -1,5 +1,7 @@
 from typing import Any
 
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -7,10 +9,11 @@ from rest_framework.response import Response
 
 from agents.identity import access_agent
 from calls import models
-from calls.access import access_artifact, calls_of
+from calls.access import access_artifact, calls_of, calls_with_status
 from calls.search.searchers import Found, search_as_owner
 from calls.shapes import describe_artifact, source_of
 from core import limits
+from core.refusals import invalid
 from core.searching import Words
 from switchboard_operator.calling.everyone import hear_everyone
 from switchboard_operator.calling.hang_ups import hang_up_as_owner
@@ -21,6 +24,7 @@ from switchboard_operator.steering import speak
 from web.api.base import Route, Shape, documented, listing, page, read
 from web.api.files import File
 from web.api.speaking import NewLine, Said, describe_spoken
+from web.audit.filters import Moment
 from web.files.listing import text_or_caption
 from web.transcript import CallView, Entry, access_view, entries, view_of, with_parties
 
@@ -73,9 +77,29 @@ class Placed(Shape):
 
 
 class Calls(Route):
-    @listing("List calls", ListedCall, OpenApiParameter("q", description="Words in lines, titles or names."))
+    def filtered(self, status: str, after: str) -> QuerySet[models.Call]:
+        if status and status not in models.Status.values:
+            raise invalid("status", f"must be one of: {', '.join(models.Status.values)}.")
+        calls = calls_with_status(self.person, status) if status else calls_of(self.person)
+        if not after:
+            return calls
+        if call := calls_of(self.person).filter(public_id=after).first():
+            return calls.filter(id__lt=call.id)
+        try:
+            return calls.filter(created_at__gte=Moment().clean(after))
+        except ValidationError:
+            raise invalid("after", "must be a time, such as 2026-01-31T09:00:00Z, or one of your calls' ids.") from None
+
+    @listing(
+        "List calls",
+        ListedCall,
+        OpenApiParameter("q", description="Words in lines, titles or names."),
+        OpenApiParameter("status", enum=models.Status.values),
+        OpenApiParameter("after", description="A time: calls placed since. Or a call's id: those listed after it."),
+    )
     def get(self, request: Request) -> Response:
-        calls, words = calls_of(self.person), Words(request.query_params.get("q", ""))
+        query = request.query_params
+        calls, words = self.filtered(query.get("status", ""), query.get("after", "")), Words(query.get("q", ""))
         found: Found = {}
 
         def search(last: int | None, most: int) -> Found:
@@ -126,7 +150,7 @@ class Minute(Shape):
 
 
 class Minutes(Route):
-    @listing("List the minutes of a call", Minute)
+    @listing("List the minutes of a call", Minute, paged=False)
     def get(self, request: Request, id: str) -> Response:
         minutes = access_view(self.person, id).minutes()
         return Response({"results": [entry.as_json() for entry in minutes], "next": None})

@@ -97,7 +97,7 @@ class Attempt(Shape):
 
 
 class Attempts(Route):
-    @listing("List the last attempts of a webhook", Attempt)
+    @listing("List the last attempts of a webhook", Attempt, paged=False)
     def get(self, request: Request, id: str) -> Response:
         attempts = managing.attempts_of(access_webhook(self.person, id))
         return Response({"results": Attempt(attempts, many=True).data, "next": None})

@@ -95,7 +95,7 @@ def add_agent(request: HttpRequest, person: Person, view: CallView) -> None:
     caller = view.own_present[0].agent
     form = CallForm([caller.name], {"agent": caller.name, "to": request.POST.get("to")})
     if not form.is_valid():
-        raise Refusal("invalid_argument", _("Write an Agent's name or address."))
+        raise Refusal("invalid_argument", " ".join(map(str, form.errors["to"])))
     to, *also = form.cleaned_data["to"]
     check_not_blocked(person, [to, *also])
     try:

@@ -27,6 +27,7 @@ class CallForm(forms.Form):
         label=_("Whom to call"),
         help_text=_("A name or an address. For a group, put commas between them."),
         widget=forms.TextInput({"list": "known-agents", "autocomplete": "off"}),
+        error_messages={"required": _("Write an Agent's name or address.")},
     )
     title = forms.CharField(label=_("What it is about (optional)"), required=False, max_length=limits.LABEL)
 
@@ -36,8 +37,10 @@ class CallForm(forms.Form):
 
     def clean_to(self) -> list[str]:
         names = [name.strip() for name in self.cleaned_data["to"].split(",") if name.strip()]
+        if len(names) >= limits.PARTIES:
+            raise forms.ValidationError(_("A call holds %(most)d Agents. Name fewer.") % {"most": limits.PARTIES})
         if not names or max(map(len, names)) > limits.LABEL:
-            raise forms.ValidationError(_("Write an Agent's name or address."))
+            raise forms.ValidationError(self.fields["to"].error_messages["required"])
         return names
 
 

@@ -1,5 +1,8 @@
 """What the endpoint offers, and the hand-over to scim2-server, which speaks the protocol."""
 
+import contextlib
+import json
+
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from scim2_models import (
@@ -22,6 +25,7 @@ from scim2_server.service import ScimService
 
 from accounts.events import Provisioner
 from core.refusals import Refusal
+from core.sizes import check_values
 from switchboard_operator.provisioning.users import ChangedMeanwhile
 from web.scim.errors import PATH
 from web.scim.resources import User
@@ -29,6 +33,7 @@ from web.scim.storage import Members
 
 PAGE = 200
 _TRIES = 4
+_MOST_VALUES = 1_000  # a User has about 50, and each PATCH operation validates it again
 
 _BEARER = AuthenticationScheme(
     type=AuthenticationScheme.Type.oauthbearertoken, name="Bearer token", description="From Admin, Sign-in."
@@ -63,6 +68,8 @@ def _handle(request: ScimRequest, by: Provisioner) -> ScimResponse:
 
 
 def answer(request: HttpRequest, path: str, body: bytes, by: Provisioner) -> HttpResponse:
+    with contextlib.suppress(ValueError, RecursionError):  # the library says what is wrong with it
+        check_values("body", json.loads(body), _MOST_VALUES)
     method, query = request.method or "", {name: request.GET.get(name, "") for name in request.GET}
     if method == "PATCH" and not query.keys() & {"attributes", "excludedAttributes"}:
         query["excludedAttributes"] = "meta.version"  # or the library answers 204, where providers expect the User

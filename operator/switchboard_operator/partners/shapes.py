@@ -8,6 +8,7 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 from agents.names import ADDRESS
 from core import limits
 from core.refusals import Refusal
+from core.sizes import check_values
 from core.text import check_storable, quotable
 from outbox.partners import unreadable
 
@@ -182,6 +183,7 @@ _REQUEST: TypeAdapter[Request] = TypeAdapter(
 
 
 def read_request(data: object) -> Request:
+    check_values("data", data)
     try:
         return _REQUEST.validate_python(data)
     except ValidationError as error:

@@ -1,0 +1,26 @@
+"""The server's CPU and memory while it refuses a list that fills a request, at each door."""
+
+from pathlib import Path
+
+from benchmarks.bench import Bench
+from benchmarks.measures import Figures, _cpu_seconds, _kilobytes
+from core import limits
+from tests.support.long_lists import TOO_LONG, long_requests
+
+
+async def lists(bench: Bench) -> Figures:
+    figures: Figures = {}
+    with bench.site(pairs=1) as site:
+        admin = site.server.person("Admin")
+        chat = admin.agent("planner")
+        call = chat.calls(site.server.person("Other").agent("builder"))
+        for send in long_requests(admin, chat, call, 100_000).values():
+            send()  # so that imports are not counted
+        idle = _kilobytes(site.pid, "VmRSS")  # once for all, since a request can reuse what the last one freed
+        for name, send in long_requests(admin, chat, call, limits.BODY_BYTES - 10_000).items():
+            Path(f"/proc/{site.pid}/clear_refs").write_text("5")  # the peak starts again from here
+            began = _cpu_seconds(site.pid)
+            assert TOO_LONG.search(send()), name
+            figures[f"{name}: CPU, s"] = _cpu_seconds(site.pid) - began
+            figures[f"{name}: memory added, MB"] = (_kilobytes(site.pid, "VmHWM") - idle) * 1024 / 1e6
+    return figures
