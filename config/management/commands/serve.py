@@ -37,9 +37,9 @@ class Command(BaseCommand):
         with only_server():
             migrate()
             watch_for_restores()
-            recover()
-            greeting = _demo_greeting() if demo else f"Sign up at {settings.SITE_URL}{reverse('account_signup')}"
             with noting_clean_stop():
+                recover()
+                greeting = _demo_greeting() if demo else f"Sign up at {settings.SITE_URL}{reverse('account_signup')}"
                 connection.close()
                 self._serve(listener, greeting)
         self._say("Switchboard has stopped.")
