@@ -290,3 +290,15 @@ def test_an_odd_request_for_consent_is_refused_in_words(maya, odd):
     response = Flow(maya).ask(**odd)
 
     assert response.status_code == 400 and "This app" in response.text
+
+
+def test_an_app_stays_signed_in_when_every_key_is_renewed(site, settings, monkeypatch, maya):
+    settings.SECRET_KEY = settings.SECRET_KEY  # so that it is put back
+    monkeypatch.setenv("SWITCHBOARD_SECRET_KEY", settings.SECRET_KEY)
+    monkeypatch.setenv("SWITCHBOARD_NEW_SECRET_KEY", "made-up-new-key-" * 4)
+    flow = Flow(maya)
+    tokens = flow.tokens()
+
+    site.command("rotate_key", "--all")
+
+    assert status_with(site, tokens["access_token"]) == 200 and "access_token" in flow.refresh(tokens)
