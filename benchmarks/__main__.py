@@ -25,7 +25,7 @@ MEASURES = {name: getattr(measures, name) for name in NAMES}
 MEASURES |= {
     measure.__name__: measure for measure in (monitors, search, isolation, files, outbox, retention, scim, faults)
 }
-MEASURES |= {measure.__name__: measure for measure in (lists, partners, partner_faults)}
+MEASURES |= {measure.__name__: measure for measure in (archives, lists, partners, partner_faults)}
 
 
 @contextlib.contextmanager

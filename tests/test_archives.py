@@ -67,7 +67,7 @@ def test_a_clean_file_is_marked_only_if_its_content_is_compressed(caller, callee
     "make",
     [
         encrypted_zip,
-        lambda: gzip.compress(b"a" * 5 * 2**20),
+        lambda: gzip.compress(b"a" * 17 * 2**20),
         lambda: nested(b"Hello", 6),
         lambda: zipped({str(n): b"" for n in range(5_001)}),
         lambda: zipped({"a": b"Hello"}, zipfile.ZIP_LZMA),

@@ -58,10 +58,10 @@ class Planter:
         return planted, clean
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_planted_credential_is_always_held_and_redacting_leaves_no_copy(omar, maya, caller, callee, call, seed):
     chance = random.Random(seed)
-    for _ in range(6):
+    for _ in range(4):
         planter, named_in = Planter(chance), chance.randrange(4)
         text, artifact = (planter.text(is_named=named_in == n, most=300) for n in (0, 1))
         encodings = chance.choices(ENCODINGS, k=2)

@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import itertools
 from collections.abc import Iterator
 from typing import IO
 
@@ -11,6 +10,8 @@ from django.core.files.storage import default_storage
 
 from calls.models import File
 from core.inspection.streams import PIECE, count_controls, wide_codec
+
+_CONTINUATIONS = bytes(range(0x80, 0xC0))  # the later bytes of a character in UTF-8
 
 
 def encoding_of(stream: IO[bytes]) -> str:
@@ -24,7 +25,8 @@ def encoding_of(stream: IO[bytes]) -> str:
     # ASCII says nothing, so the first piece with more decides, up to the end of its last character.
     while piece.isascii() and (following := stream.read(PIECE)):
         piece = following
-    piece += bytes(itertools.takewhile(lambda byte: 0x80 <= byte < 0xC0, stream.read(3)))
+    rest = stream.read(3)
+    piece += rest.removesuffix(rest.lstrip(_CONTINUATIONS))
     return str(UnicodeDammit(piece or b" ", user_encodings=["utf-8", "windows-1252", "latin-1"]).original_encoding)
 
 

@@ -52,7 +52,8 @@ def _inspect(
         for kind, start, end in findings:
             seen.add(reading.text[start:end], kind)
             found.append(Finding(kind, *reading.original_span(start, end)))
-    return _merged([*found, *seen.copies_in(text)] if found and not values else found)
+    lists_copies = values is None and 0 < len(found) < limits.FINDINGS  # past that, no prompt has room for them
+    return _merged([*found, *seen.copies_in(text)] if lists_copies else found)
 
 
 def _apply_rules(text: str, patterns: Patterns, with_kingfisher: bool) -> list[Finding]:

@@ -18,7 +18,7 @@ MOST_MEMBERS = 5_000
 MOST_LAYERS = 5  # a .tar.gz has two
 # Inspecting costs far more than unpacking, so a small upload may not unpack to the most.
 _GROWTH = 200
-_ALWAYS_ALLOWED = 4 * 2**20
+_ALWAYS_ALLOWED = 16 * 2**20
 _CHUNK = 2**20
 
 Member = tuple[str, IO[bytes]]
@@ -34,7 +34,7 @@ class Unpacking:
     def __init__(self, size: int, *, share: float = 1) -> None:
         self._bytes_left = share * min(MOST_BYTES, max(_ALWAYS_ALLOWED, _GROWTH * size))
         self._members_left = share * MOST_MEMBERS
-        self._seconds_left = 0.3  # and more for each byte and member, so only endless headers use it up
+        self._seconds_left = share * 0.3  # and more for each byte and member, so only endless headers use it up
         self._since = time.thread_time()
         self.is_damaged = False  # or encrypted, or packed by a method that is not read here
         self.is_past_limits = False
@@ -68,7 +68,7 @@ class Unpacking:
         self._seconds_left += 0.001
         try:
             member = open_member()
-            while chunk := member.read1(_CHUNK // 16):
+            while chunk := member.read1(_CHUNK // 4):
                 self._bytes_left -= into.write(chunk)
                 self._seconds_left += len(chunk) / 5e6
                 if self._bytes_left < 0:

@@ -2,6 +2,7 @@
 
 import base64
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from urllib.parse import quote, unquote
 
@@ -10,13 +11,14 @@ from core.inspection.readings import readings_of
 
 _SHORTEST = 4
 _DISTINCTIVE = 7  # characters. A shorter value is a copy only as a word of its own.
-_MANY = 200  # values, past which it is quicker to sift them than to seek each
+_MANY = 500  # values, past which it is quicker to sift them than to seek each
 _LINE_OF_A_KEY = re.compile(r"[A-Za-z0-9+/]{40,}")
 
 
 class FoundValues:
     def __init__(self) -> None:
         self._kinds: dict[str, str] = {}
+        self._by_ending: dict[str, list[str]] = defaultdict(list)
 
     def add(self, value: str, kind: str) -> None:
         if value in self._kinds:
@@ -27,7 +29,10 @@ class FoundValues:
         elif len(value) >= _DISTINCTIVE:
             data = value.encode(errors="replace")
             forms += [quote(data, safe=""), base64.b64encode(data).decode().rstrip("=")]
-        self._kinds |= {form: kind for form in forms if len(form) >= _SHORTEST}
+        for form in forms:
+            if len(form) >= _SHORTEST and form not in self._kinds:
+                self._kinds[form] = kind
+                self._by_ending[form[-_DISTINCTIVE:]].append(form)
 
     def copies_in(self, text: str) -> Iterator[Finding]:
         for reading in readings_of(text):
@@ -43,5 +48,6 @@ class FoundValues:
     def _candidates(self, text: str) -> list[str]:
         if len(self._kinds) < _MANY:
             return list(self._kinds)
-        pieces = {text[at : at + _DISTINCTIVE] for at in range(len(text))}
-        return [value for value in self._kinds if len(value) < _DISTINCTIVE or value[-_DISTINCTIVE:] in pieces]
+        sizes = range(_SHORTEST, _DISTINCTIVE + 1)
+        pieces = (text[at : at + size] for size in sizes for at in range(len(text)))
+        return [value for ending in self._by_ending.keys() & pieces for value in self._by_ending[ending]]

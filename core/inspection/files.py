@@ -5,9 +5,10 @@ import html
 import io
 import re
 import tempfile
+import time
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import IO
 
 from core import limits
@@ -25,12 +26,14 @@ _OFFICE_PART = re.compile(r"(?:^|/)(?:(?:word|xl|ppt)/.*|content)\.xml$")
 _OFFICE_BREAK = re.compile(rb"</(?:\w{1,5}:)?(?:p|si|c|row|h)>|<\w{1,5}:(?:br|cr|line-break)\b[^<>]*+>")
 _OFFICE_SPACE = re.compile(rb"<\w{1,5}:(?:tab|s)\b[^<>]*+>")
 _TAG = re.compile(rb"<[^<>]*+>")
-_SHARE_PAST_LIMITS = 0.02  # of an archive that is too large, the start is still inspected
+# An archive that is past the limits still has its start inspected.
+_SHARE_PAST_LIMITS = 0.02
+_SECONDS_PAST_LIMITS = 0.1
 
 
-@dataclass
+@dataclass(frozen=True)
 class Report:
-    places: list[Json] = field(default_factory=list)  # `kind`, `line`, `start`, `end`, and in an archive `member`
+    places: list[Json]  # `kind`, `line`, `start`, `end`, and in an archive `member`
     is_compressed: bool = False
     is_unopened: bool = False
 
@@ -41,29 +44,43 @@ def inspect_file(stream: IO[bytes], find: Finder, encoding: str = "") -> Report:
         return Report(_places(stream, find, deadline(), encoding, limits.FINDINGS), has_compressed_content(stream))
 
     # Unpacking alone is cheap, so a bomb is known before time is spent on inspecting it.
-    size, report = stream.seek(0, io.SEEK_END), Report()
+    size, is_compressed = stream.seek(0, io.SEEK_END), False
     trial = Unpacking(size)
     for _name, member in trial.members(stream):
-        report.is_compressed = report.is_compressed or has_compressed_content(member)
-    unpacking, stop_at = Unpacking(size, share=_SHARE_PAST_LIMITS if trial.is_past_limits else 1), deadline()
-    for name, member in _with_office_text(unpacking.members(stream)):
-        found = _places(member, find, stop_at, "", limits.FINDINGS - len(report.places))
+        if trial.is_past_limits:
+            break
+        is_compressed = is_compressed or has_compressed_content(member)
+    if trial.is_past_limits:
+        start = Unpacking(size, share=_SHARE_PAST_LIMITS).members(stream)
+        places = _in_members(start, find, time.thread_time() + _SECONDS_PAST_LIMITS)
+        return Report([place for place in places if place["kind"] != NOT_CHECKED], is_unopened=True)
+
+    unpacking, stop_at = Unpacking(size), deadline()
+    places = _in_members(unpacking.members(stream), find, stop_at)
+    if not places and not is_tar(stream):  # its headers, and what lies around it
+        places = [place | {"member": ""} for place in _places(stream, find, stop_at, "", 1)]
+    return Report(places, is_compressed, unpacking.is_damaged or unpacking.is_past_limits)
+
+
+def _in_members(members: Iterator[Member], find: Finder, stop_at: float) -> list[Json]:
+    places: list[Json] = []
+    for name, member in _with_office_text(members):
+        found = _places(member, find, stop_at, "", limits.FINDINGS - len(places))
         shown = quotable(name, limits.LABEL) if found and not find(name, False) else ""  # a name may be a secret too
         fresh = [place | {"member": shown, "start": 0, "end": 0} for place in found]
-        report.places += [place for place in fresh if place not in report.places]
+        places += [place for place in fresh if place not in places]
         if any(place["kind"] == NOT_CHECKED for place in found):
             break
-    report.is_unopened = any(each.is_damaged or each.is_past_limits for each in (trial, unpacking))
-    if not (report.places or trial.is_past_limits or is_tar(stream)):  # headers, and what lies around the archive
-        report.places = [place | {"member": ""} for place in _places(stream, find, stop_at, "", 1)]
-    return report
+    return places
 
 
 def has_compressed_content(stream: IO[bytes]) -> bool:
     stream.seek(0)
     piece = stream.read(PIECE)
-    if _COMPRESSED.match(piece) or wide_codec(piece):
-        return not wide_codec(piece)
+    if wide_codec(piece):
+        return False
+    if _COMPRESSED.match(piece):
+        return True
     while piece:
         if is_binary(sample := piece[-4096:]) and len(zlib.compress(sample, 1)) > 0.95 * len(sample):
             return True

@@ -16,9 +16,9 @@ Finder = Callable[[str, bool], list[Finding]]  # takes a text, and whether it is
 CPU_SECONDS = 45  # for one file; ordinary text of the largest size takes a tenth of this
 
 # In bytes, and multiples of four so that UTF-16 and UTF-32 stay aligned.
-PIECE = 128 * 1024
+PIECE = 64 * 1024
 _BEHIND = 2 * 1024  # read before a piece, for the name before a value
-_AHEAD = 16 * 1024  # and after it, so that a finding that begins in it is seen whole
+_AHEAD = 12 * 1024  # and after it, so that a finding that begins in it is seen whole
 _LONGEST_WINDOW = 2 * 2**20
 
 _PAUSE_SECONDS = 0.005  # after each piece: a rule holds the GIL for its whole pass, which would starve `talk`
@@ -82,7 +82,7 @@ def _read(stream: IO[bytes], start: int, end: int) -> bytes:
 
 
 def _may_run_on(span: Span, window: bytes) -> bool:
-    if span.kind == PRIVATE_KEY and span.start > len(window) - PIECE:  # its last line may be further on
+    if span.kind == PRIVATE_KEY and span.start > len(window) - 2 * PIECE:  # its last line may be further on
         return not window[span.start : span.end].replace(b"\0", b"").endswith(b"-----")
     return span.kind != NOT_CHECKED and span.end > len(window) - _BEHIND
 

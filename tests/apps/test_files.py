@@ -11,6 +11,8 @@ from tests.apps.clients import ClaudeCode
 from tests.apps.computer import Computer
 from tests.apps.model import ScriptedModel
 from tests.apps.test_wakes import approved
+from tests.support.credentials import fill
+from tests.support.doors import kinds
 
 CONTEXT = 1_500  # characters that a model writes and reads, for each file
 
@@ -63,30 +65,68 @@ def pass_file(sender, receiver, name, saved_as):
     return sender.context, receiver.context
 
 
-def test_claude_code_and_codex_pass_a_binary_a_picture_and_a_patch_both_ways(omars_claude, codex):
-    claude = omars_claude
+def script(command, **options):
+    arguments = json.dumps({"cmd": command, "yield_time_ms": 25_000} | options)
+    return f"text((await tools.exec_command({arguments})).output)"
 
-    def script(command, **options):
-        arguments = json.dumps({"cmd": command, "yield_time_ms": 25_000} | options)
-        return f"text((await tools.exec_command({arguments})).output)"
 
+def on_a_call(claude, codex):
     def outside_the_sandbox(command):
         request = script(command, sandbox_permissions="require_escalated", justification="To move a file")
         return approved(codex, "exec", request, "Yes, proceed", "y")
 
-    names = make_files(claude.computer)
     claude.install(), claude.allow_tools("Bash(curl:*)"), claude.start(), claude.connect()
     codex.install(), codex.open(), codex.connect()
     call = claude.tool("place_call", to=codex.address)["call_id"]
     codex.owner.decide("always_allow", kind="ring", call_id=call)
     for app in (claude, codex):
         app.tool("check")
+    return Side(claude, lambda command: claude.model.call("Bash", {"command": command})), Side(
+        codex, outside_the_sandbox
+    )
+
+
+def test_claude_code_and_codex_pass_a_binary_a_picture_and_a_patch_both_ways(omars_claude, codex):
+    names = make_files(omars_claude.computer)
+    one, other = on_a_call(omars_claude, codex)
     sandboxed = codex.script(script(f"curl -sS {codex.owner.site.url}/healthz"))
     assert "curl: (7)" in sandboxed, "the guide says that Codex's sandbox has no network"
 
-    one = Side(claude, lambda command: claude.model.call("Bash", {"command": command}))
-    other = Side(codex, outside_the_sandbox)
     contexts = [pass_file(one, other, name, name) for name in names]
     contexts += [pass_file(other, one, name, f"back-{name}") for name in names]
 
     assert max(map(max, contexts)) < CONTEXT, contexts
+
+
+def deploy_log(key):
+    """As a build tool colours it, with the key in a setting and again in an error 100 KiB later."""
+
+    def entry(colour, level, message):
+        return f"\x1b[2m2026-03-02T09:14:07Z\x1b[0m \x1b[{colour}m{level}\x1b[0m {message}\n"
+
+    return "".join(
+        [
+            entry(34, "DEBUG", f"\x1b[1mPAYMENTS_API_KEY\x1b[0m=\x1b[33m{key}\x1b[0m"),
+            *(entry(32, "INFO", f"✓ migrated café_orders, batch {n} (12 ms ±0.5)") for n in range(1_200)),
+            entry(31, "ERROR", f"payments answered 401: \x1b[31m{key}\x1b[0m is not valid in this region"),
+        ]
+    ).encode()
+
+
+def test_a_coloured_log_with_a_key_is_redacted_and_sent_from_one_app_to_another(omars_claude, codex):
+    claude, key = omars_claude, fill("<a32>", random.Random(1))
+    (claude.computer.project / "deploy.log").write_bytes(deploy_log(key))
+    one, other = on_a_call(claude, codex)
+
+    begun = one.tool("file", name="deploy.log")
+    one.shell(f"curl -sS -T deploy.log {begun['upload_url']}")
+    said = one.tool("talk", text=f"The deploy fails: {key} is refused.", files=[begun["file_id"]])
+    assert said["status"] == "held" and other.tool("check")["items"] == []
+    [prompt] = claude.owner.prompts(kind="secret")
+    assert claude.owner.pages.submit(f"/prompts/{prompt['id']}/decide/", decision="redact").is_success
+
+    [item] = other.tool("check")["items"]
+    other.shell(f"curl -fsS -o deploy.log {other.tool('file', id=item['data']['files'][0]['id'])['download_url']}")
+    assert item["data"]["text"] == "The deploy fails: [redacted] is refused."
+    assert (codex.computer.project / "deploy.log").read_bytes() == deploy_log("[redacted]")
+    assert kinds(one.tool("check")["items"]) == ["line.redacted", "line.delivered"]

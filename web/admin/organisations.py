@@ -85,7 +85,7 @@ class OrganisationAdmin(Scoped):
         "hourly_line_budget": _("Past it, an Agent's lines are held for its owner. 0 means no limit."),
         "review_outgoing": _("Such lines wait for their Agent's owner, on calls that are already open too."),
         "max_hourly_line_budget": _("In lines an hour, for each Agent. Leave it empty for no ceiling."),
-        "hold_uninspected_files": _("Any file that is not text then waits for its owner."),
+        "hold_uninspected_files": _("A picture, a PDF or another compressed file then waits for its owner."),
     }
 
     founded = moment("created_at", _("founded"))

@@ -15,7 +15,7 @@ from switchboard_operator.models import Prompt
 from switchboard_operator.prompting.decisions import redact_and_send
 from switchboard_operator.prompting.prompts import live_prompts
 
-_CLAIM = timedelta(minutes=5)  # then another worker takes it, in case this one died. Only the first to finish counts.
+_CLAIM = timedelta(minutes=3)  # then another worker takes it, in case this one died. Only the first to finish counts.
 
 
 def finish_redactions(*, should_stop: Callable[[], bool]) -> None:
