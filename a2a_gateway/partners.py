@@ -14,7 +14,7 @@ from core import asgi, limits
 from core.database import Job, in_database, leave_quick_thread
 from core.rate_limits import count_against
 from core.refusals import Refusal, status_of, unavailable
-from core.sizes import Json
+from core.sizes import Json, check_before_parsing
 from core.sweeping import log_failure
 from core.tokens import Prefix
 from outbox.partners import EXTENSION, PATH, message_with
@@ -70,6 +70,7 @@ def _identify(token: str) -> Partnership | PartnerLink:
 
 def _parse(body: bytes) -> dict[str, Any]:
     try:
+        check_before_parsing(body)
         return dict(json.loads(body).items())
     except (ValueError, AttributeError, RecursionError):
         raise Refusal("unreadable", "The body is not a JSON object. Send one JSON-RPC request.") from None

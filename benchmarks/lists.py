@@ -16,11 +16,12 @@ async def lists(bench: Bench) -> Figures:
         call = chat.calls(site.server.person("Other").agent("builder"))
         for send in long_requests(admin, chat, call, 100_000).values():
             send()  # so that imports are not counted
-        idle = _kilobytes(site.pid, "VmRSS")  # once for all, since a request can reuse what the last one freed
+        idle = _kilobytes(site.pid, "VmRSS")
         for name, send in long_requests(admin, chat, call, limits.BODY_BYTES - 10_000).items():
             Path(f"/proc/{site.pid}/clear_refs").write_text("5")  # the peak starts again from here
-            began = _cpu_seconds(site.pid)
+            began, before = _cpu_seconds(site.pid), _kilobytes(site.pid, "VmRSS")
             assert TOO_LONG.search(send()), name
             figures[f"{name}: CPU, s"] = _cpu_seconds(site.pid) - began
-            figures[f"{name}: memory added, MB"] = (_kilobytes(site.pid, "VmHWM") - idle) * 1024 / 1e6
+            figures[f"{name}: memory added, MB"] = (_kilobytes(site.pid, "VmHWM") - before) * 1024 / 1e6
+        figures["memory kept after them all, MB"] = (_kilobytes(site.pid, "VmRSS") - idle) * 1024 / 1e6
     return figures

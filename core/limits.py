@@ -17,6 +17,7 @@ REPLY = 24_000
 PAGE_BYTES = 10_000  # AI apps cut longer results, or move them to a file
 CATCH_UP_BYTES = 8_000
 BODY_BYTES = 2 * 1024 * 1024
+FORM_ESCAPES = 200_000  # Python takes about 250 bytes to decode each %XX
 JSON_DEPTH = 32
 JSON_VALUES = 5_000  # in one request, since validating costs far more than parsing
 

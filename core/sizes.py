@@ -21,6 +21,12 @@ def bytes_of(value: object) -> int:
     return len(json.dumps(value, ensure_ascii=False).encode())
 
 
+def check_before_parsing(body: bytes) -> None:
+    """A list takes 2 bytes of JSON and 90 of memory. No request that is within its other limits has so many."""
+    if body.count(b"[") > limits.BODY_BYTES // 4:
+        raise RecursionError  # as `json` does for lists within lists, so each door has an answer for it
+
+
 def levels_of(value: object, most: int = limits.JSON_VALUES) -> int | None:
     """How deep parsed JSON nests, or None if it holds more than `most` values. It looks at no more than that."""
     level, depth = [value], 0

@@ -19,7 +19,7 @@ from core.database import in_database
 from core.hub import hub
 from core.rate_limits import count_against
 from core.refusals import Refusal, invalid, unavailable
-from core.sizes import Json
+from core.sizes import Json, check_before_parsing
 from core.times import iso
 from core.tokens import digest
 from mcp_gateway.arguments import Boolean, Choice, Integer, Label, Number, Object
@@ -69,6 +69,7 @@ async def _serve(scope: Scope, receive: Receive) -> Json:
     if scope["method"] != "POST":
         return await in_database(partial(_status, agent))
     try:
+        check_before_parsing(body)
         request = _REQUEST.read("", json.loads(body))
     except (ValueError, RecursionError):
         raise invalid("body", "is not JSON. Use the Monitor from /for-agents.") from None

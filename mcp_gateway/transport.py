@@ -20,7 +20,7 @@ from core.database import in_database
 from core.hub import hub
 from core.origins import origin_for
 from core.refusals import unavailable
-from core.sizes import levels_of
+from core.sizes import check_before_parsing, levels_of
 from mcp_gateway.callers import Caller, NoApp
 from mcp_gateway.dispatch import ToolCall, cancellation_topic
 from mcp_gateway.plugin.sealing import unsealed
@@ -106,6 +106,7 @@ def _not_json(constant: str) -> NoReturn:
 
 def _parse(body: bytes) -> dict[str, Any]:
     try:
+        check_before_parsing(body)
         message = json.loads(body.decode(), parse_constant=_not_json)
     except ValueError:
         raise _rpc_error(None, PARSE_ERROR, "The body is not JSON in UTF-8. Send one JSON-RPC message.") from None

@@ -47,6 +47,6 @@ def test_a_list_with_one_page_refuses_a_cursor(call, maya):
 
 
 def test_each_door_refuses_a_list_for_its_length(caller, callee, call, maya):
-    for name, send in long_requests(maya, caller, call, 250_000).items():
+    for name, send in long_requests(maya, caller, call, 700_000).items():
         assert TOO_LONG.search(send()), name
     assert callee.hears() == [] and maya.prompts() == []

@@ -14,6 +14,7 @@ from django.utils.functional import SimpleLazyObject
 from django.utils.translation import gettext as _
 
 from accounts.models import Person
+from core import limits
 from core.languages import speaking
 from core.refusals import Refusal, status_of
 from web.errors import DATABASE_UNAVAILABLE, error_response, unavailable_response
@@ -40,7 +41,9 @@ class EncodingMiddleware:
             problem = _("That character set is not read here. Send UTF-8.")
         elif request.content_type == "application/x-www-form-urlencoded":
             # Django takes these only as UTF-8. Some HTTP libraries label plain ASCII as ISO-8859-1.
-            if charset in ("utf-8", "utf8") or unquote_to_bytes(request.body).isascii():
+            if request.body.count(b"%") > limits.FORM_ESCAPES:
+                problem = _("That form is too large. Go back, and send less at once.")
+            elif charset in ("utf-8", "utf8") or unquote_to_bytes(request.body).isascii():
                 request.encoding = "utf-8"
             else:
                 problem = _("A form must be sent in UTF-8. Encode it so, and send it again.")

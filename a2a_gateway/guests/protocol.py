@@ -11,7 +11,7 @@ from a2a_gateway.guests.door import as_refusal
 from a2a_gateway.guests.handler import GuestHandler
 from a2a_gateway.guests.watching import KEEP_ALIVE_SECONDS
 from core import asgi, limits
-from core.sizes import Json, levels_of
+from core.sizes import Json, check_before_parsing, levels_of
 from switchboard_operator.guests.models import Guest
 
 _PARSE_ERROR, _INVALID_REQUEST, _INTERNAL_ERROR = -32700, -32600, -32603
@@ -69,6 +69,7 @@ async def serve(guest: Guest, body: bytes, scope: Scope, receive: Receive, send:
 def _too_intricate(body: bytes) -> Json | None:
     """The SDK converts value by value, on the event loop."""
     try:
+        check_before_parsing(body)
         message = json.loads(body)
         if isinstance(message, dict):
             str(message.get("id")).encode()  # half a surrogate pair could not be sent back

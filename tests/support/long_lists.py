@@ -10,7 +10,7 @@ from tests.support.guests import Guest
 from tests.support.scim import PATCH, USER, Provider
 
 _SCIM_BYTES = 60_000
-TOO_LONG = re.compile("too many|5,000 JSON values|Up to 200|Name fewer|may number 50|too large|could not be read")
+TOO_LONG = re.compile("too (many|large)|flat JSON|5,000 JSON|Up to 200|Name fewer|may number 50|could not be read")
 
 
 def long_requests(admin, chat, call, size):
@@ -49,7 +49,7 @@ def long_requests(admin, chat, call, size):
 
     def form(path, **fields):
         pages = admin.pages.http
-        content = urlencode({"csrfmiddlewaretoken": pages.cookies["csrftoken"], **fields}, doseq=True, safe=":")
+        content = urlencode({"csrfmiddlewaretoken": pages.cookies["csrftoken"], **fields}, doseq=True, safe=":,\n")
         headers = {"content-type": "application/x-www-form-urlencoded"}
         return lambda: pages.post(path, content=content, headers=headers).text
 
@@ -82,5 +82,6 @@ def long_requests(admin, chat, call, size):
         "form prompts": form("/prompts/decide/", decision="deny", prompts=" ".join(names)),
         "form patterns": form(organisation, review_outgoing="never", patterns=":\n" * (size // 4)),
         "form addresses": form("/admin/accounts/invitation/add/", role="member", addresses="a " * (size // 2)),
+        "form escapes": form(f"/calls/{call}/say/", text="/" * (size // 3)),
         "form files": form(f"/calls/{call}/say/", text="Hi", files=["a"] * (size // 8)),
     }

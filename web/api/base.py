@@ -15,7 +15,6 @@ from rest_framework.views import APIView
 
 from accounts.models import Person
 from core.refusals import invalid
-from core.sizes import check_values
 from core.text import quotable
 
 M = TypeVar("M", bound=models.Model)
@@ -57,7 +56,6 @@ def _check_query(request: Request, known: Sequence[str]) -> None:
 
 def read(shape: type[Shape], given: Any, *, partial: bool = False) -> dict[str, Any]:
     """The given fields, checked. A misspelt one is refused rather than ignored."""
-    check_values("body", given)
     serializer = shape(data=given, partial=partial)
     for name in given:
         if name not in serializer.fields:

@@ -1,6 +1,7 @@
 """What DRF's settings name: who is asking, how a body is read, and how a refusal looks."""
 
-from typing import Any
+from io import BytesIO
+from typing import IO, Any
 
 from django.utils.translation import gettext as _
 from rest_framework import exceptions
@@ -14,6 +15,7 @@ from accounts.models import Person, PersonalToken, TokenScope
 from accounts.personal_tokens import find_personal_token
 from core.languages import speaking
 from core.refusals import Refusal
+from core.sizes import check_before_parsing, check_values
 from core.text import quotable
 from core.times import iso
 
@@ -64,13 +66,19 @@ def has_full_access(request: Request) -> bool:
 
 
 class JsonObjectParser(JSONParser):
-    def parse(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+    def parse(self, stream: IO[bytes], *args: Any, **kwargs: Any) -> dict[str, Any]:
         try:
-            body = super().parse(*args, **kwargs)
+            check_before_parsing(content := stream.read())
+            body = super().parse(BytesIO(content), *args, **kwargs)
         except RecursionError:
             body = None
         if not isinstance(body, dict):
             raise exceptions.ParseError("The body must be one flat JSON object.")
+        try:
+            check_values("body", body)
+        except Refusal:
+            body.clear()  # or the traceback would keep it until the next full garbage collection
+            raise
         return body
 
 

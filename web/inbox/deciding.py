@@ -7,6 +7,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
 
 from accounts.models import Person
+from core import limits
 from core.refusals import Refusal, status_of
 from switchboard_operator.models import Decision, Prompt, PromptKind, PromptState
 from switchboard_operator.prompting.decisions import decide, decide_many
@@ -61,7 +62,7 @@ def decide_prompt(request: HttpRequest, person: Person, prompt_id: str) -> HttpR
 
 @action
 def decide_in_bulk(request: HttpRequest, person: Person) -> HttpResponse:
-    counted = set(_field(request, "prompts").replace("\x00", "").split())
+    counted = set(_field(request, "prompts").replace("\x00", "").split(maxsplit=limits.DECISIONS_AT_ONCE))
     decided = decide_many(owner=person, prompt_ids=counted, decision=_field(request, "decision"))
     level = messages.SUCCESS if decided else messages.WARNING
     messages.add_message(request, level, outcome_of_many(decided, passed_over=len(counted) - len(decided)))

@@ -1,5 +1,6 @@
 """Placing a call for one's own Agent."""
 
+from itertools import islice
 from typing import Any
 
 from django import forms
@@ -36,7 +37,7 @@ class CallForm(forms.Form):
         self.fields["agent"].choices = [(name, name) for name in names]  # type: ignore[attr-defined]
 
     def clean_to(self) -> list[str]:
-        names = [name.strip() for name in self.cleaned_data["to"].split(",") if name.strip()]
+        names = list(islice(filter(None, map(str.strip, self.cleaned_data["to"].split(","))), limits.PARTIES))
         if len(names) >= limits.PARTIES:
             raise forms.ValidationError(_("A call holds %(most)d Agents. Name fewer.") % {"most": limits.PARTIES})
         if not names or max(map(len, names)) > limits.LABEL:
