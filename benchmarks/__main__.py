@@ -7,6 +7,7 @@ import resource
 from collections.abc import Iterator
 
 from benchmarks import measures
+from benchmarks.archives import archives
 from benchmarks.bench import Bench
 from benchmarks.faults import faults
 from benchmarks.files import files
