@@ -33,7 +33,6 @@ export const aimedAt = () => [aimed, document.querySelector("button:focus-visibl
 function followPointer({ type, pointerType, clientX, clientY, target }) {
   mouse = pointerType === "touch" || type === "pointerleave" ? null : [clientX, clientY];
   if (type === "pointerover") return; // a change of layout causes one too
-  for (const [control, { isDue }] of disabled) if (isDue) enable(control);
   const reached = mouse && target.closest(TARGETS);
   if (reached === hovered) return;
   aimed = hovered = reached;
@@ -47,31 +46,25 @@ for (const type of ["pointermove", "pointerover", "pointerleave"]) document.docu
 const disabled = new Map();
 let disabledAtPress = new Set();
 
-function enable(control) {
-  disabled.delete(control);
-  control.ariaDisabled = null;
-}
-
 function disable(control, milliseconds, isNew) {
   const state = { isNew: isNew || disabled.get(control)?.isNew };
   disabled.set(control, state);
   control.ariaDisabled = "true";
   setTimeout(() => {
     if (disabled.get(control) !== state) return;
-    state.isDue = true;
-    if (!state.cameUnderMouse) enable(control);
+    disabled.delete(control);
+    control.ariaDisabled = null;
   }, milliseconds);
-  return state;
 }
 
 addEventListener("pointerdown", () => (disabledAtPress = new Set(disabled.keys())), true);
 addEventListener("click", (event) => {
   const control = controlAt(event.target);
+  // The focus follows a control that moves, so a key is stopped only by a new one.
   const isByKey = !event.detail;
   if (isByKey ? disabled.get(control)?.isNew : disabled.has(control) || disabledAtPress.has(control)) {
     event.preventDefault();
     event.stopPropagation();
-    if (disabled.get(control)?.isDue) enable(control);
   } else aimed = null;
 }, true);
 
@@ -144,10 +137,9 @@ function holdStill(link) {
     if (anchor) moveDown(anchor, top - topOf(anchor));
     else if (follows) goToTheEnd();
 
-    // A prompt stops short of a resting mouse. A pinned control cannot, so it stays disabled until the mouse moves.
+    // A prompt stops short of a resting mouse.
     for (let step = 0; step < 25 && newlyUnderMouse()?.closest(".prompt"); step++) moveDown(newlyUnderMouse(), 4);
-    const unseen = newlyUnderMouse();
-    for (const control of all(CONTROLS).filter(hasChanged)) disable(control, REACTION_MS, isNew(control)).cameUnderMouse = control === unseen;
+    for (const control of all(CONTROLS).filter(hasChanged)) disable(control, REACTION_MS, isNew(control));
     const above = all(".prompt").find((prompt) => !prompts.has(prompt) && topOf(prompt) < 0);
     if (above && !document.getElementById("transcript")) offerPromptAbove(above);
   };
