@@ -158,6 +158,21 @@ def test_the_second_half_of_a_double_click_decides_nothing_on_the_next_page(call
     assert not sent and len(omar.prompts()) == 1
 
 
+def test_tab_and_enter_do_not_decide_a_ring_that_has_just_appeared(caller, callee, omar, tabs):
+    page = tabs.signed_in(omar, **WIDE)
+    page.locator("main").focus()
+    sent = decisions_sent_by(page)
+    page.clock.install()
+    page.clock.pause_at(page.evaluate("Date.now() / 1000 + 1"))
+
+    caller.ring(callee)
+    expect(button(page, "Answer")).to_be_disabled()
+    page.keyboard.press("Tab"), page.keyboard.press("Enter")
+
+    expect(button(page, "Answer")).to_be_focused()
+    assert not sent and len(omar.prompts()) == 1
+
+
 def test_a_note_outlives_its_prompt_being_bundled(caller, callee, call, maya, tabs):
     maya.set(caller, review_outgoing="always")
     caller.say("First")

@@ -34,7 +34,7 @@ class PatternsField(forms.Field):
         return not self.disabled and _as_text(initial) != (data or "").strip().replace("\r\n", "\n")
 
     def to_python(self, value: Any) -> list[Json] | None:
-        patterns = []
+        patterns: list[Json] = []
         for number, line in enumerate(self.prepare_value(value).split("\n"), 1):
             if len(patterns) > MOST_PATTERNS:
                 break  # enough to be refused

@@ -45,6 +45,7 @@ for (const type of ["pointermove", "pointerover", "pointerleave"]) document.docu
 
 const disabled = new Map();
 let disabledAtPress = new Set();
+let disabledAtTab = new Set();
 
 function disable(control, milliseconds, isNew) {
   const state = { isNew: isNew || disabled.get(control)?.isNew };
@@ -58,11 +59,12 @@ function disable(control, milliseconds, isNew) {
 }
 
 addEventListener("pointerdown", () => (disabledAtPress = new Set(disabled.keys())), true);
+addEventListener("keydown", ({ key }) => key === "Tab" && (disabledAtTab = new Set(disabled.keys())), true);
 addEventListener("click", (event) => {
   const control = controlAt(event.target);
-  // The focus follows a control that moves, so a key is stopped only by a new one.
+  // No update moves the focus, so a key goes astray only if Tab lands on a control that has just appeared.
   const isByKey = !event.detail;
-  if (isByKey ? disabled.get(control)?.isNew : disabled.has(control) || disabledAtPress.has(control)) {
+  if (isByKey ? disabled.get(control)?.isNew && disabledAtTab.has(control) : disabled.has(control) || disabledAtPress.has(control)) {
     event.preventDefault();
     event.stopPropagation();
   } else aimed = null;
