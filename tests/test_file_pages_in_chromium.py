@@ -63,7 +63,7 @@ def test_an_owner_attaches_views_and_redacts(caller, callee, call, maya, tabs):
     assert names_heard(callee) == names_heard(caller) == [["fix.patch", "pasted.txt", "chart.png"]]
 
     page.get_by_label("Only planner").check()
-    pick("alone.bin", bytes(9))
+    pick("alone.bin", bytes(range(256)))
     page.get_by_role("button", name="Send privately").click()
     expect(page.locator(".private")).to_contain_text("not inspected")
     assert (names_heard(caller), names_heard(callee)) == ([["alone.bin"]], [])
