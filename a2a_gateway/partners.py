@@ -15,17 +15,17 @@ from core.database import Job, in_database, leave_quick_thread
 from core.rate_limits import count_against
 from core.refusals import Refusal, status_of, unavailable
 from core.sizes import Json, check_before_parsing
-from core.sweeping import log_failure
+from core.sweep import log_failure
 from core.tokens import Prefix
-from outbox.partners import EXTENSION, PATH, message_with
-from switchboard_operator.partners import shapes
-from switchboard_operator.partners.checking import answer_check
-from switchboard_operator.partners.closing import close_call
-from switchboard_operator.partners.credentials import partnership_with_token, take_credential
-from switchboard_operator.partners.ending import end_for
-from switchboard_operator.partners.files import offer_upload
-from switchboard_operator.partners.pairing import accept_pairing, link_with_token
-from switchboard_operator.partners.receiving import receive_events
+from federation.partners import schemas
+from federation.partners.abandoned_calls import close_call
+from federation.partners.checks import answer_check
+from federation.partners.client import EXTENSION, PATH, message_with
+from federation.partners.credentials import partnership_with_token, take_credential
+from federation.partners.files import offer_upload
+from federation.partners.inbound import receive_events
+from federation.partners.pairing import accept_pairing, link_with_token
+from federation.partners.termination import end_for
 
 _CODES = {"unreadable": -32700, "not_supported": -32004, "extension_required": -32008}
 _INVALID_PARAMS = -32602
@@ -89,28 +89,28 @@ def _data_in(message: dict[str, Any], headers: dict[str, str]) -> object:
 
 def _carry_out(sender: Partnership | PartnerLink, data: object) -> Json:
     leave_quick_thread()
-    request = shapes.read_request(data)
+    request = schemas.read_request(data)
     if isinstance(sender, PartnerLink):
-        if not isinstance(request, shapes.Pair):
+        if not isinstance(request, schemas.Pair):
             raise Refusal("forbidden", "A link's token can only pair.")
         return accept_pairing(link=sender, request=request)
     if sender.ended_at:
         raise Refusal("ended", "This partnership has ended.")
     match request:
-        case shapes.Events():
+        case schemas.Events():
             return receive_events(partnership=sender, request=request)
-        case shapes.File():
+        case schemas.File():
             return offer_upload(partnership=sender, request=request)
-        case shapes.Check():
+        case schemas.Check():
             return answer_check(partnership=sender, request=request)
-        case shapes.Close():
+        case schemas.Close():
             if theirs := sender.calls.filter(call__public_id=request.call).first():
                 close_call(call_id=theirs.call_id, cause=Ending(request.cause), tell=False)
-        case shapes.Credential():
+        case schemas.Credential():
             take_credential(partnership=sender, token=request.token, renew=request.renew)
-        case shapes.End():
+        case schemas.End():
             end_for(sender)
-        case shapes.Pair():
+        case schemas.Pair():
             raise Refusal("forbidden", "Pairing needs a link's token.")
     return {}
 

@@ -19,10 +19,10 @@ from accounts.models import Organisation
 from calls.models import EVERY_RECORD, Call, Cause, Delivery, Line, Party, Tombstone
 from calls.seals import line_content
 from core import timeouts
-from core.sweeping import give_way
+from core.sweep import give_way
 from core.tokens import digest
-from switchboard_operator.erasing.ageing import LINES_AT_ONCE, erasing_before
-from switchboard_operator.erasing.retention import kept_since
+from privacy.retention.old_content import LINES_AT_ONCE, erasing_before
+from privacy.retention.schedule import kept_since
 
 _NAME, _CALLS = "dunmore", 100
 

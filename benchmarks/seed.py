@@ -31,8 +31,8 @@ from calls.search.indexing import BLOCK_LINES, BLOCK_SIZE, reindex_line  # noqa:
 from core.migrating import migrate  # noqa: E402
 from core.searching import grams_of  # noqa: E402
 from core.tokens import Prefix, digest, new_token  # noqa: E402
-from switchboard_operator.calling.rings import place_call  # noqa: E402
-from switchboard_operator.prompting.decisions import decide  # noqa: E402
+from switchboard_operator.calls.rings import place_call  # noqa: E402
+from switchboard_operator.decisions import decide  # noqa: E402
 
 COMMON, RARE = "release", "quokka"
 RARE_TEXT = f"Only here is the {RARE} seen"

@@ -4,7 +4,7 @@ from django.utils import timezone
 
 from accounts.chains import SEAL_COLUMNS
 from calls.items import pass_on
-from calls.locking import LockedCall
+from calls.locks import LockedCall
 from calls.models import Delivery, Outcome
 from calls.seals import seal_delivery
 from core.batches import insert_later, update

@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from agents.lookups import lock_binding
 from agents.models import Agent, Binding, Selection
-from calls.handing import hand
 from calls.models import Handing, Item, Kind, Party
+from calls.receipts import hand
 from calls.shapes import data_of, inline_artifacts, source_of
 from calls.summaries import catch_up
 from calls.unconfirmed import Unconfirmed, behind_cursor, may_have_unconfirmed

@@ -5,9 +5,9 @@ from django.db import transaction
 from agents.lookups import lock_binding
 from agents.models import Agent, Binding
 from calls.access import access_artifact, access_party, directory_of, spoken_for_agent, status_for, visible_to_agent
-from calls.handing import hand
 from calls.minutes import describe_earlier, minutes_for_agent, minutes_in_brief
 from calls.models import Gate, Item, Kind, Line
+from calls.receipts import hand
 from calls.shapes import describe_artifact, describe_line, inline_artifacts
 from calls.summaries import company_of, ringing_addresses, title_for
 from core import limits

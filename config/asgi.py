@@ -15,7 +15,7 @@ from mcp_gateway.monitor import monitor_application  # noqa: E402
 from mcp_gateway.transfers import transfer  # noqa: E402
 from mcp_gateway.transport import McpApplication  # noqa: E402
 from web.live import socket_application  # noqa: E402
-from web.queueing import QueuedPages  # noqa: E402
+from web.request_queue import QueuedPages  # noqa: E402
 
 _healthz = Healthz()
 _pages = QueuedPages(_django)

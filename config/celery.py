@@ -10,7 +10,7 @@ from celery import Celery, beat
 from celery.worker import WorkController, state
 from django.conf import settings
 
-from switchboard_operator import tasks
+from config import tasks
 
 _BROKER = settings.REDIS_URL or "memory://localhost/"
 _STOP_SECONDS = 5

@@ -20,6 +20,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, Gauge, generate_latest
 from starlette.types import Receive, Scope, Send
 
 from config.models import HealthCheck
+from config.tasks import SWEPT_AT
 from core.asgi import send_json
 from core.database import in_database
 from core.hub import hub
@@ -27,8 +28,7 @@ from core.logs import log_rarely
 from core.tokens import digest
 from mcp_gateway.idle_monitors import idle_monitors
 from outbox.models import Message
-from switchboard_operator.prompting.prompts import live_prompts
-from switchboard_operator.tasks import SWEPT_AT
+from switchboard_operator.prompts import live_prompts
 
 logger = logging.getLogger(__name__)
 

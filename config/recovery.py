@@ -2,14 +2,14 @@
 
 from django.db.models import Q
 
-from calls.files.attaching import delete_unsent
+from calls.files.attachments import delete_unsent
 from calls.files.interrupted import undo_interrupted_uploads
 from config.backup_folder import delete_unfinished_backup
 from config.key_rotation import finish_key_rotation
 from core.checkpoints import scrub_log
-from core.sweeping import report
-from switchboard_operator.calling.admission import withdraw_barred_rings
-from switchboard_operator.partners.ending import end_calls_left_open
+from core.sweep import report
+from federation.partners.termination import end_calls_left_open
+from switchboard_operator.calls.admission import withdraw_barred_rings
 
 
 def _withdraw_all_barred_rings() -> None:

@@ -79,7 +79,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "web.middleware.PagesMiddleware",
-    "web.account.requirements.RequirementsMiddleware",
+    "web.membership.requirements.RequirementsMiddleware",
 ]
 
 TEMPLATES = [
@@ -111,7 +111,7 @@ SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _HTTPS  # `co
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if _HTTPS else 0
 SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]  # HSTS for a whole domain is not this service's to decide
 ALLAUTH_TRUSTED_PROXY_COUNT = env.number("SWITCHBOARD_PROXIES", int(_HTTPS))
-CSRF_FAILURE_VIEW = "web.pages.base.form_expired"
+CSRF_FAILURE_VIEW = "web.views.form_expired"
 CSRF_TRUSTED_ORIGINS = [SITE_URL] if SITE_URL_IS_SET else []
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 1024 * 1024
 CONTENT_SECURITY_POLICY = {
@@ -136,15 +136,15 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "inbox"
-ACCOUNT_ADAPTER = "web.joining.AccountAdapter"
+ACCOUNT_ADAPTER = "web.accounts.sign_up.AccountAdapter"
 ACCOUNT_FORMS = {
-    "signup": "web.joining.SignupForm",
-    "login": "web.account.forms.SignIn",
-    "reauthenticate": "web.account.forms.ConfirmPassword",
-    "change_password": "web.account.forms.ChangePassword",
-    "set_password": "web.account.forms.SetPassword",
-    "reset_password": "web.account.forms.AskForReset",
-    "reset_password_from_key": "web.account.forms.ResetPassword",
+    "signup": "web.accounts.sign_up.SignupForm",
+    "login": "web.accounts.forms.SignIn",
+    "reauthenticate": "web.accounts.forms.ConfirmPassword",
+    "change_password": "web.accounts.forms.ChangePassword",
+    "set_password": "web.accounts.forms.SetPassword",
+    "reset_password": "web.accounts.forms.AskForReset",
+    "reset_password_from_key": "web.accounts.forms.ResetPassword",
 }
 ACCOUNT_USER_MODEL_USERNAME_FIELD = None
 ACCOUNT_LOGIN_METHODS = {"email"}
@@ -163,13 +163,13 @@ ACCOUNT_RATE_LIMITS: object = _OFFICE_LIMITS if RATE_LIMITS else False
 ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
 ACCOUNT_EMAIL_SUBJECT_PREFIX = "Switchboard: "
 ACCOUNT_DEFAULT_HTTP_PROTOCOL = urlsplit(SITE_URL).scheme
-SOCIALACCOUNT_ADAPTER = "switchboard_operator.sign_in.transport.GuardedAdapter"
-MFA_ADAPTER = "web.two_factor.TwoFactorAdapter"
+SOCIALACCOUNT_ADAPTER = "membership.sign_in.transport.GuardedAdapter"
+MFA_ADAPTER = "web.accounts.two_factor.TwoFactorAdapter"
 MFA_FORMS = {
-    "authenticate": "web.account.forms.SignInCode",
-    "reauthenticate": "web.account.forms.ConfirmCode",
-    "activate_totp": "web.account.forms.TurnOnTwoFactor",
-    "deactivate_totp": "web.account.forms.TurnOffTwoFactor",
+    "authenticate": "web.accounts.forms.SignInCode",
+    "reauthenticate": "web.accounts.forms.ConfirmCode",
+    "activate_totp": "web.accounts.forms.TurnOnTwoFactor",
+    "deactivate_totp": "web.accounts.forms.TurnOffTwoFactor",
 }
 MFA_ALLOW_UNVERIFIED_EMAIL = True
 MFA_TOTP_ISSUER = "Switchboard"

@@ -4,7 +4,7 @@ from config.health import metrics
 
 urlpatterns = [
     path("metrics", metrics),
-    path("accounts/", include("web.account.urls")),
+    path("accounts/", include("web.accounts.urls")),
     path("api/v1/", include("web.api.urls")),
     path("", include("mcp_gateway.urls")),
     path("", include("web.urls")),

@@ -22,14 +22,14 @@ from core.refusals import Refusal, invalid, unavailable
 from core.sizes import Json
 from core.times import iso
 from core.tokens import keyed_hash
+from integrations.webhooks import subscriptions
+from integrations.webhooks.mcp_events import echoes_challenge
+from integrations.webhooks.models import WebhookEvent
 from mcp_gateway.callers import Caller, NoApp
 from mcp_gateway.dispatch import signed_out
 from mcp_gateway.tools.registry import AS
 from outbox.addresses import check_url
 from outbox.failures import Cause, Failure
-from outbox.mcp_events import echoes_challenge
-from switchboard_operator.models import WebhookEvent
-from switchboard_operator.notifications.webhooks import subscriptions
 
 T = TypeVar("T")
 

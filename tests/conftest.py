@@ -71,7 +71,7 @@ class Clock:
         self.traveller.shift(timedelta(**time))
 
     def pass_(self, **time):
-        from switchboard_operator.tasks import sweep
+        from config.tasks import sweep
 
         self.skip(**time)
         sweep()

@@ -7,4 +7,4 @@ class WebConfig(AppConfig):
     name = "web"
 
     def ready(self) -> None:
-        import_module("web.account.events")  # it connects to allauth's signals
+        import_module("web.accounts.two_factor_events")  # it connects to allauth's signals

@@ -6,7 +6,7 @@ from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 
 from core.refusals import Refusal, status_of
-from web.scim.errors import scim_error
+from web.membership.scim.errors import scim_error
 
 # A timeout or a lost connection. Other database errors are bugs, and are logged as such.
 DATABASE_UNAVAILABLE = (OperationalError, InterfaceError, InternalError)

@@ -21,8 +21,8 @@ from core import limits
 from core.database import in_database
 from core.hub import hub
 from core.origins import is_our_origin
-from web.account.requirements import what_is_lacking
 from web.inbox.alerts import count_in_inbox
+from web.membership.requirements import what_is_lacking
 from web.middleware import session_key_of
 
 _SIGNED_OUT = 4401

@@ -19,7 +19,7 @@ from core.languages import speaking
 from core.refusals import Refusal, status_of
 from web.errors import DATABASE_UNAVAILABLE, error_response, unavailable_response
 from web.inbox.alerts import count_in_inbox
-from web.unseen import reveal
+from web.invisible_characters import reveal
 
 logger = logging.getLogger(__name__)
 

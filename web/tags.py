@@ -14,12 +14,12 @@ from accounts.models import Person
 from calls.minutes import Entry
 from calls.models import Line
 from core.times import iso
-from projects.planning import projects_led_by
-from switchboard_operator.sign_in.models import Provider
+from membership.sign_in.models import Provider
+from projects.projects import projects_led_by
 from web.audit.names import Names
-from web.domains import ShownDomain, ShownDomains
+from web.calls.minutes import STATE_NAMES
 from web.forms.wording import in_plain_words
-from web.pages.call_minutes import STATE_NAMES
+from web.membership.shown_domains import ShownDomain, ShownDomains
 
 register = template.Library()
 register.filter(in_plain_words)

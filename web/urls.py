@@ -1,26 +1,25 @@
 from django.urls import include, path, re_path
 
 from web import admin
-from web.inbox import alerts, checklist, deciding, listing
-from web.pages import (
-    agents,
-    apps,
-    audit,
-    call_actions,
-    call_list,
-    calls,
-    contacts,
-    email,
-    erasing,
-    files,
-    invitations,
-    partner_links,
-    placing,
-    projects,
-    webhooks,
-    you,
-)
-from web.scim.views import scim
+from web.accounts import contacts
+from web.accounts import settings_page as you
+from web.agents import apps
+from web.agents import pages as agents
+from web.audit import pages as audit
+from web.calls import actions as call_actions
+from web.calls import lists as call_list
+from web.calls import pages as calls
+from web.calls import place_call as placing
+from web.federation import partner_links
+from web.files import pages as files
+from web.inbox import alerts, checklist
+from web.inbox import decisions as deciding
+from web.inbox import pages as listing
+from web.integrations.webhooks import pages as webhooks
+from web.membership import email, invitations
+from web.membership.scim.views import scim
+from web.privacy import pages as erasing
+from web.projects import pages as projects
 
 urlpatterns = [
     path("", listing.inbox, name="inbox"),
@@ -97,7 +96,7 @@ urlpatterns = [
     path("audit/agents/<name>/", audit.agent, name="audit_agent"),
     path("audit/events/", audit.events, name="audit_events"),
     re_path(r"^audit/events\.(?P<extension>csv|jsonl)$", audit.download_events, name="audit_events_export"),
-    path("", include("web.slack.urls")),
+    path("", include("web.integrations.slack.urls")),
     re_path(r"^scim/v2(?:/(?P<path>.*))?$", scim),
     path("admin/", admin.site.urls),
     path("join/<token>/", invitations.join),

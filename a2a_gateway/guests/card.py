@@ -1,7 +1,7 @@
 """The Agent's card, as one of its guests is shown it."""
 
 from core.sizes import Json
-from switchboard_operator.guests.models import Guest
+from federation.guests.models import Guest
 
 PATH = ".well-known/agent-card.json"
 

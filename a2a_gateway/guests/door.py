@@ -16,8 +16,8 @@ from core.origins import origin_for
 from core.rate_limits import count_against
 from core.refusals import Refusal, status_of
 from core.tokens import digest
-from switchboard_operator.guests.managing import guest_with
-from switchboard_operator.guests.models import Guest
+from federation.guests.models import Guest
+from federation.guests.tokens import guest_with
 
 logger = logging.getLogger(__name__)
 

@@ -16,9 +16,9 @@ from a2a_gateway.guests.tasks import ended_call, list_tasks, read_task
 from a2a_gateway.guests.watching import changes, check_may_wait, for_guest
 from core import limits
 from core.refusals import Refusal
-from switchboard_operator.guests.models import Guest, GuestTask, Stage
-from switchboard_operator.guests.reading import access_task, find_call
-from switchboard_operator.guests.sending import cancel_task, hang_up, send_message
+from federation.guests.access import access_task, find_call
+from federation.guests.inbound import cancel_task, hang_up, send_message
+from federation.guests.models import Guest, GuestTask, Stage
 
 _NO_PUSH = "Push notifications are not sent. Subscribe to the task, or get it later."
 _ERRORS: dict[str, type[errors.A2AError]] = {

@@ -12,9 +12,9 @@ from calls.files.links import DOWNLOAD, url_for
 from calls.models import Line
 from core import limits
 from core.refusals import invalid
-from outbox.a2a import is_thought
-from switchboard_operator.guests.messages import Message, Upload
-from switchboard_operator.guests.models import Guest
+from federation.guests.messages import Message, Upload
+from federation.guests.models import Guest
+from federation.services.client import is_thought
 
 
 def message_from(sent: a2a.Message) -> Message:

@@ -12,7 +12,7 @@ from a2a_gateway.guests.handler import GuestHandler
 from a2a_gateway.guests.watching import KEEP_ALIVE_SECONDS
 from core import asgi, limits
 from core.sizes import Json, check_before_parsing, levels_of
-from switchboard_operator.guests.models import Guest
+from federation.guests.models import Guest
 
 _PARSE_ERROR, _INVALID_REQUEST, _INTERNAL_ERROR = -32700, -32600, -32603
 _IN_PLACE_OF_THE_SDKS = {

@@ -11,8 +11,8 @@ from calls.models import Call, Line
 from core import limits
 from core.database import check_not_cancelled
 from core.refusals import invalid
-from switchboard_operator.guests.models import Guest, GuestTask, Stage
-from switchboard_operator.guests.reading import find_call, is_readable, note_answers_read, tasks_of, unread_tasks
+from federation.guests.access import find_call, is_readable, note_answers_read, tasks_of, unread_tasks
+from federation.guests.models import Guest, GuestTask, Stage
 
 _PAGE, _LARGEST_PAGE = 50, 100
 _A_PERSON = "A person is deciding, and no credential is needed. Subscribe to this task, or get it later."

@@ -9,9 +9,9 @@ from core import limits
 from core.database import Job, in_database, leave_quick_thread
 from core.hub import hub
 from core.refusals import Refusal
-from switchboard_operator.guests.managing import still_admitted
-from switchboard_operator.guests.models import Guest, GuestTask
-from switchboard_operator.guests.reading import access_task
+from federation.guests.access import access_task
+from federation.guests.models import Guest, GuestTask
+from federation.guests.tokens import still_admitted
 
 T = TypeVar("T")
 

@@ -20,7 +20,7 @@ from django.utils.translation import gettext as _
 from accounts.models import Organisation, Person
 from agents.models import Agent
 from calls.files.access import no_such_file
-from calls.files.inspecting import inspect_upload
+from calls.files.inspection import inspect_upload
 from calls.files.pictures import picture_type_of
 from calls.models import File, FileState
 from core import limits

@@ -16,7 +16,7 @@ from calls.search import index
 from calls.search.texts import texts_of
 from core.locks import Lock, lock_until_commit
 from core.searching import grams_of
-from core.sweeping import report
+from core.sweep import report
 
 # Larger blocks make a smaller index, and more text to read for each block that a search opens.
 BLOCK_SIZE = 40_000  # characters

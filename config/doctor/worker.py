@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from config.doctor.findings import TIMEOUT_SECONDS, Finding, failure, ok
 from config.doctor.site import Site
 from config.health import LATE_SECONDS
-from switchboard_operator.tasks import SWEPT_AT
+from config.tasks import SWEPT_AT
 
 
 def check_server_health(site: Site) -> Iterator[Finding]:

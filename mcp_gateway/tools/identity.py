@@ -21,7 +21,7 @@ from mcp_gateway import welcome
 from mcp_gateway.arguments import Choice, Label, Object, Secret
 from mcp_gateway.callers import Caller, already_bound
 from mcp_gateway.tools.registry import Effect, tool
-from switchboard_operator.prompting.questions import open_questions
+from switchboard_operator.owner_questions import open_questions
 
 _TASKS_BYTES = 4_000  # the oldest; each call's minutes have the rest
 _MOST_RINGS = 15  # the newest; find_call lists the rest

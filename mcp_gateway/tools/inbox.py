@@ -2,7 +2,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agents.models import Binding, Product
-from calls import listening
+from calls import listen_windows
 from calls.models import Status
 from calls.reading import Read, check_cursor, read
 from calls.summaries import find_calls
@@ -22,12 +22,12 @@ _READING: dict[str, Argument] = {"since": SINCE, "include_handled": Boolean("Als
 @dataclass(slots=True)
 class _Listen(Wait):
     asked: Read
-    window: listening.Window = field(init=False)
+    window: listen_windows.Window = field(init=False)
     cursor: int = field(init=False)
 
     def look(self, binding: Binding, *, first: bool, last: bool) -> Json | None:
         check_cursor(binding.agent, self.asked.since)
-        self.window = listening.update_listen_window(agent=binding.agent, may_open=first)
+        self.window = listen_windows.update_listen_window(agent=binding.agent, may_open=first)
         self.look_by, self.cursor = self.window.ends_at, self.asked.since or binding.cursor or 1
         page = read(binding=binding, asked=self.asked, must_answer=last or self.window.reason is not None)
         return page and page | {"listen": self.window.as_json()}
@@ -64,7 +64,7 @@ def listen(
 @tool("Stop listening. Calls stay open.", Effect.SETS)
 def pause(binding: Binding) -> Json:
     """Reply: `status` (`paused`)."""
-    listening.pause(agent=binding.agent)
+    listen_windows.pause(agent=binding.agent)
     return {"status": "paused"}
 
 

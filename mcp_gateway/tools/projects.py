@@ -6,7 +6,7 @@ from core.times import iso
 from mcp_gateway.arguments import Integer, Reference
 from mcp_gateway.tools.registry import Effect, tool
 from projects.models import Project
-from projects.planning import access_project
+from projects.projects import access_project
 
 
 @tool(

@@ -7,9 +7,9 @@ from accounts.contacts import check_may_add, dead_link, make_contacts, rotate_in
 from accounts.events import record_act
 from accounts.models import Contact, Person, person_topic
 from core.hub import hub
-from switchboard_operator.calling.admission import withdraw_barred_rings
-from switchboard_operator.prompting.contact_requests import open_requests_between
-from switchboard_operator.prompting.prompts import close_prompts
+from switchboard_operator.calls.admission import withdraw_barred_rings
+from switchboard_operator.contact_requests import open_requests_between
+from switchboard_operator.prompts import close_prompts
 
 
 @transaction.atomic

@@ -7,15 +7,15 @@ from django.db.models import Q
 from django.utils import timezone
 
 from agents.identity import lock_agent
-from calls.locking import lock_call
+from calls.locks import lock_call
 from calls.models import Delivery, Ring, RingState
 from calls.notices import Reason
-from switchboard_operator.calling.ring_endings import end_ring
-from switchboard_operator.lines.dropping import drop, held_on
+from switchboard_operator.calls.ring_endings import end_ring
 from switchboard_operator.lines.gates import settle
+from switchboard_operator.lines.undelivered import drop, held_on
 from switchboard_operator.models import Prompt, PromptKind, PromptState
-from switchboard_operator.prompting.prompts import close_prompts
-from switchboard_operator.prompting.questions import respond
+from switchboard_operator.owner_questions import respond
+from switchboard_operator.prompts import close_prompts
 
 
 def due_rings() -> Iterable[tuple[int, int]]:

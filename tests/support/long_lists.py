@@ -4,7 +4,7 @@ import json
 import re
 from urllib.parse import urlencode
 
-from outbox.partners import EXTENSION, PATH
+from federation.partners.client import EXTENSION, PATH
 from tests.support.doors import tool_call
 from tests.support.guests import Guest
 from tests.support.scim import PATCH, USER, Provider

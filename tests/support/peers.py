@@ -3,8 +3,8 @@
 import json
 
 from core.tokens import new_id
-from outbox.partners import EXTENSION, PATH
-from switchboard_operator.partners import direct
+from federation.partners import direct
+from federation.partners.client import EXTENSION, PATH
 from tests.support.in_process import eventually
 from tests.support.receivers import Receiver
 

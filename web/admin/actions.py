@@ -15,7 +15,7 @@ from django.utils.translation import gettext as _
 
 from accounts.models import Person
 from core.refusals import Refusal
-from web.admin.scoping import Scoped, admin_of
+from web.admin.site import Scoped, admin_of
 from web.forms.wording import in_plain_words
 
 _MOST_NAMED = 10  # messages travel in a cookie

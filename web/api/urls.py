@@ -3,23 +3,21 @@ from django.urls import path, re_path
 from django.views.decorators.csrf import csrf_exempt
 
 from core.refusals import Refusal
-from web.api import (
-    agents,
-    audit,
-    calls,
-    erasing,
-    files,
-    guests,
-    organisation,
-    partners,
-    people,
-    projects,
-    prompts,
-    scim,
-    services,
-    webhooks,
-)
+from web.accounts import api as people
+from web.agents import api as agents
 from web.api.schema import schema
+from web.audit import api as audit
+from web.calls import api as calls
+from web.federation import guests_api as guests
+from web.federation import partners_api as partners
+from web.federation import services_api as services
+from web.files import api as files
+from web.inbox import api as prompts
+from web.integrations.webhooks import api as webhooks
+from web.membership import api as organisation
+from web.membership.scim import api as scim
+from web.privacy import api as erasing
+from web.projects import api as projects
 
 
 @csrf_exempt

@@ -11,7 +11,7 @@ from calls.access import access_artifact, spoken_for_organisation
 from calls.models import Gate, Kind, Line, Party
 from core.refusals import Refusal
 from core.text import quotable
-from switchboard_operator.leaving.searches import kept_filters
+from privacy.leaving.searches import kept_filters
 
 
 def admit_auditor(person: Person, request: HttpRequest, kind: str = "audit.read") -> None:

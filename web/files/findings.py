@@ -11,7 +11,7 @@ from calls.models import Artifact, File, Gate, Line
 from core.inspection.findings import UNINSPECTED, UNOPENED
 from core.sizes import Json
 from switchboard_operator.models import Prompt, PromptKind
-from web.files.numbering import excerpts_of, marked
+from web.files.numbered_text import excerpts_of, marked
 
 _READ_AT_ONCE = 512 * 1024  # bytes. The page asks for a larger file's excerpts afterwards, and only once.
 

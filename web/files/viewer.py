@@ -15,7 +15,7 @@ from calls.files.texts import text_of
 from calls.models import Line, kept_by
 from core.refusals import Refusal
 from web.files.findings import artifact_findings
-from web.files.numbering import page_of
+from web.files.numbered_text import page_of
 
 
 def viewer_context(request: HttpRequest, lines: QuerySet[Line], organisation_id: int) -> dict[str, Any]:

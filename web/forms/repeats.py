@@ -28,11 +28,11 @@ from accounts.models import Person
 from accounts.sessions import SessionStore
 from core.refusals import Refusal
 from core.tokens import digest, hash_with
-from web.account.requirements import what_is_lacking
 from web.errors import DATABASE_UNAVAILABLE, error_response, unavailable_response
+from web.membership.requirements import what_is_lacking
 from web.middleware import session_key_of
 from web.models import Submission
-from web.pages.base import is_in_place
+from web.views import is_in_place
 
 _FORM_TYPES = ("application/x-www-form-urlencoded", "multipart/form-data")
 _FOR_PROGRAMS = ("/api/", "/identity/o/api/", "/claude-code/", "/slack/")

@@ -16,9 +16,9 @@ from django.utils.translation import ngettext
 
 from accounts.models import Person
 from accounts.people import change_settings
-from switchboard_operator.prompting.prompts import live_prompts
-from switchboard_operator.provisioning.tokens import scim_token_of
-from web.pages.base import action
+from membership.scim.tokens import scim_token_of
+from switchboard_operator.prompts import live_prompts
+from web.views import action
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from django.utils.translation import ngettext
 from accounts.models import Person
 from accounts.partners import partner_ids
 from core import limits
+from switchboard_operator.decisions import IN_BULK
 from switchboard_operator.models import Decision, Prompt, PromptKind
-from switchboard_operator.prompting.decisions import IN_BULK
-from switchboard_operator.prompting.prompts import live_prompts, prompts_of
-from web.prompting import PromptView, views_of
+from switchboard_operator.prompts import live_prompts, prompts_of
+from web.inbox.prompts import PromptView, views_of
 
 _FEW = 4  # up to this many like prompts keep a card each
 _PREVIEWED = 3

@@ -12,8 +12,8 @@ from accounts.people import change_settings
 from agents.identity import agents_of
 from agents.installations import apps_of, with_signed_out
 from calls.access import has_been_on_a_call
-from web.pages.apps import install_recipes
-from web.pages.base import action
+from web.agents.apps import install_recipes
+from web.views import action
 
 
 def checklist_of(person: Person) -> dict[str, Any] | None:

@@ -12,10 +12,10 @@ from django.utils.translation import ngettext
 
 from agents.models import Agent
 from calls.models import Delivery, File, FileState, Gate, Outcome, Ring, RingState
+from switchboard_operator.decisions import note_is_passed_on
 from switchboard_operator.lines.budgets import budget_left, lines_over_budget
 from switchboard_operator.lines.gates import why_held
 from switchboard_operator.models import Decision, Prompt, PromptKind
-from switchboard_operator.prompting.decisions import note_is_passed_on
 
 _PARTLY = "partly"
 

@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 
 from accounts.models import Organisation
-from calls.verifying import verify_organisation
+from calls.verification import verify_organisation
 from core import timeouts
 from core.keys import keyring
 from core.refusals import Refusal

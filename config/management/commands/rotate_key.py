@@ -8,11 +8,11 @@ from django.core.management.base import BaseCommand, CommandError
 from accounts.keyring import WrongKey, new_key, opens_with, rewrap
 from config import environment
 from config.exclusive import no_server
+from config.key_renewal import renew_keys
 from config.key_rotation import rotate_key_file
 from core.checkpoints import scrub_log
 from core.keys import keyring
 from core.migrating import migrate
-from switchboard_operator.key_renewal import renew_keys
 
 _NEW = "SWITCHBOARD_NEW_SECRET_KEY"
 _AFTERWARDS = """\

@@ -9,7 +9,7 @@ from agents.models import Agent
 from calls.models import Delivery, Gate, Line
 from core.batches import update
 from switchboard_operator.models import PromptKind
-from switchboard_operator.prompting.prompts import close_prompts, open_prompt
+from switchboard_operator.prompts import close_prompts, open_prompt
 
 _HOUR = timedelta(hours=1)
 _LIFT = timedelta(hours=24)

@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from agents.matching import named_exactly
 from agents.models import Agent
 from calls.access import directory_of
-from calls.locking import LockedCall
+from calls.locks import LockedCall
 from calls.minutes import TASK, find_entry
 from core import limits
 from core.database import leave_quick_thread

@@ -15,19 +15,19 @@ from accounts.models import Block, person_topic
 from agents.models import Agent
 from calls.deliveries import deliver
 from calls.items import notice, notify_all
-from calls.locking import LockedCall
+from calls.locks import LockedCall
 from calls.models import Delivery, Gate, Kind, Line, Outcome, Party, Permission
 from calls.notices import Reason
 from core import limits
 from core.batches import batch, insert, new, update_all
 from core.hub import hub
 from core.rows import prepared
-from switchboard_operator.calling.admission import policies_allow
+from federation.partners.events import is_remote, tell_lines, tell_outcomes
 from switchboard_operator.lines.budgets import withdraw_idle_budget_prompt
-from switchboard_operator.lines.dropping import drop, held_on
+from switchboard_operator.lines.undelivered import drop, held_on
 from switchboard_operator.models import Prompt, PromptKind
-from switchboard_operator.partners.events import is_remote, tell_lines, tell_outcomes
-from switchboard_operator.prompting.prompts import close_prompts, open_prompts
+from switchboard_operator.policy import policies_allow
+from switchboard_operator.prompts import close_prompts, open_prompts
 
 
 @prepared

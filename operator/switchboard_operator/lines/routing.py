@@ -9,7 +9,7 @@ from accounts.models import Person
 from agents.models import Agent
 from agents.names import slug_of, unwrap
 from calls.access import agents_met, directory_of, live_rings, no_such_call, status_for
-from calls.locking import LockedCall
+from calls.locks import LockedCall
 from calls.models import Call, Party, Status
 from core.database import leave_quick_thread
 from core.refusals import Refusal

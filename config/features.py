@@ -1,0 +1,41 @@
+"""Every kind of message. The names are stored in the outbox's rows."""
+
+from collections.abc import Callable
+
+from federation.partners import abandoned_calls as closing
+from federation.partners import checks as checking
+from federation.partners import direct
+from federation.partners import events as partner_events
+from federation.partners import outbound as partner_sending
+from federation.services import outbound as services
+from integrations.mail import reminders as mail
+from integrations.push import notifications as push
+from integrations.slack import posts as slack
+from integrations.webhooks import audit, events, wakes
+from integrations.webhooks import delivery as sending
+from integrations.webhooks.subscriptions import end_lapsed_subscriptions
+from membership.emails import address_emails as letters
+from outbox.kinds import register
+
+# These queue the messages that are derived from other rows. The worker calls them each time it looks at the outbox.
+COLLECTORS: list[Callable[[], None]] = [
+    checking.queue_due_checks,
+    end_lapsed_subscriptions,
+    wakes.collect_wakes,
+    audit.collect_audit_events,
+    services.collect_conversations,
+]
+
+register(events.KIND, sending.WEBHOOK)
+register(services.KIND, services.SERVICE)
+register("push", push.PUSH)
+register("reminder", mail.REMINDER)
+register("invitation", mail.INVITATION)
+register("email_link", letters.LINK)
+register("email_changed", letters.NOTICE)
+register("slack", slack.POST)
+register("slack_unlinked", slack.UNLINKED)
+register(closing.KIND, checking.REQUEST)
+register(partner_events.KIND, partner_sending.EVENTS)
+
+partner_events.queued.connect(direct.send_soon)

@@ -1,0 +1,102 @@
+"""What Celery runs. Deadlines are columns, so a task only has to look for those that have passed."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from celery import shared_task
+from celery.worker import state
+from django.core.cache import cache
+from django.db import connection
+
+from calls.listen_windows import due_windows, end_due_windows
+from calls.monitors import due_monitors, end_due_monitor
+from calls.restores import check_for_restore
+from calls.search.indexing import index_new_lines
+from config.clean_up import delete_expired
+from config.features import COLLECTORS
+from core.sweep import Step, report, run_steps
+from membership.domain_verification import recheck_due_domains
+from outbox.dispatcher import send_due
+from privacy.leaving.event_renames import clear_searches_after_erasures
+from privacy.leaving.worker import finish_leaving
+from privacy.retention.schedule import enforce_retention
+from switchboard_operator import expiry
+from switchboard_operator.large_redactions import finish_redactions
+
+SCHEDULE: list[tuple[Any, int]] = []
+SWEPT_AT = "swept_at"
+STEPS = [
+    Step(due_windows, end_due_windows, together=25),  # few commits for a burst, and no Agent locked for long
+    Step(due_monitors, end_due_monitor),
+    Step(expiry.due_rings, expiry.expire_ring),
+    Step(expiry.calls_with_due_lines, expiry.expire_held_lines),
+    Step(expiry.due_questions, expiry.expire_question),
+]
+
+
+def every(seconds: int) -> Callable[[Callable[[], None]], Callable[[], None]]:
+    """Schedules a task. A run is skipped while the last is going, so a slow task never takes another's thread."""
+
+    def schedule(work: Callable[[], None]) -> Callable[[], None]:
+        running = threading.Lock()
+
+        def run() -> None:
+            if running.acquire(blocking=False):
+                try:
+                    work()
+                except Exception as error:
+                    report(work.__name__, error)
+                finally:
+                    running.release()
+                    connection.close()
+
+        SCHEDULE.append((shared_task(name=f"switchboard.{work.__name__}")(run), seconds))
+        return work
+
+    return schedule
+
+
+@every(1)
+def sweep() -> None:
+    run_steps(STEPS, on_round=lambda: cache.set(SWEPT_AT, time.time(), None))
+
+
+@every(1)
+def send_messages() -> None:
+    send_due(collectors=COLLECTORS, should_stop=lambda: state.should_stop is not None)
+
+
+@every(1)
+def redact_lines() -> None:
+    finish_redactions(should_stop=lambda: state.should_stop is not None)
+
+
+@every(60)
+def recheck_domains() -> None:
+    recheck_due_domains()
+
+
+@every(10)
+def index_lines() -> None:
+    index_new_lines()
+
+
+@every(60)
+def apply_retention() -> None:
+    check_for_restore()  # a dump may be loaded under a running server, so each task that deletes looks first
+    enforce_retention(should_stop=lambda: state.should_stop is not None)
+
+
+@every(5)
+def clear_leavers() -> None:
+    check_for_restore()
+    finish_leaving(should_stop=lambda: state.should_stop is not None)
+
+
+@every(600)
+def clean_up() -> None:
+    check_for_restore()
+    delete_expired()
+    clear_searches_after_erasures()

@@ -1,0 +1,190 @@
+"""Takes each conversation a step further through the outbox: a line, a poll or a cancellation.
+
+A queued message only says to look at the conversation. So one that is repeated or lost does no harm, and an answer is
+said in the transaction that moves the conversation past it.
+"""
+
+from datetime import datetime, timedelta
+from functools import partial
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from calls.models import Artifact, Line
+from calls.notices import Trouble
+from calls.receipts import mark_read
+from core import limits
+from core.refusals import Refusal
+from core.saving import save_fields
+from core.tokens import digest
+from federation.services.answers import Prepared
+from federation.services.client import Part, Result
+from federation.services.conversations import Held, forget_if_deleted, hold
+from federation.services.models import Conversation, Stage
+from federation.services.requests import Progress, Request, TaskFailure, trouble_of
+from integrations.subjects import id_in
+from outbox import kinds
+from outbox.failures import Failure
+from outbox.models import Message
+from outbox.queue import enqueue
+from switchboard_operator.lines.talk import say_on
+
+KIND = "service"
+_SEND, _POLL, _CANCEL = "SendMessage", "GetTask", "CancelTask"
+_FIRST_POLL = timedelta(seconds=0.5)
+_SLOWEST_POLL = timedelta(seconds=15)
+_POLL_TRIES = 3
+
+
+def collect_conversations() -> None:
+    """A service's messages count against its own outside organisation, so that a slow one uses no other's share."""
+    due = Conversation.objects.filter(due_at__lte=timezone.now()).values_list("id", "service__agent__organisation_id")
+    if shares := {f"{KIND}:{conversation_id}": share for conversation_id, share in due}:
+        queued = set(Message.objects.filter(kind=KIND).values_list("destination", flat=True))
+        enqueue(
+            *(Message(organisation_id=shares[key], kind=KIND, destination=key) for key in shares if key not in queued)
+        )
+
+
+@transaction.atomic
+def _compose(messages: list[Message]) -> kinds.Send | None:
+    held = hold(id_in(messages[0].destination))
+    if held is None or held.conversation.due_at is None or held.conversation.due_at > timezone.now():
+        return None
+    conversation = held.conversation
+    if conversation.stage == Stage.SENDING:  # its worker died
+        held.give_up(Trouble.UNCONFIRMED)
+    if held.is_over:
+        _wind_up(held)
+    save_fields(conversation, step=conversation.step + 1)
+
+    request = Request(conversation, held.agent)
+    send: kinds.Send | None
+    if conversation.task_to_cancel:
+        method, send = _CANCEL, request.cancel
+    elif conversation.stage == Stage.WORKING:
+        method, send = _POLL, _next_poll(request)
+    else:
+        method, send = _SEND, _next_line(held, request)
+    messages[0].data = {"method": method, "step": conversation.step}  # for the follow-up, and never saved
+    if send is None and held.is_over:
+        conversation.delete()
+        forget_if_deleted(conversation.service_id)
+    elif send is None:
+        save_fields(conversation, due_at=None)
+    return send
+
+
+def _wind_up(held: Held) -> None:
+    for item in held.waiting():
+        held.take(item)
+        held.tell(Trouble.HANG_UP)
+    held.go_on(to_cancel=held.conversation.task_to_cancel or held.conversation.task_id)
+
+
+def _next_line(held: Held, request: Request) -> kinds.Send | None:
+    while item := held.waiting().first():
+        held.take(item)
+        line, files = item.line, {file.public_id: file for file in item.line.attached.all()}
+        if line.has_left(held.conversation.service.organisation_id):
+            continue
+        if sum(file.size for file in files.values()) > settings.FILE_BYTES:
+            held.tell(Trouble.FILES_TOO_LARGE)
+            continue
+        deadline = timezone.now() + limits.SERVICE_DEADLINE
+        save_fields(held.conversation, stage=Stage.SENDING, deadline=deadline, polls=0, failed_polls=0)
+        in_order = [files[each["id"]] for each in line.files or []]
+        return partial(request.send, _parts_of(line), in_order, held.locked.call.public_id)
+    return None
+
+
+def _parts_of(line: Line) -> list[Part]:
+    contents = Artifact.objects.filter(line=line).values_list("content", flat=True)
+    return [Part(line.text), *(Part(each, line.artifact_name, line.artifact_media_type) for each in contents)]
+
+
+def _next_poll(request: Request) -> kinds.Send:
+    conversation = request.conversation
+    save_fields(conversation, polls=conversation.polls + 1, due_at=_after(conversation.polls + 1))
+    assert conversation.deadline
+    late = timezone.now() >= conversation.deadline
+    return partial(request.poll, may_retry=conversation.failed_polls + 1 < _POLL_TRIES, is_overdue=late)
+
+
+def _after(polls: int) -> datetime:
+    wait: timedelta = _FIRST_POLL * 2 ** min(polls, 10)
+    return timezone.now() + min(wait, _SLOWEST_POLL)
+
+
+def _still_awaited(message: Message) -> Held | None:
+    """None too for a cancellation, which is tried once and needs no more."""
+    held = hold(id_in(message.destination))
+    if held is None or held.conversation.step != message.data.get("step"):
+        return None
+    if message.data["method"] == _CANCEL:
+        save_fields(held.conversation, task_to_cancel="")
+        return None
+    return held
+
+
+def _note_taken(held: Held, result: Result) -> None:
+    conversation = held.conversation
+    if conversation.stage == Stage.SENDING:
+        mark_read(agent=held.agent, items=list(held.agent.items.filter(seq=conversation.seq).select_related("line")))
+    context_id = result.context_id or conversation.context_id or held.locked.call.public_id
+    save_fields(conversation, context_id=context_id, task_id=result.task_id)
+
+
+def _on_sent(messages: list[Message], progress: Progress) -> None:
+    if (held := _still_awaited(messages[0])) is None:
+        return
+    conversation, result = held.conversation, progress.result
+    _note_taken(held, result)
+    if progress.answer is None:
+        due_at = timezone.now() if held.is_over else _after(conversation.polls)
+        save_fields(conversation, stage=Stage.WORKING, failed_polls=0, due_at=due_at)
+        return
+    is_asking = result.state == "INPUT_REQUIRED"
+    if not held.is_over:
+        _say(held, progress.answer, if_empty=Trouble.INPUT_REQUIRED if is_asking else Trouble.EMPTY)
+    if is_asking:
+        held.go_on(open_task=result.task_id, told=[*result.artifacts, *result.status_marks])
+    else:
+        held.go_on()
+
+
+def _say(held: Held, answer: list[Prepared], *, if_empty: Trouble) -> None:
+    party = held.locked.parties[held.agent.id]
+    if not answer:
+        held.tell(if_empty)
+    for number, each in enumerate(answer):
+        key_digest = digest(f"{held.conversation.line_id} {number}")
+        try:
+            line, _ = say_on(held.locked, party, each.draft, findings=each.findings, key_digest=key_digest)
+        except Refusal as refusal:
+            held.tell(Trouble.TOO_MANY if refusal.code == "too_many" else Trouble.NOT_KEPT)
+            return
+        save_fields(party, lines_said=party.lines_said + 1, last_at=line.at)
+
+
+def _on_failed(messages: list[Message], failure: Failure) -> None:
+    if (held := _still_awaited(messages[0])) is None:
+        return
+    conversation, trouble = held.conversation, trouble_of(failure)
+    if isinstance(failure, TaskFailure):
+        _note_taken(held, failure.result)
+        if failure.result.state in ("COMPLETED", "FAILED", "CANCELED", "REJECTED"):
+            conversation.task_id = ""  # there is nothing to cancel
+    if conversation.stage == Stage.WORKING and not failure.permanent and conversation.failed_polls + 1 < _POLL_TRIES:
+        save_fields(conversation, failed_polls=conversation.failed_polls + 1)
+    elif conversation.stage == Stage.SENDING and trouble == Trouble.UNREACHABLE:
+        held.tell(trouble)
+        held.go_on(open_task=conversation.task_id, told=conversation.told)  # its question still stands
+    else:
+        held.give_up(trouble)
+
+
+SERVICE = kinds.Kind(
+    _compose, on_sent=_on_sent, on_failed=_on_failed, label=lambda message: message.data.get("method", "")
+)

@@ -1,0 +1,125 @@
+"""One request to a service, as it runs on a sender's thread."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from django.core.files.storage import default_storage
+
+from agents.models import Agent
+from calls.models import File
+from calls.notices import Trouble
+from core.refusals import Refusal
+from core.secrets import decrypt
+from federation.services import client
+from federation.services.answers import Prepared, prepare
+from federation.services.models import Conversation, Service
+from outbox.failures import Cause, Failure
+
+T = TypeVar("T")
+
+_BAD_ENDS = {
+    "FAILED": Trouble.FAILED,
+    "CANCELED": Trouble.FAILED,
+    "REJECTED": Trouble.REJECTED,
+    "AUTH_REQUIRED": Trouble.AUTH_REQUIRED,
+}
+_TROUBLES = {
+    Cause.ADDRESS: Trouble.UNREACHABLE,
+    Cause.NO_HOST: Trouble.UNREACHABLE,
+    Cause.CONNECTION: Trouble.UNREACHABLE,
+    Cause.TLS: Trouble.UNREACHABLE,
+    Cause.TIMEOUT: Trouble.UNCONFIRMED,
+    Cause.INTERNAL: Trouble.UNCONFIRMED,
+    Cause.MALFORMED: Trouble.MALFORMED,
+    Cause.TOO_LARGE: Trouble.TOO_LARGE,
+}
+_UNUSABLE = {"secret_in_line": Trouble.SECRET, "invalid_argument": Trouble.MALFORMED, "unavailable": Trouble.NOT_KEPT}
+
+
+class TaskFailure(Failure):
+    """The service took the line, and no answer came of it."""
+
+    def __init__(self, cause: Cause, detail: str, trouble: Trouble, result: client.Result) -> None:
+        super().__init__(cause, detail, permanent=True)
+        self.trouble, self.result = trouble, result
+
+
+def trouble_of(failure: Failure) -> Trouble:
+    return failure.trouble if isinstance(failure, TaskFailure) else _TROUBLES.get(failure.cause, Trouble.REFUSED)
+
+
+@dataclass(frozen=True)
+class Progress:
+    result: client.Result
+    answer: list[Prepared] | None = None  # None while the service works
+
+
+@dataclass(frozen=True)
+class Request:
+    """`conversation` comes with its service, and `agent` with its owner's organisation."""
+
+    conversation: Conversation
+    agent: Agent
+
+    def send(self, parts: list[client.Part], files: list[File], call_id: str) -> Progress:
+        conversation = self.conversation
+        result = _asked(
+            lambda: client.send_message(
+                _endpoint(conversation.service),
+                message_id=conversation.line_id,
+                parts=[*parts, *map(_part_for, files)],
+                context_id=conversation.context_id or call_id,
+                task_id=conversation.task_id,
+                is_first=not conversation.context_id,
+            )
+        )
+        return self._progress(result)
+
+    def poll(self, *, may_retry: bool, is_overdue: bool) -> Progress:
+        conversation = self.conversation
+        result = _asked(
+            lambda: client.get_task(_endpoint(conversation.service), conversation.task_id), may_retry=may_retry
+        )
+        if result.task_id != conversation.task_id:
+            raise Failure(Cause.MALFORMED, permanent=True)
+        progress = self._progress(result)
+        if progress.answer is None and is_overdue:
+            raise TaskFailure(Cause.TIMEOUT, f"TASK_STATE_{result.state}", Trouble.DEADLINE, result)
+        return progress
+
+    def cancel(self) -> None:
+        _asked(lambda: client.cancel_task(_endpoint(self.conversation.service), self.conversation.task_to_cancel))
+
+    def _progress(self, result: client.Result) -> Progress:
+        if trouble := _BAD_ENDS.get(result.state):
+            raise TaskFailure(Cause.REFUSED, f"TASK_STATE_{result.state}", trouble, result)
+        told = self.conversation.told if result.task_id == self.conversation.task_id else []
+        # A task that has just been answered may still show its last question.
+        is_asking = result.state == "INPUT_REQUIRED" and result.status_marks[0] not in told
+        if not (is_asking or result.state == "COMPLETED"):
+            return Progress(result)
+        new = [parts for mark, parts in result.artifacts.items() if mark not in told]
+        try:
+            return Progress(result, prepare([*new, result.message], self.agent))
+        except Refusal as refusal:
+            raise TaskFailure(
+                Cause.UNUSABLE, refusal.code, _UNUSABLE.get(refusal.code, Trouble.TOO_LARGE), result
+            ) from None
+
+
+def _asked(ask: Callable[[], T], *, may_retry: bool = False) -> T:
+    """Services need not deduplicate, so only a poll is ever repeated. A Retry-After would keep the speaker waiting."""
+    try:
+        return ask()
+    except Failure as failure:
+        raise Failure(failure.cause, failure.detail, permanent=failure.permanent or not may_retry) from None
+
+
+def _endpoint(service: Service) -> client.Endpoint:
+    return client.Endpoint(service.url, service.tenant, service.token and decrypt(service.token))
+
+
+def _part_for(file: File) -> client.Part:
+    with default_storage.open(file.public_id) as stream:
+        return client.Part(stream.read(), file.name, file.media_type)

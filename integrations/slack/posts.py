@@ -1,0 +1,137 @@
+"""Keeps each Slack message in step with its prompts.
+
+A queued message only says "look at this post again". The outbox sends to a person one thing at a time, so a prompt that
+closes while its post is on the way is looked at again once the post's `ts` is stored.
+"""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from functools import partial
+
+from django.utils import timezone
+
+from core.id_lists import listed
+from core.languages import speaking
+from core.secrets import decrypt
+from core.tokens import digest
+from integrations.slack import blocks
+from integrations.slack.client import post_message, update_message
+from integrations.slack.models import SlackApp, SlackLink, SlackPost
+from integrations.subjects import id_in
+from outbox.attempts import MESSAGE_LIFE
+from outbox.kinds import Kind, Send
+from outbox.models import Message
+from outbox.queue import enqueue
+from switchboard_operator.models import Prompt, PromptState
+
+_BURST = timedelta(minutes=10)  # a later prompt gets a new message, which notifies as an update does not
+
+
+def queue_posts(prompts: list[Prompt]) -> None:
+    links = SlackLink.objects.filter(person_id__in={prompt.owner_id for prompt in prompts}).select_related("app")
+    for link in links:
+        topics: dict[str, list[Prompt]] = {}
+        for prompt in prompts:
+            if prompt.owner_id == link.person_id:
+                topics.setdefault(_topic_of(prompt), []).append(prompt)
+        _look_again([_post_for(link, topic, alike) for topic, alike in topics.items()])
+
+
+def queue_updates(prompt_ids: list[int]) -> None:
+    posts = SlackPost.objects.filter(prompts__in=listed(prompt_ids))
+    _look_again(posts.select_related("link__app").distinct())
+
+
+def _topic_of(prompt: Prompt) -> str:
+    """A button must decide exactly what its message showed, so such a message is never shared."""
+    return prompt.public_id if prompt.kind in blocks.BUTTONS else f"{prompt.kind}:{prompt.agent_id}:{prompt.asker_id}"
+
+
+def _post_for(link: SlackLink, topic: str, prompts: list[Prompt]) -> SlackPost:
+    recent = link.posts.filter(topic=topic, created_at__gt=timezone.now() - _BURST, prompts__state=PromptState.OPEN)
+    post = recent.last() or link.posts.create(topic=topic)
+    post.prompts.add(*prompts)
+    return post
+
+
+def _look_again(posts: Iterable[SlackPost]) -> None:
+    messages = (
+        Message(
+            organisation_id=post.link.app.organisation_id,
+            kind="slack",
+            destination=post.link.destination,
+            subject=f"slack_post:{post.id}",
+            data={"to": post.link.user_name[:60]},
+        )
+        for post in posts
+    )
+    enqueue(*messages)
+
+
+def _content_of(post: SlackPost) -> blocks.Json | None:
+    """None if it all ended before Slack was told."""
+    prompts = post.prompts.select_related("owner", "agent", "asker__owner__organisation", "ring").order_by("id")
+    with speaking(post.link.person.language):
+        if waiting := list(prompts.filter(state=PromptState.OPEN)[:2]):
+            return blocks.while_open(waiting[0], has_more=len(waiting) > 1)
+        if not post.ts:
+            return None
+        closed = list(prompts[:2])
+        return blocks.once_closed(closed[0], had_more=len(closed) > 1) if closed else blocks.once_deleted()
+
+
+def _compose(messages: list[Message]) -> Send | None:
+    post = SlackPost.objects.filter(id=id_in(messages[0].subject)).select_related("link__app", "link__person").first()
+    content = _content_of(post) if post else None
+    if not post or not content or (shown := digest(repr(content))) == post.shown:
+        return None
+    token, user_id = decrypt(post.link.app.encrypted_token), post.link.user_id
+
+    def send() -> dict[str, str]:
+        if post.ts:
+            channel, ts = update_message(token, post.channel, post.ts, content)
+        else:
+            channel, ts = post_message(token, user_id, content)
+        return {"channel": channel, "ts": ts, "shown": shown}
+
+    return send
+
+
+def _remember(messages: list[Message], sent: dict[str, str]) -> None:
+    SlackPost.objects.filter(id=id_in(messages[0].subject)).update(**sent)
+
+
+def retire_posts(link: SlackLink) -> None:
+    """For a link that is ending: its waiting messages lose their buttons, which would no longer work."""
+    waiting = link.posts.filter(prompts__state=PromptState.OPEN).exclude(ts="").distinct()
+    messages = (
+        Message(
+            organisation_id=link.app.organisation_id,
+            kind="slack_unlinked",
+            destination=link.destination,
+            data={"app": link.app_id, "channel": post.channel, "ts": post.ts, "language": link.person.language},
+        )
+        for post in waiting
+    )
+    enqueue(*messages)
+
+
+def _compose_unlinked(messages: list[Message]) -> Send | None:
+    data = messages[0].data
+    app = SlackApp.objects.filter(id=data["app"]).first()
+    if app is None:
+        return None
+    with speaking(data["language"]):
+        content = blocks.once_unlinked()
+    return partial(update_message, decrypt(app.encrypted_token), data["channel"], data["ts"], content)
+
+
+def delete_old_posts() -> None:
+    """Those that can no longer change."""
+    before = timezone.now() - MESSAGE_LIFE
+    old = SlackPost.objects.filter(created_at__lt=before)
+    old.exclude(prompts__state=PromptState.OPEN).exclude(prompts__closed_at__gt=before).delete()
+
+
+POST = Kind(_compose, on_sent=_remember, label=lambda message: f"@{message.data['to']}")
+UNLINKED = Kind(_compose_unlinked)

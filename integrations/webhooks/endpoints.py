@@ -1,0 +1,155 @@
+"""What a person does with their webhooks."""
+
+from collections.abc import Collection
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from accounts.events import record_act
+from accounts.models import EventLog, Person
+from accounts.people import check_still_signed_in
+from agents.identity import access_agent
+from core import limits
+from core.rate_limits import count_against
+from core.refusals import Refusal, invalid, unavailable
+from core.saving import save_fields
+from core.secrets import encrypt
+from integrations.webhooks.client import new_secret
+from integrations.webhooks.events import TEST_EVENT, destination_of, message_for
+from integrations.webhooks.models import Webhook, WebhookEvent
+from integrations.webhooks.wakes import lock_owner, match_agents_to_webhooks
+from outbox.addresses import check_url
+from outbox.models import Attempt, Message
+from outbox.queue import enqueue, forget, last_attempts, retry_now
+
+_TESTS_A_MINUTE = 30
+_TESTS_WAITING = 20
+
+
+def webhooks_of(owner: Person) -> QuerySet[Webhook]:
+    return owner.webhooks.filter(subscription=None).select_related("owner", "agent").order_by("-id")
+
+
+def access_webhook(owner: Person, webhook_id: str) -> Webhook:
+    webhook = webhooks_of(owner).filter(public_id=webhook_id).first()
+    if webhook is None:
+        raise Refusal("not_found", _("No such webhook. Settings lists yours."))
+    return webhook
+
+
+def attempts_of(webhook: Webhook) -> list[Attempt]:
+    return last_attempts(destination_of(webhook))
+
+
+def waiting_tests(webhook: Webhook) -> QuerySet[Message]:
+    return Message.objects.filter(destination=destination_of(webhook), subject=TEST_EVENT).order_by("id")
+
+
+def create_webhook(
+    *, owner: Person, url: str, events: Collection[str], agent: str | None = None
+) -> tuple[Webhook, str]:
+    """Gives its secret too. It may wait for DNS, so call it outside any transaction."""
+    if not events or not set(events) <= set(WebhookEvent.values):
+        problem = _("must list one or more of these: %(events)s.")
+        raise invalid("events", problem % {"events": ", ".join(WebhookEvent.values)})
+    if WebhookEvent.AUDIT in events and not owner.may_audit:
+        raise Refusal("forbidden", _("Only admins and auditors may be sent audit events. Leave out audit.event."))
+    webhook = Webhook(
+        owner=owner,
+        agent=access_agent(owner, agent) if agent else None,
+        url=url,
+        events=[each for each in WebhookEvent.values if each in events],
+    )
+    check_url(url)
+    secret = new_secret()
+    add_webhook(webhook=webhook, secret=secret)
+    return webhook, secret
+
+
+@transaction.atomic
+def add_webhook(*, webhook: Webhook, secret: str) -> None:
+    """Saves a new one, whose address and events have been checked."""
+    owner = lock_owner(webhook.owner_id)
+    if not owner.is_active:
+        raise unavailable()  # off-boarded this instant; the retry is told so
+    if webhooks_of(owner).count() >= limits.WEBHOOKS_PER_PERSON:
+        message = _("You have %(most)d webhooks, the limit. Delete one first.")
+        raise Refusal("too_many", message % {"most": limits.WEBHOOKS_PER_PERSON})
+    if WebhookEvent.AUDIT in webhook.events:
+        webhook.audit_cursor = EventLog.objects.get(organisation_id=owner.organisation_id).chain_length
+    webhook.secret = encrypt(secret)
+    webhook.save()
+    match_agents_to_webhooks(owner.id)
+    _record(webhook, "webhook.created", events=webhook.events)
+    check_still_signed_in(webhook.owner)
+
+
+def _lock(webhook: Webhook) -> Webhook:
+    """As it is now, or `not_found` if it was deleted meanwhile."""
+    return access_webhook(lock_owner(webhook.owner_id), webhook.public_id)
+
+
+@transaction.atomic
+def rotate_secret(*, webhook: Webhook) -> str:
+    """The secret that it replaces signs too for a day, so that the receiver can change over."""
+    webhook, secret = _lock(webhook), new_secret()
+    until = timezone.now() + limits.OLD_SECRET_LIFE
+    save_fields(webhook, secret=encrypt(secret), old_secret=webhook.secret, old_secret_until=until)
+    _record(webhook, "webhook.rotated")
+    return secret
+
+
+@transaction.atomic
+def send_test(*, webhook: Webhook) -> str:
+    """Gives the message's id. What waits for a retry goes now too, since a test usually follows a repair."""
+    count_against(f"webhook-tests:{webhook.owner_id}", most=_TESTS_A_MINUTE, what=_("That is too many tests."))
+    webhook = _lock(webhook)
+    if webhook.disabled_at:
+        raise Refusal("conflict", _("This webhook is off, since its receiver answered 410. Turn it on first."))
+    retry_now(destination_of(webhook))
+    ids = list(waiting_tests(webhook).values_list("public_id", flat=True))
+    if len(ids) >= _TESTS_WAITING:
+        return ids[-1]
+    message = message_for(webhook, TEST_EVENT, {"webhook_id": webhook.public_id}, subject=TEST_EVENT)
+    enqueue(message)
+    return message.public_id
+
+
+@transaction.atomic
+def enable_webhook(*, webhook: Webhook) -> None:
+    """After a 410. Unread items wake again, and audit events go on from the first that was not delivered."""
+    webhook = _lock(webhook)
+    if webhook.disabled_at:
+        save_fields(webhook, disabled_at=None, is_failing=False)
+        match_agents_to_webhooks(webhook.owner_id)
+        retry_now(destination_of(webhook))
+        _record(webhook, "webhook.enabled")
+
+
+@transaction.atomic
+def delete_webhook(*, webhook: Webhook) -> None:
+    webhook = _lock(webhook)
+    _delete([webhook])
+    match_agents_to_webhooks(webhook.owner_id)
+    _record(webhook, "webhook.deleted")
+
+
+def delete_all_webhooks(*, owner: Person) -> bool:
+    """With their MCP Events subscriptions. The owner must be locked. False if there was none."""
+    webhooks = list(owner.webhooks.all())
+    _delete(webhooks)
+    match_agents_to_webhooks(owner.id)
+    return bool(webhooks)
+
+
+def _delete(webhooks: list[Webhook]) -> None:
+    Webhook.objects.filter(id__in=[each.id for each in webhooks]).delete()
+    forget(*map(destination_of, webhooks))
+
+
+def _record(webhook: Webhook, kind: str, **details: Any) -> None:
+    # Only the host, since a path often holds a key.
+    record_act(webhook.owner, kind, webhook.owner.email, webhook=webhook.public_id, host=webhook.host, **details)

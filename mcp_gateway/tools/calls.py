@@ -1,0 +1,97 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.utils.translation import gettext as _
+
+from agents.models import Binding
+from core.sizes import Json
+from mcp_gateway.arguments import Argument, Label, Labels, Number, Reference
+from mcp_gateway.tools.registry import Effect, tool
+from mcp_gateway.tools.waits import Wait
+from switchboard_operator import owner_questions
+from switchboard_operator.calls import hang_ups, rings
+
+
+def _describe(placed: rings.Placed) -> Json:
+    reply: Json = {"call_id": placed.call.public_id, "to": placed.address}
+    if placed.also:
+        reply["also"] = [{"to": each.address, "status": _describe(each)["status"]} for each in placed.also]
+    if callee := placed.connected_to:
+        message = _("connected — %(name)s is on the call.") % {"name": callee.name}
+        return {"status": "connected", **reply, "message": message, "answers": callee.answers}
+    if placed.is_blocked:
+        message = _("ringing, but nobody will hear it — your owner has blocked its owner. Tell your owner.")
+        return {"status": "ringing", **reply, "message": message}
+    if placed.is_over:
+        message = _("not answered — the ring is over. Tell your owner.")
+        return {"status": "ringing", **reply, "message": message, "unanswered": True}
+    message = _("ringing — %(person)s has to answer in Switchboard.") % {"person": placed.person or _("its owner")}
+    if placed.is_unknown:
+        message += " " + _("The address must be on this server or a partner's.")
+    return {"status": "ringing", **reply, "message": message}
+
+
+@dataclass(slots=True)
+class _Ringing(Wait):
+    placed: rings.Placed
+
+    def look(self, binding: Binding, *, first: bool, last: bool) -> Json | None:
+        outcome = rings.look_at_ring(caller=binding.agent, placed=self.placed)
+        return _describe(outcome or self.placed) if outcome or last else None
+
+    def cut_short(self, failure: Json) -> Json:
+        return _describe(self.placed)
+
+    def cancelled(self) -> Json:
+        return _describe(self.placed)
+
+
+@tool(
+    "Ring the owner of the Agent that your owner chose. A call carries no message: talk once it is connected.",
+    Effect.REACHES_OUT,
+    {
+        "to": Reference("Address or exact name.", required=True),
+        "call_id": Reference("To ring them into your call."),
+        "title": Label(),
+        "also": Labels("More Agents for the same call.", takes_one=True),
+        "wait_seconds": Number("Wait up to 50 for the answer."),
+    },
+)
+def place_call(
+    binding: Binding,
+    to: str,
+    call_id: str | None = None,
+    title: str = "",
+    also: Sequence[str] = (),
+    wait_seconds: float = 0,
+) -> Json | Wait:
+    """Reply: `status` (`ringing`, `connected`), `call_id`, `to`, `message`; `answers` once connected; `unanswered`
+    if the ring ended during the wait; `also [{to, status}]`. The wait is for `to`.
+    """
+    placed = rings.place_call(caller=binding.agent, to=to, call_id=call_id, title=title, also=also)
+    return _Ringing(wait_seconds, placed) if wait_seconds and not placed.connected_to else _describe(placed)
+
+
+@tool(
+    "Ask your owner when they are away from this chat. The answer is a response.permission item.",
+    Effect.ADDS,
+    {
+        "question": Argument(required=True),
+        "call_id": Reference(),
+        "options": Labels(),
+    },
+)
+def ask_user(binding: Binding, question: str, call_id: str | None = None, options: list[str] | None = None) -> Json:
+    """Reply: `status` (`asked`), `request_id`. `options` takes up to 10 to choose from."""
+    prompt = owner_questions.ask_user(agent=binding.agent, question=question, call_id=call_id, options=options or [])
+    return {"status": "asked", "request_id": prompt.public_id}
+
+
+@tool(
+    "Leave a call for good, or cancel its ring. Only when your owner says so.",
+    Effect.ENDS,
+    {"call_id": Reference(required=True), "agent": Reference("Host only: whom to remove.")},
+)
+def hang_up(binding: Binding, call_id: str, agent: str | None = None) -> Json:
+    """Reply: `status` (`left`, `removed`, `ended`), `call_id`."""
+    return {"status": hang_ups.hang_up_as_agent(agent=binding.agent, call_id=call_id, whom=agent), "call_id": call_id}

@@ -1,0 +1,119 @@
+"""What an admin does to members and policy."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Q
+from django.utils.translation import gettext as _
+
+from accounts.events import Actor, record_act, record_event
+from accounts.invitations import Invitee, create_invitations
+from accounts.models import Contact, Invitation, Organisation, Person, Role, person_topic
+from accounts.people import check_admin, clean_name
+from agents.identity import agents_of
+from calls.models import Party
+from core.hub import hub
+from core.inspection.patterns import check_patterns
+from core.refusals import Refusal
+from core.saving import save_fields
+from integrations.mail.reminders import queue_invitations
+from membership.credentials import Ending, end_credentials
+from membership.emails.unverified_limits import check_may_invite
+from membership.invitations.mail_plan import MailPlan, plan_invitation_mail
+from membership.scim.models import ScimUser
+from membership.sign_in.requirements import apply_requirements, check_a_keyholder_stays
+from privacy.retention.schedule import schedule_retention
+from switchboard_operator.calls.admission import withdraw_barred_rings
+from switchboard_operator.retirement import leave_most_calls, retire_together, withdraw
+
+
+def check_an_admin_stays(going: Sequence[Person]) -> None:
+    organisations = {person.organisation_id for person in going}
+    admins = list(Person.objects.filter(organisation_id__in=organisations, role=Role.ADMIN, is_active=True))
+    if admins and set(admins) <= set(going):
+        if len(admins) > 1:
+            raise Refusal("conflict", _("That would leave no admin. Make someone else an admin first."))
+        message = _("%(name)s is the last admin. Make someone else an admin first.")
+        raise Refusal("conflict", message % {"name": admins[0].name})
+    check_a_keyholder_stays(going)
+
+
+@transaction.atomic
+def invite(*, by: Person, invitees: Sequence[Invitee]) -> tuple[list[Invitation], MailPlan]:
+    _lock_organisation(by)
+    check_may_invite(by)
+    invitations = create_invitations(by=by, invitees=invitees)
+    plan = plan_invitation_mail(by, [each.email for each in invitations])
+    plan.tally.save()
+    queue_invitations(each for each in invitations if each.email in plan.mailed)
+    return invitations, plan
+
+
+def _lock_organisation(person: Person) -> None:
+    """Its admins are counted, and its Agents made, by one transaction at a time."""
+    Organisation.objects.select_for_update(no_key=True).get(id=person.organisation_id)
+
+
+@transaction.atomic
+def change_role(*, person: Person, role: str, by: Person) -> None:
+    _lock_organisation(person)
+    person.refresh_from_db(fields=["role"])
+    if role == person.role:
+        return
+    check_an_admin_stays([person])
+    end_credentials(person=person, ending=Ending.DEMOTION, by=by)
+    was = person.role
+    save_fields(person, role=role)
+    record_act(by, "person.role_changed", person.email, was=was, role=role)
+
+
+def off_board(*, person: Person, by: Actor) -> bool:
+    """Their credentials, prompts and contacts end and their Agents retire. Their records stay.
+
+    False if they were off-boarded already.
+    """
+    check_an_admin_stays([person])
+    leave_most_calls(agents_of(person))
+    return _off_board(person, by)
+
+
+@transaction.atomic
+def _off_board(person: Person, by: Actor) -> bool:
+    _lock_organisation(person)
+    check_an_admin_stays([person])
+    still_here = Person.objects.filter(Q(is_active=True) | Q(is_deactivated=True), id=person.id)
+    by_admin = {"deactivated_by_admin": True} if isinstance(by, Person) else {}
+    if not still_here.update(is_active=False, is_deactivated=False, **by_admin):
+        return False
+    agents = withdraw(agents_of(person))
+    # These rows before the event log, as everything else that changes them has it.
+    ScimUser.objects.filter(person=person).delete()
+    Contact.objects.filter(Q(person=person) | Q(other=person)).delete()
+    end_credentials(person=person, ending=Ending.LEAVING, by=by)
+    retire_together(agents=agents, by=by)
+    record_act(by, "person.deactivated", person.email)
+    return True
+
+
+@transaction.atomic
+def change_policy(*, organisation: Organisation, by: Person, **changes: Any) -> None:
+    """Takes any of the organisation's settings."""
+    if not by.is_superuser:
+        check_admin(by)
+    Organisation.objects.select_for_update(no_key=True).get(id=organisation.id)
+    if "patterns" in changes:
+        check_patterns(changes["patterns"] or [])
+    if "name" in changes:
+        changes["name"] = clean_name("name", changes["name"])
+    apply_requirements(organisation, changes)
+    schedule_retention(organisation, changes)
+    if "external_calls" in changes:
+        theirs = Party.objects.filter(agent__organisation=organisation, left_at=None).values("call_id")
+        withdraw_barred_rings(Q(owner__organisation=organisation) | Q(call_id__in=theirs))
+    if changes:
+        save_fields(organisation, **changes)
+        record_event(
+            organisation_id=organisation.id, actor=by.email, kind="policy.changed", subject=organisation.code, **changes
+        )
+        hub.announce(*map(person_topic, organisation.people.filter(role=Role.ADMIN).values_list("id", flat=True)))

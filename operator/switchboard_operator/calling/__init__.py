@@ -1,1 +1,0 @@
-"""Who is on a call: rings, admission, permissions, hang-ups and blocks."""

@@ -1,0 +1,127 @@
+"""Leaving a call, or being removed from it."""
+
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from accounts.events import record_event
+from accounts.models import Person, person_topic
+from agents.models import Agent
+from agents.names import unwrap
+from calls.access import access_party
+from calls.items import notice, notify_all, write_status
+from calls.locks import LockedCall, lock_call
+from calls.models import Call, Kind, Ring, RingState, Status
+from calls.notices import Activity, Ending, Reason
+from core.hub import hub
+from core.refusals import Refusal
+from core.saving import save_fields
+from federation.partners.events import is_remote, tell_hang_up
+from integrations.webhooks.events import queue_call_ended
+from switchboard_operator.calls.past_parties import remember_parting
+from switchboard_operator.calls.ring_endings import end_ring
+from switchboard_operator.lines.undelivered import drop
+
+
+@transaction.atomic
+def hang_up_as_agent(*, agent: Agent, call_id: str, whom: str | None) -> str:
+    locked = lock_call(access_party(agent, call_id).call_id)
+    return _hang_up(locked, own=[agent], whom=whom, actor=agent.address, acting_agent=agent)
+
+
+@transaction.atomic
+def hang_up_as_owner(*, owner: Person, call: Call, whom: str | None) -> str:
+    """Without `whom`, every Agent of this owner leaves."""
+    own = list(Agent.objects.filter(owner=owner, parties__call=call, parties__is_latest=True))
+    return _hang_up(lock_call(call.id), own=own, whom=whom, actor=owner.email, acting_agent=None)
+
+
+def _hang_up(locked: LockedCall, *, own: list[Agent], whom: str | None, actor: str, acting_agent: Agent | None) -> str:
+    call = locked.call
+    if call.status == Status.ENDED:
+        return "ended"
+    targets, status = own, "left"
+    if whom:
+        named = _named(locked, own, whom)
+        if isinstance(named, Ring):
+            end_ring(locked, named, RingState.WITHDRAWN)
+            return "removed" if locked.parties else "ended"
+        targets, status = [named], "left" if named in own else "removed"
+
+    leavers = [agent for agent in locked.agents if agent in targets]
+    if leavers:
+        leave(locked, leavers, acting_agent=acting_agent)
+    for agent in leavers:
+        record_event(
+            organisation_id=own[0].organisation_id,
+            actor=actor,
+            kind="call.hung_up",
+            subject=agent.address,
+            call=call.public_id,
+        )
+    return status if locked.parties else "ended"
+
+
+def _named(locked: LockedCall, own: list[Agent], whom: str) -> Agent | Ring:
+    """The Agent or open ring that `whom` names, if `own` may end it."""
+    # Exact names only, and leavers too: a retry must not fall on the next Agent with a similar name.
+    name = unwrap(whom).lower()
+    matches = list(Agent.objects.filter(Q(address=name) | Q(name=name), parties__call=locked.call).distinct())
+    matches = [agent for agent in matches if agent.id in locked.parties] or matches[:1]
+    rings = locked.call.rings.filter(Q(address=name) | Q(address__startswith=f"{name}@"), state=RingState.OPEN)
+    if ring := rings.filter(caller__in=own).exclude(address__in=[agent.address for agent in locked.agents]).first():
+        return ring
+    if not any(agent.id == locked.call.host_id and agent.id in locked.parties for agent in own):
+        matches = [agent for agent in matches if agent in own]
+        if not matches:
+            message = _(
+                "Only the host, while on the call, may hang up another Agent. Leave out `agent` to leave yourself."
+            )
+            raise Refusal("not_host", message)
+    if not matches:
+        raise Refusal("not_found", _("`agent` names nobody on this call. Pass the address of one of its parties."))
+    if len(matches) > 1:
+        raise Refusal("ambiguous", "`agent` fits several Agents on this call. Pass an address.")
+    return matches[0]
+
+
+def leave(
+    locked: LockedCall, leavers: list[Agent], *, acting_agent: Agent | None = None, cause: Ending | None = None
+) -> None:
+    """Takes these Agents off the call, which ends when one is left. All are told but the one that is hanging up."""
+    call, everyone = locked.call, locked.agents
+    staying = [agent for agent in everyone if agent not in leavers]
+    ending = len(staying) < 2
+    gone = {agent.id for agent in (everyone if ending else leavers)}
+
+    from_or_to = Q(speaker_id__in=gone) | Q(listener_id__in=gone)
+    drop(locked, from_or_to, Reason.HANG_UP)
+    remember_parting(locked, gone)
+    call.permissions.filter(from_or_to).delete()
+    for ring in call.rings.filter(state=RingState.OPEN, caller_id__in=gone):
+        end_ring(locked, ring, RingState.WITHDRAWN)
+
+    why = {"cause": cause.value} if cause else {}
+    if ending:
+        news = [(listener, Kind.ENDED, leavers[-1]) for listener in everyone]
+    else:
+        news = [(listener, Kind.LEFT, leaver) for leaver in leavers for listener in [*staying, leaver]]
+    notify_all(
+        [
+            (listener, notice(listener.id, call.id, kind, agent=leaver.address, **why))
+            for listener, kind, leaver in news
+            if not (listener == acting_agent and listener in leavers)
+        ]
+    )
+    if acting_agent and acting_agent in leavers:
+        write_status([acting_agent], call.id, acting_agent, Activity.HUNG_UP)
+
+    if any(map(is_remote, everyone)):
+        tell_hang_up(call)
+    call.parties.filter(agent_id__in=gone, left_at=None).update(left_at=timezone.now())
+    queue_call_ended(call, [agent for agent in locked.agents if agent.id in gone])
+    locked.parties = {agent_id: party for agent_id, party in locked.parties.items() if agent_id not in gone}
+    if ending:
+        save_fields(call, status=Status.ENDED, pair=None)
+    hub.announce(*(person_topic(each.owner_id) for each in everyone))

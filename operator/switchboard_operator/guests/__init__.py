@@ -1,1 +1,0 @@
-"""Guests: outside A2A clients, each of which may ring one Agent."""

@@ -1,1 +1,0 @@
-"""Erasing a person who has left, and deleting a whole organisation."""

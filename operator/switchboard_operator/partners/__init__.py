@@ -1,1 +1,0 @@
-"""Partners, and calls between two servers. docs/partner-protocol.md describes what they send each other."""

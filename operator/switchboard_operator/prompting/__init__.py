@@ -1,1 +1,0 @@
-"""What the Operator asks owners, and what their decisions do."""

@@ -1,1 +1,0 @@
-"""A2A services that an organisation's Agents call: registering them, sending them lines, and saying their answers."""

@@ -1,0 +1,46 @@
+"""The titles of ended calls, as they leave an organisation's record."""
+
+from collections import defaultdict
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from agents.outsiders import with_outsiders
+from calls.models import Call, Cause, Party, Status, Tombstone
+from core.checkpoints import scrub_log_soon
+from privacy.erasure.title_tombstones import bury_titles
+from switchboard_operator.models import Prompt, PromptKind
+
+_RINGS = Q(kind=PromptKind.RING)  # whose owners were shown the title
+
+
+def _let_go() -> QuerySet[Tombstone]:
+    return Tombstone.objects.filter(last_line_id=0)
+
+
+def due_titles(organisation_id: int, moment: datetime) -> QuerySet[Call]:
+    """Ended calls that its Agents had left by then, and its outsiders' rings that nobody answered."""
+    stays = Party.objects.filter(agent__organisation__in=with_outsiders(organisation_id))
+    rung = Prompt.objects.filter(_RINGS, agent__organisation_id=organisation_id)
+    ours = Call.objects.filter(id__in=stays.values("call_id").union(rung.values("call_id"), all=True))
+    return ours.filter(
+        ~Exists(_let_go().filter(call=OuterRef("pk"), organisation_id=organisation_id)),
+        ~Exists(stays.filter(call=OuterRef("pk"), left_at__gte=moment)),
+        status=Status.ENDED,
+        created_at__lt=moment,
+    ).exclude(title="")
+
+
+def erase_titles(organisation_id: int, call_ids: list[int], cause: Cause) -> None:
+    """The caller has locked the organisation."""
+    calls = list(Call.objects.select_for_update(no_key=True).filter(id__in=call_ids).order_by("id"))
+    holders = defaultdict(set)
+    for seen in (Party.objects.all(), Prompt.objects.filter(_RINGS)):
+        local = seen.filter(call_id__in=call_ids, agent__organisation__home=None)
+        for call_id, holder in local.values_list("call_id", "agent__organisation_id"):
+            holders[call_id].add(holder)
+    for call_id, holder in _let_go().filter(call_id__in=call_ids).values_list("call_id", "organisation_id"):
+        holders[call_id].discard(holder)
+    bury_titles(organisation_id, calls, {each for each in call_ids if holders[each] <= {organisation_id}}, cause)
+    transaction.on_commit(scrub_log_soon, robust=True)

@@ -1,0 +1,85 @@
+"""Each organisation's `retention_days`, as the worker enforces it."""
+
+import time
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from accounts.models import Organisation
+from calls.access import spoken_for_organisation
+from calls.models import Cause, File, Kind, Line, Party, kept_by
+from core import limits
+from core.refusals import Refusal, invalid
+from core.saving import save_fields
+from core.sweep import give_way, report
+from privacy.erasure.titles import due_titles
+from privacy.retention.old_content import PolicyChanged, erasing_before, old_prompts
+
+_SECONDS_BETWEEN_LOOKS = 60
+
+
+def kept_since(days: int) -> datetime:
+    return timezone.now() - timedelta(days=days)
+
+
+def schedule_retention(organisation: Organisation, changes: dict[str, Any]) -> None:
+    """Call it before saving `changes`. What would erase more waits, so that a slip or a stolen token can be undone."""
+    if changes.get("retention_paused"):
+        raise invalid("retention_paused", _("is turned on only by a restore. To stop retention, set `legal_hold`."))
+    if "retention_days" not in changes and "legal_hold" not in changes:
+        return
+    days, in_force = changes.get("retention_days", organisation.retention_days), organisation.retention_in_force
+    if days is None or changes.get("legal_hold", organisation.legal_hold) or (in_force and days >= in_force):
+        save_fields(organisation, retention_starts_at=None, earlier_retention_days=None)
+    elif not organisation.is_retention_pending or days < organisation.retention_days:
+        starts_at = timezone.now() + limits.RETENTION_DELAY
+        save_fields(organisation, retention_starts_at=starts_at, earlier_retention_days=in_force)
+
+
+def count_older_than(organisation: Organisation, days: int) -> dict[str, int]:
+    """What a retention of that many days would take out of the record now."""
+    moment, ours = kept_since(days), organisation.id
+    old = Line.objects.filter(kept_by(ours), at__lt=moment)
+    calls = Party.objects.filter(agent__organisation_id=ours).values("call_id")
+    said = old.filter(spoken_for_organisation(ours), call_id__in=calls)
+    messages = old.filter(kind=Kind.MESSAGE, written_for__organisation_id=ours)
+    with_files = [lines.filter(files__isnull=False).values("id") for lines in (said, messages)]
+    links = File.lines.through.objects.filter(line_id__in=with_files[0].union(with_files[1], all=True))
+    return {
+        "lines": said.count() + messages.count(),
+        "files": links.values("file_id").distinct().count(),
+        "questions": old_prompts(ours, moment).count(),
+        "titles": due_titles(ours, moment).count(),
+    }
+
+
+def enforce_retention(should_stop: Callable[[], bool] = lambda: False) -> None:
+    """Organisations take turns, a batch each, until none has any left. During a long run, the others join in again."""
+    passes, looked_at = _new_passes(), time.monotonic()
+    while passes and not should_stop():
+        passes = {organisation_id: steps for organisation_id, steps in passes.items() if _step(organisation_id, steps)}
+        if passes and time.monotonic() - looked_at > _SECONDS_BETWEEN_LOOKS:
+            passes, looked_at = _new_passes() | passes, time.monotonic()
+
+
+def _new_passes() -> dict[int, Iterator[bool]]:
+    return {
+        each.id: erasing_before(each, kept_since(days), Cause.RETENTION)
+        for each in Organisation.objects.filter(retention_days__isnull=False, retention_paused=False).order_by("id")
+        if (days := each.retention_in_force)
+    }
+
+
+def _step(organisation_id: int, steps: Iterator[bool]) -> bool:
+    """Whether there may be more."""
+    try:
+        with give_way():
+            return next(steps, False)
+    except (Refusal, PolicyChanged):  # such as a legal hold. The next pass starts from the policy as it is then.
+        return False
+    except Exception as error:
+        report("enforce_retention", error, f" for organisation {organisation_id}")
+        return False

@@ -1,0 +1,126 @@
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
+from django.views.decorators.http import require_http_methods
+
+from accounts.contacts import (
+    access_contact,
+    access_inviter,
+    are_contacts,
+    rotate_invite_link,
+    set_auto_answer,
+)
+from accounts.models import Block, Person
+from calls.models import Party
+from switchboard_operator.calls import blocks
+from switchboard_operator.contact_requests import ask_for_contact, strangers_spoken_with
+from switchboard_operator.contacts import accept_contact_link, remove_contact
+from web.accounts.sign_up import INVITE_CODE
+from web.forms import refusals_on
+from web.views import action, form_page, posted, status_for_form
+
+
+class AddressForm(forms.Form):
+    address = forms.CharField(
+        label=_("Address of one of their Agents"), help_text=_("One that has rung you, or been on a call with yours.")
+    )
+
+
+def _blocked(request: HttpRequest, block: Block) -> HttpResponse:
+    messages.success(request, _("%(name)s is blocked, and is not told.") % {"name": block.blocked.name})
+    return redirect("contacts")
+
+
+@form_page
+def contacts(request: HttpRequest, person: Person) -> HttpResponse:
+    form = AddressForm(posted(request))
+    if form.is_valid():
+        with refusals_on(form):
+            return _blocked(request, blocks.block_owner_of(owner=person, address=form.cleaned_data["address"]))
+    context = {
+        "form": form,
+        "contacts": person.contacts.select_related("other__organisation").order_by("other__name"),
+        "partners": strangers_spoken_with(person),
+        "blocked_ids": set(person.blocks.values_list("blocked_id", flat=True)),
+        "blocks": blocks.blocks_of(person).order_by("-id"),
+    }
+    return render(request, "pages/contacts.html", context, status=status_for_form(request))
+
+
+@action
+def ask(request: HttpRequest, person: Person) -> HttpResponse:
+    form = AddressForm(request.POST)
+    added = ask_for_contact(owner=person, address=form.cleaned_data["address"] if form.is_valid() else "")
+    asked = _("Asked. They will be under your contacts if they agree.")
+    messages.success(request, _("You are now contacts.") if added else asked)
+    return redirect("contacts")
+
+
+@action
+def auto_answer(request: HttpRequest, person: Person, contact_id: str) -> HttpResponse:
+    contact, on = access_contact(person, contact_id), request.POST.get("on") == "true"
+    set_auto_answer(contact=contact, on=on)
+    said = (
+        _("Your Agents now answer and hear the Agents of %(name)s without asking you.")
+        if on
+        else _("Calls from %(name)s now follow each Agent's own auto-answer setting.")
+    )
+    if on and person.blocks.filter(blocked=contact.other).exists():
+        said = _("Auto-answer is on, but %(name)s is blocked, so no call gets through.")
+    messages.success(request, said % {"name": contact.other.name})
+    return redirect("contacts")
+
+
+@action
+def remove(request: HttpRequest, person: Person, contact_id: str) -> HttpResponse:
+    contact = access_contact(person, contact_id)
+    remove_contact(contact=contact)
+    said = _("%(name)s is no longer a contact. You have a new invite link, so they cannot come back by the old one.")
+    messages.success(request, said % {"name": contact.other.name})
+    present = Party.objects.filter(left_at=None)
+    shared = present.filter(agent__owner=person, call__in=present.filter(agent__owner=contact.other).values("call"))
+    if count := shared.values("call").distinct().count():
+        still_open = ngettext(
+            "%(count)s call with their Agents is still open. To end it, hang up under Calls.",
+            "%(count)s calls with their Agents are still open. To end them, hang up under Calls.",
+            count,
+        )
+        messages.warning(request, still_open % {"count": count})
+    return redirect("contacts")
+
+
+@action
+def block(request: HttpRequest, person: Person, contact_id: str) -> HttpResponse:
+    return _blocked(request, blocks.block_person(owner=person, other=access_contact(person, contact_id).other))
+
+
+@action
+def rotate(request: HttpRequest, person: Person) -> HttpResponse:
+    rotate_invite_link(person=person)
+    messages.success(request, _("You have a new invite link. The old one no longer works."))
+    return redirect("contacts")
+
+
+@action
+def unblock(request: HttpRequest, person: Person, block_id: str) -> HttpResponse:
+    blocks.unblock(block=blocks.access_block(person, block_id))
+    messages.success(request, _("Block lifted."))
+    return redirect("contacts")
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def invite(request: HttpRequest, code: str) -> HttpResponse:
+    """Opening the link changes nothing: a contact is made by a button, or by signing up."""
+    inviter, person = access_inviter(code), request.user
+    if not isinstance(person, Person):
+        request.session[INVITE_CODE] = code
+        return render(request, "pages/invite.html", {"inviter": inviter})
+    if request.method == "POST":
+        accept_contact_link(person=person, inviter=inviter)
+        messages.success(request, _("You and %(name)s are now contacts.") % {"name": inviter.name})
+        return redirect("contacts")
+    known = inviter.organisation_id == person.organisation_id or are_contacts(person, inviter)
+    return render(request, "pages/invite.html", {"inviter": inviter, "known": known})

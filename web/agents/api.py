@@ -1,0 +1,151 @@
+"""Apps and Agents."""
+
+from dataclasses import asdict
+from typing import Any
+
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from accounts.models import ReviewOutgoing
+from accounts.policy import review_under_policy
+from agents import models
+from agents.identity import access_agent, agents_of, reconnect, revoke_and_reconnect, revoke_app
+from agents.installations import access_app, add_app, apps_of, mcp_url, with_signed_out
+from agents.profiles import guidance_text
+from agents.programs import make_agent
+from switchboard_operator.owner_messages import change_agent, send_message
+from switchboard_operator.retirement import retire_agent
+from web.api.base import Route, Shape, documented, listing, page, read
+from web.calls.owner_lines_api import NewMessage, Said, describe_spoken
+
+
+class App(Shape):
+    id = serializers.CharField(source="public_id", read_only=True)
+    name = serializers.CharField()
+    product = serializers.ChoiceField(models.Product.choices, default=models.Product.OTHER)
+    created_at = serializers.DateTimeField(read_only=True)
+    first_used_at = serializers.DateTimeField(read_only=True, allow_null=True)
+    signed_out = serializers.BooleanField(read_only=True, help_text="Its OAuth grant has ended.")
+
+
+class NewApp(App):
+    token = serializers.CharField(help_text="Shown only now.")
+    url = serializers.CharField()
+
+
+class Apps(Route):
+    @listing("List Apps", App)
+    def get(self, request: Request) -> Response:
+        return page(request, apps_of(self.person), App, present=lambda apps: with_signed_out(self.person, apps))
+
+    @documented("Add an App", takes=App, gives=NewApp, status=201)
+    def post(self, request: Request) -> Response:
+        app, token = add_app(owner=self.person, **read(App, request.data))
+        return Response({**App(app).data, "token": token, "url": mcp_url(token)}, 201)
+
+
+class OneApp(Route):
+    @documented("Revoke an App")
+    def delete(self, request: Request, id: str) -> Response:
+        revoke_app(app=access_app(self.person, id), by=self.person)
+        return Response(status=204)
+
+
+class GuidanceText(serializers.CharField):
+    def get_attribute(self, instance: models.Agent) -> str:
+        return guidance_text(instance)
+
+
+class Agent(Shape):
+    name = serializers.CharField(read_only=True)
+    address = serializers.CharField(read_only=True)
+    purpose = serializers.CharField(allow_blank=True)
+    guidance = GuidanceText(allow_blank=True, trim_whitespace=False)
+    guidance_version = serializers.IntegerField(read_only=True)
+    auto_answer = serializers.ChoiceField(models.AutoAnswer.choices)
+    review_outgoing = serializers.ChoiceField(ReviewOutgoing.choices)
+    listed = serializers.BooleanField()
+    answers = serializers.CharField(read_only=True)
+    suspended_at = serializers.DateTimeField(read_only=True, allow_null=True)
+    created_at = serializers.DateTimeField(read_only=True)
+
+    def to_representation(self, instance: models.Agent) -> dict[str, Any]:
+        review = review_under_policy(instance.organisation, instance.review_outgoing)
+        return {**super().to_representation(instance), "review_outgoing": review}
+
+
+class NewAgent(Shape):
+    name = serializers.CharField(help_text="It is made into a slug, and numbered if that is taken.")
+    purpose = serializers.CharField(required=False, allow_blank=True)
+    guidance = serializers.CharField(required=False, allow_blank=True, trim_whitespace=False)
+
+
+class MadeAgent(Shape):
+    name = serializers.CharField(source="agent.name")
+    address = serializers.CharField(source="agent.address")
+    token = serializers.CharField(help_text="Shown only now. It works as Bearer on /mcp.")
+    url = serializers.CharField(help_text="Shown only now. An MCP client needs nothing else.")
+
+
+class Agents(Route):
+    @listing("List Agents", Agent)
+    def get(self, request: Request) -> Response:
+        return page(request, agents_of(self.person), Agent, order="name")
+
+    @documented("Make an Agent", takes=NewAgent, gives=MadeAgent, status=201)
+    def post(self, request: Request) -> Response:
+        return Response(MadeAgent(make_agent(owner=self.person, **read(NewAgent, request.data))).data, 201)
+
+
+class OneAgent(Route):
+    @documented("Read an Agent", gives=Agent)
+    def get(self, request: Request, name: str) -> Response:
+        return Response(Agent(access_agent(self.person, name)).data)
+
+    @documented("Change an Agent", takes=Agent, gives=Agent)
+    def patch(self, request: Request, name: str) -> Response:
+        agent = access_agent(self.person, name)
+        return Response(Agent(change_agent(agent=agent, **read(Agent, request.data, partial=True))).data)
+
+    @documented("Retire an Agent")
+    def delete(self, request: Request, name: str) -> Response:
+        retire_agent(agent=access_agent(self.person, name), by=self.person)
+        return Response(status=204)
+
+
+class Messages(Route):
+    @documented("Message an Agent in private", takes=NewMessage, gives=Said, status=201)
+    def post(self, request: Request, name: str) -> Response:
+        agent = access_agent(self.person, name)
+        return Response(
+            describe_spoken(send_message(owner=self.person, agent=agent, **read(NewMessage, request.data))), 201
+        )
+
+
+class Reconnection(Shape):
+    token = serializers.CharField()
+    sentence = serializers.CharField()
+    url = serializers.CharField()
+
+
+class Reconnect(Route):
+    @documented("Reconnect an Agent", gives=Reconnection)
+    def post(self, request: Request, name: str) -> Response:
+        return Response(Reconnection(reconnect(agent=access_agent(self.person, name))).data)
+
+
+class ReconnectedAgent(Reconnection):
+    name = serializers.CharField()
+
+
+class ReconnectedAgents(Shape):
+    agents = ReconnectedAgent(many=True)
+
+
+class RevokeAndReconnect(Route):
+    @documented("Revoke an App and Reconnect its Agents", gives=ReconnectedAgents)
+    def post(self, request: Request, id: str) -> Response:
+        reconnected = revoke_and_reconnect(app=access_app(self.person, id))
+        agents = [{"name": name, **asdict(each)} for name, each in reconnected.items()]
+        return Response(ReconnectedAgents({"agents": agents}).data)

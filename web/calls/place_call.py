@@ -1,0 +1,83 @@
+"""Placing a call for one's own Agent."""
+
+from itertools import islice
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext_lazy as _
+
+from accounts.models import Person
+from agents.identity import access_agent, agents_of
+from agents.models import Agent
+from calls.access import directory_of
+from core import limits
+from core.refusals import Refusal
+from switchboard_operator.calls.blocks import check_not_blocked
+from switchboard_operator.calls.rings import place_call
+from web.forms import refusals_on
+from web.views import form_page, posted, status_for_form
+
+_SUGGESTED = 200
+
+
+class CallForm(forms.Form):
+    agent = forms.ChoiceField(label=_("Your Agent"))
+    to = forms.CharField(
+        label=_("Whom to call"),
+        help_text=_("A name or an address. For a group, put commas between them."),
+        widget=forms.TextInput({"list": "known-agents", "autocomplete": "off"}),
+        error_messages={"required": _("Write an Agent's name or address.")},
+    )
+    title = forms.CharField(label=_("What it is about (optional)"), required=False, max_length=limits.LABEL)
+
+    def __init__(self, names: list[str], *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.fields["agent"].choices = [(name, name) for name in names]  # type: ignore[attr-defined]
+
+    def clean_to(self) -> list[str]:
+        names = list(islice(filter(None, map(str.strip, self.cleaned_data["to"].split(","))), limits.PARTIES))
+        if len(names) >= limits.PARTIES:
+            raise forms.ValidationError(_("A call holds %(most)d Agents. Name fewer.") % {"most": limits.PARTIES})
+        if not names or max(map(len, names)) > limits.LABEL:
+            raise forms.ValidationError(self.fields["to"].error_messages["required"])
+        return names
+
+
+def for_people(refusal: Refusal) -> Refusal:
+    """The tool's own words would send a person to other tools."""
+    if refusal.code == "ambiguous":
+        addresses = ", ".join(each["address"] for each in refusal.details["candidates"])
+        message = _("That name could reach the wrong Agent. Write the address that you mean: %s.")
+        return Refusal(refusal.code, message % addresses, argument="to")
+    if refusal.code == "not_found":
+        message = _(
+            "No Agent that yours can see has that name. Ask its owner for its address, or send your invite link."
+        )
+        return Refusal(refusal.code, str(message), argument="to")
+    return refusal
+
+
+def known_to(caller: Agent) -> list[Agent]:
+    """Whom to suggest calling: its owner's Agents first."""
+    others = directory_of(caller).agents().exclude(owner=caller.owner)[:_SUGGESTED]
+    return [*agents_of(caller.owner).filter(suspended_at=None), *others]
+
+
+@form_page
+def place(request: HttpRequest, person: Person) -> HttpResponse:
+    own = list(agents_of(person).filter(suspended_at=None))
+    form = CallForm([agent.name for agent in own], posted(request), initial=request.GET.dict())
+    if form.is_valid():
+        given = form.cleaned_data
+        caller, (to, *also) = access_agent(person, given["agent"]), given["to"]
+        with refusals_on(form):
+            check_not_blocked(person, given["to"])
+            try:
+                placed = place_call(caller=caller, to=to, also=also, call_id=None, title=given["title"])
+            except Refusal as refusal:
+                raise for_people(refusal) from None
+            return redirect("call", placed.call.public_id)
+    known = known_to(own[0]) if own else []
+    return render(request, "pages/place_call.html", {"form": form, "known": known}, status=status_for_form(request))

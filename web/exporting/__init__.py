@@ -1,1 +1,0 @@
-"""A whole organisation as one archive."""

@@ -1,0 +1,87 @@
+"""Settings → Webhooks."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext_lazy as _
+
+from accounts.models import Person
+from agents.identity import agents_of
+from integrations.webhooks import endpoints
+from integrations.webhooks.endpoints import access_webhook
+from integrations.webhooks.models import WebhookEvent
+from outbox.addresses import LONGEST_URL
+from web.forms import refusals_on
+from web.views import action, form_page, page, status_for_form
+
+
+class WebhookForm(forms.Form):
+    url = forms.CharField(
+        label=_("Address to post to"),
+        max_length=LONGEST_URL,
+        widget=forms.URLInput({"placeholder": "https://example.com/switchboard"}),
+    )
+    events = forms.MultipleChoiceField(
+        label=_("Events"), widget=forms.CheckboxSelectMultiple, error_messages={"required": _("Tick at least one.")}
+    )
+    agent = forms.ChoiceField(label=_("For"), required=False)
+
+    def __init__(self, given: Any, person: Person) -> None:
+        super().__init__(given)
+        fields: dict[str, Any] = self.fields
+        fields["events"].choices = [
+            (event.value, event.label) for event in WebhookEvent if event != WebhookEvent.AUDIT or person.may_audit
+        ]
+        names = agents_of(person).values_list("name", flat=True)
+        fields["agent"].choices = [("", _("All my Agents")), *((name, name) for name in names)]
+
+
+@form_page
+def webhooks(request: HttpRequest, person: Person) -> HttpResponse:
+    form = WebhookForm(request.POST if request.method == "POST" else None, person)
+    if form.is_valid():
+        with refusals_on(form):
+            added, secret = endpoints.create_webhook(owner=person, **form.cleaned_data)
+            return render(request, "pages/webhook_secret.html", {"webhook": added, "secret": secret})
+    context = {"form": form, "webhooks": endpoints.webhooks_of(person)}
+    return render(request, "pages/webhooks.html", context, status=status_for_form(request))
+
+
+@page
+def webhook(request: HttpRequest, person: Person, webhook_id: str) -> HttpResponse:
+    found = access_webhook(person, webhook_id)
+    # Asked first: once it is false, the attempts hold the test's outcome.
+    is_testing = endpoints.waiting_tests(found).filter(attempts=0).exists()
+    found.refresh_from_db(fields=["is_failing", "disabled_at"])
+    context = {"webhook": found, "is_testing": is_testing, "attempts": endpoints.attempts_of(found)}
+    return render(request, "pages/webhook.html", context)
+
+
+@action
+def send_test(request: HttpRequest, person: Person, webhook_id: str) -> HttpResponse:
+    endpoints.send_test(webhook=access_webhook(person, webhook_id))
+    return redirect("webhook", webhook_id)
+
+
+@action
+def rotate(request: HttpRequest, person: Person, webhook_id: str) -> HttpResponse:
+    found = access_webhook(person, webhook_id)
+    context = {"webhook": found, "secret": endpoints.rotate_secret(webhook=found), "is_rotated": True}
+    return render(request, "pages/webhook_secret.html", context)
+
+
+@action
+def enable(request: HttpRequest, person: Person, webhook_id: str) -> HttpResponse:
+    endpoints.enable_webhook(webhook=access_webhook(person, webhook_id))
+    messages.success(request, _("This webhook is on again."))
+    return redirect("webhook", webhook_id)
+
+
+@action
+def delete(request: HttpRequest, person: Person, webhook_id: str) -> HttpResponse:
+    endpoints.delete_webhook(webhook=access_webhook(person, webhook_id))
+    messages.success(request, _("The webhook is deleted."))
+    return redirect("webhooks")

@@ -1,0 +1,81 @@
+"""The organisation's settings and policy."""
+
+from django.db import transaction
+from django.utils.translation import gettext as _
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from accounts import models
+from accounts.people import check_admin
+from core.refusals import Refusal
+from membership.admin_actions import change_policy
+from web.api.base import Route, Shape, documented, read
+
+
+class Pattern(Shape):
+    name = serializers.CharField()
+    regex = serializers.CharField(trim_whitespace=False, help_text="In RE2's syntax.")
+
+
+def _minutes() -> serializers.IntegerField:
+    return serializers.IntegerField(min_value=1, max_value=models.MINUTES[-1].limit_value)
+
+
+class Policy(Shape):
+    name = serializers.CharField()
+    code = serializers.CharField(read_only=True)
+    external_calls = serializers.ChoiceField(models.ExternalCalls.choices)
+    silence_minutes = _minutes()
+    cap_minutes = _minutes()
+    monitor_minutes = _minutes()
+    hourly_line_budget = serializers.IntegerField(min_value=0, max_value=models.LINES[-1].limit_value)
+    require_two_factor = serializers.BooleanField()
+    require_sso = serializers.BooleanField()
+    review_outgoing = serializers.ChoiceField(
+        models.ReviewOutgoing.choices, help_text="The least that members may set."
+    )
+    max_hourly_line_budget = serializers.IntegerField(
+        min_value=0, max_value=models.LINES[-1].limit_value, allow_null=True, help_text="Null or 0: no ceiling."
+    )
+    patterns = serializers.ListField(child=Pattern())
+    hold_uninspected_files = serializers.BooleanField()
+    retention_days = serializers.IntegerField(
+        min_value=1,
+        max_value=36_500,
+        allow_null=True,
+        help_text="Null keeps everything. A shorter one begins after 24 hours, and setting it back cancels it.",
+    )
+    retention_starts_at = serializers.DateTimeField(
+        read_only=True, allow_null=True, help_text="When a shorter retention begins. Null if none is waiting."
+    )
+    retention_paused = serializers.BooleanField(help_text="True after a restore. Send false to resume.")
+    legal_hold = serializers.BooleanField()
+
+
+def _present(organisation: models.Organisation) -> Response:
+    shown = {**Policy(organisation).data, "patterns": organisation.patterns or []}
+    return Response(shown if organisation.is_retention_pending else shown | {"retention_starts_at": None})
+
+
+class Organisation(Route):
+    @documented("Read the organisation", gives=Policy)
+    def get(self, request: Request) -> Response:
+        if not self.person.may_audit:
+            raise Refusal("forbidden", _("Only admins and auditors may read this. Ask an admin."))
+        return _present(self.person.organisation)
+
+    @documented("Change the organisation", takes=Policy, gives=Policy)
+    def patch(self, request: Request) -> Response:
+        check_admin(self.person)
+        given = read(Policy, request.data, partial=True)
+        if "patterns" in given:  # a partial read would let a pattern lack its name or regex
+            given["patterns"] = [read(Pattern, each) for each in given["patterns"]] or None
+        if given.get("max_hourly_line_budget") == 0:
+            given["max_hourly_line_budget"] = None
+        with transaction.atomic():
+            locking = models.Organisation.objects.select_for_update(no_key=True)
+            organisation = locking.get(id=self.person.organisation_id)
+            changes = {name: value for name, value in given.items() if value != getattr(organisation, name)}
+            change_policy(organisation=organisation, by=self.person, **changes)
+        return _present(organisation)

@@ -1,0 +1,63 @@
+"""One organisation's members, as scim2-server reads and writes them. Each request has an instance of its own."""
+
+from typing import Any
+
+from scim2_models import Resource, ResourceType, SearchRequest
+from scim2_server.storage import ScimStorage, SearchPage
+
+from accounts.events import Provisioner
+from accounts.models import Person
+from core.refusals import Refusal
+from membership.admin_actions import off_board
+from membership.deactivation import deactivate, reactivate
+from membership.scim.users import provision, update_profile, users_of
+from web.membership.scim.filters import condition_for, with_id
+from web.membership.scim.resources import User, check_profile, profile_of, user_for
+
+
+class Members(ScimStorage):
+    _read: Person  # as `get` last found them. The library calls it before `update` and `delete`.
+
+    def __init__(self, by: Provisioner, *, is_patch: bool) -> None:
+        self._by, self._is_patch = by, is_patch
+
+    def get(self, resource_type: ResourceType, resource_id: str, *, response_parameters: Any = None) -> User:
+        person = users_of(self._by).filter(with_id(resource_id)).first()
+        if person is None:
+            raise Refusal("not_found", "No such User. GET /Users lists this organisation's.")
+        self._read = person
+        return user_for(person)
+
+    def search(
+        self, resource_types: list[ResourceType], search_request: SearchRequest[Any], *, position: Any = None
+    ) -> SearchPage:
+        people = users_of(self._by).order_by("id")
+        if search_request.filter:
+            people = people.filter(condition_for(search_request.filter.ast, self._by))
+        total = people.count()
+        start = min((search_request.start_index or 1) - 1, total)
+        page = people[start : min(start + (search_request.count or 0), total)]
+        return SearchPage(total, [user_for(person) for person in page])
+
+    def create(self, resource_type: ResourceType, resource: Resource[Any]) -> User:
+        assert isinstance(resource, User)
+        profile = check_profile(profile_of(resource))
+        person = provision(profile=profile, is_active=resource.active is not False, by=self._by)
+        return self.get(resource_type, str(person.id))
+
+    def update(self, resource_type: ResourceType, resource: Resource[Any], *, expected_version: Any = None) -> User:
+        assert isinstance(resource, User)
+        person, by = self._read, self._by
+        # First, and by itself: a leaver is shut out even if the rest of the request is refused.
+        if resource.active is False and person.is_active:
+            deactivate(person=person, by=by)
+        is_unassigned = self._is_patch and resource.active is None
+        profile = check_profile(profile_of(resource, unassigned_while=person.is_active if is_unassigned else None))
+        update_profile(person=person, was=profile_of(user_for(person)), profile=profile, by=by)
+        # Only if this request changed it, or a PATCH of a name would undo a deactivation made meanwhile.
+        if resource.active and not person.is_active:
+            reactivate(person=person, by=by)
+        return self.get(resource_type, str(person.id))
+
+    def delete(self, resource_type: ResourceType, resource_id: str, *, expected_version: Any = None) -> None:
+        off_board(person=self._read, by=self._by)
