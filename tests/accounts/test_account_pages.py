@@ -12,9 +12,9 @@ from django.test.signals import template_rendered
 from django.urls import get_resolver
 
 from accounts.models import Person
-from tests.mcp_gateway.test_oauth import Flow
-from tests.membership.test_admin import invite
+from tests.support.admin import invite
 from tests.support.doors import PASSWORD, Pages
+from tests.support.oauth import Flow
 
 NEW = {"password1": "another horse battery", "password2": "another horse battery"}
 

@@ -17,8 +17,8 @@ from mcp.shared.auth import AuthorizationCodeResult, OAuthClientMetadata
 from config.tasks import clean_up
 from mcp_gateway.oauth.clients import fetch_document
 from outbox.failures import Cause, Failure
-from tests.mcp_gateway.test_oauth import VERIFIER, Flow, register, status_with
 from tests.support.doors import App, together, tool_call
+from tests.support.oauth import VERIFIER, Flow, register, status_with
 from tests.support.official_client import official_client
 
 FETCH = "mcp_gateway.oauth.clients.fetch_document"

@@ -4,7 +4,7 @@ import copy
 import re
 
 from tests.support.filling import form_on
-from tests.web.test_access import ROUTE_TABLE
+from tests.support.routes import ROUTE_TABLE
 
 
 def with_token(owner, **fields):

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.apps.clients import ClaudeCode, Codex, GeminiCLI, Opencode
-from tests.apps.computer import Computer
-from tests.apps.confinement import loopback_only
-from tests.apps.model import ScriptedModel
+from tests.support.apps.clients import ClaudeCode, Codex, GeminiCLI, Opencode
+from tests.support.apps.computer import Computer
+from tests.support.apps.confinement import loopback_only
+from tests.support.apps.model import ScriptedModel
 from tests.support.processes import Server, require
 
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.apps.owner import token_recipe
+from tests.support.apps.owner import token_recipe
 from tests.support.doors import texts
 
 

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from tests.apps.clients import ClaudeCode
-from tests.apps.computer import wait_for
-from tests.apps.owner import sign_in_recipe, token_recipe
+from tests.support.apps.clients import ClaudeCode
+from tests.support.apps.computer import wait_for
+from tests.support.apps.owner import sign_in_recipe, token_recipe
 from tests.support.doors import texts
 
 QUIET = 4  # seconds in which a wake would have come

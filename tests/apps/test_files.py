@@ -7,10 +7,10 @@ import random
 import pytest
 from PIL import Image
 
-from tests.apps.clients import ClaudeCode
-from tests.apps.computer import Computer
-from tests.apps.model import ScriptedModel
-from tests.apps.test_wakes import approved
+from tests.support.apps.clients import ClaudeCode
+from tests.support.apps.computer import Computer
+from tests.support.apps.model import ScriptedModel
+from tests.support.apps.owner import approved
 from tests.support.credentials import fill
 from tests.support.doors import kinds
 

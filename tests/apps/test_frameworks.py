@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.apps.clients import KEY, Client, reply_in
+from tests.support.apps.clients import KEY, Client, reply_in
 
 PROGRAMS = Path(__file__).with_name("frameworks")
 

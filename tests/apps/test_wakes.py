@@ -3,7 +3,8 @@
 import json
 import re
 
-from tests.apps.computer import wait_for
+from tests.support.apps.computer import wait_for
+from tests.support.apps.owner import approved
 from tests.support.doors import texts
 from tests.support.machines import commands_in
 
@@ -20,14 +21,6 @@ def recipe_of(app):
 
 def block_in(recipe, language):
     return re.search(rf"```{language}\n(.*?)```", recipe, re.DOTALL)[1]
-
-
-def approved(app, tool, arguments, question, *keys):
-    """The model calls a tool, and the owner answers the app's question."""
-    app.model.begin_call(tool, arguments)
-    app.terminal.expect(question)
-    app.terminal.press(*keys)
-    return app.model.next()
 
 
 def answers(app, other):

@@ -8,16 +8,14 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection
 
+from tests.support.record import exported, found
+
 SECRET = "postgres://app:hunter2@db/app"
 
 
 @pytest.fixture
 def auditor(maya):
     return maya.colleague("Ada", "auditor")
-
-
-def found(auditor, query=""):
-    return [row["text"] for row in auditor.all(f"audit/lines/?{query}")]
 
 
 def test_a_line_carries_the_guidance_then_in_force_and_who_released_it(caller, callee, maya, omar, auditor):
@@ -59,10 +57,6 @@ def test_the_record_leaves_out_held_secrets_undelivered_incoming_lines_and_the_o
     assert not any(word in text for text in seen for word in ("Zebra", "hunter2"))
     assert found(auditor, "q=hunter2") == []
     assert maya.email not in json.dumps(omar.all("audit/lines/") + omar.all("audit/events/"))
-
-
-def exported(auditor, route):
-    return list(csv.DictReader(io.StringIO(auditor.request("GET", route).content.decode("utf-8-sig"), newline="")))
 
 
 def test_a_dropped_line_says_whether_an_outsider_was_shown_it_and_no_more(caller, callee, maya, omar, auditor):

@@ -9,7 +9,7 @@ import pytest
 
 from accounts.models import Event
 from switchboard_operator.models import PromptKind
-from tests.audit.test_audit import exported, found
+from tests.support.record import exported, found
 from web.audit.events import TOPICS
 from web.audit.sentences import DECISIONS, SENTENCES
 

@@ -1,40 +1,16 @@
 """What the seals cover, and how a change is reported."""
 
-import html
 import re
 
 import pytest
-from django.conf import settings
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
-from accounts.keyring import KeyringLost, rewrap
+from accounts.keyring import KeyringLost
 from accounts.models import Event, Key, Organisation
 from calls.models import Artifact, Delivery, Line
-from calls.verification import verify_organisation
 from core.keys import keyring
-
-
-def run(statements):
-    with connection.cursor() as cursor:
-        for statement in statements.split("; "):
-            cursor.execute(statement)
-
-
-def findings(owner):
-    return [each.text for each in verify_organisation(Organisation.objects.get(code=owner.code))]
-
-
-def on_page(owner):
-    """Each finding, with its link."""
-    response = owner.pages.submit("/audit/")
-    assert response.status_code == 200
-    form = response.text.partition('id="verify"')[2].partition("</form>")[0]
-    return {html.unescape(text): url for url, text in re.findall(r'<li><a href="(.*?)">(.*?)</a>', form)}
-
-
-def new_seal_key():
-    rewrap(current=settings.SECRET_KEY, under=[settings.SECRET_KEY], new_seal_key=True)
+from tests.support.record import findings, new_seal_key, on_page, run
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from django.conf import settings
 from config import asgi, health
 from core.database import in_database
 from tests.support.doors import together
-from tests.support.in_process import _loop, eventually
+from tests.support.in_process import eventually, loop
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +22,7 @@ def test_it_fails_while_the_threads_that_serve_talk_are_stuck(site, monkeypatch)
     monkeypatch.setattr(health, "_PATIENCE_SECONDS", 0.3)
     let_go = threading.Event()
     for _ in range(settings.DATABASE_THREADS):
-        asyncio.run_coroutine_threadsafe(in_database(let_go.wait), _loop)
+        asyncio.run_coroutine_threadsafe(in_database(let_go.wait), loop)
     try:
         response = site.http.get("/healthz")
     finally:

@@ -12,8 +12,8 @@ from calls.models import Item, Line
 from core import timeouts
 from core.batches import batch, insert, insert_later, new, update
 from core.rows import Prepared, prepared
-from tests.mcp_gateway.test_oauth import Flow
 from tests.support.doors import App, tool_call
+from tests.support.oauth import Flow
 from tests.support.peers import Peer, event, settle
 
 

@@ -1,35 +1,15 @@
 """The hot paths' statements are pinned, and do not grow with history."""
 
-import contextlib
 from unittest import mock
 
 from django.db import connection
-from django.db.backends.utils import CursorWrapper
 
-import core.batches
 from agents.models import Agent
 from calls.summaries import catch_up
 from switchboard_operator.models import Prompt
+from tests.support.queries import counting
 
 SQLITE = connection.vendor == "sqlite"
-
-
-@contextlib.contextmanager
-def counting():
-    seen = []
-
-    def recording(owner):
-        execute = owner.execute
-
-        def record(on, sql, *values, **options):
-            if sql.split()[0] in ("SELECT", "INSERT", "UPDATE", "DELETE", "WITH"):
-                seen.append(sql)
-            return execute(on, sql, *values, **options)
-
-        return mock.patch.object(owner, "execute", record)
-
-    with recording(CursorWrapper), recording(core.batches):
-        yield seen
 
 
 def measure(caller, callee, number):

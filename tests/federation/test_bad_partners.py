@@ -10,9 +10,8 @@ from core import limits
 from core.tokens import new_id
 from federation.partners.models import CallEvent
 from outbox.models import Message
-from tests.federation.test_pairing import PAGE
-from tests.privacy.test_erasing_people import sentences
-from tests.support.peers import Peer, envelope, event, line, link_token, settle
+from tests.support.peers import PARTNERS_PAGE, Peer, envelope, event, line, link_token, settle
+from tests.support.record import sentences
 
 
 @pytest.fixture
@@ -179,7 +178,7 @@ def test_a_flood_is_refused_and_others_go_on(settings, monkeypatch, maya, zebra,
         zebra.ask({"op": "credential", "token": new_id() * 2, "renew": True})
     assert Message.objects.filter(subject="credential").count() == 1
     assert 0 < sum("restored from a backup" in each for each in sentences(maya)) <= limits.PARTNER_CHANGES_A_MINUTE
-    assert "Zebra Ltd" in maya.pages.text(PAGE)
+    assert "Zebra Ltd" in maya.pages.text(PARTNERS_PAGE)
 
     monkeypatch.setattr(limits, "PARTNER_REQUESTS_A_MINUTE", 1)
     refused = zebra.post(json.dumps(envelope({"op": "end"})))

@@ -17,10 +17,10 @@ from membership.admin_actions import off_board
 from membership.deactivation import deactivate
 from outbox.models import Message
 from switchboard_operator.retirement import suspend_agent
-from tests.privacy.test_leaving_organisations import delete
 from tests.support.doors import in_background, kinds, statuses, together, tool_call
 from tests.support.guests import Guest, answer, file_part, state
 from tests.support.in_process import eventually
+from tests.support.privacy import delete
 
 SECRET = "-----BEGIN RSA PRIVATE KEY-----\n" + "MIIEowIBAAKCAQEAq7BFUpkGp3+LQm" * 5 + "\n-----END RSA PRIVATE KEY-----"
 

@@ -5,12 +5,11 @@ from html import unescape
 from urllib.parse import urlsplit
 
 from config.tasks import clear_leavers
-from tests.privacy.test_erasing_people import sentences
-from tests.privacy.test_leaving_organisations import delete
 from tests.support.doors import Pages, kinds
+from tests.support.peers import PARTNERS_PAGE
+from tests.support.privacy import delete
+from tests.support.record import sentences
 from tests.support.tables import tables_holding
-
-PAGE = "/admin/accounts/partnership/"
 
 
 def pair(one, other):
@@ -18,12 +17,14 @@ def pair(one, other):
 
 
 def make_link(admin):
-    return re.search(r"http\S+/partners/join/[\w-]+/", admin.pages.submit(f"{PAGE}links/").text)[0]
+    return re.search(r"http\S+/partners/join/[\w-]+/", admin.pages.submit(f"{PARTNERS_PAGE}links/").text)[0]
 
 
 def test_one_link_pairs_two_organisations_once(site, clock, maya, noor, omar, priya):
     withdrawn = make_link(maya)
-    assert "no longer works" in maya.pages.submit(re.search(r'"(\S+/withdraw/)"', maya.pages.text(PAGE))[1]).text
+    assert (
+        "no longer works" in maya.pages.submit(re.search(r'"(\S+/withdraw/)"', maya.pages.text(PARTNERS_PAGE))[1]).text
+    )
     expired = make_link(maya)
     clock.skip(days=15)
     maya.pages.sign_in(maya.email)
@@ -32,13 +33,16 @@ def test_one_link_pairs_two_organisations_once(site, clock, maya, noor, omar, pr
 
     opened = Pages(site).text(urlsplit(link).path)
     assert "paste the link under Admin, Partners" in opened and "Acme" not in opened
-    assert token not in maya.pages.text(PAGE) and tables_holding(token) == set()
+    assert token not in maya.pages.text(PARTNERS_PAGE) and tables_holding(token) == set()
     for admin, bad in [(maya, link), *((omar, each) for each in (withdrawn, expired, "hello", "", "\0", "http://["))]:
         assert admin.request("POST", "partners/", {"link": bad}).status_code in (400, 404, 409), bad
-    assert "Ask for a new one" in omar.pages.submit(f"{PAGE}complete/", link=withdrawn).text
-    assert [noor.pages.get(PAGE).status_code, noor.pages.submit(f"{PAGE}links/").status_code] == [403, 403]
+    assert "Ask for a new one" in omar.pages.submit(f"{PARTNERS_PAGE}complete/", link=withdrawn).text
+    assert [noor.pages.get(PARTNERS_PAGE).status_code, noor.pages.submit(f"{PARTNERS_PAGE}links/").status_code] == [
+        403,
+        403,
+    ]
 
-    assert "Acme is now a partner" in omar.pages.submit(f"{PAGE}complete/", link=f" {link}\n").text
+    assert "Acme is now a partner" in omar.pages.submit(f"{PARTNERS_PAGE}complete/", link=f" {link}\n").text
 
     assert priya.request("POST", "partners/", {"link": link}).is_client_error
     assert omar.request("POST", "partners/", {"link": make_link(maya)}).status_code == 409
@@ -75,7 +79,7 @@ def test_partners_only_lets_partners_through_until_it_ends(maya, omar, priya, ca
     callee.say("Hello", call_id=call)
     assert caller.hears() == ["Hello"] and ">Partner<" in maya.pages.text(f"/calls/{call}/")
 
-    ended = maya.pages.submit(f"{PAGE}partners/{partnership['id']}/end/")
+    ended = maya.pages.submit(f"{PARTNERS_PAGE}partners/{partnership['id']}/end/")
 
     assert "Borealis is no longer a partner" in ended.text and maya.all("partners/") == omar.all("partners/") == []
     assert all("call.ended" in kinds(chat.items()) for chat in (caller, callee))

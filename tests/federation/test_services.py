@@ -16,10 +16,11 @@ from federation.services.outbound import collect_conversations
 from outbox import attempts, http
 from outbox.kinds import KINDS
 from outbox.models import Message
-from tests.privacy.test_leaving_organisations import AWS_KEY, delete
 from tests.support.a2a_services import TOKEN, ScriptedService, error, polled, reply, result, sent, stock_service
 from tests.support.doors import kinds, statuses, texts
 from tests.support.in_process import eventually, in_own_connection
+from tests.support.privacy import delete
+from tests.support.samples import AWS_KEY
 
 PAGE = "/admin/accounts/partnership/"
 

@@ -14,10 +14,10 @@ from calls.models import File, Line
 from config import file_storage
 from config.doctor.files import check_files
 from config.management.commands.backup import _copy_database_and_files
-from tests.calls.test_seals import findings, on_page
-from tests.files.test_files import BINARY, SECRET
 from tests.support.doors import App
 from tests.support.processes import Server
+from tests.support.record import findings, on_page
+from tests.support.samples import BINARY, SECRET
 
 
 def test_a_files_url_is_read_or_refused_without_being_quoted(monkeypatch):

@@ -7,11 +7,7 @@ import io
 import json
 import re
 
-from tests.files.test_files import BINARY, picture
-
-PASSWORD = "vT9" + "qLx27Rmw4Zk"
-SECRET = f"postgres://app:{PASSWORD}@db.internal/app"
-PATCH = "Fix\n\n- a list\n---\ndiff --git a/q b/q\n--- a/q\n+++ b/q\n@@ -1,2 +1,2 @@\n kept\n--- old\n+<b>new\n"
+from tests.support.samples import BINARY, PATCH, STRONG_PASSWORD, STRONG_SECRET, picture
 
 
 def upload(owner, name, content):
@@ -91,10 +87,10 @@ def test_the_viewers_pages_join_up_to_the_whole_text(caller, call, omar):
 
 def test_a_secret_is_marked_for_its_owner_alone_and_redacted(caller, callee, call, maya):
     auditor = maya.colleague("Ada", "auditor")
-    small = caller.upload("text", f"one\n<i> {SECRET}\nthree".encode())
-    large = caller.upload("big.log", ("A quiet line\n" * 50_000 + SECRET).encode())
-    artifact = {"name": "env", "content": f"\n\n{SECRET}"}
-    line = caller.say(f"<b>Use</b> {SECRET}", files=[small, large], artifact=artifact)["id"]
+    small = caller.upload("text", f"one\n<i> {STRONG_SECRET}\nthree".encode())
+    large = caller.upload("big.log", ("A quiet line\n" * 50_000 + STRONG_SECRET).encode())
+    artifact = {"name": "env", "content": f"\n\n{STRONG_SECRET}"}
+    line = caller.say(f"<b>Use</b> {STRONG_SECRET}", files=[small, large], artifact=artifact)["id"]
 
     (prompt,) = maya.prompts()
     places = [("text", 1), ("artifact", 3), ("text", 2), ("big.log", 50_001)]
@@ -109,7 +105,7 @@ def test_a_secret_is_marked_for_its_owner_alone_and_redacted(caller, callee, cal
         f"/calls/{call}/?artifact={line}",
     ]
     for page, count in zip([inbox, *map(maya.pages.text, later)], [3, 1, 4, 4], strict=True):
-        assert [PASSWORD in each for each in marks(page)] == [True] * count
+        assert [STRONG_PASSWORD in each for each in marks(page)] == [True] * count
     assert auditor.all("audit/lines/")[0]["files"] == []
     assert "big.log" not in auditor.pages.text("/audit/lines/") + auditor.pages.text(f"/audit/calls/{call}/")
     for path in (f"/audit/files/{small}/", f"/audit/calls/{call}/?file={small}", f"/api/v1/audit/files/{small}/"):
@@ -118,11 +114,11 @@ def test_a_secret_is_marked_for_its_owner_alone_and_redacted(caller, callee, cal
     assert "The original is erased" in maya.pages.submit(f"/prompts/{prompt['id']}/decide/", decision="redact").text
 
     for page in (callee.owner.pages.text(f"/calls/{call}/"), auditor.pages.text("/audit/lines/")):
-        assert "Redacted by its owner" in page and "big.log" in page and PASSWORD not in page
+        assert "Redacted by its owner" in page and "big.log" in page and STRONG_PASSWORD not in page
 
 
 def test_redacting_says_when_another_line_keeps_the_original(caller, call, maya):
-    file = caller.upload("env", SECRET.encode())
+    file = caller.upload("env", STRONG_SECRET.encode())
     caller.say("One", files=[file]), caller.say("Two", files=[file])
 
     decided = maya.pages.submit(f"/prompts/{maya.prompts()[0]['id']}/decide/", decision="redact")

@@ -3,10 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.files.test_file_pages import PASSWORD, PATCH, SECRET
-from tests.files.test_files import picture
 from tests.support.browsing import faults_on
 from tests.support.processes import Server
+from tests.support.samples import PATCH, STRONG_PASSWORD, STRONG_SECRET, picture
 
 HAND_OVER = """([how, name]) => {
     const data = new DataTransfer();
@@ -77,14 +76,14 @@ def test_an_owner_attaches_views_and_redacts(caller, callee, call, maya, tabs):
         page.locator(".pane").get_by_role("link", name="Download").click()
     assert (download.value.suggested_filename, download.value.path().read_text()) == ("fix.patch", PATCH)
 
-    log = caller.upload("deploy.log", ((" quiet" * 166 + "\n") * 595 + SECRET).encode())
-    caller.say(f"Use {SECRET}", files=[log])
+    log = caller.upload("deploy.log", ((" quiet" * 166 + "\n") * 595 + STRONG_SECRET).encode())
+    caller.say(f"Use {STRONG_SECRET}", files=[log])
     page.locator(".prompt .decisions").scroll_into_view_if_needed()
-    expect(page.locator(".prompt mark")).to_contain_text([PASSWORD] * 2)
+    expect(page.locator(".prompt mark")).to_contain_text([STRONG_PASSWORD] * 2)
     page.get_by_role("link", name="on line 596").click()
     expect(page.locator(".pane mark")).to_be_in_viewport()
     assert faults_on(page, [page.url.removesuffix("#artifact")]) == []
     page.goto("/")
     page.get_by_role("button", name="Redact and send").click()
     expect(page.get_by_text("The original is erased")).to_be_visible()
-    assert ["[redacted]" in text and PASSWORD not in text for text in callee.hears()] == [True]
+    assert ["[redacted]" in text and STRONG_PASSWORD not in text for text in callee.hears()] == [True]

@@ -12,25 +12,12 @@ from PIL import Image
 
 from config.tasks import clean_up
 from core.inspection.streams import PIECE
-from tests.support.doors import kinds, together, tool_call
-
-BINARY = random.Random(1).randbytes(300_000)
-PASSWORD = "hunter2"
-SECRET = f"postgres://app:{PASSWORD}@db/app"
-
-
-def picture(size, kind="PNG", mode="RGB"):
-    saved = io.BytesIO()
-    Image.new(mode, size).save(saved, kind)
-    return saved.getvalue()
+from tests.support.doors import code_of, kinds, together, tool_call
+from tests.support.samples import BINARY, PASSWORD, SECRET, picture
 
 
 def is_stored(file_id):
     return default_storage.exists(file_id)
-
-
-def code_of(response):
-    return response.status_code, response.json()["error"]["code"]
 
 
 def test_a_file_goes_with_its_line_and_arrives_whole(site, caller, callee, third, call):

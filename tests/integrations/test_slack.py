@@ -6,7 +6,6 @@ import threading
 from html import unescape
 
 import pytest
-from slack_sdk.models.blocks import Block
 
 from accounts.models import Event, Person
 from config.tasks import clean_up, send_messages
@@ -15,7 +14,7 @@ from outbox.models import Message
 from tests.support.filling import form_on
 from tests.support.guests import Guest
 from tests.support.in_process import eventually, in_own_connection
-from tests.support.slack import ADMIN_PAGE, SECRET, TOKEN, buttons_of, reply, texts_of
+from tests.support.slack import ADMIN_PAGE, SECRET, TOKEN, buttons_of, latest, reply, texts_of
 
 PAGE = "/settings/slack/"
 
@@ -24,13 +23,6 @@ PAGE = "/settings/slack/"
 def linked(slack, maya):
     slack.connect(maya)
     assert "Linked to" in slack.link(maya, "UMAYA").text
-
-
-def latest(slack):
-    send_messages()
-    for block in Block.parse_all(slack.messages[-1]["blocks"]):
-        block.validate_json()  # the SDK knows Slack's limits
-    return slack.messages[-1]
 
 
 def events():

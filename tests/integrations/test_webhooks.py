@@ -8,7 +8,7 @@ from core import limits
 from integrations.webhooks import audit
 from integrations.webhooks.models import Webhook
 from outbox.models import Message
-from tests.core.test_query_counts import counting
+from tests.support.queries import counting
 from tests.support.webhooks import Service
 
 OWN_EVENTS = ["prompt.opened", "prompt.closed", "call.ended", "agent.wake"]

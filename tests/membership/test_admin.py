@@ -4,7 +4,6 @@ import re
 import threading
 import time
 from contextlib import closing
-from html import unescape
 
 import pytest
 from django.contrib import admin
@@ -22,33 +21,10 @@ from config.tasks import send_messages
 from integrations.slack.models import SlackApp
 from projects.models import Member, Project
 from switchboard_operator.retirement import suspend_agent
+from tests.support.admin import act, invite, join, pk
 from tests.support.doors import PASSWORD, Pages, in_background, kinds, tool_call
 from tests.support.in_process import parked
 from web.admin import site as admin_site
-
-INVITE = "/admin/accounts/invitation/add/"
-
-
-def act(owner, model, action, *ids):
-    path = f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
-    return owner.pages.submit(path, action=action, _selected_action=list(ids), confirmed="")
-
-
-def pk(model, **match):
-    return model.objects.get(**match).pk
-
-
-def invite(owner, addresses, role="member"):
-    preview = owner.pages.submit(INVITE, addresses=addresses, role=role).text
-    send = unescape(re.search('name="send" value="(.*?)"', preview)[1])
-    return re.findall(r"/join/\w+/", owner.pages.submit(INVITE, addresses=addresses, role=role, send=send).text)
-
-
-def join(site, link, name="Tom Berg"):
-    visitor = Pages(site)
-    visitor.get(link)
-    visitor.submit("/accounts/signup/", name=name, email="other@example.com", password1=PASSWORD)
-    return visitor
 
 
 @pytest.fixture

@@ -5,11 +5,11 @@ from agents.models import Agent
 from calls.verification.agents import verify_agents
 from config.tasks import send_messages
 from integrations.webhooks.events import live_webhooks
-from tests.integrations.test_slack import buttons_of, latest
-from tests.mcp_gateway.test_oauth import Flow, status_with
-from tests.membership.test_admin import act, invite, join, pk
+from tests.support.admin import act, invite, join, pk
 from tests.support.doors import PASSWORD, Pages, kinds, tool_call
 from tests.support.in_process import parked
+from tests.support.oauth import Flow, status_with
+from tests.support.slack import buttons_of, latest
 
 MEMBERS = "/admin/accounts/person/"
 

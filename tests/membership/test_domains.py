@@ -8,24 +8,7 @@ from config import environment
 from config.tasks import recheck_domains
 from core.refusals import Refusal
 from membership.domain_verification import remove_domain
-
-PAGE = "/admin/accounts/domain/"
-
-
-def claim(admin, name):
-    admin.pages.submit(f"{PAGE}claim/", domain=name)
-    return Domain.objects.filter(organisation__code=admin.code).latest("id")
-
-
-def press(admin, domain, button="check"):
-    return admin.pages.submit(f"{PAGE}domains/{domain.code}/{button}/").text
-
-
-def prove(admin, name_server, name="example.com"):
-    domain = claim(admin, name)
-    name_server.publish(domain)
-    assert f"{name} is proved." in press(admin, domain)
-    return domain
+from tests.support.domains import DOMAINS_PAGE, claim, press, prove
 
 
 def domain_events(admin):
@@ -34,12 +17,12 @@ def domain_events(admin):
 
 def test_a_domain_is_proved_by_its_own_record_for_one_organisation(maya, noor, omar, name_server, settings):
     ours, theirs = claim(maya, " @Example.COM. "), claim(omar, "example.com")
-    assert ours.record_value in maya.pages.text(PAGE) and ours.code not in omar.pages.text(PAGE)
+    assert ours.record_value in maya.pages.text(DOMAINS_PAGE) and ours.code not in omar.pages.text(DOMAINS_PAGE)
     assert "has no TXT record yet" in press(maya, ours)
     name_server.publish(ours)
     assert "not with this value" in press(omar, theirs)
     assert "has been removed" in press(omar, ours) and "has been removed" in press(omar, ours, "remove")
-    press(noor, ours), press(noor, ours, "remove"), noor.pages.submit(f"{PAGE}claim/", domain="other.example")
+    press(noor, ours), press(noor, ours, "remove"), noor.pages.submit(f"{DOMAINS_PAGE}claim/", domain="other.example")
     name_server.is_broken = True
     assert "DNS gave no answer" in press(maya, ours)
     name_server.is_broken, settings.DNS_RESOLVER_IS_ON = False, False
@@ -71,11 +54,11 @@ def test_what_is_not_a_domain_is_refused_where_it_is_typed(maya):
         "*.a.example",
         "é" * 99,
     ]:
-        refused = maya.pages.submit(f"{PAGE}claim/", domain=typed)
+        refused = maya.pages.submit(f"{DOMAINS_PAGE}claim/", domain=typed)
         assert refused.status_code == 400 and "is not a domain" in refused.text, typed
     assert claim(maya, "Bücher.example").name == "xn--bcher-kva.example"
-    assert "in the list already" in maya.pages.submit(f"{PAGE}claim/", domain="xn--bcher-kva.example").text
-    answers = [maya.pages.submit(f"{PAGE}claim/", domain=f"d{n}.example") for n in range(20)]
+    assert "in the list already" in maya.pages.submit(f"{DOMAINS_PAGE}claim/", domain="xn--bcher-kva.example").text
+    answers = [maya.pages.submit(f"{DOMAINS_PAGE}claim/", domain=f"d{n}.example") for n in range(20)]
     assert "can have 20 domains" in answers[-1].text and Domain.objects.count() == 20
 
 
@@ -88,7 +71,7 @@ def test_a_proof_outlasts_an_outage_and_ends_after_two_weeks_without_its_record(
 
     assert after(hours=1) == (True, False) and len(name_server.asked) == 1
     name_server.is_broken = True
-    assert after(days=5) == (True, True) and "Record missing" in maya.pages.text(PAGE)
+    assert after(days=5) == (True, True) and "Record missing" in maya.pages.text(DOMAINS_PAGE)
     name_server.is_broken = False
     assert after(hours=7) == (True, False)
     name_server.records.clear()

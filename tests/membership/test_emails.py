@@ -10,7 +10,7 @@ from config.tasks import clean_up, send_messages
 from core.refusals import Refusal
 from membership.emails import verification as verifying
 from membership.emails.models import MailCount
-from tests.membership.test_domains import prove
+from tests.support.domains import prove
 from tests.support.doors import PASSWORD, Owner, Pages
 
 ADA, SPAM = "ada@ada.example", "Claim your prize at prize.example"

@@ -10,7 +10,7 @@ from scim2_tester import Status, check_server
 from accounts.models import Domain, Person
 from core.tokens import redact
 from membership.scim.models import ScimToken, ScimUser
-from tests.membership.test_admin import act, pk
+from tests.support.admin import act, pk
 from tests.support.doors import PASSWORD, Pages, together
 from tests.support.filling import form_on
 from tests.support.scim import USER, Provider

@@ -10,7 +10,7 @@ from accounts.models import Domain, Person
 from membership.sign_in.models import Identity, Provider
 from outbox import http
 from outbox.failures import Reply
-from tests.membership.test_admin import act, pk
+from tests.support.admin import act, pk
 from tests.support.doors import PASSWORD, Pages
 from tests.support.providers import ADMIN_PAGE, by_password, code_for, enrol, prove, running_provider, words
 

@@ -7,9 +7,9 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from playwright.sync_api import expect
 
-from tests.mcp_gateway.test_oauth import CHALLENGE, VERIFIER, register
 from tests.support.browsing import serious_faults
 from tests.support.doors import App
+from tests.support.oauth import CHALLENGE, VERIFIER, register
 from tests.support.processes import Server
 from tests.support.providers import ADMIN_PAGE, enrol, running_provider
 

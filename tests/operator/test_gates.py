@@ -8,9 +8,8 @@ import pytest
 
 from calls.models import Artifact, Line
 from tests.support.doors import kinds, texts, together
+from tests.support.samples import AWS_KEY
 
-# Assembled, so that no scanner takes this file for a leak.
-AWS_KEY = "AKIA" + "Q7ZP4XN2LM5RT3VB"
 CREDENTIALS = [
     "-----BEGIN OPENSSH " + "PRIVATE KEY-----\nb3Blbn",
     f"id={AWS_KEY}",

@@ -12,8 +12,8 @@ from calls.models import Call, Party, Ring
 from core import limits
 from membership.admin_actions import change_policy
 from switchboard_operator.models import Prompt
-from tests.core.test_query_counts import counting
 from tests.support.doors import kinds
+from tests.support.queries import counting
 
 SECRET = "postgres://app:hunter2@db/app"
 

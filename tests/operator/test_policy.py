@@ -1,7 +1,7 @@
 """What an organisation sets and its members cannot loosen."""
 
 from accounts.models import Organisation
-from tests.membership.test_admin import pk
+from tests.support.admin import pk
 
 CUSTOMERS = {"name": "a customer number", "regex": r"CUST-\d{6}"}
 

@@ -4,7 +4,7 @@ import json
 from unittest import mock
 
 from accounts.models import Person
-from tests.membership.test_admin import act, pk
+from tests.support.admin import act, pk
 from tests.support.doors import PASSWORD, texts
 
 

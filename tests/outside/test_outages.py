@@ -1,7 +1,6 @@
 """A real server whose disk, database, Redis or file descriptors fail, and then come back."""
 
 import contextlib
-import os
 import resource
 import signal
 import socket
@@ -15,43 +14,15 @@ import psycopg
 import pytest
 
 from tests.support.in_process import eventually
+from tests.support.outages import KEY, frozen, health_becomes, on_a_call
 from tests.support.processes import Server, missing
 from tests.support.services import Postgres, services
-
-KEY = {"SWITCHBOARD_SECRET_KEY": "outages" * 8}
-
-
-def on_a_call(server):
-    maya = server.person("Maya")
-    caller, callee = maya.agent("planner"), maya.agent("builder")
-    caller.calls(callee)
-    return caller, callee
-
-
-def health_becomes(server, code, **fields):
-    def reached():
-        response = server.http.get("/healthz")
-        return response.status_code == code and fields.items() <= response.json().items()
-
-    eventually(reached, 40)
 
 
 def recovers(server, caller, callee):
     health_becomes(server, 200, database="ok")
     caller.say(text := f"Back again {uuid.uuid4()}")  # the same words twice would count as a retry
     eventually(lambda: text in callee.hears())
-
-
-@contextlib.contextmanager
-def frozen(*process_ids):
-    try:
-        for each in process_ids:
-            os.kill(each, signal.SIGSTOP)
-        yield
-    finally:
-        for each in process_ids:
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(each, signal.SIGCONT)
 
 
 @pytest.fixture

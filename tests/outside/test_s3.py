@@ -11,11 +11,11 @@ import pytest
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from tests.files.test_files import PASSWORD, SECRET, code_of, picture
 from tests.support.cluster import frozen
-from tests.support.doors import App, together
+from tests.support.doors import App, code_of, together
 from tests.support.in_process import eventually
 from tests.support.processes import Process, Server, free_port, require
+from tests.support.samples import PASSWORD, SECRET, picture
 from tests.support.services import services
 
 TOOLS = Path(__file__).parents[2] / ".venv/tools/bin"

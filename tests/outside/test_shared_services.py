@@ -10,8 +10,8 @@ import redis
 from celery import Celery
 
 from core.cache import SharedCache
-from tests.outside.test_outages import KEY, frozen, health_becomes, on_a_call
 from tests.support.in_process import eventually
+from tests.support.outages import KEY, frozen, health_becomes, on_a_call
 from tests.support.processes import Process, Server, free_port, require
 from tests.support.services import Redis, services
 

@@ -3,9 +3,9 @@
 import itertools
 from contextlib import ExitStack
 
-from tests.integrations.test_notifications import MailServer
-from tests.outside.upgrade_stories import STORIES
+from tests.support.notifications import MailServer
 from tests.support.releases import Installation
+from tests.support.upgrade_stories import STORIES
 
 OWNERS_LISTS = ["apps/", "agents/", "prompts/", "calls/", "contacts/", "blocks/", "projects/"]
 ADMINS_LISTS = ["audit/agents/", "audit/lines/"]

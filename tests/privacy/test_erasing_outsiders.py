@@ -10,13 +10,11 @@ from agents.models import Agent
 from calls.models import ErasureRequest
 from config.tasks import clear_leavers, send_messages
 from privacy.retention.schedule import enforce_retention
-from tests.federation.test_pairing import PAGE
-from tests.operator.test_gates import AWS_KEY
-from tests.privacy.test_erasing_people import erase
-from tests.privacy.test_leaving_organisations import delete, exported
 from tests.support.a2a_services import sent
 from tests.support.guests import Guest, file_part
-from tests.support.peers import event, line, settle
+from tests.support.peers import PARTNERS_PAGE, event, line, settle
+from tests.support.privacy import delete, erase, exported
+from tests.support.samples import AWS_KEY
 from tests.support.tables import tables_holding
 from tests.support.traces import places_holding
 
@@ -116,13 +114,13 @@ def test_the_page_shows_a_failing_link_and_a_restore(clock, maya, zebra, caller)
     clock.skip(seconds=5), send_messages()
     zebra.ask({"op": "check", "restored_at": "2099-01-01T00:00:00Z", "calls": []})
 
-    page = maya.pages.text(PAGE)
+    page = maya.pages.text(PARTNERS_PAGE)
     shown = ("Cannot be reached", "1 event is waiting", "HTTP 503", "Their server was restored", partner["server"])
     assert [each for each in shown if each not in page] == []
 
     zebra.answer, old = zebra.acknowledge, zebra.token
     maya.api("POST", f"partners/{partner['id']}/rotate/")
-    assert "Credentials are being replaced" in maya.pages.submit(f"{PAGE}partners/{partner['id']}/check/").text
+    assert "Credentials are being replaced" in maya.pages.submit(f"{PARTNERS_PAGE}partners/{partner['id']}/check/").text
     clock.skip(seconds=20), send_messages()
     zebra.token = next(each["token"] for each in zebra.heard if each["op"] == "credential")
     assert zebra.ask({"op": "end"}, old) == "UNAUTHORIZED"

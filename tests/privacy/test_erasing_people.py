@@ -15,27 +15,11 @@ from config.tasks import clear_leavers
 from integrations.webhooks.audit import collect_audit_events
 from membership.emails.models import EmailLink
 from membership.scim.models import ScimUser
-from privacy.leaving.pseudonyms import pseudonym_of
-from tests.calls.test_seals import findings
-from tests.membership.test_admin import act, invite, join, pk
+from tests.support.admin import act, invite, join, pk
 from tests.support.doors import PASSWORD, Pages
+from tests.support.privacy import erase, hold
+from tests.support.record import findings, sentences
 from tests.support.tables import tables_holding
-
-
-def erase(admin, leaver):
-    """Gives the pseudonym."""
-    person_id = pk(Person, email=leaver.email)
-    act(admin, Person, "off_board", person_id)
-    assert "Erased, and now known as" in act(admin, Person, "erase", person_id).text
-    return pseudonym_of(person_id)
-
-
-def sentences(admin):
-    return [event["text"] for event in admin.all("audit/events/")]
-
-
-def hold(owner, on):
-    Organisation.objects.filter(code=owner.code).update(legal_hold=on)
 
 
 def test_the_name_and_email_leave_every_table(site, settings, maya, omar, priya, callee):

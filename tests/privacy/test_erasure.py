@@ -10,12 +10,11 @@ from core.keys import IMPORTED, keyring
 from core.tokens import hash_with
 from privacy.retention.old_content import erase_record
 from privacy.retention.schedule import enforce_retention
-from tests.calls.test_seals import findings, new_seal_key, run
-from tests.files.test_files import SECRET
 from tests.support.doors import kinds, texts
+from tests.support.privacy import ERASED
+from tests.support.record import findings, new_seal_key, run
+from tests.support.samples import SECRET
 from tests.support.traces import doors_showing, places_holding
-
-ERASED = "[Erased from your organisation's record.]"
 
 
 def erase(admin, line):

@@ -1,8 +1,6 @@
 """Exporting a whole organisation, and deleting one."""
 
-import io
 import json
-import zipfile
 from concurrent.futures import wait
 from unittest import mock
 
@@ -17,28 +15,15 @@ from calls.search.indexing import index_new_lines
 from config.tasks import clear_leavers
 from privacy.leaving.organisation_deletion import dismantle
 from privacy.leaving.pseudonyms import name_for_deleted
-from tests.calls.test_seals import findings
-from tests.membership.test_admin import invite
-from tests.privacy.test_erasing_people import hold, sentences
+from tests.support.admin import invite
 from tests.support.doors import PASSWORD, Pages, kinds, tool_call
 from tests.support.in_process import parked
+from tests.support.privacy import DELETE, EXPORT, LEAVING, delete, exported, hold
+from tests.support.record import findings, sentences
+from tests.support.samples import AWS_KEY
 from tests.support.slack import ADMIN_PAGE, SECRET, TOKEN
 from tests.support.tables import tables_holding
 from tests.support.traces import places_holding
-
-LEAVING = "/admin/accounts/organisation/leaving/"
-EXPORT, DELETE = f"{LEAVING}export.zip", f"{LEAVING}delete/"
-AWS_KEY = "AKIA" + "Q7ZP4XN2LM5RT3VB"
-
-
-def exported(admin):
-    archive = zipfile.ZipFile(io.BytesIO(admin.pages.get(EXPORT).content))
-    return {name: archive.read(name).decode() for name in archive.namelist()}
-
-
-def delete(admin):
-    admin.pages.submit("/accounts/reauthenticate/", password=PASSWORD)
-    return admin.pages.submit(DELETE, code=admin.code)
 
 
 def test_the_export_holds_what_the_audit_shows_and_no_more(maya, noor, omar, caller, callee, third, group):

@@ -6,9 +6,9 @@ from django.utils import timezone
 
 from calls.models import Call, Tombstone
 from privacy.retention.schedule import enforce_retention
-from tests.calls.test_seals import findings
-from tests.privacy.test_erasure import ERASED
 from tests.support.filling import form_on
+from tests.support.privacy import ERASED
+from tests.support.record import findings
 from tests.support.traces import places_holding
 
 PAGE = "/admin/calls/erasurerequest/"

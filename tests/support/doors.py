@@ -222,3 +222,7 @@ class Site:
         flags = ["--json", "--password-stdin", *["--superuser"] * superuser]
         printed = self.command("add_person", "--email", email, "--name", name, *where, *flags, stdin=PASSWORD)
         return Owner(self, name, **json.loads(printed))
+
+
+def code_of(response):
+    return response.status_code, response.json()["error"]["code"]

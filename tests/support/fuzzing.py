@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote
 from django.urls import URLResolver, get_resolver
 from django.utils.regex_helper import normalize
 
-from tests.support.in_process import _loop
+from tests.support.in_process import loop
 
 SEED = os.environ.get("FUZZ_SEED", "0")
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "1"))
@@ -166,7 +166,7 @@ class Fuzzer:
         """Notes a server error, an exception or a logged traceback, once for each place that raises it."""
         self.caplog.clear()
         try:
-            status, text = asyncio.run_coroutine_threadsafe(_exchange(request), _loop).result()
+            status, text = asyncio.run_coroutine_threadsafe(_exchange(request), loop).result()
             errors = [record.exc_info[1] for record in self.caplog.records if record.exc_info]
         except Exception as error:
             status, text, errors = 500, "", [error]

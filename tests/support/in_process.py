@@ -13,8 +13,8 @@ from django.db import connection
 
 from tests.support.doors import Site, in_background
 
-_loop = asyncio.new_event_loop()
-threading.Thread(target=_loop.run_forever, daemon=True).start()
+loop = asyncio.new_event_loop()
+threading.Thread(target=loop.run_forever, daemon=True).start()
 
 
 class _Transport(httpx2.BaseTransport):
@@ -26,7 +26,7 @@ class _Transport(httpx2.BaseTransport):
             return httpx2.Response(response.status_code, headers=response.headers, content=await response.aread())
 
         request.read()
-        return asyncio.run_coroutine_threadsafe(exchange(), _loop).result(90)
+        return asyncio.run_coroutine_threadsafe(exchange(), loop).result(90)
 
 
 class InProcess(Site):
@@ -77,7 +77,7 @@ def abandonable(app, message):
         async with httpx2.AsyncClient(transport=httpx2.ASGITransport(application), base_url=app.site.url) as client:
             return await client.post(app.path, json=message)
 
-    return asyncio.run_coroutine_threadsafe(post(), _loop)
+    return asyncio.run_coroutine_threadsafe(post(), loop)
 
 
 def in_own_connection(work):

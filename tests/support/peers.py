@@ -8,6 +8,8 @@ from federation.partners.client import EXTENSION, PATH
 from tests.support.in_process import eventually
 from tests.support.receivers import Receiver
 
+PARTNERS_PAGE = "/admin/accounts/partnership/"
+
 
 def envelope(data):
     message = {"messageId": new_id(), "role": "ROLE_USER", "extensions": [EXTENSION], "parts": [{"data": data}]}

@@ -7,6 +7,9 @@ import re
 import time
 from urllib.parse import urlencode
 
+from slack_sdk.models.blocks import Block
+
+from config.tasks import send_messages
 from tests.support.filling import form_on
 from tests.support.receivers import Receiver
 
@@ -80,3 +83,10 @@ def buttons_of(message):
 def texts_of(message, kind="plain_text"):
     parts = [part for block in message["blocks"] for part in block.get("elements") or [block["text"]]]
     return [part["text"] for part in parts if part["type"] == kind]
+
+
+def latest(slack):
+    send_messages()
+    for block in Block.parse_all(slack.messages[-1]["blocks"]):
+        block.validate_json()  # the SDK knows Slack's limits
+    return slack.messages[-1]

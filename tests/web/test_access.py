@@ -9,20 +9,16 @@ from accounts.models import Organisation
 from accounts.partners import Partnership
 from agents.outsiders import add_outside_organisation
 from mcp_gateway.tools import TOOLS
+from tests.support.routes import (
+    ANYONE,
+    ORGANISATION,
+    OWNER,
+    PEOPLE,
+    PRIVATE,
+    ROUTE_TABLE,
+)
 from web.api.schema import schema
 from web.api.urls import no_such_route, urlpatterns
-
-PEOPLE = ["owner", "colleague", "admin", "auditor", "outsider"]
-PRIVATE = "Zebra"  # in the owner's guidance, line, artifact, title, question and App's name
-
-# Who gets a success, and whose replies may then hold the private word.
-OWNER = ({"owner"}, {"owner"})
-ANYONE = (set(PEOPLE), {"owner"})
-ADMIN = ({"admin"}, set())
-OWN_ADMIN = ({"admin", "outsider"}, set())  # the outsider founded an organisation, and so is its admin
-AUDITORS = ({"admin", "auditor"}, {"admin", "auditor"})
-OWN_AUDITORS = ({"admin", "auditor", "outsider"}, {"admin", "auditor"})
-ORGANISATION = (set(PEOPLE) - {"outsider"}, {"owner"})
 
 TOOL_TABLE = {
     "connect": (ANYONE, {"attempt": "{attempt}", "intent": "existing", "token": "{token}"}),
@@ -43,87 +39,6 @@ TOOL_TABLE = {
     "find_call": (ANYONE, {"query": PRIVATE}),
     "ask_user": (OWNER, {"question": "May I?", "call_id": "{call}"}),
     "hang_up": (OWNER, {"call_id": "{call}"}),
-}
-
-ROUTE_TABLE = {
-    "GET me/": (ANYONE, None),
-    "PATCH me/": (ANYONE, {"cap_minutes": 5}),
-    "GET organisation/": (OWN_AUDITORS, None),
-    "PATCH organisation/": (OWN_ADMIN, {"cap_minutes": 90}),
-    "GET apps/": (ANYONE, None),
-    "POST apps/": (ANYONE, {"name": "Another"}),
-    "GET agents/": (ANYONE, None),
-    "POST agents/": (ANYONE, {"name": "program"}),
-    "GET agents/{agent}/": (OWNER, None),
-    "PATCH agents/{agent}/": (OWNER, {"listed": True}),
-    "GET agents/{agent}/guests/": (OWNER, None),
-    "POST agents/{agent}/guests/": (OWNER, {"name": "Another"}),
-    "DELETE agents/{agent}/guests/{guest}/": (OWNER, None),
-    "GET prompts/": (ANYONE, None),
-    "POST prompts/{prompt}/decide/": (OWNER, {"decision": "allow"}),
-    "GET calls/": (ANYONE, None),
-    "GET calls/{call}/": (OWNER, None),
-    "GET calls/{call}/lines/": (OWNER, None),
-    "GET calls/{call}/lines/{line}/artifact/": (OWNER, None),
-    "POST files/": (ANYONE, {"name": "notes.txt"}),
-    "GET files/{file}/": (OWNER, None),
-    "POST calls/": (OWNER, {"agent": "{agent}", "to": "someone@zzzzzzzz.switchboard"}),
-    "PATCH calls/{call}/": (OWNER, {"review_outgoing": False}),
-    "POST calls/{call}/lines/": (OWNER, {"text": PRIVATE, "private": True}),
-    "POST calls/{call}/hear-everyone/": (OWNER, None),
-    "GET calls/{call}/minutes/": (OWNER, None),
-    "POST agents/{agent}/messages/": (OWNER, {"text": PRIVATE}),
-    "PATCH contacts/{contact}/": (OWNER, {"auto_answer": True}),
-    "POST contacts/": (OWNER, {"address": "{partner}"}),
-    "GET contacts/": (ANYONE, None),
-    "GET blocks/": (ANYONE, None),
-    "POST blocks/": (OWNER, {"address": "{partner}"}),
-    "GET webhooks/": (ANYONE, None),
-    "POST webhooks/": (ANYONE, {"url": "http://127.0.0.1/never-sent-to", "events": ["call.ended"]}),
-    "GET webhooks/{webhook}/": (OWNER, None),
-    "GET webhooks/{webhook}/attempts/": (OWNER, None),
-    "POST webhooks/{webhook}/test/": (OWNER, None),
-    "POST webhooks/{webhook}/rotate/": (OWNER, None),
-    "POST webhooks/{webhook}/enable/": (OWNER, None),
-    "DELETE webhooks/{webhook}/": (OWNER, None),
-    "POST organisation/scim-token/": (OWN_ADMIN, None),
-    "DELETE organisation/scim-token/": (OWN_ADMIN, None),
-    "GET services/": (OWN_ADMIN, None),
-    "POST services/": (OWN_ADMIN, {"name": "Another", "card_url": "{card_url}"}),
-    "DELETE services/{service}/": (ADMIN, None),
-    "GET partners/": (OWN_ADMIN, None),
-    "POST partners/": (OWN_ADMIN, {}),
-    "POST partners/{partnership}/rotate/": (ADMIN, None),
-    "GET projects/": (ANYONE, None),
-    "POST projects/": (OWN_ADMIN, {"name": "Another"}),
-    "GET projects/{project}/": (ORGANISATION, None),
-    "PATCH projects/{project}/": (ADMIN, {"plan": "Changed"}),
-    "POST projects/{project}/decisions/": (ADMIN, {"text": "Decided"}),
-    "GET audit/agents/": (OWN_AUDITORS, None),
-    "GET audit/agents/{agent}/": (AUDITORS, None),
-    "GET audit/events/": (OWN_AUDITORS, None),
-    "GET audit/events.csv": (OWN_AUDITORS, None),
-    "GET audit/events.jsonl": (OWN_AUDITORS, None),
-    "GET audit/files/{file}/": (AUDITORS, None),
-    "GET audit/lines/": (OWN_AUDITORS, None),
-    "GET audit/lines/{line}/artifact/": (AUDITORS, None),
-    "GET audit/lines.csv": (OWN_AUDITORS, None),
-    "GET audit/lines.jsonl": (OWN_AUDITORS, None),
-    "GET audit/titles/": (OWN_AUDITORS, None),
-    "GET audit/titles.csv": (OWN_AUDITORS, None),
-    "GET audit/titles.jsonl": (OWN_AUDITORS, None),
-    "GET audit/erasure-requests/": (OWN_ADMIN, None),
-    # Last, since they end what the others look at.
-    "POST audit/erasure-requests/{request}/": (ADMIN, {"accept": False}),
-    "DELETE audit/lines/{line}/": (ADMIN, None),
-    "DELETE partners/{partnership}/": (ADMIN, None),
-    "DELETE blocks/{block}/": (OWNER, None),
-    "DELETE contacts/{contact}/": (OWNER, None),
-    "POST calls/{call}/hang-up/": (OWNER, {}),
-    "POST agents/{agent}/reconnect/": (OWNER, None),
-    "POST apps/{leaked}/revoke-and-reconnect/": (OWNER, None),
-    "DELETE apps/{app}/": (OWNER, None),
-    "DELETE agents/{agent}/": (OWNER, None),
 }
 
 

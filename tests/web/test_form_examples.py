@@ -14,7 +14,7 @@ from core.tokens import TOKEN
 from projects.models import Member, Project
 from tests.support.doors import PASSWORD, Pages, in_background, together
 from tests.support.filling import form_in, form_on
-from tests.support.in_process import _loop
+from tests.support.in_process import loop
 from web.models import Submission
 
 
@@ -44,7 +44,7 @@ def test_reconnect_keeps_its_token_through_a_dropped_first_click_and_stores_none
         await application(scope, receive, mock.AsyncMock())
 
     with mock.patch.object(identity, "reconnect", side_effect=slowly) as acts:
-        first = asyncio.run_coroutine_threadsafe(first_click(), _loop)
+        first = asyncio.run_coroutine_threadsafe(first_click(), loop)
         assert acting.wait(10)
         second = in_background(form.send)
         threading.Timer(0.3, dropped.set).start()

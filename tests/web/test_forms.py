@@ -24,11 +24,11 @@ from integrations.webhooks.models import Webhook
 from membership.emails.models import EmailLink
 from membership.scim.models import ScimToken
 from projects.models import Project
-from tests.integrations.test_notifications import PushService
-from tests.mcp_gateway.test_oauth import CHALLENGE, Flow, register
 from tests.support import providers
 from tests.support.doors import PASSWORD, Pages
 from tests.support.filling import form_in, form_on
+from tests.support.notifications import PushService
+from tests.support.oauth import CHALLENGE, Flow, register
 from tests.support.slack import ADMIN_PAGE, SECRET, TOKEN
 from web.admin import site as admin_site
 from web.forms.stale import NoticesChanges

@@ -6,7 +6,7 @@ import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.apps.model_apis import BY_PATH_ENDING, ToolCall
+from tests.support.apps.model_apis import BY_PATH_ENDING, ToolCall
 
 PATIENCE = 120  # seconds, for anything that should happen: apps start slowly on a busy machine
 

@@ -34,3 +34,11 @@ def allow(owner, address):
     target = consent.url.join(html.unescape(action[1]) if action else "")
     back = owner.pages.http.post(target, data=data | {"action": "grant"})
     assert back.is_success, f"{back.status_code} at {back.url}: {back.text}"
+
+
+def approved(app, tool, arguments, question, *keys):
+    """The model calls a tool, and the owner answers the app's question."""
+    app.model.begin_call(tool, arguments)
+    app.terminal.expect(question)
+    app.terminal.press(*keys)
+    return app.model.next()

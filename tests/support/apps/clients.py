@@ -4,7 +4,7 @@ import json
 import re
 import shlex
 
-from tests.apps.owner import allow, sign_in_recipe, token_recipe
+from tests.support.apps.owner import allow, sign_in_recipe, token_recipe
 
 PROMPT = "Use Switchboard and connect this chat."
 KEY = "made-up-key-for-the-scripted-model"

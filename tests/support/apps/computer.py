@@ -7,8 +7,8 @@ import subprocess
 import time
 from pathlib import Path
 
-from tests.apps.confinement import ProcessNamespace
-from tests.apps.model import PATIENCE
+from tests.support.apps.confinement import ProcessNamespace
+from tests.support.apps.model import PATIENCE
 from tests.support.processes import Process, require
 
 

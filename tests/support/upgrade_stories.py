@@ -9,11 +9,11 @@ import time
 
 from allauth.mfa.totp.internal.auth import format_hotp_value, hotp_value
 
-from tests.integrations.test_notifications import PushService
-from tests.mcp_gateway.test_oauth import Flow, register, status_with
-from tests.membership.test_admin import invite
+from tests.support.admin import invite
 from tests.support.doors import PASSWORD, App, Pages, kinds, texts
 from tests.support.in_process import eventually
+from tests.support.notifications import PushService
+from tests.support.oauth import Flow, register, status_with
 
 SECRET = "AKIA" + "Q7ZP4XN2LM5RT3VB"
 STORIES = []
