@@ -28,7 +28,7 @@ def guide(request: HttpRequest, name: str) -> HttpResponse:
     # Models get plain spaces around French punctuation. On a page, a line must not break there.
     unbroken = re.sub(r"(?<=«) | (?=»|[:;?] )", "\N{NO-BREAK SPACE}", text) if is_french() else text
     html = SafeString(MarkdownIt("js-default").render(unbroken))  # that preset escapes any HTML in the source
-    return render(request, "pages/guide.html", {"title": text.partition("\n")[0].lstrip("# "), "html": html})
+    return render(request, "agents/guide.html", {"title": text.partition("\n")[0].lstrip("# "), "html": html})
 
 
 def recipe(request: HttpRequest, name: str) -> HttpResponse:

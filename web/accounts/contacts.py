@@ -47,7 +47,7 @@ def contacts(request: HttpRequest, person: Person) -> HttpResponse:
         "blocked_ids": set(person.blocks.values_list("blocked_id", flat=True)),
         "blocks": blocks.blocks_of(person).order_by("-id"),
     }
-    return render(request, "pages/contacts.html", context, status=status_for_form(request))
+    return render(request, "accounts/contacts.html", context, status=status_for_form(request))
 
 
 @action
@@ -117,10 +117,10 @@ def invite(request: HttpRequest, code: str) -> HttpResponse:
     inviter, person = access_inviter(code), request.user
     if not isinstance(person, Person):
         request.session[INVITE_CODE] = code
-        return render(request, "pages/invite.html", {"inviter": inviter})
+        return render(request, "accounts/invite.html", {"inviter": inviter})
     if request.method == "POST":
         accept_contact_link(person=person, inviter=inviter)
         messages.success(request, _("You and %(name)s are now contacts.") % {"name": inviter.name})
         return redirect("contacts")
     known = inviter.organisation_id == person.organisation_id or are_contacts(person, inviter)
-    return render(request, "pages/invite.html", {"inviter": inviter, "known": known})
+    return render(request, "accounts/invite.html", {"inviter": inviter, "known": known})

@@ -102,7 +102,7 @@ def _render(request: HttpRequest, person: Person, form: YouForm, token_form: Tok
         "slack_link": link_of(person),
         "has_two_factor": is_mfa_enabled(person),
     }
-    return render(request, "pages/you.html", context, status=status_for_form(request))
+    return render(request, "accounts/you.html", context, status=status_for_form(request))
 
 
 def _form(person: Person, given: Any = None) -> YouForm:
@@ -138,7 +138,7 @@ def add_token(request: HttpRequest, person: Person) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form):
             row, token = create_personal_token(person=person, **form.cleaned_data)
-            return render(request, "pages/token_added.html", {"row": row, "token": token})
+            return render(request, "accounts/token_added.html", {"row": row, "token": token})
     return _render(request, person, _form(person), form)
 
 

@@ -141,10 +141,10 @@ def apps(request: HttpRequest, person: Person) -> HttpResponse:
             app, token = add_app(owner=person, name=form.cleaned_data["name"] or str(product.label), product=product)
             recipe = next(each for each in install_recipes(token) if each.product == product)
             # Rendered at once: a redirect would have to keep the token somewhere.
-            return render(request, "pages/app_added.html", {"app": app, "recipe": recipe, "url": mcp_url(token)})
+            return render(request, "agents/app_added.html", {"app": app, "recipe": recipe, "url": mcp_url(token)})
     listed = with_signed_out(person, apps_of(person).select_related("made_for"))
     context = {"form": form, "apps": listed, "products": install_recipes()}
-    return render(request, "pages/apps.html", context, status=status_for_form(request))
+    return render(request, "agents/apps.html", context, status=status_for_form(request))
 
 
 @action
@@ -163,4 +163,4 @@ def revoke(request: HttpRequest, person: Person, app_id: str) -> HttpResponse:
 
 @page
 def app_setup(request: HttpRequest, person: Person) -> HttpResponse:
-    return render(request, "pages/app_setup.html", {"products": install_recipes()})
+    return render(request, "agents/app_setup.html", {"products": install_recipes()})

@@ -93,10 +93,10 @@ def agents(request: HttpRequest, person: Person) -> HttpResponse:
     form = NewAgentForm(posted(request))
     if form.is_valid():
         with refusals_on(form):
-            return render(request, "pages/agent_made.html", {"made": make_agent(owner=person, **form.cleaned_data)})
+            return render(request, "agents/agent_made.html", {"made": make_agent(owner=person, **form.cleaned_data)})
     retired = person.agents.exclude(retired_at=None).order_by("-retired_at")
     context = {"agents": agents_of(person), "retired": retired, "form": form}
-    return render(request, "pages/agents.html", context, status=status_for_form(request))
+    return render(request, "agents/agents.html", context, status=status_for_form(request))
 
 
 def _access_even_if_retired(person: Person, name: str) -> Agent:
@@ -153,7 +153,7 @@ def add_guest(request: HttpRequest, person: Person, name: str) -> HttpResponse:
     if not agent.retired_at and form.is_valid():
         with refusals_on(form):
             guest, token = tokens.add_guest(owner=person, agent_name=name, **form.cleaned_data)
-            return render(request, "pages/guest_added.html", {"guest": guest, "token": token})
+            return render(request, "federation/guest_added.html", {"guest": guest, "token": token})
     return _render(request, person, agent, _form(agent), MessageForm(), form)
 
 
@@ -183,7 +183,7 @@ def _render(
     if agent.retired_at:
         unsaved = request.POST.get("guidance") or request.POST.get("text")
         shown = {"agent": agent, "guidance": guidance_text(agent), "versions": versions, "unsaved": unsaved}
-        return render(request, "pages/retired_agent.html", shown, status=status_for_form(request))
+        return render(request, "agents/retired_agent.html", shown, status=status_for_form(request))
     events = person.organisation.events.filter(subject=agent.address, kind__in=_HISTORY).order_by("-link")[:20]
     monitor = monitors.monitor_of(agent)
     wake = monitors.measured_wake(monitor) if monitor else None
@@ -201,14 +201,14 @@ def _render(
         "versions": versions,
         "history": [(event, _history_label(event)) for event in events],
     }
-    return render(request, "pages/agent.html", context, status=status_for_form(request))
+    return render(request, "agents/agent.html", context, status=status_for_form(request))
 
 
 @action
 def reconnect(request: HttpRequest, person: Person, name: str) -> HttpResponse:
     agent = access_agent(person, name)
     context = {"agent": agent, "new": identity.reconnect(agent=agent), "is_bearer": identity.has_bearer_token(agent)}
-    return render(request, "pages/reconnected.html", context)
+    return render(request, "agents/reconnected.html", context)
 
 
 @action

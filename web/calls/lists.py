@@ -49,4 +49,4 @@ def list_context(
 @page
 def calls(request: HttpRequest, person: Person) -> HttpResponse:
     search, view = partial(search_as_owner, person), partial(view_of, owner=person)
-    return render(request, "pages/calls.html", list_context(request, calls_of(person), search, view))
+    return render(request, "calls/calls.html", list_context(request, calls_of(person), search, view))

@@ -38,7 +38,7 @@ def render_call(request: HttpRequest, person: Person, view: CallView, status: in
         "file_limits": {"bytes": settings.FILE_BYTES, "count": limits.FILES_PER_LINE, "too_large": too_large().message},
         "known": known_to(view.own_present[0].agent) if view.own_present and not is_in_place(request) else [],
     }
-    return render(request, "pages/call.html", context | extra, status=status)
+    return render(request, "calls/call.html", context | extra, status=status)
 
 
 @page

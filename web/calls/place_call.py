@@ -80,4 +80,4 @@ def place(request: HttpRequest, person: Person) -> HttpResponse:
                 raise for_people(refusal) from None
             return redirect("call", placed.call.public_id)
     known = known_to(own[0]) if own else []
-    return render(request, "pages/place_call.html", {"form": form, "known": known}, status=status_for_form(request))
+    return render(request, "calls/place_call.html", {"form": form, "known": known}, status=status_for_form(request))

@@ -9,4 +9,4 @@ from django.views.decorators.http import require_safe
 @never_cache
 def explain(request: HttpRequest, token: str) -> HttpResponse:
     """The token is not looked up, so the page uses nothing up, and tells nobody whose link it is."""
-    return render(request, "pages/partner_link.html", {"link": settings.SITE_URL + request.path})
+    return render(request, "federation/partner_link.html", {"link": settings.SITE_URL + request.path})

@@ -39,7 +39,7 @@ def excerpts(request: HttpRequest, person: Person, file_id: str) -> HttpResponse
     file = file_for_owner(person, file_id)
     if file.owner_id != person.id or not file.encoding:
         raise no_such_file()
-    return render(request, "parts/excerpts.html", {"excerpts": file_excerpts(file)})
+    return render(request, "files/parts/excerpts.html", {"excerpts": file_excerpts(file)})
 
 
 @page

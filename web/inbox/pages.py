@@ -77,7 +77,7 @@ def render_inbox(
     context = _prompts_context(person, query, refused["id"] if refused else None)
     if context["here"] == "/":
         context |= _first_page_context(person)
-    return render(request, "pages/inbox.html", {**context, "refused": refused}, status=status)
+    return render(request, "inbox/inbox.html", {**context, "refused": refused}, status=status)
 
 
 @page
@@ -91,10 +91,10 @@ def prompt(request: HttpRequest, person: Person, prompt_id: str) -> HttpResponse
     found, bundle = access_prompt(person, prompt_id), Bundle("", Standing.OWN, [prompt_id])
     load(person, [bundle])
     context = {"prompt": found, "headline": headline(found), "bundle": bundle, "here": "/"}
-    return render(request, "pages/prompt.html", context)
+    return render(request, "inbox/prompt.html", context)
 
 
 @page
 def missed(request: HttpRequest, person: Person) -> HttpResponse:
     shown = Paginator(missed_calls(person), _PAGE).get_page(request.GET.get("page"))
-    return render(request, "pages/missed_calls.html", {"page": shown})
+    return render(request, "inbox/missed_calls.html", {"page": shown})

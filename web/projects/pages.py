@@ -12,12 +12,14 @@ from web.views import action, page
 @page
 def projects(request: HttpRequest, person: Person) -> HttpResponse:
     found = person.organisation.projects.prefetch_related("members").order_by("name")
-    return render(request, "pages/projects.html", {"projects": found})
+    return render(request, "projects/projects.html", {"projects": found})
 
 
 @page
 def project(request: HttpRequest, person: Person, name: str) -> HttpResponse:
-    return render(request, "pages/project.html", {"project": access_project(person.organisation.projects.all(), name)})
+    return render(
+        request, "projects/project.html", {"project": access_project(person.organisation.projects.all(), name)}
+    )
 
 
 @action

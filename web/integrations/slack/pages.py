@@ -23,7 +23,7 @@ def slack(request: HttpRequest, person: Person) -> HttpResponse:
         "pending": pending,
         "command": f"{COMMAND} link {pending.code}" if pending else "",
     }
-    return render(request, "pages/slack.html", context)
+    return render(request, "integrations/slack.html", context)
 
 
 @action

@@ -45,9 +45,9 @@ def webhooks(request: HttpRequest, person: Person) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form):
             added, secret = endpoints.create_webhook(owner=person, **form.cleaned_data)
-            return render(request, "pages/webhook_secret.html", {"webhook": added, "secret": secret})
+            return render(request, "integrations/webhook_secret.html", {"webhook": added, "secret": secret})
     context = {"form": form, "webhooks": endpoints.webhooks_of(person)}
-    return render(request, "pages/webhooks.html", context, status=status_for_form(request))
+    return render(request, "integrations/webhooks.html", context, status=status_for_form(request))
 
 
 @page
@@ -57,7 +57,7 @@ def webhook(request: HttpRequest, person: Person, webhook_id: str) -> HttpRespon
     is_testing = endpoints.waiting_tests(found).filter(attempts=0).exists()
     found.refresh_from_db(fields=["is_failing", "disabled_at"])
     context = {"webhook": found, "is_testing": is_testing, "attempts": endpoints.attempts_of(found)}
-    return render(request, "pages/webhook.html", context)
+    return render(request, "integrations/webhook.html", context)
 
 
 @action
@@ -70,7 +70,7 @@ def send_test(request: HttpRequest, person: Person, webhook_id: str) -> HttpResp
 def rotate(request: HttpRequest, person: Person, webhook_id: str) -> HttpResponse:
     found = access_webhook(person, webhook_id)
     context = {"webhook": found, "secret": endpoints.rotate_secret(webhook=found), "is_rotated": True}
-    return render(request, "pages/webhook_secret.html", context)
+    return render(request, "integrations/webhook_secret.html", context)
 
 
 @action
