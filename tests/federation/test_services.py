@@ -47,10 +47,10 @@ def troubles(items):
 
 
 def test_an_agent_holds_a_call_with_the_stock_server(settings, site, maya, caller):
-    from client.helpers import new_task_from_user_message
-    from client.server.agent_execution import AgentExecutor
-    from client.server.tasks import TaskUpdater
-    from client.types import Part
+    from a2a.helpers import new_task_from_user_message
+    from a2a.server.agent_execution import AgentExecutor
+    from a2a.server.tasks import TaskUpdater
+    from a2a.types import Part
 
     heard, cancelled = [], []
 

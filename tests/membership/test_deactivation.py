@@ -103,7 +103,7 @@ def test_an_off_boarded_address_is_invited_again_and_the_old_record_stays(site, 
     assert session.get("/api/v1/agents/").json()["results"] == [] and noor.request("GET", "me/").status_code == 401
     assert [line["text"] for line in maya.all("audit/lines/")] == ["On the record"]
     assert ".invalid" not in maya.pages.text(MEMBERS)
-    assert "tester" in maya.pages.text(f"/audit/events/?person={noor.email}")
+    assert "tester" in maya.pages.text("/audit/events/?person=Haddad")  # her email now names the newcomer
     site.command("verify_record")
     # The first release's events name an Agent's owner only by the email that added its App.
     Event.objects.filter(kind="agent.created").update(seal_version=1)
