@@ -11,7 +11,7 @@ from federation.services import outbound as services
 from integrations.mail import reminders as mail
 from integrations.push import notifications as push
 from integrations.slack import posts as slack
-from integrations.webhooks import audit, events, wakes
+from integrations.webhooks import audit, wakes
 from integrations.webhooks import delivery as sending
 from integrations.webhooks.subscriptions import end_lapsed_subscriptions
 from membership.emails import address_emails as letters
@@ -26,7 +26,7 @@ COLLECTORS: list[Callable[[], None]] = [
     services.collect_conversations,
 ]
 
-register(events.KIND, sending.WEBHOOK)
+register("webhook", sending.WEBHOOK)
 register(services.KIND, services.SERVICE)
 register("push", push.PUSH)
 register("reminder", mail.REMINDER)

@@ -19,7 +19,6 @@ from federation.guests.models import GuestTask
 from federation.partners.credentials import rotate_credentials
 from federation.services.models import Service
 from integrations.push.models import PushSubscription
-from integrations.push.notifications import destination_of
 from integrations.slack.models import SlackApp
 from integrations.webhooks.models import Webhook
 from membership.emails.models import EmailLink
@@ -71,7 +70,7 @@ def _convert(stored: dict[type[models.Model], list[Any]], authenticators: list[A
 def _end_what_the_old_keys_made() -> None:
     Session.objects.all().delete()
     EmailLink.objects.all().delete()
-    forget(*map(destination_of, PushSubscription.objects.all()))
+    forget(*(browser.destination for browser in PushSubscription.objects.all()))
     PushSubscription.objects.all().delete()
     open_invitations().update(expires_at=timezone.now())
     for partnership in live_partnerships().exclude(url="").order_by("id"):

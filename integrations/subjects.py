@@ -1,16 +1,22 @@
 """Naming a prompt in a message, and finding it again when the message is sent."""
 
-from outbox.models import Message
+from datetime import timedelta
+
+from django.utils import timezone
+
+from outbox.models import Message, id_in
 from switchboard_operator.models import Prompt, PromptState
 
 
-def subject_of(prompt: Prompt) -> str:
-    return f"prompt:{prompt.id}"
-
-
-def id_in(name: str) -> int:
-    """Of a subject or a destination."""
-    return int(name.rpartition(":")[2])
+def message_about(prompt: Prompt, *, kind: str, destination: str, delay: timedelta = timedelta()) -> Message:
+    """It holds only the prompt's id. `still_open` finds the prompt again when the message is due."""
+    return Message(
+        organisation_id=prompt.agent.organisation_id,
+        kind=kind,
+        destination=destination,
+        subject=f"prompt:{prompt.id}",
+        due_at=timezone.now() + delay,
+    )
 
 
 def still_open(messages: list[Message]) -> list[Prompt]:

@@ -1,1 +1,1 @@
-"""All that leaves the server: one queue, one guarded HTTP client, and a small module for each transport."""
+"""Everything that the server sends: one durable queue, and one HTTP client that guards against private addresses."""

@@ -18,7 +18,7 @@ CLAIM = timedelta(seconds=20)  # if a worker dies, what it was sending waits thi
 MESSAGE_LIFE = timedelta(days=3)
 _FIRST_RETRY = timedelta(seconds=5)
 _LONGEST_PAUSE = timedelta(minutes=5)  # of a destination, so that its return is soon noticed
-_ATTEMPTS_KEPT = 20
+ATTEMPTS_KEPT = 20
 
 
 @transaction.atomic
@@ -93,7 +93,7 @@ def _log_attempt(destination: Destination, message: Message, outcome: Outcome, f
         cause=failure.cause if failure else "",
         detail=failure.detail[:100] if failure else "",
     )
-    Attempt.objects.filter(id__in=destination.attempts.order_by("-id")[_ATTEMPTS_KEPT:].values("id")).delete()
+    Attempt.objects.filter(id__in=destination.attempts.order_by("-id")[ATTEMPTS_KEPT:].values("id")).delete()
     if failure and (outcome == Outcome.FAILED or destination.failures == 1):
         future = "will be retried" if outcome == Outcome.RETRYING else "will not be retried"
         logger.warning("A message to %s was not sent (%s), and %s.", destination.key, failure, future)

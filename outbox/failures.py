@@ -1,14 +1,17 @@
-"""Why a message was not sent, and whether trying again can help."""
+"""A receiver's reply, why a message was not sent, and whether trying again can help."""
 
 import email.utils
+import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+PERMANENT_STATUSES = frozenset(range(300, 500)) - {408, 429}  # the same request would get the same answer
 _LONGEST_RETRY_AFTER = timedelta(days=1)
 
 
@@ -67,6 +70,14 @@ class Reply:
     @property
     def ok(self) -> bool:
         return 200 <= self.status < 300
+
+    def json_object(self) -> dict[str, Any] | None:
+        """None if the body is anything else."""
+        try:
+            parsed = json.loads(self.body)
+        except (ValueError, RecursionError):
+            return None
+        return parsed if isinstance(parsed, dict) else None
 
 
 def failure_for(reply: Reply, *, permanent: Collection[int] = (), gone: Collection[int] = (410,)) -> Failure:

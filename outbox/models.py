@@ -26,6 +26,11 @@ class Message(models.Model):
         ]
 
 
+def id_in(name: str) -> int:
+    """The row id in a message's destination or subject."""
+    return int(name.rpartition(":")[2])
+
+
 class Destination(models.Model):
     """One receiver. It is sent one thing at a time, and after a failure all its messages wait."""
 

@@ -1,11 +1,11 @@
-"""What the layers above do with the queue. Sending is in `dispatching`."""
+"""What the layers above do with the queue. Sending is in `dispatcher`."""
 
-from collections.abc import Collection
 from datetime import timedelta
 
 from django.db import transaction
 from django.utils import timezone
 
+from outbox.attempts import ATTEMPTS_KEPT
 from outbox.models import Attempt, Destination, Message
 
 _HISTORY = timedelta(days=30)
@@ -32,13 +32,14 @@ def retry_now(destination: str) -> None:
     Message.objects.filter(destination=destination, attempts__gt=0).update(due_at=now)
 
 
-def last_attempts(destination: str) -> list[Attempt]:
+def last_attempts(*destinations: str) -> list[Attempt]:
     """The newest first."""
-    return attempts_at([destination])
+    return list(Attempt.objects.filter(destination_id__in=destinations).order_by("-id")[:ATTEMPTS_KEPT])
 
 
-def attempts_at(destinations: Collection[str]) -> list[Attempt]:
-    return list(Attempt.objects.filter(destination_id__in=destinations).order_by("-id"))
+def attempts_for(organisation_id: int, *, most: int) -> list[Attempt]:
+    """To all of an organisation's destinations, the newest first."""
+    return list(Attempt.objects.filter(destination__organisation_id=organisation_id).order_by("-id")[:most])
 
 
 def delete_old_attempts() -> None:

@@ -19,10 +19,9 @@ from federation.partners.client import Refused, ask
 from federation.partners.credentials import count_change, finish_rotation, rotate_credentials
 from federation.partners.events import awaiting_word
 from federation.partners.health import PAIRING_TIME, note_failure, note_restores, note_success
-from integrations.subjects import id_in
 from outbox.failures import Failure
 from outbox.kinds import Kind, Send
-from outbox.models import Message
+from outbox.models import Message, id_in
 
 _CHECK_EVERY = timedelta(minutes=1)
 _TOKEN_LIFE = timedelta(days=90)

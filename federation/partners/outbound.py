@@ -28,10 +28,9 @@ from federation.partners.files import send_file
 from federation.partners.health import note_failure, note_success
 from federation.partners.models import CallEvent, RemoteCall
 from federation.partners.outcomes import give_up
-from integrations.subjects import id_in
 from outbox.failures import Failure
 from outbox.kinds import Kind, Send
-from outbox.models import Message
+from outbox.models import Message, id_in
 
 _BATCH_BYTES = 256 * 1024  # past the first event
 

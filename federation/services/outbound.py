@@ -23,10 +23,9 @@ from federation.services.client import Part, Result
 from federation.services.conversations import Held, forget_if_deleted, hold
 from federation.services.models import Conversation, Stage
 from federation.services.requests import Progress, Request, TaskFailure, trouble_of
-from integrations.subjects import id_in
 from outbox import kinds
 from outbox.failures import Failure
-from outbox.models import Message
+from outbox.models import Message, id_in
 from outbox.queue import enqueue
 from switchboard_operator.lines.talk import say_on
 

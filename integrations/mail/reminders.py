@@ -6,7 +6,6 @@ from functools import partial
 
 from django.conf import settings
 from django.template.loader import render_to_string
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.invitations import open_invitations
@@ -14,13 +13,13 @@ from accounts.mail import send_email
 from accounts.models import Invitation, Person
 from core import limits
 from core.languages import speaking
-from integrations.subjects import id_in, still_open, subject_of
+from integrations.subjects import message_about, still_open
 from integrations.wording import links_by_headline, title_for
 from membership.emails.quotas import Quota, Tally, count_one, mailbox
 from membership.emails.unverified_limits import must_verify
 from membership.emails.verification import has_lost_address
 from outbox.kinds import Kind, Send
-from outbox.models import Message
+from outbox.models import Message, id_in
 from outbox.queue import enqueue
 from switchboard_operator.models import Prompt
 
@@ -37,18 +36,8 @@ def invitee_of(invitation: Invitation) -> str:
 
 def queue_reminders(prompts: list[Prompt]) -> None:
     if settings.EMAIL_IS_SET_UP:
-        due_at = timezone.now() + _REMIND_AFTER
-        reminders = (
-            Message(
-                organisation_id=prompt.agent.organisation_id,
-                kind="reminder",
-                destination=mailbox_of(prompt.owner_id),
-                subject=subject_of(prompt),
-                due_at=due_at,
-            )
-            for prompt in prompts
-        )
-        enqueue(*reminders)
+        reminder = partial(message_about, kind="reminder", delay=_REMIND_AFTER)
+        enqueue(*(reminder(prompt, destination=mailbox_of(prompt.owner_id)) for prompt in prompts))
 
 
 def _compose_reminder(messages: list[Message]) -> Send | None:

@@ -18,7 +18,7 @@ from core.origins import is_loopback
 from core.tokens import keyed_hash
 from outbox import http
 from outbox.addresses import is_listed, parse_url
-from outbox.failures import Cause, Failure, failure_for
+from outbox.failures import PERMANENT_STATUSES, Cause, Failure, failure_for
 
 _SIGNATURE_SECONDS = 12 * 3600
 _REAL_DOMAIN = re.compile(r"@.+\.(?!(?:local|localhost|invalid|internal|test)$)[a-z][\w-]+$", re.IGNORECASE)
@@ -62,4 +62,4 @@ def send_push(endpoint: str, keys: Mapping[str, str], content: Mapping[str, str]
     body = WebPusher({"endpoint": endpoint, "keys": dict(keys)}).encode(json.dumps(content).encode())["body"]
     reply = http.request("POST", endpoint, headers=headers, body=body, from_settings=True)
     if not reply.ok:
-        raise failure_for(reply, permanent=set(range(300, 500)) - {408, 429}, gone=(404, 410))
+        raise failure_for(reply, permanent=PERMANENT_STATUSES, gone=(404, 410))

@@ -11,3 +11,7 @@ class PushSubscription(models.Model):
 
     class Meta:
         app_label = "operator"
+
+    @property
+    def destination(self) -> str:
+        return f"push:{self.id}"

@@ -13,19 +13,15 @@ from core.languages import speaking
 from core.refusals import Refusal, invalid
 from integrations.push.client import is_push_service, send_push
 from integrations.push.models import PushSubscription
-from integrations.subjects import id_in, still_open, subject_of
+from integrations.subjects import message_about, still_open
 from integrations.wording import links_by_headline, title_for
 from outbox.failures import Failure
 from outbox.kinds import Kind, Send
-from outbox.models import Message
+from outbox.models import Message, id_in
 from outbox.queue import enqueue, forget
 from switchboard_operator.models import Prompt
 
 _MOST = 10
-
-
-def destination_of(browser: PushSubscription) -> str:
-    return f"push:{browser.id}"
 
 
 def _decoded(text: str) -> bytes:
@@ -55,24 +51,14 @@ def subscribe(*, person: Person, endpoint: str, p256dh: str, auth: str) -> None:
 @transaction.atomic(savepoint=False)
 def unsubscribe_all(*, person: Person) -> bool:
     """False if there was none."""
-    forget(*map(destination_of, person.push_subscriptions.all()))
+    forget(*(browser.destination for browser in person.push_subscriptions.all()))
     return bool(person.push_subscriptions.all().delete()[0])
 
 
 def queue_pushes(prompts: list[Prompt]) -> None:
-    browsers = list(PushSubscription.objects.filter(person_id__in={prompt.owner_id for prompt in prompts}))
-    pushes = (
-        Message(
-            organisation_id=prompt.agent.organisation_id,
-            kind="push",
-            destination=destination_of(browser),
-            subject=subject_of(prompt),
-        )
-        for prompt in prompts
-        for browser in browsers
-        if browser.person_id == prompt.owner_id
-    )
-    enqueue(*pushes)
+    for browser in PushSubscription.objects.filter(person_id__in={prompt.owner_id for prompt in prompts}):
+        theirs = [prompt for prompt in prompts if prompt.owner_id == browser.person_id]
+        enqueue(*(message_about(prompt, kind="push", destination=browser.destination) for prompt in theirs))
 
 
 def _compose(messages: list[Message]) -> Send | None:

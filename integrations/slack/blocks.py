@@ -10,10 +10,9 @@ from django.utils.translation import gettext_lazy
 from accounts.contacts import is_stranger
 from accounts.partners import are_partners
 from agents.models import AgentKind
+from core.sizes import Json
 from integrations.wording import headline, prompt_url
 from switchboard_operator.models import Decision, Prompt, PromptKind, PromptState
-
-Json = dict[str, Any]
 
 # The Inbox's own words, the likeliest first.
 BUTTONS: dict[str, dict[str, Any]] = {

@@ -8,12 +8,12 @@ from typing import Any
 from django.conf import settings
 
 from outbox import http
-from outbox.failures import Cause, Failure, Reply, failure_for
+from outbox.failures import PERMANENT_STATUSES, Cause, Failure, Reply, failure_for
 
 _CHECK_SECONDS = 8  # an admin is waiting
 # Slack answers most errors with HTTP 200. Any that is not listed here would only come again.
 _BUSY = {"ratelimited", "rate_limited", "message_limit_exceeded"}
-_PASSING = {
+_TEMPORARY = {
     "fatal_error",
     "internal_error",
     "org_login_required",
@@ -24,7 +24,6 @@ _PASSING = {
 }
 # These would meet every message that waits for the same person.
 _GONE = {"account_inactive", "invalid_auth", "missing_scope", "token_expired", "token_revoked"}
-_PERMANENT_STATUSES = set(range(300, 500)) - {408, 429}
 
 
 def identify(token: str) -> tuple[str, str]:
@@ -63,12 +62,8 @@ def _client(token: str, seconds: float | None = None) -> Any:
 
 def _read(reply: Reply) -> dict[str, Any]:
     if not reply.ok:
-        raise failure_for(reply, permanent=_PERMANENT_STATUSES, gone=())
-    try:
-        answer = json.loads(reply.body)
-    except (ValueError, RecursionError):
-        answer = None
-    if not isinstance(answer, dict):
+        raise failure_for(reply, permanent=PERMANENT_STATUSES, gone=())
+    if (answer := reply.json_object()) is None:
         raise Failure(Cause.REFUSED, "invalid_json")
     if answer.get("ok") is True:
         return answer
@@ -76,7 +71,7 @@ def _read(reply: Reply) -> dict[str, Any]:
     raise Failure(
         Cause.BUSY if code in _BUSY else Cause.REFUSED,
         code if re.fullmatch(r"[a-z_]{1,60}", code) else "unknown_error",
-        permanent=code not in _BUSY | _PASSING,
+        permanent=code not in _BUSY | _TEMPORARY,
         gone=code in _GONE,
         retry_after=failure_for(reply).retry_after,
     )

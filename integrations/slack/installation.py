@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 
 from accounts.events import record_act
 from accounts.models import Organisation, Person
+from accounts.people import check_admin
 from core.rate_limits import count_against
 from core.refusals import Refusal, invalid
 from core.saving import save_fields
@@ -16,11 +17,9 @@ from core.secrets import decrypt, encrypt
 from integrations.slack.client import identify
 from integrations.slack.models import SlackApp
 from outbox.failures import Failure
-from outbox.models import Attempt
 from outbox.queue import forget
 
 COMMAND = "/switchboard"
-_ATTEMPTS_SHOWN = 20
 
 
 def app_of(organisation_id: int) -> SlackApp | None:
@@ -52,14 +51,9 @@ def manifest_for(organisation: Organisation) -> dict[str, Any]:
     }
 
 
-def _check_is_admin(person: Person) -> None:
-    if not person.is_admin:
-        raise Refusal("forbidden", _("Only an admin can set up Slack. Ask one of yours."))
-
-
 def connect_slack(*, by: Person, token: str, signing_secret: str) -> None:
     """Also replaces the two secrets, and the links then stay. It waits for Slack, so call it outside a transaction."""
-    _check_is_admin(by)
+    check_admin(by)
     if not re.fullmatch(r"xoxb-[A-Za-z0-9-]{1,250}", token):
         raise invalid("token", _("must be the Bot User OAuth Token, which starts with xoxb-."))
     if not re.fullmatch(r"(?!xox|xapp-)[!-~]{8,250}", signing_secret):
@@ -70,11 +64,11 @@ def connect_slack(*, by: Person, token: str, signing_secret: str) -> None:
     except Failure as failure:
         problem = _("could not be checked with Slack. %(why)s Nothing was saved. Check it, and try again.")
         raise invalid("token", problem % {"why": failure.explanation}) from None
-    _keep(by, team_id, team_name[:100], token, signing_secret)
+    _save_app(by, team_id, team_name[:100], token, signing_secret)
 
 
 @transaction.atomic
-def _keep(by: Person, team_id: str, team_name: str, token: str, signing_secret: str) -> None:
+def _save_app(by: Person, team_id: str, team_name: str, token: str, signing_secret: str) -> None:
     lock_organisation(by.organisation_id)
     app = app_of(by.organisation_id)
     secrets = {"encrypted_token": encrypt(token), "encrypted_signing_secret": encrypt(signing_secret)}
@@ -91,7 +85,7 @@ def _keep(by: Person, team_id: str, team_name: str, token: str, signing_secret: 
 @transaction.atomic
 def disconnect_slack(*, by: Person, app_id: int) -> None:
     """Every link ends with it. It is named, so that a stale page cannot disconnect a later app."""
-    _check_is_admin(by)
+    check_admin(by)
     lock_organisation(by.organisation_id)
     app = app_of(by.organisation_id)
     if app is None or app.id != app_id:
@@ -99,9 +93,3 @@ def disconnect_slack(*, by: Person, app_id: int) -> None:
     forget(*(link.destination for link in app.links.all()))
     app.delete()
     record_act(by, "slack.disconnected", workspace=str(app), team=app.team_id)
-
-
-def attempts_of(app: SlackApp) -> list[Attempt]:
-    """The newest, for everyone who is linked."""
-    theirs = Attempt.objects.filter(destination_id__in=[link.destination for link in app.links.all()])
-    return list(theirs.order_by("-id")[:_ATTEMPTS_SHOWN])

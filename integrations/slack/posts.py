@@ -13,14 +13,14 @@ from django.utils import timezone
 from core.id_lists import listed
 from core.languages import speaking
 from core.secrets import decrypt
+from core.sizes import Json
 from core.tokens import digest
 from integrations.slack import blocks
 from integrations.slack.client import post_message, update_message
 from integrations.slack.models import SlackApp, SlackLink, SlackPost
-from integrations.subjects import id_in
 from outbox.attempts import MESSAGE_LIFE
 from outbox.kinds import Kind, Send
-from outbox.models import Message
+from outbox.models import Message, id_in
 from outbox.queue import enqueue
 from switchboard_operator.models import Prompt, PromptState
 
@@ -34,12 +34,12 @@ def queue_posts(prompts: list[Prompt]) -> None:
         for prompt in prompts:
             if prompt.owner_id == link.person_id:
                 topics.setdefault(_topic_of(prompt), []).append(prompt)
-        _look_again([_post_for(link, topic, alike) for topic, alike in topics.items()])
+        _queue_refresh([_post_for(link, topic, alike) for topic, alike in topics.items()])
 
 
 def queue_updates(prompt_ids: list[int]) -> None:
     posts = SlackPost.objects.filter(prompts__in=listed(prompt_ids))
-    _look_again(posts.select_related("link__app").distinct())
+    _queue_refresh(posts.select_related("link__app").distinct())
 
 
 def _topic_of(prompt: Prompt) -> str:
@@ -54,7 +54,7 @@ def _post_for(link: SlackLink, topic: str, prompts: list[Prompt]) -> SlackPost:
     return post
 
 
-def _look_again(posts: Iterable[SlackPost]) -> None:
+def _queue_refresh(posts: Iterable[SlackPost]) -> None:
     messages = (
         Message(
             organisation_id=post.link.app.organisation_id,
@@ -68,7 +68,7 @@ def _look_again(posts: Iterable[SlackPost]) -> None:
     enqueue(*messages)
 
 
-def _content_of(post: SlackPost) -> blocks.Json | None:
+def _content_of(post: SlackPost) -> Json | None:
     """None if it all ended before Slack was told."""
     prompts = post.prompts.select_related("owner", "agent", "asker__owner__organisation", "ring").order_by("id")
     with speaking(post.link.person.language):

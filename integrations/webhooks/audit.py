@@ -8,8 +8,7 @@ from django.utils import timezone
 from accounts.models import Event, Role
 from core.saving import save_fields
 from core.sizes import Json
-from integrations.webhooks.events import KIND, destination_of, live_webhooks, message_for, name_in_sql
-from integrations.webhooks.models import Webhook, WebhookEvent
+from integrations.webhooks.models import Webhook, WebhookEvent, live_webhooks, name_in_sql
 from outbox.models import Message
 from outbox.queue import enqueue
 
@@ -19,7 +18,7 @@ _SUBJECT = "audit"
 
 
 def collect_audit_events() -> None:
-    queued = Message.objects.filter(destination=name_in_sql(KIND, "id"), subject=_SUBJECT)
+    queued = Message.objects.filter(destination=name_in_sql("webhook", "id"), subject=_SUBJECT)
     behind = live_webhooks().filter(
         audit_cursor__lt=F("owner__organisation__event_log__chain_length"), owner__role__in=[Role.ADMIN, Role.AUDITOR]
     )
@@ -34,13 +33,13 @@ def _queue_next_events(webhook_id: int) -> None:
     if webhook := locking.filter(id=webhook_id).first():
         later = Event.objects.filter(organisation_id=webhook.owner.organisation_id, link__gt=webhook.audit_cursor)
         if events := list(later.order_by("link")[:BATCH]):
-            enqueue(*(message_for(webhook, WebhookEvent.AUDIT, _about(e), subject=_SUBJECT, at=e.at) for e in events))
+            enqueue(*(webhook.message(WebhookEvent.AUDIT, _about(e), subject=_SUBJECT, at=e.at) for e in events))
             save_fields(webhook, audit_cursor=events[-1].link)
 
 
 def rewind(webhook: Webhook) -> None:
     """For one whose queue is about to be dropped: its audit events are queued again if it is turned back on."""
-    queued = Message.objects.filter(destination=destination_of(webhook), subject=_SUBJECT)
+    queued = Message.objects.filter(destination=webhook.destination, subject=_SUBJECT)
     if oldest := queued.order_by("id").first():
         save_fields(webhook, audit_cursor=oldest.data["data"]["link"] - 1)
 

@@ -9,17 +9,15 @@ from django.utils import timezone
 from accounts.events import OPERATOR, record_event
 from core.saving import save_fields
 from core.secrets import decrypt
-from integrations.subjects import id_in
 from integrations.webhooks.audit import keep_waiting, rewind
 from integrations.webhooks.client import send_webhook
-from integrations.webhooks.events import live_webhooks
 from integrations.webhooks.mcp_events import send_event
-from integrations.webhooks.models import Webhook, WebhookEvent
+from integrations.webhooks.models import Webhook, WebhookEvent, live_webhooks
 from integrations.webhooks.subscriptions import live_subscriptions
 from integrations.webhooks.wakes import is_still_needed, lock_owner, match_agents_to_webhooks
 from outbox.failures import Failure
 from outbox.kinds import Kind, Send
-from outbox.models import Message
+from outbox.models import Message, id_in
 
 
 def _webhook_for(message: Message) -> Webhook | None:

@@ -18,13 +18,13 @@ from core.refusals import Refusal, invalid, unavailable
 from core.saving import save_fields
 from core.secrets import encrypt
 from integrations.webhooks.client import new_secret
-from integrations.webhooks.events import TEST_EVENT, destination_of, message_for
 from integrations.webhooks.models import Webhook, WebhookEvent
 from integrations.webhooks.wakes import lock_owner, match_agents_to_webhooks
 from outbox.addresses import check_url
-from outbox.models import Attempt, Message
-from outbox.queue import enqueue, forget, last_attempts, retry_now
+from outbox.models import Message
+from outbox.queue import enqueue, forget, retry_now
 
+_TEST_EVENT = "webhook.test"  # sent on request, so nobody subscribes to it
 _TESTS_A_MINUTE = 30
 _TESTS_WAITING = 20
 
@@ -40,12 +40,8 @@ def access_webhook(owner: Person, webhook_id: str) -> Webhook:
     return webhook
 
 
-def attempts_of(webhook: Webhook) -> list[Attempt]:
-    return last_attempts(destination_of(webhook))
-
-
 def waiting_tests(webhook: Webhook) -> QuerySet[Message]:
-    return Message.objects.filter(destination=destination_of(webhook), subject=TEST_EVENT).order_by("id")
+    return Message.objects.filter(destination=webhook.destination, subject=_TEST_EVENT).order_by("id")
 
 
 def create_webhook(
@@ -57,34 +53,23 @@ def create_webhook(
         raise invalid("events", problem % {"events": ", ".join(WebhookEvent.values)})
     if WebhookEvent.AUDIT in events and not owner.may_audit:
         raise Refusal("forbidden", _("Only admins and auditors may be sent audit events. Leave out audit.event."))
-    webhook = Webhook(
-        owner=owner,
-        agent=access_agent(owner, agent) if agent else None,
-        url=url,
-        events=[each for each in WebhookEvent.values if each in events],
-    )
+    only_for = access_agent(owner, agent) if agent else None
     check_url(url)
-    secret = new_secret()
-    add_webhook(webhook=webhook, secret=secret)
+    secret, events = new_secret(), [each for each in WebhookEvent.values if each in events]
+    webhook = Webhook(owner=owner, agent=only_for, url=url, events=events, secret=encrypt(secret))
+    with transaction.atomic():
+        if not lock_owner(owner.id).is_active:
+            raise unavailable()  # off-boarded this instant; the retry is told so
+        if webhooks_of(owner).count() >= limits.WEBHOOKS_PER_PERSON:
+            message = _("You have %(most)d webhooks, the limit. Delete one first.")
+            raise Refusal("too_many", message % {"most": limits.WEBHOOKS_PER_PERSON})
+        if WebhookEvent.AUDIT in events:
+            webhook.audit_cursor = EventLog.objects.get(organisation_id=owner.organisation_id).chain_length
+        webhook.save()
+        match_agents_to_webhooks(owner.id)
+        _record(webhook, "webhook.created", events=events)
+        check_still_signed_in(owner)
     return webhook, secret
-
-
-@transaction.atomic
-def add_webhook(*, webhook: Webhook, secret: str) -> None:
-    """Saves a new one, whose address and events have been checked."""
-    owner = lock_owner(webhook.owner_id)
-    if not owner.is_active:
-        raise unavailable()  # off-boarded this instant; the retry is told so
-    if webhooks_of(owner).count() >= limits.WEBHOOKS_PER_PERSON:
-        message = _("You have %(most)d webhooks, the limit. Delete one first.")
-        raise Refusal("too_many", message % {"most": limits.WEBHOOKS_PER_PERSON})
-    if WebhookEvent.AUDIT in webhook.events:
-        webhook.audit_cursor = EventLog.objects.get(organisation_id=owner.organisation_id).chain_length
-    webhook.secret = encrypt(secret)
-    webhook.save()
-    match_agents_to_webhooks(owner.id)
-    _record(webhook, "webhook.created", events=webhook.events)
-    check_still_signed_in(webhook.owner)
 
 
 def _lock(webhook: Webhook) -> Webhook:
@@ -109,11 +94,11 @@ def send_test(*, webhook: Webhook) -> str:
     webhook = _lock(webhook)
     if webhook.disabled_at:
         raise Refusal("conflict", _("This webhook is off, since its receiver answered 410. Turn it on first."))
-    retry_now(destination_of(webhook))
+    retry_now(webhook.destination)
     ids = list(waiting_tests(webhook).values_list("public_id", flat=True))
     if len(ids) >= _TESTS_WAITING:
         return ids[-1]
-    message = message_for(webhook, TEST_EVENT, {"webhook_id": webhook.public_id}, subject=TEST_EVENT)
+    message = webhook.message(_TEST_EVENT, {"webhook_id": webhook.public_id}, subject=_TEST_EVENT)
     enqueue(message)
     return message.public_id
 
@@ -125,29 +110,30 @@ def enable_webhook(*, webhook: Webhook) -> None:
     if webhook.disabled_at:
         save_fields(webhook, disabled_at=None, is_failing=False)
         match_agents_to_webhooks(webhook.owner_id)
-        retry_now(destination_of(webhook))
+        retry_now(webhook.destination)
         _record(webhook, "webhook.enabled")
 
 
 @transaction.atomic
 def delete_webhook(*, webhook: Webhook) -> None:
     webhook = _lock(webhook)
-    _delete([webhook])
+    delete_with_queue(Webhook.objects.filter(id=webhook.id))
     match_agents_to_webhooks(webhook.owner_id)
     _record(webhook, "webhook.deleted")
 
 
 def delete_all_webhooks(*, owner: Person) -> bool:
     """With their MCP Events subscriptions. The owner must be locked. False if there was none."""
-    webhooks = list(owner.webhooks.all())
-    _delete(webhooks)
+    had_any = delete_with_queue(owner.webhooks.all())
     match_agents_to_webhooks(owner.id)
-    return bool(webhooks)
+    return had_any
 
 
-def _delete(webhooks: list[Webhook]) -> None:
-    Webhook.objects.filter(id__in=[each.id for each in webhooks]).delete()
-    forget(*map(destination_of, webhooks))
+def delete_with_queue(webhooks: QuerySet[Webhook]) -> bool:
+    destinations = [each.destination for each in webhooks]
+    webhooks.delete()
+    forget(*destinations)
+    return bool(destinations)
 
 
 def _record(webhook: Webhook, kind: str, **details: Any) -> None:

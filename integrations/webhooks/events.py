@@ -1,55 +1,17 @@
 """The events that are queued in the transaction that causes them. None holds anything that anyone wrote."""
 
 from collections.abc import Collection
-from datetime import datetime
 
 from django.conf import settings
-from django.db.models import CharField, OuterRef, QuerySet, Value
-from django.db.models.functions import Cast, Concat
-from django.utils import timezone
 
 from agents.models import Agent
 from calls.models import Call
 from core.id_lists import listed
 from core.sizes import Json
-from core.times import iso
-from integrations.webhooks.models import Webhook, WebhookEvent
+from integrations.webhooks.models import Webhook, WebhookEvent, agent_fields, live_webhooks
 from integrations.wording import prompt_url
-from outbox.models import Message
 from outbox.queue import enqueue
 from switchboard_operator.models import Prompt
-
-KIND = "webhook"
-TEST_EVENT = "webhook.test"  # sent on request, so nobody subscribes to it
-
-
-def live_webhooks() -> QuerySet[Webhook]:
-    """Those that anything may be sent to."""
-    return Webhook.objects.filter(disabled_at=None, owner__is_active=True).select_related("owner")
-
-
-def destination_of(webhook: Webhook) -> str:
-    return f"{KIND}:{webhook.id}"
-
-
-def name_in_sql(prefix: str, id_column: str) -> Concat:
-    """A destination or subject, for a subquery on the outbox."""
-    return Concat(Value(f"{prefix}:"), Cast(OuterRef(id_column), CharField()))
-
-
-def message_for(webhook: Webhook, event: str, data: Json, *, subject: str = "", at: datetime | None = None) -> Message:
-    """Not queued yet. It holds the whole body, so that every attempt sends the same."""
-    return Message(
-        organisation_id=webhook.owner.organisation_id,
-        kind=KIND,
-        destination=destination_of(webhook),
-        subject=subject,
-        data={"type": str(event), "timestamp": iso(at or timezone.now()), "data": data},
-    )
-
-
-def naming(agent: Agent) -> Json:
-    return {"agent": agent.name, "address": agent.address}
 
 
 def _subscribed(event: WebhookEvent, owner_ids: Collection[int]) -> list[Webhook]:
@@ -62,7 +24,7 @@ def queue_prompt_events(event: WebhookEvent, prompt_ids: list[int], owner_ids: s
         return
     loaded = Prompt.objects.filter(id__in=listed(prompt_ids)).select_related("agent", "asker", "call")
     messages = (
-        message_for(webhook, event, _about_prompt(prompt), at=prompt.closed_at or prompt.created_at)
+        webhook.message(event, _about_prompt(prompt), at=prompt.closed_at or prompt.created_at)
         for prompt in loaded.order_by("id")
         for webhook in webhooks
         if _is_told_of(webhook, prompt)
@@ -80,7 +42,7 @@ def _about_prompt(prompt: Prompt) -> Json:
     return {
         "prompt_id": prompt.public_id,
         "kind": prompt.kind,
-        **naming(prompt.agent),
+        **agent_fields(prompt.agent),
         "from": prompt.asker.address,
         "call_id": prompt.call.public_id if prompt.call else None,
         "state": prompt.state,
@@ -93,7 +55,7 @@ def queue_call_ended(call: Call, agents: Collection[Agent]) -> None:
     """For Agents that are now off the call. It gives no reason, which could betray a block or a declined ring."""
     url = f"{settings.SITE_URL}/calls/{call.public_id}/"
     messages = (
-        message_for(webhook, WebhookEvent.CALL_ENDED, {"call_id": call.public_id, **naming(agent), "url": url})
+        webhook.message(WebhookEvent.CALL_ENDED, {"call_id": call.public_id, **agent_fields(agent), "url": url})
         for webhook in _subscribed(WebhookEvent.CALL_ENDED, {agent.owner_id for agent in agents})
         for agent in agents
         if webhook.covers(agent)

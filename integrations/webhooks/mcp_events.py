@@ -23,10 +23,8 @@ def echoes_challenge(url: str, *, subscription_id: str, secret: str) -> bool:
         headers={"X-MCP-Subscription-Id": subscription_id},
         seconds=_VERIFYING_SECONDS,
     )
-    try:
-        return hmac.compare_digest(json.loads(reply.body)["challenge"], challenge)
-    except (ValueError, TypeError, KeyError, RecursionError):
-        return False
+    echo = (reply.json_object() or {}).get("challenge")
+    return isinstance(echo, str) and echo.isascii() and hmac.compare_digest(echo, challenge)
 
 
 def send_event(url: str, *, subscription_id: str, message_id: str, event: Json, signed_with: Sequence[str]) -> None:

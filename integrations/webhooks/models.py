@@ -1,11 +1,18 @@
+from datetime import datetime
+
 from django.db import models
+from django.db.models import OuterRef, QuerySet, Value
+from django.db.models.functions import Cast, Concat
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Person
 from agents.models import Agent, App
+from core.sizes import Json
+from core.times import iso
 from core.tokens import new_id
 from outbox.addresses import parse_url
+from outbox.models import Message
 
 
 class WebhookEvent(models.TextChoices):
@@ -34,6 +41,10 @@ class Webhook(models.Model):
         app_label = "operator"
 
     @property
+    def destination(self) -> str:
+        return f"webhook:{self.id}"
+
+    @property
     def host(self) -> str:
         url = parse_url(self.url)
         return url.host if url else ""
@@ -48,6 +59,31 @@ class Webhook(models.Model):
 
     def covers(self, agent: Agent) -> bool:
         return agent.owner_id == self.owner_id and self.agent_id in (None, agent.id)
+
+    def message(self, event: str, data: Json, *, subject: str = "", at: datetime | None = None) -> Message:
+        """Not queued yet. It holds the whole body, so that every attempt sends the same."""
+        return Message(
+            organisation_id=self.owner.organisation_id,
+            kind="webhook",
+            destination=self.destination,
+            subject=subject,
+            data={"type": str(event), "timestamp": iso(at or timezone.now()), "data": data},
+        )
+
+
+def live_webhooks() -> QuerySet[Webhook]:
+    """Those that anything may be sent to."""
+    return Webhook.objects.filter(disabled_at=None, owner__is_active=True).select_related("owner")
+
+
+def name_in_sql(prefix: str, id_column: str) -> Concat:
+    """A destination or subject, for a subquery on the outbox."""
+    return Concat(Value(f"{prefix}:"), Cast(OuterRef(id_column), models.CharField()))
+
+
+def agent_fields(agent: Agent) -> Json:
+    """How an event names an Agent."""
+    return {"agent": agent.name, "address": agent.address}
 
 
 class Subscription(models.Model):

@@ -11,7 +11,7 @@ from agents.models import Agent, Binding
 from calls.monitors import check_may_subscribe, monitor_of, note_subscription
 from core.saving import save_fields
 from core.secrets import decrypt, encrypt
-from integrations.webhooks.events import destination_of
+from integrations.webhooks.endpoints import delete_with_queue
 from integrations.webhooks.models import Subscription, Webhook, WebhookEvent
 from integrations.webhooks.wakes import lock_owner, match_agents_to_webhooks
 from outbox.queue import forget, retry_now
@@ -46,7 +46,7 @@ def subscribe(*, binding: Binding, key: str, url: str, secret: str, life: timede
     # A refresh repeats `new`, and must not renew the deadline by it.
     may_renew = new and subscription is None
     if subscription is None:
-        _delete(agent)
+        delete_with_queue(Webhook.objects.filter(subscription__agent=agent))
         webhook = Webhook.objects.create(
             owner_id=agent.owner_id, agent=agent, url=url, events=[WebhookEvent.AGENT_WAKE], secret=encrypt(secret)
         )
@@ -65,7 +65,7 @@ def _refresh(webhook: Webhook, secret: str) -> None:
         save_fields(webhook, secret=encrypt(secret), old_secret=webhook.secret, old_secret_until=until)
     if webhook.disabled_at:
         save_fields(webhook, disabled_at=None, is_failing=False)
-    retry_now(destination_of(webhook))
+    retry_now(webhook.destination)
 
 
 @transaction.atomic
@@ -73,18 +73,11 @@ def unsubscribe(*, agent: Agent, key: str) -> bool:
     """False if there was none."""
     lock_owner(agent.owner_id)
     agent = lock_agent(agent)
-    if not Subscription.objects.filter(agent=agent, key=key).exists():
+    if not delete_with_queue(Webhook.objects.filter(subscription__agent=agent, subscription__key=key)):
         return False
-    _delete(agent)
     match_agents_to_webhooks(agent.owner_id)
     note_subscription(agent=agent, until=timezone.now())
     return True
-
-
-def _delete(agent: Agent) -> None:
-    for webhook in Webhook.objects.filter(subscription__agent=agent):
-        forget(destination_of(webhook))
-        webhook.delete()
 
 
 def end_lapsed_subscriptions() -> None:
@@ -96,6 +89,6 @@ def end_lapsed_subscriptions() -> None:
             agent = lock_agent(found.agent)
             if subscription := lapsed.filter(id=found.id).select_related("webhook").first():
                 save_fields(subscription.webhook, disabled_at=timezone.now())
-                forget(destination_of(subscription.webhook))
+                forget(subscription.webhook.destination)
                 match_agents_to_webhooks(agent.owner_id)
                 note_subscription(agent=agent, until=timezone.now())

@@ -13,10 +13,8 @@ from calls.models import Item, Kind
 from core import limits
 from core.hub import hub
 from core.sizes import Json
-from integrations.subjects import id_in
-from integrations.webhooks.events import KIND, live_webhooks, message_for, name_in_sql, naming
-from integrations.webhooks.models import WakeCursor, WebhookEvent
-from outbox.models import Message
+from integrations.webhooks.models import WakeCursor, WebhookEvent, agent_fields, live_webhooks, name_in_sql
+from outbox.models import Message, id_in
 from outbox.queue import enqueue
 
 _AT_ONCE = 200
@@ -68,7 +66,7 @@ def _due() -> QuerySet[WakeCursor]:
         Item.objects.filter(agent=OuterRef("agent"), first_handed_at__gte=OuterRef("woke_at"))
     )
     queued = Message.objects.filter(
-        destination=name_in_sql(KIND, "webhook_id"), subject=name_in_sql("agent", "agent_id")
+        destination=name_in_sql("webhook", "webhook_id"), subject=name_in_sql("agent", "agent_id")
     )
     behind = WakeCursor.objects.filter(agent__last_seq__gt=F("seq"), agent__retired_at=None, agent__suspended_at=None)
     is_overdue = Q(woke_at__lte=timezone.now() - limits.READ_AFTER_WAKE)
@@ -89,14 +87,14 @@ def collect_wakes() -> None:
             cursor.seq, cursor.woke_at = vars(cursor)["newest"], timezone.now()
         WakeCursor.objects.bulk_update(cursors, ["seq", "woke_at"])
         wakes = (
-            message_for(each.webhook, WebhookEvent.AGENT_WAKE, _about(each.agent), subject=f"agent:{each.agent_id}")
+            each.webhook.message(WebhookEvent.AGENT_WAKE, _about(each.agent), subject=f"agent:{each.agent_id}")
             for each in cursors
         )
         enqueue(*wakes)
 
 
 def _about(agent: Agent) -> Json:
-    return {**naming(agent), "url": f"{settings.SITE_URL}/agents/{agent.name}/"}
+    return {**agent_fields(agent), "url": f"{settings.SITE_URL}/agents/{agent.name}/"}
 
 
 def is_still_needed(wake: Message) -> bool:

@@ -4,7 +4,7 @@ from accounts.models import Event, Person
 from agents.models import Agent
 from calls.verification.agents import verify_agents
 from config.tasks import send_messages
-from integrations.webhooks.events import live_webhooks
+from integrations.webhooks.models import live_webhooks
 from tests.support.admin import act, invite, join, pk
 from tests.support.doors import PASSWORD, Pages, kinds, tool_call
 from tests.support.in_process import parked

@@ -21,7 +21,7 @@ from integrations.push import notifications as push
 from integrations.push.client import public_key
 from integrations.slack.installation import app_of
 from integrations.slack.links import link_of
-from outbox.queue import attempts_at
+from outbox.queue import last_attempts
 from web.accounts.time_zones import TimeZoneField
 from web.agents.old_limits import warn_of_old_limits
 from web.forms import refusals_on
@@ -97,7 +97,9 @@ def _render(request: HttpRequest, person: Person, form: YouForm, token_form: Tok
         "tokens": person.personal_tokens.order_by("-id"),
         "push_key": public_key(),
         "browsers": person.push_subscriptions.count(),
-        "attempts": attempts_at([mailbox_of(person.id), *map(push.destination_of, person.push_subscriptions.all())]),
+        "attempts": last_attempts(
+            mailbox_of(person.id), *(each.destination for each in person.push_subscriptions.all())
+        ),
         "has_slack": app_of(person.organisation_id) is not None,
         "slack_link": link_of(person),
         "has_two_factor": is_mfa_enabled(person),

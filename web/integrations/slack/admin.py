@@ -16,6 +16,7 @@ from django.utils.translation import gettext_lazy as _
 from core.refusals import Refusal
 from integrations.slack import installation
 from integrations.slack.models import SlackApp
+from outbox.queue import last_attempts
 from web.admin.site import Scoped, admin_of, site
 from web.forms import refusals_on
 from web.views import status_for_form
@@ -75,14 +76,15 @@ class SlackAdmin(Scoped):
             raise PermissionDenied
         organisation = admin_of(request).organisation
         app = installation.app_of(organisation.id)
+        destinations = [link.destination for link in app.links.all()] if app else []
         context = {
             **site.each_context(request),
             "title": self.title,
             "site_url": settings.SITE_URL,  # Django admin has a variable of that name too
             "form": form,
             "slack": app,
-            "linked": app.links.count() if app else 0,
-            "attempts": installation.attempts_of(app) if app else [],
+            "linked": len(destinations),
+            "attempts": last_attempts(*destinations),
             "manifest": json.dumps(installation.manifest_for(organisation), ensure_ascii=False),
         }
         return TemplateResponse(request, "admin/slack.html", context, status=status_for_form(request))

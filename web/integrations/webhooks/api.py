@@ -6,6 +6,7 @@ from integrations.webhooks import endpoints
 from integrations.webhooks.endpoints import access_webhook
 from integrations.webhooks.models import WebhookEvent
 from outbox.models import Outcome
+from outbox.queue import last_attempts
 from web.api.base import Route, Shape, documented, listing, page, read
 from web.api.plumbing import has_full_access
 
@@ -99,5 +100,5 @@ class Attempt(Shape):
 class Attempts(Route):
     @listing("List the last attempts of a webhook", Attempt, paged=False)
     def get(self, request: Request, id: str) -> Response:
-        attempts = endpoints.attempts_of(access_webhook(self.person, id))
+        attempts = last_attempts(access_webhook(self.person, id).destination)
         return Response({"results": Attempt(attempts, many=True).data, "next": None})

@@ -14,8 +14,9 @@ from integrations.webhooks import endpoints
 from integrations.webhooks.endpoints import access_webhook
 from integrations.webhooks.models import WebhookEvent
 from outbox.addresses import LONGEST_URL
+from outbox.queue import last_attempts
 from web.forms import refusals_on
-from web.views import action, form_page, page, status_for_form
+from web.views import action, form_page, page, posted, status_for_form
 
 
 class WebhookForm(forms.Form):
@@ -41,7 +42,7 @@ class WebhookForm(forms.Form):
 
 @form_page
 def webhooks(request: HttpRequest, person: Person) -> HttpResponse:
-    form = WebhookForm(request.POST if request.method == "POST" else None, person)
+    form = WebhookForm(posted(request), person)
     if form.is_valid():
         with refusals_on(form):
             added, secret = endpoints.create_webhook(owner=person, **form.cleaned_data)
@@ -56,7 +57,7 @@ def webhook(request: HttpRequest, person: Person, webhook_id: str) -> HttpRespon
     # Asked first: once it is false, the attempts hold the test's outcome.
     is_testing = endpoints.waiting_tests(found).filter(attempts=0).exists()
     found.refresh_from_db(fields=["is_failing", "disabled_at"])
-    context = {"webhook": found, "is_testing": is_testing, "attempts": endpoints.attempts_of(found)}
+    context = {"webhook": found, "is_testing": is_testing, "attempts": last_attempts(found.destination)}
     return render(request, "integrations/webhook.html", context)
 
 
