@@ -10,7 +10,7 @@ from web.calls import actions as call_actions
 from web.calls import lists as call_list
 from web.calls import pages as calls
 from web.calls import place_call as placing
-from web.federation import partner_links
+from web.federation import pages as partner_links
 from web.files import pages as files
 from web.inbox import alerts, checklist
 from web.inbox import decisions as deciding

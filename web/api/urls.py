@@ -9,7 +9,7 @@ from web.api.schema import schema
 from web.audit import api as audit
 from web.calls import api as calls
 from web.federation import guests_api as guests
-from web.federation import partners_api as partners
+from web.federation import api as partners
 from web.federation import services_api as services
 from web.files import api as files
 from web.inbox import api as prompts
