@@ -30,9 +30,9 @@ from accounts.personal_tokens import find_personal_token
 from core.database import in_database
 from core.refusals import Refusal
 from core.tokens import Prefix, digest
-from integrations.slack.installation import app_at
 from membership.scim.tokens import find_scim_token
 from web.errors import error_response, unavailable_response
+from web.integrations.slack.requests import app_posted_to
 from web.languages import language_asked_by
 from web.middleware import session_key_of
 
@@ -111,7 +111,7 @@ class QueuedPages:
         """A person's queue and their organisation's; or, for someone not signed in, their address's."""
         # Every organisation's clicks come from Slack's few addresses, and each must be answered in three seconds.
         if request.path.startswith("/slack/"):
-            app = await in_database(lambda: app_at(request.path.split("/")[2]))
+            app = await in_database(lambda: app_posted_to(request.path))
             if app:
                 return [self._semaphore(("slack", app.id, _client_address(request)), PER_PERSON)]
         # These wait for an organisation's provider, which may be slow, before anyone is signed in.

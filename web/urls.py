@@ -15,6 +15,7 @@ from web.files import pages as files
 from web.inbox import alerts, checklist
 from web.inbox import decisions as deciding
 from web.inbox import pages as listing
+from web.integrations import pages as notifications
 from web.integrations.webhooks import pages as webhooks
 from web.membership import email, invitations
 from web.membership.scim.views import scim
@@ -68,8 +69,8 @@ urlpatterns = [
     path("settings/email/<link_id>/cancel/", email.cancel, name="cancel_email_change"),
     path("settings/tokens/", you.add_token, name="add_token"),
     path("settings/tokens/<token_id>/revoke/", you.revoke_token, name="revoke_token"),
-    path("settings/push/", you.start_push, name="start_push"),
-    path("settings/push/stop/", you.stop_push, name="stop_push"),
+    path("settings/push/", notifications.start_push, name="start_push"),
+    path("settings/push/stop/", notifications.stop_push, name="stop_push"),
     path("settings/webhooks/", webhooks.webhooks, name="webhooks"),
     path("settings/webhooks/<webhook_id>/", webhooks.webhook, name="webhook"),
     path("settings/webhooks/<webhook_id>/test/", webhooks.send_test, name="test_webhook"),

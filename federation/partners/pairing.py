@@ -25,14 +25,11 @@ from core.tokens import Prefix, digest, new_token
 from federation.partners import schemas
 from federation.partners.checks import queue_check
 from federation.partners.client import Refused, ask
-from federation.partners.credentials import rotate_credentials
 from federation.partners.models import CallEvent
 from federation.partners.termination import end_for, record
 from outbox.addresses import check_url
 from outbox.failures import Failure
 from outbox.queue import retry_now
-
-__all__ = ["rotate_credentials"]
 
 _LINK = re.compile(rf"(https?://[^/?#\s]+)/partners/join/({Prefix.PAIRING}[a-z2-7]{{32}})/?")
 

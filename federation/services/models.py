@@ -7,6 +7,7 @@ from agents.models import Agent
 from calls.models import Call
 from core import limits
 from core.tokens import new_id
+from outbox.addresses import parse_url
 
 
 class Service(models.Model):
@@ -24,6 +25,12 @@ class Service(models.Model):
 
     class Meta:
         app_label = "operator"
+
+    @property
+    def host(self) -> str:
+        """Without the path, which may hold a key."""
+        url = parse_url(self.url)
+        return url.netloc.decode() if url else ""
 
 
 class Stage(models.TextChoices):

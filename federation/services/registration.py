@@ -22,13 +22,10 @@ from core.text import shorten
 from federation.services.cards import read_card
 from federation.services.conversations import forget_if_deleted
 from federation.services.models import Service
-from outbox.addresses import parse_url
-from outbox.models import Attempt
 from switchboard_operator.retirement import leave_most_calls, retire_together
 
 _TOKEN = re.compile(r"[!-~]{0,4000}")
 _CARDS_A_MINUTE = 30
-_ATTEMPTS_SHOWN = 10
 
 
 def services_of(admin: Person) -> QuerySet[Service]:
@@ -42,18 +39,6 @@ def access_service(admin: Person, service_id: str) -> Service:
     if service is None:
         raise Refusal("not_found", _("No such service. It may have been deleted already."))
     return service
-
-
-def attempts_of(service: Service) -> list[Attempt]:
-    """On all its calls, the newest first."""
-    its = Attempt.objects.filter(destination__organisation_id=service.agent.organisation_id)
-    return list(its.order_by("-id")[:_ATTEMPTS_SHOWN])
-
-
-def host_of(service: Service) -> str:
-    """Without the path, which may hold a key."""
-    url = parse_url(service.url)
-    return url.netloc.decode() if url else ""
 
 
 def register_service(*, by: Person, name: str, card_url: str, token: str = "") -> Service:
@@ -85,7 +70,7 @@ def register_service(*, by: Person, name: str, card_url: str, token: str = "") -
             tenant=card.tenant,
             token=token and encrypt(token),
         )
-        record_act(by, "service.added", agent.address, host=host_of(service))
+        record_act(by, "service.added", agent.address, host=service.host)
     return service
 
 
@@ -116,5 +101,5 @@ def delete_service(*, by: Person, service_id: str) -> Service:
         Organisation.objects.select_for_update(no_key=True).get(id=by.organisation_id)
         retire_together(agents=[access_service(by, service_id).agent], by=by)
         forget_if_deleted(service.id)
-        record_act(by, "service.deleted", service.agent.address, host=host_of(service))
+        record_act(by, "service.deleted", service.agent.address, host=service.host)
     return service

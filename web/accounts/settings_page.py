@@ -16,16 +16,11 @@ from accounts.people import change_settings
 from accounts.personal_tokens import create_personal_token, revoke_personal_token
 from core import limits
 from core.languages import Language
-from integrations.mail.reminders import mailbox_of
-from integrations.push import notifications as push
-from integrations.push.client import public_key
-from integrations.slack.installation import app_of
-from integrations.slack.links import link_of
-from outbox.queue import last_attempts
 from web.accounts.time_zones import TimeZoneField
 from web.agents.old_limits import warn_of_old_limits
 from web.forms import refusals_on
 from web.forms.stale import NoticesChanges
+from web.integrations.pages import notification_settings
 from web.membership.email import email_context
 from web.views import action, form_page, status_for_form
 
@@ -95,13 +90,7 @@ def _render(request: HttpRequest, person: Person, form: YouForm, token_form: Tok
         "token_form": token_form,
         **email_context(person),
         "tokens": person.personal_tokens.order_by("-id"),
-        "push_key": public_key(),
-        "browsers": person.push_subscriptions.count(),
-        "attempts": last_attempts(
-            mailbox_of(person.id), *(each.destination for each in person.push_subscriptions.all())
-        ),
-        "has_slack": app_of(person.organisation_id) is not None,
-        "slack_link": link_of(person),
+        **notification_settings(person),
         "has_two_factor": is_mfa_enabled(person),
     }
     return render(request, "accounts/you.html", context, status=status_for_form(request))
@@ -148,18 +137,4 @@ def add_token(request: HttpRequest, person: Person) -> HttpResponse:
 def revoke_token(request: HttpRequest, person: Person, token_id: str) -> HttpResponse:
     revoke_personal_token(person=person, token_id=token_id)
     messages.success(request, _("That token no longer works."))
-    return redirect("you")
-
-
-@action
-def start_push(request: HttpRequest, person: Person) -> HttpResponse:
-    push.subscribe(person=person, **{name: request.POST.get(name, "") for name in ("endpoint", "p256dh", "auth")})
-    messages.success(request, _("This browser will be notified."))
-    return redirect("you")
-
-
-@action
-def stop_push(request: HttpRequest, person: Person) -> HttpResponse:
-    push.unsubscribe_all(person=person)
-    messages.success(request, _("No browser will be notified."))
     return redirect("you")

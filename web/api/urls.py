@@ -8,9 +8,7 @@ from web.agents import api as agents
 from web.api.schema import schema
 from web.audit import api as audit
 from web.calls import api as calls
-from web.federation import guests_api as guests
-from web.federation import api as partners
-from web.federation import services_api as services
+from web.federation import api as federation
 from web.files import api as files
 from web.inbox import api as prompts
 from web.integrations.webhooks import api as webhooks
@@ -35,8 +33,8 @@ urlpatterns = [
     path("agents/<str:name>/", agents.OneAgent.as_view()),
     path("agents/<str:name>/reconnect/", agents.Reconnect.as_view()),
     path("agents/<str:name>/messages/", agents.Messages.as_view()),
-    path("agents/<str:name>/guests/", guests.Guests.as_view()),
-    path("agents/<str:name>/guests/<str:id>/", guests.OneGuest.as_view()),
+    path("agents/<str:name>/guests/", federation.Guests.as_view()),
+    path("agents/<str:name>/guests/<str:id>/", federation.OneGuest.as_view()),
     path("prompts/", prompts.Prompts.as_view()),
     path("prompts/<str:id>/decide/", prompts.Decide.as_view()),
     path("calls/", calls.Calls.as_view()),
@@ -59,11 +57,11 @@ urlpatterns = [
     path("webhooks/<str:id>/rotate/", webhooks.Rotate.as_view()),
     path("webhooks/<str:id>/test/", webhooks.SendTest.as_view()),
     path("organisation/scim-token/", scim.ScimTokenRoute.as_view()),
-    path("services/", services.Services.as_view()),
-    path("services/<str:id>/", services.OneService.as_view()),
-    path("partners/", partners.Partners.as_view()),
-    path("partners/<str:id>/", partners.OnePartner.as_view()),
-    path("partners/<str:id>/rotate/", partners.Rotate.as_view()),
+    path("services/", federation.Services.as_view()),
+    path("services/<str:id>/", federation.OneService.as_view()),
+    path("partners/", federation.Partners.as_view()),
+    path("partners/<str:id>/", federation.OnePartner.as_view()),
+    path("partners/<str:id>/rotate/", federation.Rotate.as_view()),
     path("projects/", projects.Projects.as_view()),
     path("projects/<str:name>/", projects.OneProject.as_view()),
     path("projects/<str:name>/decisions/", projects.Decisions.as_view()),

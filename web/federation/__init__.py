@@ -1,0 +1,1 @@
+"""The pages and routes with which people manage partners, guests and services."""

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from django import forms
+from django.contrib import messages
 from django.forms.renderers import TemplatesSetting
+from django.http import HttpRequest
 
 from core.refusals import Refusal
 from web.forms.wording import in_plain_words
@@ -35,3 +37,12 @@ def refusals_on(form: forms.BaseForm) -> Iterator[None]:
             form.add_error(field, in_plain_words(refusal, beside=field))
         else:
             form.add_error(None, in_plain_words(refusal))
+
+
+@contextlib.contextmanager
+def refusals_as_warnings(request: HttpRequest) -> Iterator[None]:
+    """For a button with no form to come back to. The next page shows the refusal."""
+    try:
+        yield
+    except Refusal as refusal:
+        messages.warning(request, refusal.message)

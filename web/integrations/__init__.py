@@ -1,0 +1,1 @@
+"""The pages and routes of `integrations/`. No other part of `web/` imports that package."""

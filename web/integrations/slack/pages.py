@@ -6,10 +6,10 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 
 from accounts.models import Person
-from core.refusals import Refusal
 from integrations.slack import links
 from integrations.slack.installation import COMMAND
 from outbox.queue import last_attempts
+from web.forms import refusals_as_warnings
 from web.views import action, page
 
 
@@ -34,11 +34,9 @@ def begin(request: HttpRequest, person: Person) -> HttpResponse:
 
 @action
 def confirm(request: HttpRequest, person: Person) -> HttpResponse:
-    try:
+    with refusals_as_warnings(request):
         links.confirm_link(person=person, code=request.POST.get("code", ""))
         messages.success(request, _("Linked. New prompts will reach you in Slack."))
-    except Refusal as refusal:
-        messages.warning(request, refusal.message)
     return redirect("slack")
 
 
@@ -50,9 +48,7 @@ def cancel(request: HttpRequest, person: Person) -> HttpResponse:
 
 @action
 def unlink(request: HttpRequest, person: Person, link_id: str) -> HttpResponse:
-    try:
+    with refusals_as_warnings(request):
         links.unlink(person=person, link_id=link_id)
         messages.success(request, _("This Slack account is no longer linked to Switchboard."))
-    except Refusal as refusal:
-        messages.warning(request, refusal.message)
     return redirect("slack")

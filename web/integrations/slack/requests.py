@@ -24,6 +24,10 @@ from integrations.slack.links import claim_code
 from integrations.slack.models import SlackApp
 
 
+def app_posted_to(path: str) -> SlackApp | None:
+    return app_at(path.split("/")[2])
+
+
 @csrf_exempt  # the signature is the only credential, and no cookie is read
 @require_POST
 def from_slack(request: HttpRequest, code: str) -> HttpResponse:
