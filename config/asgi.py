@@ -9,7 +9,7 @@ _django = get_asgi_application()
 
 from a2a_gateway import routes as a2a  # noqa: E402 (these import models, so Django must be set up first)
 from config.doctor import probe  # noqa: E402
-from config.health import Healthz  # noqa: E402
+from config.server.health import Healthz  # noqa: E402
 from core.hub import hub  # noqa: E402
 from mcp_gateway.monitor import monitor_application  # noqa: E402
 from mcp_gateway.transfers import transfer  # noqa: E402

@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 from csp.constants import NONE, SELF
 
 from config import environment as env
-from config.file_storage import file_storage
+from config.environment.file_storage import file_storage
 
 BASE_DIR = Path(__file__).resolve().parent.parent
 
@@ -250,12 +250,12 @@ CACHES = {
     }
 }
 
-_FORMATTERS = {"text": "config.logs.TextFormatter", "json": "config.logs.JsonFormatter"}
+_FORMATTERS = {"text": "config.server.logs.TextFormatter", "json": "config.server.logs.JsonFormatter"}
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"redacting": {"()": _FORMATTERS[env.choice("SWITCHBOARD_LOG_FORMAT", *_FORMATTERS)]}},
-    "filters": {"brief": {"()": "config.logs.BriefBadRequests"}},
+    "filters": {"brief": {"()": "config.server.logs.BriefBadRequests"}},
     "handlers": {
         "stderr": {
             "class": "logging.StreamHandler",

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from config.health import metrics
+from config.server.health import metrics
 
 urlpatterns = [
     path("metrics", metrics),

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from config.doctor.findings import TIMEOUT_SECONDS, Finding, failure, ok
 from config.doctor.site import Site
-from config.health import LATE_SECONDS
+from config.server.health import LATE_SECONDS
 from config.tasks import SWEPT_AT
 
 

@@ -5,13 +5,13 @@ from django.utils.translation import gettext as _
 
 from core import limits
 from core.inspection import kingfisher
-from core.inspection.context import find_named
 from core.inspection.copies import FoundValues
 from core.inspection.findings import NOT_CHECKED, REDACTED, Finding
+from core.inspection.known_formats import find_shapes
+from core.inspection.named_values import find_named
 from core.inspection.patterns import Patterns, find_matches
 from core.inspection.payments import find_payment_details
 from core.inspection.readings import readings_of
-from core.inspection.shapes import find_shapes
 from core.refusals import Refusal
 from core.text import check_text
 

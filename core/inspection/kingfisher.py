@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from core.database import leave_quick_thread
 from core.inspection.findings import API_KEY, PRIVATE_KEY, Finding
-from core.inspection.values import is_placeholder, is_stock_password, reads_as_words
+from core.inspection.placeholders import is_placeholder, is_stock_password, reads_as_words
 
 if TYPE_CHECKING:
     from kingfisher_sdk import Scanner

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from django.utils.translation import gettext_noop
 
 from core.inspection.findings import Finding
-from core.inspection.values import words
+from core.inspection.placeholders import words
 
 _CARD_KIND = gettext_noop("a card number")
 _IBAN_KIND = gettext_noop("an IBAN")

@@ -1,6 +1,6 @@
 """The tools. Each only reads its arguments, calls one function and presents the result."""
 
-from mcp_gateway.tools import calls, directory, files, identity, inbox, projects, reference, talk
+from mcp_gateway.tools import calls, directory, files, guide, identity, inbox, projects, talk
 from mcp_gateway.tools.registry import TOOLS
 
-__all__ = ["TOOLS", "calls", "directory", "files", "identity", "inbox", "projects", "reference", "talk"]
+__all__ = ["TOOLS", "calls", "directory", "files", "guide", "identity", "inbox", "projects", "talk"]

@@ -7,7 +7,8 @@ from unittest import mock
 import pytest
 from django.conf import settings
 
-from config import asgi, health
+from config import asgi
+from config.server import health
 from core.database import in_database
 from tests.support.doors import together
 from tests.support.in_process import eventually, loop

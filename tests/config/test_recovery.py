@@ -9,7 +9,7 @@ from django.core.files.storage import default_storage
 from django.db import OperationalError
 
 from calls.models import File, FileState
-from config.recovery import recover
+from config.server.recovery import recover
 from config.tasks import send_messages
 from tests.support.doors import kinds
 from tests.support.filling import form_on

@@ -11,8 +11,8 @@ from django.db import connection
 from calls import verification
 from calls.files.folder import FolderStorage
 from calls.models import File, Line
-from config import file_storage
 from config.doctor.files import check_files
+from config.environment import file_storage
 from config.management.commands.backup import _copy_database_and_files
 from tests.support.doors import App
 from tests.support.processes import Server

@@ -72,7 +72,8 @@ def test_every_key_is_renewed_only_while_no_server_runs(tmp_path, storage):
 
 CRASH = """
 import os, sys
-from config import cli, key_file
+from config import cli
+from config.environment import key_file
 replace = key_file.replace
 key_file.replace = lambda *given: ({replaces} and replace(*given), os._exit(9))
 sys.argv[1:] = ["rotate_key"]

@@ -13,8 +13,8 @@ from django.db import connection
 from calls.files.folder import FolderStorage
 from calls.models import File, FileState
 from calls.restores import mark_as_backup
-from config.backup_folder import new_backup_folder
-from config.key_rotation import key_lock
+from config.maintenance.backup_folder import new_backup_folder
+from config.maintenance.key_rotation import key_lock
 from core.refusals import Refusal
 
 _ATTEMPTS = 10

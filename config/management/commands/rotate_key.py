@@ -7,9 +7,9 @@ from django.core.management.base import BaseCommand, CommandError
 
 from accounts.keyring import WrongKey, new_key, opens_with, rewrap
 from config import environment
-from config.exclusive import no_server
-from config.key_renewal import renew_keys
-from config.key_rotation import rotate_key_file
+from config.maintenance.key_renewal import renew_keys
+from config.maintenance.key_rotation import rotate_key_file
+from config.server.locks import no_server
 from core.checkpoints import scrub_log
 from core.keys import keyring
 from core.migrating import migrate

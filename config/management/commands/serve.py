@@ -12,8 +12,8 @@ from django.urls import reverse
 
 from calls.restores import noting_clean_stop, watch_for_restores
 from config.demo import is_isolated
-from config.exclusive import only_server
-from config.recovery import recover
+from config.server.locks import only_server
+from config.server.recovery import recover
 from core.inspection import kingfisher
 from core.migrating import migrate
 from core.origins import is_loopback
@@ -46,7 +46,7 @@ class Command(BaseCommand):
 
     def _serve(self, listener: socket.socket, greeting: str) -> None:
         # Imported late: only this command wants Twisted's reactor.
-        from config.serving import serve
+        from config.server.serving import serve
 
         # isort: split
         from config.asgi import application
@@ -65,7 +65,7 @@ class Command(BaseCommand):
 
 
 def _demo_greeting() -> str:
-    from config.demo.stage import set_stage
+    from config.demo.setup import set_stage
 
     return (
         f"This is a demo: its Agents are scripted, and its data goes when you press Ctrl-C.\nSign in at {set_stage()}"

@@ -7,7 +7,7 @@ from django.core.management.base import BaseCommand, CommandError
 from django.db import connection
 
 from calls.restores import watch_for_restores
-from config.recovery import recover
+from config.server.recovery import recover
 from core.migrating import migrate
 
 

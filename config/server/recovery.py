@@ -4,8 +4,8 @@ from django.db.models import Q
 
 from calls.files.attachments import delete_unsent
 from calls.files.interrupted import undo_interrupted_uploads
-from config.backup_folder import delete_unfinished_backup
-from config.key_rotation import finish_key_rotation
+from config.maintenance.backup_folder import delete_unfinished_backup
+from config.maintenance.key_rotation import finish_key_rotation
 from core.checkpoints import scrub_log
 from core.sweep import report
 from federation.partners.termination import end_calls_left_open

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from django.utils.translation import gettext_noop
 
 from core.inspection.findings import API_KEY, PASSWORD, PRIVATE_KEY, TOKEN, Finding
-from core.inspection.values import is_placeholder, is_stock_password, looks_generated, reads_as_words
+from core.inspection.placeholders import is_placeholder, is_stock_password, looks_generated, reads_as_words
 
 
 class _Shape(NamedTuple):

@@ -18,7 +18,7 @@ import environ
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 
-from config import key_file
+from config.environment import key_file
 from core import checkpoints, timeouts
 
 KEY_CHARACTERS = 50

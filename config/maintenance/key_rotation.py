@@ -3,7 +3,8 @@
 from filelock import FileLock
 
 from accounts.keyring import is_half_rotated, rewrap
-from config import environment, key_file
+from config import environment
+from config.environment import key_file
 from core.checkpoints import scrub_log
 
 

@@ -6,7 +6,7 @@ import re
 from django.utils.translation import gettext_noop
 
 from core.inspection.findings import API_KEY, PASSWORD, SESSION, TOKEN
-from core.inspection.values import PIECE, words
+from core.inspection.placeholders import PIECE, words
 
 SECRET = gettext_noop("a secret")
 _SIGNATURE = gettext_noop("a signature")

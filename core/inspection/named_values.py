@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from core.database import leave_quick_thread
 from core.inspection.findings import API_KEY, PASSWORD, SESSION, TOKEN, Finding
-from core.inspection.names import ABOUT, BEARER, KEYWORD, SECRET, SOME_KEY, kind_named, name_before
-from core.inspection.values import PIECE, is_stock_password, looks_generated, reads_as_words
+from core.inspection.placeholders import PIECE, is_stock_password, looks_generated, reads_as_words
+from core.inspection.secret_names import ABOUT, BEARER, KEYWORD, SECRET, SOME_KEY, kind_named, name_before
 
 # What follows a keyword: the rest of the name; `=` or the like, words such as "is", or a gap; and what opens the value.
 _LINK = re.compile(
