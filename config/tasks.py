@@ -3,22 +3,32 @@
 import threading
 import time
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any
 
+from allauth.idp.oidc.models import Client, Token
 from celery import shared_task
 from celery.worker import state
+from django.contrib.sessions.models import Session
 from django.core.cache import cache
 from django.db import connection
+from django.utils import timezone
 
+from agents.models import FinishedAttempt
+from calls.files.attachments import delete_unsent
+from calls.files.uploads import undo_interrupted_uploads
 from calls.listen_windows import due_windows, end_due_windows
 from calls.monitors import due_monitors, end_due_monitor
 from calls.restores import check_for_restore
 from calls.search.indexing import index_new_lines
-from config.clean_up import delete_expired
 from config.features import COLLECTORS
 from core.sweep import Step, report, run_steps
+from integrations.slack.posts import delete_old_posts
 from membership.domain_verification import recheck_due_domains
+from membership.emails.quotas import delete_old_counts
+from membership.emails.verification import delete_expired_links
 from outbox.dispatcher import send_due
+from outbox.queue import delete_old_attempts
 from privacy.leaving.event_renames import clear_searches_after_erasures
 from privacy.leaving.worker import finish_leaving
 from privacy.retention.schedule import enforce_retention
@@ -27,6 +37,9 @@ from switchboard_operator.large_redactions import finish_redactions
 
 SCHEDULE: list[tuple[Any, int]] = []
 SWEPT_AT = "swept_at"
+# An app keeps its client id for good, even after a cancelled sign-in. But anyone may register one, so those that
+# nobody ever allowed do go in the end.
+_UNUSED_CLIENT_LIFE = timedelta(days=365)
 STEPS = [
     Step(due_windows, end_due_windows, together=25),  # few commits for a burst, and no Agent locked for long
     Step(due_monitors, end_due_monitor),
@@ -58,6 +71,10 @@ def every(seconds: int) -> Callable[[Callable[[], None]], Callable[[], None]]:
     return schedule
 
 
+def _is_stopping() -> bool:
+    return state.should_stop is not None
+
+
 @every(1)
 def sweep() -> None:
     run_steps(STEPS, on_round=lambda: cache.set(SWEPT_AT, time.time(), None))
@@ -65,12 +82,12 @@ def sweep() -> None:
 
 @every(1)
 def send_messages() -> None:
-    send_due(collectors=COLLECTORS, should_stop=lambda: state.should_stop is not None)
+    send_due(collectors=COLLECTORS, should_stop=_is_stopping)
 
 
 @every(1)
 def redact_lines() -> None:
-    finish_redactions(should_stop=lambda: state.should_stop is not None)
+    finish_redactions(should_stop=_is_stopping)
 
 
 @every(60)
@@ -86,13 +103,13 @@ def index_lines() -> None:
 @every(60)
 def apply_retention() -> None:
     check_for_restore()  # a dump may be loaded under a running server, so each task that deletes looks first
-    enforce_retention(should_stop=lambda: state.should_stop is not None)
+    enforce_retention(should_stop=_is_stopping)
 
 
 @every(5)
 def clear_leavers() -> None:
     check_for_restore()
-    finish_leaving(should_stop=lambda: state.should_stop is not None)
+    finish_leaving(should_stop=_is_stopping)
 
 
 @every(600)
@@ -100,3 +117,18 @@ def clean_up() -> None:
     check_for_restore()
     delete_expired()
     clear_searches_after_erasures()
+
+
+def delete_expired() -> None:
+    """Only rows that can no longer open anything. Nothing on the record is deleted here."""
+    now = timezone.now()
+    undo_interrupted_uploads()
+    delete_unsent()
+    delete_old_attempts()
+    delete_old_posts()
+    delete_old_counts()
+    delete_expired_links()
+    FinishedAttempt.objects.filter(expires_at__lt=now).delete()
+    Session.objects.filter(expire_date__lt=now).delete()
+    Token.objects.expired().delete()
+    Client.objects.filter(token=None, grants=None, created_at__lt=now - _UNUSED_CLIENT_LIFE).delete()

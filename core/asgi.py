@@ -9,7 +9,7 @@ from starlette.types import Receive, Scope, Send
 
 from core import limits
 from core.origins import is_our_host, is_our_origin
-from core.refusals import Refusal
+from core.refusals import Refusal, body_too_large
 
 T = TypeVar("T")
 
@@ -46,7 +46,7 @@ async def read_body(receive: Receive) -> bytes:
         message = await receive()
         body += message.get("body", b"")
         if len(body) > limits.BODY_BYTES:
-            raise error(413, "too_large", "A request may be 2 MiB at most. Send less at once.")
+            raise HttpError(413, body_too_large().as_json())
         if not message.get("more_body"):
             return bytes(body)
 

@@ -20,6 +20,10 @@ def invalid(argument: str, problem: str) -> Refusal:
     return Refusal("invalid_argument", f"`{argument}` {problem}", argument=argument)
 
 
+def body_too_large() -> Refusal:
+    return Refusal("too_large", "A request may be 2 MiB at most. Send less at once.")
+
+
 def unavailable() -> Refusal:
     return Refusal(
         "unavailable",

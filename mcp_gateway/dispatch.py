@@ -26,9 +26,8 @@ from mcp_gateway.arguments import decoded
 from mcp_gateway.callers import Caller, NoApp
 from mcp_gateway.tools.identity import Visit, connect, connect_question
 from mcp_gateway.tools.inbox import check, get_call, listen
-from mcp_gateway.tools.registry import AS, IMAGE, Tool
+from mcp_gateway.tools.registry import AS, IMAGE, Tool, Wait
 from mcp_gateway.tools.talk import talk
-from mcp_gateway.tools.waits import Wait
 
 logger = logging.getLogger(__name__)
 _requests = logging.getLogger("switchboard.requests")

@@ -168,3 +168,14 @@ def _claim(file: File, contents: Contents, *, is_free: bool) -> bool:
     check_quota(file.organisation_id, contents.size)
     File.objects.filter(id=file.id).update(state=FileState.STORING, **vars(contents))
     return True
+
+
+def undo_interrupted_uploads() -> None:
+    """For those whose process died, or lost the database, while storing. Their URLs take the bytes again."""
+    storing = File.objects.filter(delete_at__isnull=False, state=FileState.STORING)
+    for file in list(storing.select_related("organisation__home")):
+        with try_lock(Lock.UPLOAD, file.public_id) as is_abandoned:
+            is_undone = is_abandoned and storing.filter(id=file.id).update(state=FileState.AWAITED)
+            # After a restore the bytes may be whole, and sent in the history that was lost.
+            if is_undone and not (file.organisation.home or file.organisation).retention_paused:
+                default_storage.delete(file.public_id)

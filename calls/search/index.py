@@ -1,11 +1,16 @@
-"""Each database's own index of the grams in a block of lines: FTS5 on SQLite, and GIN on PostgreSQL."""
+"""What of a line is searched, and each database's index of it: FTS5 on SQLite, and GIN on PostgreSQL."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from django.db import connection, transaction
+from django.db.models import QuerySet
 
+from calls.models import Line
 from core.searching import GRAM_BITS
+
+# The one list that indexing, matching and snippets all read. Lines that are indexed already need `reindex_line`.
+_SEARCHED = ("text", "artifact_name")
 
 
 class Span(NamedTuple):
@@ -61,3 +66,11 @@ def spans_holding(keys: Collection[int]) -> set[Span]:
         cursor.execute("SET LOCAL enable_seqscan = off")
         cursor.execute(select + "grams @> %s::integer[]", [_as_text(keys)])
         return set(map(Span._make, cursor.fetchall()))
+
+
+def texts_of(lines: QuerySet[Line]) -> Iterator[tuple[int, str, int | None, str]]:
+    """Each line's id, public id, call's id and text. An entry in the minutes is a line too."""
+    rows = lines.values_list("id", "public_id", "call_id", "files", *_SEARCHED)
+    for line_id, public_id, call_id, files, *parts in rows:
+        names = [file["name"] for file in files or []]
+        yield line_id, public_id, call_id, " · ".join(filter(None, [*parts, *names]))

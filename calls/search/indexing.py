@@ -13,7 +13,7 @@ from django.db.models.functions import Length
 
 from calls.models import AWAITS_INDEX, WRITTEN_BY_SOMEONE, Gate, Line, Party, SearchBlock
 from calls.search import index
-from calls.search.texts import texts_of
+from calls.search.index import texts_of
 from core.locks import Lock, lock_until_commit
 from core.searching import grams_of
 from core.sweep import report

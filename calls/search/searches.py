@@ -11,8 +11,7 @@ from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from calls.models import AWAITS_INDEX, WRITTEN_BY_SOMEONE, Gate, Line
-from calls.search.index import Span, spans_holding
-from calls.search.texts import texts_of
+from calls.search.index import Span, spans_holding, texts_of
 from core import limits
 from core.database import check_not_cancelled
 from core.refusals import Refusal

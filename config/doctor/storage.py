@@ -1,4 +1,4 @@
-"""The secret key, the database and Redis."""
+"""What the server needs on its own machine: the secret key, the database, Redis, file storage and Kingfisher."""
 
 import os
 import secrets
@@ -7,6 +7,7 @@ from pathlib import Path
 
 import redis
 from django.conf import settings
+from django.core.files.storage import storages
 from django.db import Error as DatabaseError
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
@@ -16,8 +17,11 @@ from redis.retry import Retry
 
 from accounts.keyring import WrongKey, check_secret_key, is_half_rotated
 from accounts.models import Organisation
+from calls.files.folder import FolderStorage
 from config import environment
 from config.doctor.findings import TIMEOUT_SECONDS, Finding, failure, ok, quoted, warning
+from core.inspection import kingfisher
+from core.refusals import Refusal
 
 
 def check_key() -> Iterator[Finding]:
@@ -133,3 +137,37 @@ def check_redis() -> Iterator[Finding]:
         yield failure("Redis", _("It cannot be used ({cause}).").format(cause=quoted(error)), advice)
     else:
         yield ok("Redis", _("It answers and is writable."))
+
+
+def check_files() -> Iterator[Finding]:
+    topic, storage = _("Files"), storages["default"]
+    if isinstance(storage, FolderStorage):
+        yield _check_folder(topic, storage)
+        return
+    try:
+        storage.listdir(f"doctor-{secrets.token_hex()}")  # empty, but it needs the bucket and a key that may list it
+    except Refusal as refusal:
+        advice = _("Check the bucket, key, endpoint and region in SWITCHBOARD_FILES_URL, and that the bucket exists.")
+        yield failure(topic, quoted(refusal.message.partition(". ")[0]) + ".", advice)
+    else:
+        yield ok(topic, _("The S3 bucket answers, and takes the key."))
+
+
+def _check_folder(topic: str, storage: FolderStorage) -> Finding:
+    if not can_write_in(storage.folder):
+        advice = _("Let this user write it, or name another in SWITCHBOARD_FILES_URL.")
+        return failure(topic, _("The folder {path} cannot be written.").format(path=storage.folder), advice)
+    if settings.REDIS_URL and not environment.text("SWITCHBOARD_FILES_URL"):
+        text = _("Several processes may run, but files are kept in {path}, which the others may not see.")
+        advice = _("Set SWITCHBOARD_FILES_URL on all of them: to a bucket, or to file:///FOLDER if they share one.")
+        return warning(topic, text.format(path=storage.folder), advice)
+    return ok(topic, _("Kept in {path}.").format(path=storage.folder))
+
+
+def check_inspection() -> Iterator[Finding]:
+    if not kingfisher.is_installed():
+        yield warning(
+            _("Inspection"),
+            _("Kingfisher is not installed, so inspection runs on Switchboard's own rules and knows fewer keys."),
+            _("For all of them, run on Linux (x86-64 or ARM64) or on macOS with Apple silicon."),
+        )

@@ -3,7 +3,7 @@
 from django.db.models import Q
 
 from calls.files.attachments import delete_unsent
-from calls.files.interrupted import undo_interrupted_uploads
+from calls.files.uploads import undo_interrupted_uploads
 from config.maintenance.backup_folder import delete_unfinished_backup
 from config.maintenance.key_rotation import finish_key_rotation
 from core.checkpoints import scrub_log

@@ -16,26 +16,39 @@ from typing import IO, Any
 from daphne.server import Server  # first: importing it installs Twisted's asyncio reactor
 
 # isort: split
+import resource
+
 from daphne.http_protocol import WebRequest
 from django.conf import settings
 from starlette.types import Scope
 from twisted.internet import defer, reactor
+from twisted.logger import LogEvent, globalLogPublisher
 
 from calls.files import links, uploads
-from config import open_files
 from core import limits
 from core.hub import hub
-from core.refusals import Refusal, status_of, unavailable
+from core.logs import log_rarely
+from core.refusals import Refusal, body_too_large, status_of, unavailable
 from mcp_gateway.transfers import UPLOADED
 
 _reactor: Any = reactor
+logger = logging.getLogger(__name__)
 _requests = logging.getLogger("switchboard.requests")
 _GRACE_SECONDS = 5
 _LINGER_SECONDS = 2
 
 
-def _too_large() -> Refusal:
-    return Refusal("too_large", "A request may be 2 MiB at most. Send less at once.")
+class _TwistedInternals:
+    """Every private name of Twisted's that we read. None has a default, so a version that drops one fails loudly."""
+
+    @staticmethod
+    def method_and_path(request: WebRequest) -> tuple[str, str]:
+        """The request's own attributes are set only once its whole body has arrived."""
+        return request.channel._command.decode("latin-1"), request.channel._path.decode("latin-1").partition("?")[0]
+
+    @staticmethod
+    def client_is_behind(request: WebRequest) -> bool:
+        return request.channel is not None and request.channel._waitingForTransport
 
 
 class _LimitedRequest(WebRequest):  # type: ignore[misc]
@@ -51,10 +64,10 @@ class _LimitedRequest(WebRequest):  # type: ignore[misc]
 
     def gotLength(self, length: int | None) -> None:
         super().gotLength(0)  # keep it in memory: a temporary file could hold a token
-        path = self.channel._path.decode("latin-1").partition("?")[0]
+        method, path = _TwistedInternals.method_and_path(self)
         try:
-            if path.startswith(links.PATH) and self.channel._command not in (b"GET", b"HEAD"):
-                links.read_link(path, self.channel._command.decode("latin-1"))
+            if path.startswith(links.PATH) and method not in ("GET", "HEAD"):
+                links.read_link(path, method)
                 self.upload = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the request)
             self._check_size(length or 0)
         except Refusal as refusal:
@@ -62,7 +75,7 @@ class _LimitedRequest(WebRequest):  # type: ignore[misc]
 
     def _check_size(self, size: int) -> None:
         if size > (settings.FILE_BYTES if self.upload else limits.BODY_BYTES):
-            raise uploads.too_large() if self.upload else _too_large()
+            raise uploads.too_large() if self.upload else body_too_large()
 
     def handleContentChunk(self, data: bytes) -> None:
         if self.refused:
@@ -136,7 +149,7 @@ class _Server(Server):  # type: ignore[misc]
     async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
         await super().handle_reply(protocol, message)
         # daphne would buffer a whole export for a slow reader.
-        while message.get("more_body") and getattr(protocol.channel, "_waitingForTransport", False):
+        while message.get("more_body") and _TwistedInternals.client_is_behind(protocol):
             await asyncio.sleep(0.02)
 
     def kill_all_applications(self) -> Any:
@@ -161,5 +174,18 @@ def serve(application: Any, listener: socket.socket, on_ready: Callable[[], None
     # A thread that has asked the database waits this long for the GIL each time, while another computes.
     sys.setswitchinterval(0.0005)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts background jobs with it ignored
-    open_files.log_when_exhausted()
+    globalLogPublisher.addObserver(_log_running_out_of_files)  # type: ignore[arg-type]
     _Server(application, listener, on_ready).run()
+
+
+def _log_running_out_of_files(event: LogEvent) -> None:
+    """daphne discards Twisted's log, which is the only place where a failed `accept` shows."""
+    cause = event.get("acceptError")
+    if cause == "EMFILE" or str(event.get("log_format")).startswith("EMFILE"):
+        limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        advice = f"Raise this process's limit of {limit} open files (ulimit -n, or LimitNOFILE under systemd)."
+    elif cause == "ENFILE":
+        advice = "Raise the whole system's limit on open files (sysctl fs.file-max, or kern.maxfiles on macOS)."
+    else:
+        return
+    log_rarely(logger, "open files", f"Out of file descriptors, so new connections are being refused. {advice}")

@@ -1,4 +1,4 @@
-"""Readying a client for the consent page: its metadata document, and the redirects that it may use."""
+"""OAuth clients: a client's metadata document, the redirects that it may use, and the App that its grant joins."""
 
 import json
 from typing import Any
@@ -6,11 +6,15 @@ from urllib.parse import urlsplit
 
 from allauth.core.internal import ratelimit
 from allauth.idp.oidc.internal import cimd
-from allauth.idp.oidc.models import Client
+from allauth.idp.oidc.models import Client, Token
 from django.core.exceptions import ValidationError
+from django.db import transaction
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
+from accounts.events import lock_log
+from agents.installations import add_oauth_app, recognise_product, renew_app
+from agents.models import Grant
 from core.origins import is_loopback
 from core.refusals import Refusal
 from outbox import http
@@ -68,3 +72,28 @@ def fetch_document(url: str) -> Any:
     if not (reply.ok and reply.is_whole):
         raise ValidationError("The document was refused, or is too long or too slow.")
     return json.loads(reply.body)
+
+
+@transaction.atomic
+def record_grant(code: Token) -> None:
+    """Renews the owner's App for this client, or adds one. Its other grants stay: they may be another computer's."""
+    owner, client, redirect = code.user, code.client, code.get_redirect_uri()
+    lock_log(owner.organisation_id)  # so that a second Allow, or a Revoke, comes wholly before or after
+    earlier = Grant.objects.filter(app__owner=owner, app__revoked_at=None).select_related("app", "client")
+    app = next((each.app for each in earlier.order_by("-id") if _is_same_app(each.client, client, redirect)), None)
+    if app:
+        renew_app(app)
+    else:
+        product = recognise_product(client.id, client.name, redirect)
+        app = add_oauth_app(owner=owner, name=client.name.strip() or str(product.label), product=product)
+    Grant.objects.create(app=app, client=client, grant_id=code.get_grant_id())
+
+
+def _is_same_app(earlier: Client | None, client: Client, redirect: str) -> bool:
+    """Many apps register afresh at each sign-in, so a new client with the same name and redirect counts too."""
+    if earlier is None:
+        return False
+    if earlier.id == client.id:
+        return True
+    redirects = map(without_loopback_port, earlier.get_redirect_uris())
+    return bool(client.name) and earlier.name == client.name and without_loopback_port(redirect) in redirects

@@ -18,8 +18,7 @@ from core import limits
 from core.origins import is_loopback, origin_for
 from core.refusals import Refusal
 from core.text import quotable
-from mcp_gateway.oauth.clients import prepare_client
-from mcp_gateway.oauth.grants import record_grant
+from mcp_gateway.oauth.clients import prepare_client, record_grant
 from mcp_gateway.oauth.tokens import SCOPE
 
 _GRANTS = ["authorization_code", "refresh_token"]

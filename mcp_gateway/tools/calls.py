@@ -6,8 +6,7 @@ from django.utils.translation import gettext as _
 from agents.models import Binding
 from core.sizes import Json
 from mcp_gateway.arguments import Argument, Label, Labels, Number, Reference
-from mcp_gateway.tools.registry import Effect, tool
-from mcp_gateway.tools.waits import Wait
+from mcp_gateway.tools.registry import Effect, Wait, tool
 from switchboard_operator import owner_questions
 from switchboard_operator.calls import hang_ups, rings
 

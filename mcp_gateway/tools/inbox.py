@@ -12,8 +12,7 @@ from core.refusals import invalid
 from core.sizes import Json
 from mcp_gateway.arguments import Argument, Boolean, Choice, Integer, Label, Number, Reference
 from mcp_gateway.tools.directory import AFTER
-from mcp_gateway.tools.registry import PAGE, Effect, paged, tool
-from mcp_gateway.tools.waits import Wait
+from mcp_gateway.tools.registry import PAGE, Effect, Wait, paged, tool
 
 SINCE = Integer("Your last `cursor`.")
 _READING: dict[str, Argument] = {"since": SINCE, "include_handled": Boolean("Also what you have answered.")}

@@ -1,9 +1,14 @@
+"""How a tool is declared, and what it may return: a reply, a page of a list, or a wait."""
+
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from enum import Enum
 from itertools import islice
 from typing import Any
 
+from agents.models import Binding
 from core import limits
 from core.sizes import Json, fitting
 from core.tokens import Prefix
@@ -72,3 +77,26 @@ def paged(name: str, entries: Iterable[Json], *, by: str) -> Json:
     page = fitting(found[:PAGE], limits.PAGE_BYTES - 500)
     more = len(page) < len(found)
     return {name: page, "more": more, "next": page[-1][by] if more else None}
+
+
+@dataclass(slots=True)
+class Wait(ABC):
+    """Returned in place of a reply by a tool that may have to wait. The dispatcher parks between looks."""
+
+    seconds: float
+    look_by: datetime | None = field(default=None, init=False)  # a deadline that no wake-up will announce
+
+    def __post_init__(self) -> None:
+        self.seconds = min(self.seconds, limits.WAIT_MOST)
+
+    @abstractmethod
+    def look(self, binding: Binding, *, first: bool, last: bool) -> Json | None:
+        """The reply, or None to go on waiting. The `last` look must give a reply."""
+
+    def cut_short(self, failure: Json) -> Json:
+        """The reply when a look fails. A tool that has already changed something must still say so."""
+        return failure
+
+    @abstractmethod
+    def cancelled(self) -> Json:
+        """The reply when the client has cancelled. It hands nothing."""

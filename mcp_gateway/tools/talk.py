@@ -11,8 +11,7 @@ from calls.unconfirmed import Unconfirmed
 from core.sizes import Json, bytes_of
 from mcp_gateway.arguments import Argument, Choice, Label, Labels, Number, Object, Reference
 from mcp_gateway.tools.inbox import SINCE
-from mcp_gateway.tools.registry import Effect, tool
-from mcp_gateway.tools.waits import Wait
+from mcp_gateway.tools.registry import Effect, Wait, tool
 from switchboard_operator.lines import talk as talking
 from switchboard_operator.lines.drafts import Attachment, Draft
 from switchboard_operator.lines.gates import status_of_line, why_held

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from config.doctor.inspection import check_inspection
+from config.doctor.storage import check_inspection
 from core.inspection import NOT_CHECKED, inspect, kingfisher, redacted
 from tests.support.credentials import KEYS, NAMED, chunks, credentials, fill, placeholders
 

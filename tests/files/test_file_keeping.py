@@ -11,7 +11,7 @@ from django.db import connection
 from calls import verification
 from calls.files.folder import FolderStorage
 from calls.models import File, Line
-from config.doctor.files import check_files
+from config.doctor.storage import check_files
 from config.environment import file_storage
 from config.management.commands.backup import _copy_database_and_files
 from tests.support.doors import App

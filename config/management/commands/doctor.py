@@ -11,14 +11,11 @@ from django.core.validators import validate_email
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from config.doctor.files import check_files
 from config.doctor.findings import Finding, bounded, warning
-from config.doctor.inspection import check_inspection
 from config.doctor.mail import check_mail
-from config.doctor.proxy import check_proxy
-from config.doctor.sign_in import check_sign_in
+from config.doctor.proxy import check_proxy, check_sign_in
 from config.doctor.site import Site, check_site
-from config.doctor.storage import check_database, check_key, check_redis
+from config.doctor.storage import check_database, check_files, check_inspection, check_key, check_redis
 from config.doctor.worker import check_server_health, check_worker
 from config.management.commands.serve import local_url
 
