@@ -1,6 +1,7 @@
 import shutil
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import time_machine
@@ -43,11 +44,18 @@ def django_db_keepdb(django_db_modify_db_settings):
     return connection.vendor == "sqlite"
 
 
+def delete_all_rows(operations, style, tables, **options):
+    """PostgreSQL's TRUNCATE makes new files for every table and index, which takes longer than most tests."""
+    statements = [f"DELETE FROM {operations.quote_name(table)}" for table in tables]
+    return ["; ".join(statements)] if connection.vendor == "postgresql" else statements
+
+
 @pytest.fixture(scope="session")
 def _database(django_db_setup, django_db_blocker):
     # Nothing uses Django's permissions, and making them again after each test's flush is slow.
     post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
-    yield
+    with mock.patch.object(type(connection.ops), "sql_flush", delete_all_rows):
+        yield
     if connection.vendor == "postgresql":  # the application's threads keep connections, which would block the drop
         with django_db_blocker.unblock(), connection.cursor() as cursor:
             cursor.execute(

@@ -150,7 +150,7 @@ def test_a_document_may_come_slowly_and_in_pieces():
     class Slow(BaseHTTPRequestHandler):
         def do_GET(self):
             self.wfile.write(b'HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n5\r\n{"a":\r\n')
-            time.sleep(1.3)
+            time.sleep(1.3)  # the slowness is what is tested
             self.wfile.write(b"2\r\n1}\r\n0\r\n\r\n")
 
     with HTTPServer(("127.0.0.1", 0), Slow) as host:

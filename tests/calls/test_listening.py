@@ -1,6 +1,6 @@
 """The long poll, its window and its two clocks."""
 
-import time
+import threading
 
 import pytest
 from django.db import connection
@@ -10,7 +10,7 @@ from core import limits
 from core.hub import hub
 from mcp_gateway.dispatch import cancellation_topic
 from tests.support.doors import in_background, statuses, texts, tool_call
-from tests.support.in_process import abandonable, eventually, parked
+from tests.support.in_process import abandonable, eventually, let_the_loop_run, parked
 
 
 def test_a_parked_listen_returns_as_soon_as_there_is_a_line(caller, callee, call):
@@ -59,9 +59,13 @@ def test_a_listen_that_ends_while_it_waits_for_its_lock_is_handed_nothing(
             hub._publish([cancellation_topic(binding.app_id, "r1")])
         else:
             listening.cancel()
-        time.sleep(0.2)
-        return reading.lock_binding(binding)
+        let_the_loop_run()
+        try:
+            return reading.lock_binding(binding)
+        finally:
+            has_locked.set()
 
+    has_locked = threading.Event()
     elsewhere = callee.in_new_chat(omar.add_app())
     elsewhere.check()
     listening = abandonable(callee.app, tool_call("listen", {"as": callee.token}, "r1"))
@@ -71,7 +75,7 @@ def test_a_listen_that_ends_while_it_waits_for_its_lock_is_handed_nothing(
     caller.say("Hello")
 
     eventually(listening.done)
-    time.sleep(0.4)  # for a look that outlives its request
+    assert has_locked.wait(15)  # the look outlives its request, and the next must queue behind it
     assert [item["state"] for item in elsewhere.items()] == ["new"]
 
 

@@ -1,12 +1,10 @@
 """A reply that never arrives loses no line."""
 
-import time
-
 import pytest
 
 from calls import reading, transcripts
 from tests.support.doors import statuses, texts, tool_call
-from tests.support.in_process import abandonable, eventually
+from tests.support.in_process import abandonable, eventually, let_the_loop_run
 
 
 def named(reply):
@@ -92,7 +90,7 @@ def test_a_reply_that_could_not_be_sent_hands_nothing(caller, callee, call, monk
 
     def leave_then_hand(**arguments):
         eventually(lambda: requests)[0].cancel()
-        time.sleep(0.2)
+        let_the_loop_run()
         try:
             hand(**arguments)
         finally:

@@ -5,7 +5,6 @@ import shutil
 import signal
 import socket
 import sqlite3
-import time
 from pathlib import Path
 
 import pytest
@@ -48,19 +47,19 @@ def test_ctrl_c_answers_parked_listens_and_stops_cleanly(server):
     ]
 
 
-def test_a_client_that_went_away_is_handed_nothing(server):
-    caller, callee = open_call(server)
-    impatient = App(Server(server.data.parent), callee.app.token)
-    impatient.site.http = server.new_client()
-    impatient.site.http.timeout = 1
-    with pytest.raises(Exception, match="timed out"):
-        callee.through(impatient).listen()
-    time.sleep(0.3)
+def test_a_client_that_went_away_is_handed_nothing(tmp_path):
+    with Server(tmp_path, SWITCHBOARD_METRICS_TOKEN="metrics") as server:
+        caller, callee = open_call(server)
+        impatient = App(Server(tmp_path), callee.app.token)
+        impatient.site.http = server.new_client()
+        impatient.site.http.timeout = 1
+        with pytest.raises(Exception, match="timed out"):
+            callee.through(impatient).listen()
+        eventually(lambda: server.waiting() == (0, 0))
 
-    caller.say("Anyone there?")
-    time.sleep(0.3)
+        caller.say("Anyone there?")
 
-    assert [item["state"] for item in callee.items()] == ["new"]
+        assert [item["state"] for item in callee.items()] == ["new"]
 
 
 def test_no_token_reaches_the_output_or_the_data_folder(server):

@@ -1,6 +1,5 @@
 """Signing an App in, as the clients' makers describe their requests."""
 
-import time
 from datetime import timedelta
 from unittest import mock
 
@@ -10,9 +9,8 @@ from django.utils import timezone
 
 from agents.models import FinishedAttempt
 from config.tasks import clean_up
-from core.hub import hub
 from tests.support.doors import PASSWORD, App, in_background, tool_call
-from tests.support.in_process import eventually
+from tests.support.in_process import parking
 from tests.support.oauth import VERIFIER, Flow, register, status_with
 
 JWT_BEARER = "urn:ietf:params:oauth:grant-type:jwt-bearer"
@@ -106,9 +104,8 @@ def test_a_listen_parked_with_an_access_token_is_handed_nothing_once_it_is_revok
         return App(site, None, path="/mcp").post(message, authorization=f"Bearer {token}")
 
     listen(0)
-    listening = in_background(listen, 20)
-    eventually(lambda: hub.waiting_under("agent:"))
-    time.sleep(0.2)
+    with parking(callee):
+        listening = in_background(listen, 20)
 
     site.http.post("/identity/o/api/revoke", data=flow.common | {"token": token})
     caller.say("Hello")
@@ -125,9 +122,9 @@ def test_a_listen_can_be_cancelled_after_a_refresh(site, caller, callee, call, o
         return app.post(message, authorization=f"Bearer {tokens['access_token']}")
 
     post(tool_call("check", {"agent_token": callee.token}), first)
-    listening = in_background(post, tool_call("listen", {"agent_token": callee.token}, "r1"), first)
-    eventually(lambda: "builder is listening" in str(caller.transcript(call)))
-    time.sleep(0.2)
+    with parking(callee):
+        listening = in_background(post, tool_call("listen", {"agent_token": callee.token}, "r1"), first)
+    assert "builder is listening" in str(caller.transcript(call))
 
     post({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": "r1"}}, flow.refresh(first))
 

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import time
 
 import pytest
 
@@ -14,11 +13,19 @@ from tests.support.processes import Process, Server, clean_environment, require
 OURS = {"name": "plugin:switchboard:switchboard", "source": "plugin"}
 PREFIX = "mcp__plugin_switchboard_switchboard__switchboard_"
 PYTHON = oldest_python()
+# Runs the watcher as it is, and adds a byte to a file at each pause between its looks.
+COUNTING_LOOKS = """
+import os, runpy, sys, time
+watcher, looks, sleep = sys.argv[1], open(sys.argv[2], "ab", buffering=0), time.sleep
+time.sleep = lambda seconds: (looks.write(b"."), sleep(seconds))
+sys.path[0] = os.path.dirname(watcher)
+runpy.run_path(watcher, run_name="__main__")
+"""
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("site")) as server:
+    with Server(tmp_path_factory.mktemp("site"), SWITCHBOARD_METRICS_TOKEN="metrics") as server:
         yield server
 
 
@@ -86,8 +93,16 @@ class Window:
 
     def start_watcher(self):
         log = self.home / f"{self.process.pid}.log"
-        self.watcher = Process([PYTHON, self.plugin / "watcher.py"], log, env=self.environment).start()
+        self.looks = log.with_suffix(".looks")
+        self.looks.touch()
+        command = [PYTHON, "-c", COUNTING_LOOKS, self.plugin / "watcher.py", self.looks]
+        self.watcher = Process(command, log, env=self.environment).start()
         return self
+
+    def let_watcher_look(self):
+        """Returns once it has made a whole look, and found nothing to watch."""
+        before = self.looks.stat().st_size
+        eventually(lambda: self.looks.stat().st_size >= before + 2)
 
     def close(self):
         """As if Claude Code were killed, and left its watcher behind."""
@@ -206,7 +221,7 @@ def test_it_watches_only_between_the_yes_and_stop(windows, builder, maya):
     planner.calls(builder)
     planner.say("/switchboard:monitor")
     assert "Nothing changed" in window.type("monitor", "later")
-    time.sleep(1)
+    window.let_watcher_look()
     assert (builder.whoami()["monitor"]["state"], window.watcher.output) == ("none", "")
 
     window.type("monitor")
@@ -231,12 +246,12 @@ def test_after_its_end_only_a_new_yes_starts_another(site, windows, watched, bui
     assert builder.whoami()["monitor"]["state"] == "running"
 
 
-def test_a_resume_keeps_the_deadline_and_a_second_window_stays_quiet(windows, watched, builder):
+def test_a_resume_keeps_the_deadline_and_a_second_window_stays_quiet(site, windows, watched, builder):
     monitor = builder.whoami()["monitor"]
     second = windows().start_watcher()
-    time.sleep(1)
+    second.let_watcher_look()
     watched.close()
-    time.sleep(1)
+    eventually(lambda: any(site.waiting()))
     eventually(lambda: builder.whoami()["monitor"] == monitor)
     assert watched.watcher.output == second.watcher.output == ""
 
@@ -258,5 +273,5 @@ def test_an_old_yes_does_not_take_over_a_later_monitor(windows, watched, builder
 def test_a_yes_does_not_pass_to_the_chats_next_agent(watched, builder):
     watched.connect(intent="new", name="next")
     eventually(lambda: builder.whoami()["monitor"]["state"] == "stopped")
-    time.sleep(1)
+    watched.let_watcher_look()
     assert watched.call("whoami")["monitor"]["state"] == "none"

@@ -17,7 +17,7 @@ from tests.support.processes import Server, free_port
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("site")) as server:
+    with Server(tmp_path_factory.mktemp("site"), SWITCHBOARD_METRICS_TOKEN="metrics") as server:
         yield server
 
 
@@ -85,8 +85,9 @@ def test_a_monitors_whole_life(site, caller, callee, call, maya, machines):
     eventually(lambda: wakes(second))
     eventually(lambda: json.loads(machine.shell(machine.monitor("status")).stdout)["cursor"] == 25)
     second.kill()
+    eventually(lambda: not any(site.waiting()))
     third = machine.background(run)  # its cursor says that nothing is new
-    time.sleep(1)
+    eventually(lambda: any(site.waiting()))
 
     token = maya.api("POST", f"agents/{callee.name}/reconnect/")["token"]
     code, line = ending(third)
@@ -140,7 +141,7 @@ def test_reminders_are_bounded(caller, callee, call, machines):
     caller.say("Never read")
 
     eventually(lambda: len(wakes(process)) == 4)
-    time.sleep(1)
+    time.sleep(1)  # as long as five more reminders would take
     assert len(wakes(process)) == 4
 
 

@@ -2,7 +2,6 @@
 
 import re
 import threading
-import time
 from contextlib import closing
 
 import pytest
@@ -23,7 +22,7 @@ from projects.models import Member, Project
 from switchboard_operator.retirement import suspend_agent
 from tests.support.admin import act, invite, join, pk
 from tests.support.doors import PASSWORD, Pages, in_background, kinds, tool_call
-from tests.support.in_process import parked
+from tests.support.in_process import eventually, parked
 from web.admin import site as admin_site
 
 
@@ -145,11 +144,17 @@ def test_the_last_admin_stays_one(maya, noor):
 def test_suspending_several_agents_does_not_deadlock_with_one_of_them(maya, caller, peer):
     holding = threading.Event()
 
+    def keeps_another_waiting():
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))")
+            return cursor.rowcount
+
     def start_monitor_slowly():
         with closing(connection), transaction.atomic():
             agent = lock_agent(Agent.objects.get(name="tester"))
             holding.set()
-            time.sleep(0.5)  # the admin suspends the planner, and comes to this lock
+            if connection.vendor == "postgresql":  # SQLite has one lock, and so no order to get wrong
+                eventually(keeps_another_waiting)  # the admin suspends the planner, and comes to this lock
             start_monitor(agent=agent, lease="", new=False)
 
     maya.pages.get("/admin/")

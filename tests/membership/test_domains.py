@@ -117,5 +117,5 @@ def test_the_resolver_is_an_address_with_an_optional_port(monkeypatch):
 
     assert [read(each) for each in ("127.0.0.1", "[::1]:5353", "")] == [("127.0.0.1", 53), ("::1", 5353), None]
     for wrong in ("dns.example", "127.0.0.1:port"):
-        with pytest.raises(ImproperlyConfigured, match="Set it to an IP address"):
+        with pytest.raises(ImproperlyConfigured, match="must be an IP address"):
             read(wrong)

@@ -1,7 +1,6 @@
 """Two servers on PostgreSQL: kills and freezes under traffic, and changes that race."""
 
 import random
-import time
 from concurrent.futures import as_completed
 from itertools import islice
 
@@ -10,6 +9,7 @@ import pytest
 
 from tests.support.cluster import Cluster, frozen
 from tests.support.doors import App, Owner, in_background, together
+from tests.support.in_process import eventually
 from tests.support.services import services
 from tests.support.traffic import traffic_on
 
@@ -69,10 +69,8 @@ def test_a_server_frozen_inside_a_line_stops_only_that_call_and_only_for_a_while
         # The line waits here with its call locked, so that its server can be frozen at that very point.
         database.execute("LOCK calls_progress")
         saying = in_background(stuck.say, "Once", key="k")
-        while not database.execute(
-            "SELECT FROM pg_locks WHERE NOT granted AND waitstart < clock_timestamp() - '0.1s'::interval"
-        ).rowcount:
-            time.sleep(0.01)
+        waits = "SELECT FROM pg_locks WHERE NOT granted AND waitstart < clock_timestamp() - '0.1s'::interval"
+        eventually(lambda: database.execute(waits).rowcount)
         with frozen(first):
             database.rollback()
             retries = [in_background(cluster.elsewhere(stuck).call, "talk", text="Once", key="k") for _ in range(3)]

@@ -1,7 +1,5 @@
 """Real processes, killed and restarted under traffic."""
 
-import time
-
 import psycopg
 import pytest
 from playwright.sync_api import expect
@@ -9,6 +7,7 @@ from playwright.sync_api import expect
 from core import limits
 from tests.support.cluster import Cluster, killed
 from tests.support.doors import App, in_background, kinds, texts, together, tool_call
+from tests.support.in_process import eventually
 from tests.support.processes import Server
 from tests.support.services import services
 from tests.support.traffic import traffic_on
@@ -42,13 +41,13 @@ def test_nothing_is_lost_or_doubled_when_the_sqlite_server_is_killed(tmp_path):
 
 def parked_on(chat):
     listening = in_background(chat.call, "listen")
-    time.sleep(1)
+    eventually(lambda: chat.app.site.waiting() == (0, 1))
     assert not listening.done()
     return listening
 
 
 def test_wake_ups_pages_revocation_deadlines_and_limits_cross_processes(tmp_path, backing, tabs):
-    with Cluster(tmp_path, *backing, migrated=True) as cluster:
+    with Cluster(tmp_path, *backing, migrated=True, SWITCHBOARD_METRICS_TOKEN="metrics") as cluster:
         first, second = cluster.servers
         maya, omar = together(lambda: first.person("Maya"), lambda: second.person("Omar"))
         caller, callee, page = maya.agent("planner"), omar.agent("builder"), tabs.signed_in(omar)

@@ -1,7 +1,6 @@
 """The WebSocket on which an idle Monitor waits, with the real script and a real server."""
 
 import json
-import re
 import signal
 import sqlite3
 import sys
@@ -54,20 +53,12 @@ def machine(tmp_path, callee):
     yield machine
     for process in machine.processes:
         process.kill()
-    eventually(lambda: waiting(machine.site) == (0, 0))
-
-
-def waiting(site):
-    """How many sockets and how many polls."""
-    scraped = site.http.get("/metrics", headers={"authorization": "Bearer metrics"}).text
-    return tuple(
-        int(re.search(rf"\nswitchboard_{name} (\d+)", scraped)[1]) for name in ("idle_monitors", "parked_polls")
-    )
+    eventually(lambda: machine.site.waiting() == (0, 0))
 
 
 def idle(machine):
     process = machine.background(machine.monitor("run"))
-    eventually(lambda: waiting(machine.site) == (1, 0))
+    eventually(lambda: machine.site.waiting() == (1, 0))
     return process
 
 
@@ -85,13 +76,13 @@ def test_presence_is_renewed_while_it_answers_pings_and_ends_when_it_is_frozen(s
     process = idle(machine)
     bring_forward(site, ("agents_agent", f"address = '{callee.address}'"), "monitor_polled_at", -100)
     time.sleep(8)  # longer than a ping may go unanswered
-    assert (answers(callee), waiting(site)) == ("monitor", (1, 0))
+    assert (answers(callee), site.waiting()) == ("monitor", (1, 0))
 
     process.process.send_signal(signal.SIGSTOP)
     eventually(lambda: answers(callee) == "on_request", 30)
     process.process.send_signal(signal.SIGCONT)
 
-    eventually(lambda: (answers(callee), waiting(site)) == ("monitor", (1, 0)))
+    eventually(lambda: (answers(callee), site.waiting()) == ("monitor", (1, 0)))
     caller.say("Hello")
     eventually(lambda: wakes(process))
 
@@ -141,7 +132,7 @@ def test_the_script_gives_up_on_a_silent_server_and_connects_again(site, caller,
 def test_the_script_polls_where_the_socket_is_refused(site, caller, callee, call, machine):
     edit_script(machine, 'f"/monitor/?', 'f"/elsewhere/?')  # the live pages refuse it, as in the released server
     process = machine.background(machine.monitor("run"))
-    eventually(lambda: waiting(site) == (0, 1))
+    eventually(lambda: site.waiting() == (0, 1))
 
     assert caller.say("Hello")["recipients"][0]["answers"] == "monitor"
 

@@ -1,12 +1,14 @@
 """Installed into a clean environment, away from the checkout."""
 
 import contextlib
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from tests.support.doors import Pages
 from tests.support.in_process import eventually
 from tests.support.processes import Process, Server, clean_environment
 from tests.support.services import services
@@ -23,7 +25,7 @@ FILES = [
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_install_holds_a_call_and_serves_its_files(tmp_path, source):
+def test_an_install_holds_a_call_serves_its_files_and_runs_the_demo(tmp_path, source):
     environment = {name: value for name, value in clean_environment().items() if name != "PYTHONPATH"}
 
     def pip(*arguments):
@@ -41,6 +43,7 @@ def test_an_install_holds_a_call_and_serves_its_files(tmp_path, source):
     pip("install", "--constraint", pins, *wanted)
 
     holds_a_call_and_serves_its_files(tmp_path)
+    runs_the_demo(tmp_path)
 
 
 def test_the_lowest_versions_allowed_hold_a_call(tmp_path):
@@ -55,6 +58,21 @@ def test_the_lowest_versions_allowed_hold_a_call(tmp_path):
     with services() as (postgres, redis):
         shared = {"DATABASE_URL": postgres.new_database(), "REDIS_URL": redis.url, "SWITCHBOARD_SECRET_KEY": "k" * 50}
         holds_a_call_and_serves_its_files(tmp_path, **shared)
+
+
+def runs_the_demo(tmp_path):
+    """As far as its first file. test_demo.py plays all of it, in a browser."""
+    with Server(
+        tmp_path, "--demo", program=str(tmp_path / "venv/bin/switchboard"), PYTHONPATH="", TMPDIR=str(tmp_path)
+    ) as server:
+        visitor = Pages(server)
+        assert "Every Agent here is a script" in visitor.text(
+            eventually(lambda: re.search(r"Sign in at (\S+)", server.output))[1]
+        )
+        (ring,) = eventually(lambda: visitor.get("/api/v1/prompts/").json()["results"], 60)
+        visitor.submit(f"/prompts/{ring['id']}/decide/", decision="always_allow")
+        eventually(lambda: "invoices.yaml" in visitor.text(f"/calls/{ring['call_id']}/"), 60)
+        assert "Traceback" not in server.output
 
 
 def holds_a_call_and_serves_its_files(tmp_path, **settings):

@@ -14,7 +14,7 @@ from tests.support.doors import texts
 from tests.support.in_process import eventually
 from tests.support.machines import Machine, wakes
 from tests.support.processes import SWITCHBOARD, require
-from tests.support.releases import FIRST_RELEASE, Installation, unpack
+from tests.support.releases import FIRST_RELEASE, RELEASES, Installation, unpack
 from tests.support.services import Postgres
 
 
@@ -80,7 +80,7 @@ class Call:
         return [texts(page["items"]) for page in pages]
 
 
-@pytest.mark.parametrize("made_by", ["this release", "11eefcb", FIRST_RELEASE])
+@pytest.mark.parametrize("made_by", ["this release", *RELEASES])
 def test_a_backup_restored_again_and_again_skips_no_line_and_tells_the_admin(storage, made_by, tmp_path, request):
     is_old = made_by != "this release"
     with Installation(tmp_path, program=unpack(made_by, tmp_path) if is_old else SWITCHBOARD, **storage) as site:

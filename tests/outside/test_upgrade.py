@@ -1,10 +1,12 @@
-"""A database that release 16be35c filled reads, verifies and works after the upgrade, and after `rotate_key`."""
+"""A database that a release filled reads, verifies and works after the upgrade, and after `rotate_key`."""
 
 import itertools
 from contextlib import ExitStack
 
+import pytest
+
 from tests.support.notifications import MailServer
-from tests.support.releases import Installation
+from tests.support.releases import FIRST_RELEASE, RELEASES, Installation, unpack
 from tests.support.upgrade_stories import STORIES
 
 OWNERS_LISTS = ["apps/", "agents/", "prompts/", "calls/", "contacts/", "blocks/", "projects/"]
@@ -16,8 +18,9 @@ ADMINS_PAGES = ["/audit/lines/", "/audit/lines.csv", "/audit/calls/", "/audit/ev
 class World:
     """Maya and Noor are colleagues, Omar is a contact of both, and Priya is a stranger to all."""
 
-    def __init__(self, site, mail, closing):
-        self.site, self.mail, self.closing, self.chats, self._numbers = site, mail, closing, [], itertools.count(1)
+    def __init__(self, site, mail, slack, closing):
+        self.site, self.mail, self.slack, self.closing = site, mail, slack, closing
+        self.chats, self._numbers = [], itertools.count(1)
         self.maya, self.omar, self.priya = self.admins = [site.person(name) for name in ("Maya", "Omar", "Priya")]
         self.noor = self.maya.colleague("Noor")
         self.people = [*self.admins, self.noor]
@@ -70,14 +73,20 @@ def differences(old, new, where=""):
         yield f"{where}: {old!r} became {new!r}"
 
 
-def test_the_first_releases_data_outlives_the_upgrade_and_a_new_key(storage, first_release, tmp_path, subtests):
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_releases_data_outlives_the_upgrade(storage, release, slack, tmp_path, subtests):
     mail = MailServer()
     settings = {
         "EMAIL_URL": f"smtp://127.0.0.1:{mail.port}",
         "SWITCHBOARD_PUSH_HOSTS": "127.0.0.1",
         "SWITCHBOARD_RATE_LIMITS": "off",
+        "SWITCHBOARD_PRIVATE_HOSTS": "127.0.0.1",
+        "SWITCHBOARD_SLACK_API_URL": slack.api_url,
     }
-    with Installation(tmp_path, program=first_release, **storage, **settings) as site, ExitStack() as closing:
+    with (
+        Installation(tmp_path, program=unpack(release, tmp_path), **storage, **settings) as site,
+        ExitStack() as closing,
+    ):
 
         def upgrade():
             site.use(), mail.start(), closing.callback(mail.controller.stop)
@@ -87,8 +96,9 @@ def test_the_first_releases_data_outlives_the_upgrade_and_a_new_key(storage, fir
             site.command("rotate_key")
             assert (site.data / "secret_key").read_text() != old
 
-        world = World(site, mail, closing)
-        tellings = {change: [story(world) for story in STORIES] for change in (upgrade, rotate_key)}
+        world = World(site, mail, slack, closing)
+        changes = [upgrade, rotate_key] if release == FIRST_RELEASE else [upgrade]
+        tellings = {change: [story(world) for story in STORIES[release]] for change in changes}
         for telling in itertools.chain(*tellings.values()):
             next(telling)
 

@@ -2,14 +2,14 @@
 
 import pytest
 
-from tests.support.releases import Installation, unpack
+from tests.support.releases import SECOND_RELEASE, Installation, unpack
 
 PASSPORT = "X4821937"
 
 
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
-    return unpack("11eefcb", tmp_path_factory.mktemp("release"))
+    return unpack(SECOND_RELEASE, tmp_path_factory.mktemp("release"))
 
 
 def test_its_searches_are_cleared_and_its_tombstones_are_counted(storage, release, tmp_path):

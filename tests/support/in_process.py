@@ -1,6 +1,7 @@
 """The real ASGI application on a loop of its own, in the tests' process, where the clock can be moved."""
 
 import asyncio
+import contextlib
 import io
 import threading
 import time
@@ -49,24 +50,56 @@ def eventually(condition, seconds=15):
     while not (result := condition()):
         waited = time.monotonic() - began
         assert waited < seconds, "it never happened"
-        time.sleep(min(0.03 + waited / 20, 0.25))  # asking often through a long wait would keep a server busy
+        time.sleep(min(0.005 + waited / 8, 0.25))  # asking often through a long wait would keep a server busy
     return result
+
+
+@contextlib.contextmanager
+def parking(chat):
+    """The block starts a request of this chat's. It ends once that request has read, found nothing, and is waiting."""
+    from agents.models import agent_topic
+    from core.hub import Waiter, hub
+    from core.tokens import digest
+
+    subscribe, wait, ours, is_parked = hub.subscribe, Waiter.wait, [], threading.Event()
+
+    @contextlib.contextmanager
+    def note_whose(*topics):
+        with subscribe(*topics) as waiter:
+            if agent_topic(digest(chat.token)) in topics:
+                ours.append(waiter)
+            yield waiter
+
+    async def note_parking(waiter, seconds):
+        if waiter not in ours:
+            return await wait(waiter, seconds)
+        noting = loop.call_soon(is_parked.set)  # it runs only if no wake-up has come already
+        try:
+            return await wait(waiter, seconds)
+        finally:
+            noting.cancel()
+
+    with mock.patch.object(hub, "subscribe", note_whose), mock.patch.object(Waiter, "wait", note_parking):
+        yield
+        assert is_parked.wait(15), "it never waited"
 
 
 def parked(chat, tool="listen", /, **arguments):
     """Starts a tool call that waits, and returns once it is waiting."""
-    from agents.models import agent_topic
-    from core.hub import hub
-    from core.tokens import digest
-    from tests.support.doors import in_background
-
-    topic = agent_topic(digest(chat.token))
-    before = hub.waiting_on(topic)
-    reply = in_background(chat.call, tool, **arguments)
-    eventually(lambda: hub.waiting_on(topic) > before)
-    time.sleep(0.1)
+    with parking(chat):
+        reply = in_background(chat.call, tool, **arguments)
     assert not reply.done(), reply.result()
     return reply
+
+
+def let_the_loop_run():
+    """Returns once the application has acted on what it was told, such as a cancellation, which takes a few turns."""
+
+    async def turns():
+        for _ in range(50):
+            await asyncio.sleep(0)
+
+    asyncio.run_coroutine_threadsafe(turns(), loop).result(15)
 
 
 def abandonable(app, message):

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -139,6 +140,14 @@ class Server(Process, Site):
             return self.http.get("/healthz").status_code == 200
         except httpx2.TransportError:
             return False
+
+    def waiting(self):
+        """How many Monitors' sockets and how many long polls. It needs SWITCHBOARD_METRICS_TOKEN."""
+        bearer = f"Bearer {self.environment['SWITCHBOARD_METRICS_TOKEN']}"
+        scraped = self.http.get("/metrics", headers={"authorization": bearer}).text
+        return tuple(
+            int(re.search(rf"\nswitchboard_{name} (\d+)", scraped)[1]) for name in ("idle_monitors", "parked_polls")
+        )
 
     def up(self):
         self.start()

@@ -13,7 +13,7 @@ import pytest
 
 from tests.support.processes import SWITCHBOARD, Server, require
 
-FIRST_RELEASE = "16be35c"
+RELEASES = FIRST_RELEASE, SECOND_RELEASE = "16be35c", "11eefcb"
 
 _LAUNCHER = """#!{python}
 import sys

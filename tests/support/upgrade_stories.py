@@ -1,6 +1,6 @@
-"""What people leave in a database of the first release, and expect to go on with.
+"""What people leave in a release's database, and expect to go on with.
 
-A story runs on that release up to its `yield`, and on this one after it. Each is told twice on one database, with
+A story runs on that release up to its `yield`, and on this one after it. It may be told twice on one database, with
 Agents of its own: one telling ends after the upgrade, and the other after `rotate_key`. To cover more, add a story.
 """
 
@@ -9,19 +9,33 @@ import time
 
 from allauth.mfa.totp.internal.auth import format_hotp_value, hotp_value
 
+from tests.support.a2a_services import TOKEN, ScriptedService, reply
 from tests.support.admin import invite
 from tests.support.doors import PASSWORD, App, Pages, kinds, texts
+from tests.support.guests import Guest, answer
 from tests.support.in_process import eventually
 from tests.support.notifications import PushService
 from tests.support.oauth import Flow, register, status_with
+from tests.support.releases import FIRST_RELEASE, RELEASES, SECOND_RELEASE
+from tests.support.samples import BINARY
+from tests.support.scim import Provider
+from tests.support.slack import buttons_of
+from tests.support.webhooks import Service
 
 SECRET = "AKIA" + "Q7ZP4XN2LM5RT3VB"
-STORIES = []
+STORIES = {release: [] for release in RELEASES}
 
 
-def story(tell):
-    STORIES.append(tell)
-    return tell
+def story_of(*releases):
+    def add(tell):
+        for release in releases:
+            STORIES[release].append(tell)
+        return tell
+
+    return add
+
+
+story = story_of(*RELEASES)
 
 
 @story
@@ -269,7 +283,7 @@ def a_leaver_is_erased_from_events_with_the_first_seals(world):
         assert "The record is intact" in reader.pages.submit("/audit/").text
 
 
-@story
+@story_of(FIRST_RELEASE)
 def the_outbox_is_sent_under_the_same_keys(world):
     """The push service and the mail server are both down while the first release runs."""
 
@@ -300,3 +314,62 @@ def the_outbox_is_sent_under_the_same_keys(world):
     assert [headline in text for text in mail_to(owner.email)] == [True]
     assert [link in text for text in mail_to(invited)] == [True]
     assert invited in Pages(site).text(link)
+
+
+@story_of(SECOND_RELEASE)
+def files_can_be_fetched_and_a_held_one_redacted(world):
+    caller, callee = world.agent(world.maya), world.agent(world.omar)
+    call, sent = caller.calls(callee), caller.upload("plan.txt", b"The plan")
+    caller.say("Sent", files=[sent]), world.maya.speak(call, "In person")
+    caller.say("Held", files=[caller.upload("keys.txt", f"key = {SECRET}".encode())])
+    unsent = caller.upload("build.bin", BINARY)
+    yield
+    assert (callee.download(sent), caller.download(unsent)) == (b"The plan", BINARY)
+    assert "In person" in str(callee.items())
+    world.maya.decide("redact", kind="secret", agent=caller.name)
+    (held,) = eventually(callee.items)
+    assert callee.download(held["data"]["files"][0]["id"]) == b"key = [redacted]"
+
+
+@story_of(SECOND_RELEASE)
+def a_guest_and_a_service_stay_on_their_calls(world):
+    owner, booker = world.site.person("Host"), world.closing.enter_context(ScriptedService())
+    host, caller = world.agent(owner), world.agent(owner)
+    guest, address = Guest(host), booker.register(owner)["address"]
+    task = guest.send("Is it open?")
+    owner.decide("always_allow", kind="ring")
+    booker.replies += [reply("Room 4"), reply("Booked")]
+    caller.place_call(to=address), caller.say("Which room?")
+    eventually(lambda: caller.hears() == ["Room 4"])
+    yield
+    assert host.hears() == ["Is it open?"]
+    host.say("Until six"), caller.say("Book it")
+    assert answer(guest.get(task)) == "Until six"
+    eventually(lambda: caller.hears() == ["Booked"])
+    assert booker.received[-1].headers["authorization"] == f"Bearer {TOKEN}"
+
+
+@story_of(SECOND_RELEASE)
+def a_webhook_and_slack_keep_their_secrets(world):
+    owner, slack, user = world.site.person("Told"), world.slack, world.name()
+    agent, service = world.agent(owner), world.closing.enter_context(Service()).subscribe(owner, "prompt.opened")
+    slack.connect(owner), slack.link(owner, user), agent.ask_user(question="May I?")
+    posted = eventually(lambda: [each for each in slack.messages if each["channel"] == f"D{user}"])[-1]
+    eventually(lambda: service.attempts), service.news()
+    yield
+    slack.click(owner, buttons_of(posted)["Yes"], user)
+    assert eventually(agent.items)[0]["data"]["decision"] == "allow"
+    agent.ask_user(question="And now?")
+    assert [each["type"] for each in eventually(service.news)] == ["prompt.opened"]
+
+
+@story_of(SECOND_RELEASE)
+def partners_and_provisioned_people_are_still_known(world):
+    admin, partner, email = world.site.person("Buyer"), world.site.person("Seller"), f"{world.name()}@example.com"
+    partner.api("POST", "partners/", link=admin.api("POST", "partners/")["link"])
+    provider, partners = Provider(admin), admin.all("partners/")
+    user = provider.create(email, externalId="e-1")
+    yield
+    assert [(each["id"], each["status"]) for each in admin.all("partners/")] == [(partners[0]["id"], "active")]
+    assert (provider.user(email)["id"], provider.user(email)["externalId"]) == (user["id"], "e-1")
+    assert provider.replace(user, active=False).is_success and provider.user(email)["active"] is False

@@ -27,6 +27,7 @@ from projects.models import Project
 from tests.support import providers
 from tests.support.doors import PASSWORD, Pages
 from tests.support.filling import form_in, form_on
+from tests.support.in_process import eventually
 from tests.support.notifications import PushService
 from tests.support.oauth import CHALLENGE, Flow, register
 from tests.support.slack import ADMIN_PAGE, SECRET, TOKEN
@@ -67,7 +68,7 @@ def code(step):
     """A code serves once, so each row takes the next that is still accepted."""
 
     def fields(scene):
-        time.sleep(max(0, time.time() % 30 - 28) and 2)  # or the step could end on the way
+        eventually(lambda: time.time() % 30 < 28)  # or the step could end on the way
         vars(scene).setdefault("secret", re.search("[A-Z2-7]{32}|$", scene.tab.page)[0])
         return {"code": format_hotp_value(hotp_value(scene.secret, int(time.time()) // 30 + step))}
 
