@@ -25,7 +25,7 @@ from config.features import COLLECTORS
 from core.sweep import Step, report, run_steps
 from integrations.slack.posts import delete_old_posts
 from membership.domain_verification import recheck_due_domains
-from membership.emails.quotas import delete_old_counts
+from accounts.mail_quotas import delete_old_counts
 from membership.emails.verification import delete_expired_links
 from outbox.dispatcher import send_due
 from outbox.queue import delete_old_attempts

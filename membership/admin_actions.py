@@ -20,7 +20,8 @@ from core.saving import save_fields
 from integrations.mail.reminders import queue_invitations
 from membership.credentials import Ending, end_credentials
 from membership.emails.unverified_limits import check_may_invite
-from membership.invitations.mail_plan import MailPlan, plan_invitation_mail
+from membership.invitations.sending import MailPlan
+from membership.invitations.sending import plan_invitation_mail
 from membership.scim.models import ScimUser
 from membership.sign_in.requirements import apply_requirements, check_a_keyholder_stays
 from privacy.retention.schedule import schedule_retention

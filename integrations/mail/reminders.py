@@ -15,7 +15,10 @@ from core import limits
 from core.languages import speaking
 from integrations.subjects import message_about, still_open
 from integrations.wording import links_by_headline, title_for
-from membership.emails.quotas import Quota, Tally, count_one, mailbox
+from accounts.mail_quotas import Quota
+from accounts.mail_quotas import Tally
+from accounts.mail_quotas import count_one
+from accounts.mail_quotas import mailbox
 from membership.emails.unverified_limits import must_verify
 from membership.emails.verification import has_lost_address
 from outbox.kinds import Kind, Send

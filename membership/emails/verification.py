@@ -23,7 +23,9 @@ from core.saving import save_fields
 from core.tokens import new_id
 from membership.emails.address_emails import queue_link, queue_notice_of_change
 from membership.emails.models import EmailLink, Newcomer
-from membership.emails.quotas import Quota, Tally, mailbox
+from accounts.mail_quotas import Quota
+from accounts.mail_quotas import Tally
+from accounts.mail_quotas import mailbox
 from membership.emails.unverified_limits import must_verify
 
 _NO_ADDRESS = "@freed.invalid"

@@ -16,7 +16,7 @@ from core.sizes import Json
 from core.times import iso
 from integrations.slack.models import SlackApp
 from membership.sign_in.models import Provider
-from privacy.export.archive import Entry
+from web.privacy.archive import Entry
 from privacy.export.tables import agent_tables, call_tables, people_tables
 from projects.models import Member
 from web.audit.events import event_batches

@@ -6,7 +6,7 @@ from accounts.events import record_act
 from accounts.models import Person
 from accounts.people import check_admin
 from core.times import iso
-from privacy.export.archive import stream_archive
+from web.privacy.archive import stream_archive
 from privacy.export.contents import entries_for
 
 

@@ -19,7 +19,7 @@ from core.refusals import Refusal
 from integrations.mail.reminders import invitee_of
 from membership.admin_actions import invite
 from membership.emails.unverified_limits import check_may_invite, must_verify
-from membership.invitations.mail_plan import plan_invitation_mail
+from membership.invitations.sending import plan_invitation_mail
 from membership.invitations.sheets.reading import Sheet, read_sheet
 from membership.invitations.sheets.uploads import MOST_CHARACTERS, Upload, read_upload, too_large
 from outbox.models import Outcome

@@ -9,7 +9,9 @@ from django.utils import timezone
 from accounts.domains import proved_domains
 from accounts.models import Person
 from core import limits
-from membership.emails.quotas import Quota, Tally, mailbox
+from accounts.mail_quotas import Quota
+from accounts.mail_quotas import Tally
+from accounts.mail_quotas import mailbox
 
 
 @dataclass
