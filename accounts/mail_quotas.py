@@ -9,8 +9,8 @@ from functools import cached_property
 from django.conf import settings
 from django.utils import timezone
 
+from accounts.models import MailCount
 from core.tokens import keyed_hash
-from membership.emails.models import MailCount
 
 DAY = timedelta(days=1)
 

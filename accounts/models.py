@@ -393,3 +393,23 @@ class Event(Sealed):
             models.Index(fields=["organisation", "subject", "link"], name="events_by_subject"),
             models.Index(fields=["organisation", "kind", "link"], name="events_by_kind"),
         ]
+
+
+class Newcomer(models.Model):
+    """Someone who signed up while mail was set up, and so was asked to verify their address from the start."""
+
+    person = models.OneToOneField(Person, models.CASCADE, primary_key=True, related_name="+")
+
+    class Meta:
+        app_label = "operator"
+
+
+class MailCount(models.Model):
+    """One email, counted against one limit. It is a row, so that a restart forgets nothing."""
+
+    key = models.CharField(max_length=64)  # a keyed hash, since it may stand for an email or network address
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        app_label = "operator"
+        indexes = [models.Index(fields=["key", "at"], name="mail_counts_by_key")]

@@ -11,7 +11,7 @@ from django.db import IntegrityError, transaction
 from django.utils.translation import gettext as _
 
 from accounts.events import record_act
-from accounts.models import ALLOWANCES, EventLog, Organisation, Person, Role
+from accounts.models import ALLOWANCES, EventLog, Newcomer, Organisation, Person, Role
 from accounts.policy import check_budget
 from core import limits
 from core.refusals import Refusal, invalid, unavailable
@@ -81,3 +81,18 @@ def change_settings(*, person: Person, **changes: Any) -> None:
     save_fields(person, **changes)
     if changed:
         record_act(person, "person.limits_changed", person.email, **changed)
+
+
+def must_verify(person: Person) -> bool:
+    return settings.EMAIL_IS_SET_UP and not person.email_is_verified and Newcomer.objects.filter(person=person).exists()
+
+
+NO_ADDRESS = "@freed.invalid"
+
+
+def has_lost_address(person: Person) -> bool:
+    return person.email.endswith(NO_ADDRESS)
+
+
+def lock_organisation(organisation_id: int) -> Organisation:
+    return Organisation.objects.select_for_update(no_key=True).get(id=organisation_id)

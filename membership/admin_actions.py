@@ -5,26 +5,23 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import Q
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from accounts.credentials import Ending
 from accounts.events import Actor, record_act, record_event
-from accounts.invitations import Invitee, create_invitations
-from accounts.models import Contact, Invitation, Organisation, Person, Role, person_topic
+from accounts.models import Contact, Organisation, Person, Role, person_topic
 from accounts.people import check_admin, clean_name
 from agents.identity import agents_of
 from calls.models import Party
+from core import limits
 from core.hub import hub
 from core.inspection.patterns import check_patterns
-from core.refusals import Refusal
+from core.refusals import Refusal, invalid
 from core.saving import save_fields
-from integrations.mail.reminders import queue_invitations
-from membership.credentials import Ending, end_credentials
-from membership.emails.unverified_limits import check_may_invite
-from membership.invitations.sending import MailPlan
-from membership.invitations.sending import plan_invitation_mail
+from membership.credentials import end_credentials
 from membership.scim.models import ScimUser
 from membership.sign_in.requirements import apply_requirements, check_a_keyholder_stays
-from privacy.retention.schedule import schedule_retention
 from switchboard_operator.calls.admission import withdraw_barred_rings
 from switchboard_operator.retirement import leave_most_calls, retire_together, withdraw
 
@@ -38,17 +35,6 @@ def check_an_admin_stays(going: Sequence[Person]) -> None:
         message = _("%(name)s is the last admin. Make someone else an admin first.")
         raise Refusal("conflict", message % {"name": admins[0].name})
     check_a_keyholder_stays(going)
-
-
-@transaction.atomic
-def invite(*, by: Person, invitees: Sequence[Invitee]) -> tuple[list[Invitation], MailPlan]:
-    _lock_organisation(by)
-    check_may_invite(by)
-    invitations = create_invitations(by=by, invitees=invitees)
-    plan = plan_invitation_mail(by, [each.email for each in invitations])
-    plan.tally.save()
-    queue_invitations(each for each in invitations if each.email in plan.mailed)
-    return invitations, plan
 
 
 def _lock_organisation(person: Person) -> None:
@@ -108,7 +94,7 @@ def change_policy(*, organisation: Organisation, by: Person, **changes: Any) -> 
     if "name" in changes:
         changes["name"] = clean_name("name", changes["name"])
     apply_requirements(organisation, changes)
-    schedule_retention(organisation, changes)
+    _schedule_retention(organisation, changes)
     if "external_calls" in changes:
         theirs = Party.objects.filter(agent__organisation=organisation, left_at=None).values("call_id")
         withdraw_barred_rings(Q(owner__organisation=organisation) | Q(call_id__in=theirs))
@@ -118,3 +104,17 @@ def change_policy(*, organisation: Organisation, by: Person, **changes: Any) -> 
             organisation_id=organisation.id, actor=by.email, kind="policy.changed", subject=organisation.code, **changes
         )
         hub.announce(*map(person_topic, organisation.people.filter(role=Role.ADMIN).values_list("id", flat=True)))
+
+
+def _schedule_retention(organisation: Organisation, changes: dict[str, Any]) -> None:
+    """Call it before saving `changes`. What would erase more waits, so that a slip or a stolen token can be undone."""
+    if changes.get("retention_paused"):
+        raise invalid("retention_paused", _("is turned on only by a restore. To stop retention, set `legal_hold`."))
+    if "retention_days" not in changes and "legal_hold" not in changes:
+        return
+    days, in_force = changes.get("retention_days", organisation.retention_days), organisation.retention_in_force
+    if days is None or changes.get("legal_hold", organisation.legal_hold) or (in_force and days >= in_force):
+        save_fields(organisation, retention_starts_at=None, earlier_retention_days=None)
+    elif not organisation.is_retention_pending or days < organisation.retention_days:
+        starts_at = timezone.now() + limits.RETENTION_DELAY
+        save_fields(organisation, retention_starts_at=starts_at, earlier_retention_days=in_force)

@@ -3,10 +3,7 @@
 Each kind also checks `is_active` when it is used. That is how a deactivation stops them all, and can be undone.
 """
 
-import enum
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from allauth.account.models import EmailConfirmation
 from allauth.idp.oidc.models import Token
@@ -17,6 +14,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from accounts.contacts import rotate_invite_link
+from accounts.credentials import ALL_ACCESS_ENDS, BROWSERS_SIGN_OUT, Credential, Ending
 from accounts.events import Actor, lock_log, record_act
 from accounts.invitations import open_invitations
 from accounts.models import Invitation, Person, PersonalToken, person_topic
@@ -24,39 +22,14 @@ from accounts.partners import PartnerLink
 from agents.identity import agents_of, replace_token
 from agents.installations import apps_of, end_app
 from agents.models import Agent, App, FinishedAttempt, Grant
+from core.hooks import Hook
 from core.hub import hub
 from core.saving import save_fields
 from federation.guests.models import Guest
-from integrations.push.models import PushSubscription
-from integrations.push.notifications import unsubscribe_all
-from integrations.slack.links import end_link
-from integrations.slack.models import SlackLink, SlackLinkRequest
-from integrations.webhooks.endpoints import delete_all_webhooks
-from integrations.webhooks.models import Subscription, Webhook
 from membership.emails.models import EmailLink
 from membership.scim.models import ScimToken
 from membership.sign_in.models import Identity
 from switchboard_operator.retirement import withdraw
-
-if TYPE_CHECKING:
-    from django_stubs_ext import StrOrPromise
-
-
-class Ending(enum.Flag):
-    DEMOTION = enum.auto()
-    DEACTIVATION = enum.auto()
-    PASSWORD_CHANGE = enum.auto()
-    TWO_FACTOR_RESET = enum.auto()  # their phone is lost, with whatever was signed in on it
-    PASSWORD_RESET = enum.auto()  # someone else may have had the account
-    LEAVING = enum.auto()  # off-boarded, or their organisation is deleted
-
-
-@dataclass(frozen=True)
-class Credential:
-    name: "StrOrPromise"
-    tables: list[type[models.Model]]  # a test fails if a table that could hold one is under no kind
-    ended_by: Ending
-    end: Callable[[Person, Actor], object]  # true if they held any
 
 
 def _end_sessions(person: Person, by: Actor) -> bool:
@@ -107,15 +80,13 @@ def _deleting(model: type[models.Model], holder: str) -> Callable[[Person, Actor
     return lambda person, by: model._default_manager.filter((holder, person)).delete()[0]
 
 
-_EVERYTHING = Ending.PASSWORD_RESET | Ending.LEAVING
-_SIGNING_OUT = _EVERYTHING | Ending.PASSWORD_CHANGE | Ending.TWO_FACTOR_RESET
 # An admin has seen the links that they made, and could come back in through one.
-_NO_LONGER_ADMIN = _EVERYTHING | Ending.DEACTIVATION | Ending.DEMOTION
+_NO_LONGER_ADMIN = ALL_ACCESS_ENDS | Ending.DEACTIVATION | Ending.DEMOTION
 
 # In the order of their locks: the guests' calls and all Agents, and then the event log.
-CREDENTIALS = [
-    Credential(_("sessions in other browsers"), [Session], _SIGNING_OUT | Ending.DEACTIVATION, _end_sessions),
-    Credential(_("the invite link"), [Person], _EVERYTHING, _end_invite_link),
+BEFORE_EVENTS = [
+    Credential(_("sessions in other browsers"), [Session], BROWSERS_SIGN_OUT | Ending.DEACTIVATION, _end_sessions),
+    Credential(_("the invite link"), [Person], ALL_ACCESS_ENDS, _end_invite_link),
     Credential(
         _("invitations"),
         [Invitation],
@@ -123,25 +94,22 @@ CREDENTIALS = [
         lambda person, by: open_invitations().filter(invited_by=person).update(expires_at=timezone.now()),
     ),
     Credential(_("partner links"), [PartnerLink], _NO_LONGER_ADMIN, _deleting(PartnerLink, "made_by")),
-    Credential(_("email links"), [EmailLink, EmailConfirmation], _EVERYTHING, _deleting(EmailLink, "person")),
+    Credential(_("email links"), [EmailLink, EmailConfirmation], ALL_ACCESS_ENDS, _deleting(EmailLink, "person")),
     # Not by a password reset, or a mailbox alone would open the account.
     Credential(
         _("two-factor"), [Authenticator], Ending.TWO_FACTOR_RESET | Ending.LEAVING, _deleting(Authenticator, "user")
     ),
     # A leaver's stays, so that the provider cannot bring them back under another email.
     Credential(_("the link to single sign-on"), [Identity], Ending.PASSWORD_RESET, _deleting(Identity, "person")),
-    Credential(
-        _("browser notifications"), [PushSubscription], _SIGNING_OUT, lambda person, by: unsubscribe_all(person=person)
-    ),
-    Credential(_("the Slack link"), [SlackLink, SlackLinkRequest], _EVERYTHING, lambda person, by: end_link(person)),
-    Credential(_("guests' tokens"), [Guest], _EVERYTHING, _end_guests),
-    Credential(
-        _("webhooks"), [Webhook, Subscription], _EVERYTHING, lambda person, by: delete_all_webhooks(owner=person)
-    ),
+    Credential(_("guests' tokens"), [Guest], ALL_ACCESS_ENDS, _end_guests),
+]
+# Integrations end theirs here, with the Agents locked and the event log not yet.
+access_ending: Hook[[Person, Ending, Actor, list[str]]] = Hook()
+WITH_EVENTS = [
     # Monitors end with these. A file URL is signed with its holder's token or password, and so ends with that.
-    Credential(_("Agent tokens"), [Agent, FinishedAttempt], _EVERYTHING, _end_agent_tokens),
-    Credential(_("Apps and their sign-ins"), [App, Grant, Token], _EVERYTHING, _end_apps),
-    Credential(_("API tokens"), [PersonalToken], _EVERYTHING, _deleting(PersonalToken, "person")),
+    Credential(_("Agent tokens"), [Agent, FinishedAttempt], ALL_ACCESS_ENDS, _end_agent_tokens),
+    Credential(_("Apps and their sign-ins"), [App, Grant, Token], ALL_ACCESS_ENDS, _end_apps),
+    Credential(_("API tokens"), [PersonalToken], ALL_ACCESS_ENDS, _deleting(PersonalToken, "person")),
     Credential(_("the SCIM token"), [ScimToken], Ending.PASSWORD_RESET, _end_scim_token),
 ]
 
@@ -150,6 +118,11 @@ CREDENTIALS = [
 def end_credentials(*, person: Person, ending: Ending, by: Actor) -> list[str]:
     """Names the kinds that they held. Their organisation must be locked, and its event log not yet."""
     Person.objects.select_for_update(no_key=True).get(id=person.id)
-    ended = [str(each.name) for each in CREDENTIALS if ending in each.ended_by and each.end(person, by)]
+    ended: list[str] = []
+    for credential in BEFORE_EVENTS:
+        credential.end_if_due(person, ending, by, ended)
+    access_ending(person, ending, by, ended)
+    for credential in WITH_EVENTS:
+        credential.end_if_due(person, ending, by, ended)
     hub.announce(person_topic(person.id))
     return ended

@@ -4,13 +4,14 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from accounts.credentials import Ending
 from accounts.events import Actor, record_act
 from accounts.models import Organisation, Person
 from agents.identity import agents_of
 from core.refusals import Refusal
 from core.saving import save_fields
 from membership.admin_actions import check_an_admin_stays
-from membership.credentials import Ending, end_credentials
+from membership.credentials import end_credentials
 from switchboard_operator.retirement import leave_most_calls, resume_with_owner, suspend_with_owner
 
 

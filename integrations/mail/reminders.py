@@ -1,6 +1,5 @@
-"""The emails that wait in the outbox: reminders of prompts, and invitations."""
+"""Emails that remind an owner of prompts that are still open."""
 
-from collections.abc import Iterable
 from datetime import timedelta
 from functools import partial
 
@@ -8,22 +7,17 @@ from django.conf import settings
 from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 
-from accounts.invitations import open_invitations
 from accounts.mail import send_email
-from accounts.models import Invitation, Person
+from accounts.mail_quotas import Quota, Tally, count_one, mailbox
+from accounts.models import Person
+from accounts.people import has_lost_address, must_verify
 from core import limits
 from core.languages import speaking
 from integrations.subjects import message_about, still_open
 from integrations.wording import links_by_headline, title_for
-from accounts.mail_quotas import Quota
-from accounts.mail_quotas import Tally
-from accounts.mail_quotas import count_one
-from accounts.mail_quotas import mailbox
-from membership.emails.unverified_limits import must_verify
-from membership.emails.verification import has_lost_address
 from outbox.kinds import Kind, Send
 from outbox.models import Message, id_in
-from outbox.queue import enqueue
+from outbox.queue import enqueue, forget
 from switchboard_operator.models import Prompt
 
 _REMIND_AFTER = timedelta(minutes=2)
@@ -33,8 +27,8 @@ def mailbox_of(person_id: int) -> str:
     return f"mail:{person_id}"
 
 
-def invitee_of(invitation: Invitation) -> str:
-    return f"invitation:{invitation.id}"
+def forget_reminders(person: Person) -> None:
+    forget(mailbox_of(person.id))
 
 
 def queue_reminders(prompts: list[Prompt]) -> None:
@@ -74,24 +68,4 @@ def _count_reminder(messages: list[Message], _result: object) -> None:
         count_one(_reminder_quota(owner))
 
 
-def queue_invitations(invitations: Iterable[Invitation]) -> None:
-    if settings.EMAIL_IS_SET_UP:
-        mails = (
-            Message(organisation_id=each.organisation_id, kind="invitation", destination=invitee_of(each))
-            for each in invitations
-        )
-        enqueue(*mails)
-
-
-def _compose_invitation(messages: list[Message]) -> Send | None:
-    """It names nobody, since a name can be a sentence or a domain, which mail clients turn into a link."""
-    invitation = open_invitations().filter(id=id_in(messages[0].destination)).first()
-    if invitation is None:
-        return None
-    with speaking(invitation.invited_by.language):  # the best guess for someone who has no account yet
-        text = render_to_string("emails/invitation.txt", {"invitation": invitation})
-        return partial(send_email, invitation.email, _("You are invited to Switchboard"), text)
-
-
 REMINDER = Kind(_compose_reminder, together=200, on_sent=_count_reminder, label=lambda message: "email")
-INVITATION = Kind(_compose_invitation)

@@ -1,6 +1,5 @@
 from django.conf import settings
 from django.db import models
-from django.utils import timezone
 
 from accounts.models import Person
 from core.tokens import Prefix, derive_token, new_id
@@ -29,23 +28,3 @@ class EmailLink(models.Model):
     @property
     def url(self) -> str:
         return f"{settings.SITE_URL}/settings/email/confirm/{self.token}/"
-
-
-class Newcomer(models.Model):
-    """Someone who signed up while mail was set up, and so was asked to verify their address from the start."""
-
-    person = models.OneToOneField(Person, models.CASCADE, primary_key=True, related_name="+")
-
-    class Meta:
-        app_label = "operator"
-
-
-class MailCount(models.Model):
-    """One email, counted against one limit. It is a row, so that a restart forgets nothing."""
-
-    key = models.CharField(max_length=64)  # a keyed hash, since it may stand for an email or network address
-    at = models.DateTimeField(default=timezone.now)
-
-    class Meta:
-        app_label = "operator"
-        indexes = [models.Index(fields=["key", "at"], name="mail_counts_by_key")]

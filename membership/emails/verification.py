@@ -16,23 +16,15 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from accounts.events import OPERATOR, record_act, record_event
-from accounts.models import Person
+from accounts.mail_quotas import Quota, Tally, mailbox
+from accounts.models import Newcomer, Person
+from accounts.people import NO_ADDRESS, has_lost_address, must_verify
 from core import limits
 from core.refusals import Refusal, invalid
 from core.saving import save_fields
 from core.tokens import new_id
 from membership.emails.address_emails import queue_link, queue_notice_of_change
-from membership.emails.models import EmailLink, Newcomer
-from accounts.mail_quotas import Quota
-from accounts.mail_quotas import Tally
-from accounts.mail_quotas import mailbox
-from membership.emails.unverified_limits import must_verify
-
-_NO_ADDRESS = "@freed.invalid"
-
-
-def has_lost_address(person: Person) -> bool:
-    return person.email.endswith(_NO_ADDRESS)
+from membership.emails.models import EmailLink
 
 
 def open_link_of(person: Person) -> EmailLink | None:
@@ -184,7 +176,7 @@ def free_address(*, person: Person) -> None:
             "conflict", _("This address cannot be freed. Reset the password, or ask whoever runs this server.")
         )
     was = person.email
-    _move(person, new_id() + _NO_ADDRESS)
+    _move(person, new_id() + NO_ADDRESS)
     EmailLink.objects.filter(person=person).delete()
     record_event(
         organisation_id=person.organisation_id,

@@ -11,13 +11,12 @@ from django.utils import timezone
 
 from accounts.domains import has_proved_domain_of, in_ascii, proved_domains
 from accounts.events import Provisioner, record_act
-from accounts.models import Organisation, Person, Role
+from accounts.models import Newcomer, Organisation, Person, Role
 from accounts.people import clean_name
 from accounts.released_emails import release_addresses
 from core.refusals import Refusal
 from core.saving import save_fields
 from core.tokens import new_id
-from membership.emails.models import Newcomer
 from membership.scim.models import ScimUser
 
 

@@ -8,14 +8,13 @@ from django.utils.translation import gettext as _
 from accounts.domains import has_proved_domain_of
 from accounts.events import record_act
 from accounts.models import Person, Role
-from accounts.people import add_member, check_admin
+from accounts.people import add_member, check_admin, lock_organisation
 from core import limits
 from core.refusals import Refusal
 from core.saving import save_fields
 from core.text import quotable
 from core.tokens import digest
 from membership.sign_in.models import Identity, Provider
-from membership.sign_in.requirements import lock_organisation
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,12 @@ from django.utils.translation import gettext as _
 from accounts.domains import proved_domains
 from accounts.events import record_act
 from accounts.models import Person
-from accounts.people import check_admin
+from accounts.people import check_admin, lock_organisation
 from core.rate_limits import count_against
 from core.refusals import Refusal
 from core.saving import save_fields
 from core.secrets import decrypt, encrypt
 from membership.sign_in.models import Provider
-from membership.sign_in.requirements import lock_organisation
 
 _CHECKS_A_MINUTE = 20
 

@@ -19,10 +19,6 @@ from core.refusals import Refusal
 from membership.sign_in.models import Provider
 
 
-def lock_organisation(organisation_id: int) -> Organisation:
-    return Organisation.objects.select_for_update(no_key=True).get(id=organisation_id)
-
-
 def keyholders(organisation_id: int, *, with_two_factor: bool) -> QuerySet[Person]:
     admins = Person.objects.filter(organisation_id=organisation_id, role=Role.ADMIN, is_active=True)
     admins = admins.exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX)

@@ -6,12 +6,13 @@ from allauth.mfa.utils import is_mfa_enabled
 from django.db import transaction
 from django.utils.translation import gettext as _
 
+from accounts.credentials import Ending
 from accounts.events import Actor, ServerAdmin, record_act
 from accounts.models import Person
-from accounts.people import check_admin
+from accounts.people import check_admin, lock_organisation
 from core.refusals import Refusal
-from membership.credentials import Ending, end_credentials
-from membership.sign_in.requirements import check_may_lose_two_factor, lock_organisation
+from membership.credentials import end_credentials
+from membership.sign_in.requirements import check_may_lose_two_factor
 
 PasswordEvent = Literal["password.changed", "password.reset", "password.set_on_server"]
 

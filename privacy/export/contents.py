@@ -2,29 +2,26 @@
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from django.core.files.storage import default_storage
 from django.db.models import F, QuerySet
 
 from accounts.models import ALLOWANCES, Organisation, Person
-from calls.access import stays_beside
-from calls.models import Artifact, Call, File, FileState, Gate, Line, Party, kept_by
+from calls.export_rows import Rows
+from calls.models import Artifact, File, FileState, Gate, Line, kept_by
 from calls.verification.reading import TEXTS_AT_ONCE, batches
+from core.hooks import Hook
 from core.sizes import Json
 from core.times import iso
-from integrations.slack.models import SlackApp
 from membership.sign_in.models import Provider
-from web.privacy.archive import Entry
 from privacy.export.tables import agent_tables, call_tables, people_tables
 from projects.models import Member
-from web.audit.events import event_batches
-from web.audit.names import Names
-from web.audit.reads import audited_lines
-from web.audit.rows import line_batches
-from web.audit.titles import title_batches
-from web.calls.transcript import view_of, with_parties
+
+Entry = tuple[str, Iterable[bytes]]  # its path, and its content
+
+# Integrations add to the policy and to the tables.
+exporting: Hook[[Organisation, Json, dict[str, Rows]]] = Hook()
 
 _POLICY = [
     *("name", "code", "created_at", "external_calls", *ALLOWANCES, "require_two_factor", "require_sso"),
@@ -34,24 +31,14 @@ _POLICY = [
 _ARTIFACTS_AT_ONCE = 10
 
 
-def entries_for(admin: Person, readme: str, language: str | None) -> Iterator[Entry]:
-    organisation, names = admin.organisation, Names(admin.organisation)
-    yield "README.txt", [readme.encode()]
-    yield "policy.json", [json.dumps(_policy(organisation), indent=2, default=iso).encode()]
-
-    kept = audited_lines(admin).exclude(gate=Gate.SECRET).filter(kept_by(organisation.id))
-    tables = {
-        **people_tables(admin),
-        **agent_tables(admin),
-        **call_tables(admin),
-        "projects": _projects(organisation),
-        "calls": _calls(names),
-        "minutes": _minutes(organisation),
-        "titles": title_batches(admin),
-        "lines": line_batches(audited_lines(admin), names),
-        "artifacts": _artifacts(kept),
-        "events": event_batches(organisation.events.all(), names, language),
-    }
+def export_entries(admin: Person, lines: QuerySet[Line], audit_tables: dict[str, Rows]) -> Iterator[Entry]:
+    """The door passes the `lines` that its audit lists, and the tables that it words as its pages do."""
+    organisation = admin.organisation
+    kept, policy = lines.exclude(gate=Gate.SECRET).filter(kept_by(organisation.id)), _policy(organisation)
+    tables = {**people_tables(admin), **agent_tables(admin), **call_tables(admin), **audit_tables}
+    tables |= {"projects": _projects(organisation), "artifacts": _artifacts(kept)}
+    exporting(organisation, policy, tables)
+    yield "policy.json", [json.dumps(policy, indent=2, default=iso).encode()]
     for name, rows in tables.items():
         yield f"{name}.jsonl", _as_lines(rows)
     yield from _files(File.objects.filter(state=FileState.STORED, lines__in=kept.filter(files__isnull=False)))
@@ -62,7 +49,6 @@ def _as_lines(rows: Iterable[list[Json]]) -> Iterator[bytes]:
 
 
 def _policy(organisation: Organisation) -> Json:
-    ours = {"organisation": organisation}
     partners = organisation.partnerships.order_by("id")
     return {
         **{name: getattr(organisation, name) for name in _POLICY},
@@ -70,12 +56,11 @@ def _policy(organisation: Organisation) -> Json:
         "partners": list(
             partners.values("url", "created_at", "ended_at", name=F("partner__name"), code=F("partner__code"))
         ),
-        "single_sign_on": Provider.objects.filter(**ours).values("issuer", "client_id").first(),
-        "slack": SlackApp.objects.filter(**ours).values("team_id", "team_name").first(),
+        "single_sign_on": Provider.objects.filter(organisation=organisation).values("issuer", "client_id").first(),
     }
 
 
-def _projects(organisation: Organisation) -> Iterator[list[Json]]:
+def _projects(organisation: Organisation) -> Rows:
     for batch in batches(organisation.projects.values("id", "name", "plan", "created_at"), "id", TEXTS_AT_ONCE):
         yield [
             {
@@ -87,36 +72,7 @@ def _projects(organisation: Organisation) -> Iterator[list[Json]]:
         ]
 
 
-def _calls(names: Names) -> Iterator[list[Json]]:
-    """Times are given only for our own Agents. An outsider is listed only if it was on the call with one of them."""
-    ours = Party.objects.filter(agent__organisation=names.organisation)
-    for batch in batches(Call.objects.filter(id__in=ours.values("call_id")).values("id", "public_id"), "id"):
-        own = ours.filter(call_id__in=[row["id"] for row in batch]).order_by("id")
-        stays, met = defaultdict(list), defaultdict(list)
-        for call_id, address, joined, left in own.values_list("call_id", "agent__address", "joined_at", "left_at"):
-            stays[call_id].append({"address": address, "joined_at": joined, "left_at": left})
-        for call_id, address in stays_beside(own).order_by("id").values_list("call_id", "agent__address"):
-            met[call_id].append(address)
-        names.learn(address for addresses in met.values() for address in addresses)
-        yield [
-            {"id": row["public_id"], "stays": stays[row["id"]], "parties": names.listed(met[row["id"]])}
-            for row in batch
-        ]
-
-
-def _minutes(organisation: Organisation) -> Iterator[list[Json]]:
-    """Of each call, as its page in Audit has them."""
-    ours = Party.objects.filter(agent__organisation=organisation)
-    with_minutes = Line.objects.filter(in_minutes=True, call_id__in=ours.values("call_id")).values("call_id")
-    for batch in batches(Call.objects.filter(id__in=with_minutes).values("id"), "id", TEXTS_AT_ONCE):
-        for call in with_parties(Call.objects.filter(id__in=[row["id"] for row in batch])).order_by("id"):
-            yield [
-                entry.as_json() | {"call_id": call.public_id, "at": entry.line.at, "answers": entry.answers}
-                for entry in view_of(call, organisation_id=organisation.id).minutes()
-            ]
-
-
-def _artifacts(kept: QuerySet[Line]) -> Iterator[list[Json]]:
+def _artifacts(kept: QuerySet[Line]) -> Rows:
     for batch in batches(kept.filter(artifact__isnull=False).values("id"), "id"):
         stored = Artifact.objects.filter(line_id__in=[row["id"] for row in batch])
         columns = ("line_id", "line__public_id", "line__artifact_name", "line__artifact_media_type", "content")

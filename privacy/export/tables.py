@@ -1,42 +1,20 @@
 """The export's plain tables. Columns are named one by one, so that no secret added later slips in."""
 
-from collections.abc import Iterator
 from itertools import chain
-from typing import Any
 
 from allauth.mfa.models import Authenticator
 from django.contrib.admin.models import LogEntry
-from django.db.models import QuerySet
 
 from accounts.models import ALLOWANCES, Block, Contact, Person, PersonalToken
 from agents.models import Agent, App, Guidance
+from calls.export_rows import Rows, rows_of, with_hosts
 from calls.models import Item, Kind, Line, Permission, Ring, Tombstone
-from calls.verification.reading import TEXTS_AT_ONCE, batches
-from core.sizes import Json
 from federation.guests.models import Guest
 from federation.services.models import Service
-from integrations.slack.models import SlackLink
-from integrations.webhooks.models import Webhook
 from membership.scim.models import ScimUser
-from outbox.addresses import parse_url
 from privacy.erasure.requests import requests_from, requests_to
 from projects.models import PolicyVersion, ProjectDecision
 from switchboard_operator.models import Prompt, PromptKind
-
-Rows = Iterator[list[Json]]
-
-
-def rows_of(rows: QuerySet[Any], *columns: str, **renamed: str) -> Rows:
-    """`renamed` gives a key's path, which may cross relations."""
-    paths = {name: name for name in columns} | renamed
-    for batch in batches(rows.values("pk", *set(paths.values())), "pk", TEXTS_AT_ONCE):
-        yield [{name: row[path] for name, path in paths.items()} for row in batch]
-
-
-def _with_hosts(rows: Rows) -> Rows:
-    """The rest of a URL may be a secret."""
-    for batch in rows:
-        yield [row | {"host": url.host if (url := parse_url(row["host"])) else ""} for row in batch]
 
 
 def people_tables(admin: Person) -> dict[str, Rows]:
@@ -73,16 +51,6 @@ def people_tables(admin: Person) -> dict[str, Rows]:
         "api-tokens": rows_of(
             PersonalToken.objects.filter(**theirs), "name", "scope", "created_at", "expires_at", owner_email=whose
         ),
-        "webhooks": _with_hosts(
-            rows_of(
-                Webhook.objects.filter(**owned),
-                *("events", "created_at", "disabled_at"),
-                id="public_id",
-                owner_email="owner__email",
-                agent="agent__address",
-                host="url",
-            )
-        ),
         "two-factor": rows_of(
             Authenticator.objects.filter(user__organisation=organisation),
             *("type", "created_at", "last_used_at"),
@@ -93,7 +61,6 @@ def people_tables(admin: Person) -> dict[str, Rows]:
             *("user_name", "external_id", "attributes", "modified_at"),
             email=whose,
         ),
-        "slack-users": rows_of(SlackLink.objects.filter(**theirs), "user_id", "user_name", email=whose),
         "admin-history": rows_of(
             # A superuser's names other organisations.
             LogEntry.objects.filter(user__organisation=organisation, user__is_superuser=False),
@@ -129,7 +96,7 @@ def agent_tables(admin: Person) -> dict[str, Rows]:
             address="outsider__address",
             agent="agent__address",
         ),
-        "services": _with_hosts(
+        "services": with_hosts(
             rows_of(
                 Service.objects.filter(organisation=organisation),
                 *("name", "created_at"),

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from accounts.models import Invitation
 from core.saving import save_fields
-from integrations.mail.reminders import invitee_of
+from membership.invitations.sending import invitee_of
 from outbox.queue import forget
 from privacy.leaving.pseudonyms import Pseudonym
 

@@ -14,10 +14,12 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from accounts.credentials import Ending
 from accounts.email_history import EmailHistory
 from accounts.leaving.models import Deletion
 from accounts.models import Block, Event, EventLog, Invitation, Organisation, Person
 from accounts.partners import Partnership, live_partnerships
+from accounts.people import lock_organisation
 from agents.models import Acquaintance, Agent, App, Binding, Guidance
 from agents.outsiders import with_outsiders
 from calls.files.attachments import delete_unsent
@@ -27,8 +29,7 @@ from core.checkpoints import scrub_log
 from core.refusals import Refusal
 from core.saving import save_fields
 from federation.partners.termination import end_for
-from membership.credentials import Ending, end_credentials
-from membership.sign_in.requirements import lock_organisation
+from membership.credentials import end_credentials
 from outbox.models import Destination, Message
 from privacy.leaving.cascade import ROWS_AT_ONCE, references_to, remove_some, unreferenced
 from privacy.leaving.event_renames import begin_renaming

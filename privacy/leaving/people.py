@@ -23,10 +23,10 @@ from agents.models import Acquaintance, Agent, App, FinishedAttempt
 from calls.access import stays_beside
 from calls.models import Party
 from core.checkpoints import scrub_log
+from core.hooks import Hook
 from core.refusals import Refusal
 from core.saving import save_fields
 from core.tokens import new_id
-from integrations.mail.reminders import mailbox_of
 from outbox.queue import forget
 from privacy.leaving.cascade import references_to
 from privacy.leaving.event_renames import begin_renaming, rename_at_once
@@ -34,6 +34,8 @@ from privacy.leaving.mentions import Traces, traces_of
 from privacy.leaving.name_copies import clear_invitations, entries_about
 from privacy.leaving.pseudonyms import pseudonym_of, with_their_parts, without_emails, without_names
 from switchboard_operator.models import Prompt
+
+person_erased: Hook[[Person]] = Hook()
 
 SESSIONS_AT_ONCE = 500
 _JOINING = timedelta(seconds=10)  # one request accepts an invitation and makes the member
@@ -107,7 +109,8 @@ def make_pseudonymous(person: Person) -> None:
             field.model._base_manager.filter((field.name, person.id)).delete()
     FinishedAttempt.objects.filter(agent__owner=person).delete()
     Acquaintance.objects.filter(other__owner=person).exclude(owner_name="").update(owner_name=pseudonym.name)
-    forget(mailbox_of(person.id), f"old_email:{person.id}")
+    forget(f"old_email:{person.id}")
+    person_erased(person)
     entries_about(Person, [person.id]).update(object_repr=pseudonym.name)
     save_fields(
         person,

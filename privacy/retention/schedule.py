@@ -3,17 +3,13 @@
 import time
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
-from typing import Any
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from accounts.models import Organisation
 from calls.access import spoken_for_organisation
 from calls.models import Cause, File, Kind, Line, Party, kept_by
-from core import limits
-from core.refusals import Refusal, invalid
-from core.saving import save_fields
+from core.refusals import Refusal
 from core.sweep import give_way, report
 from privacy.erasure.titles import due_titles
 from privacy.retention.old_content import PolicyChanged, erasing_before, old_prompts
@@ -23,20 +19,6 @@ _SECONDS_BETWEEN_LOOKS = 60
 
 def kept_since(days: int) -> datetime:
     return timezone.now() - timedelta(days=days)
-
-
-def schedule_retention(organisation: Organisation, changes: dict[str, Any]) -> None:
-    """Call it before saving `changes`. What would erase more waits, so that a slip or a stolen token can be undone."""
-    if changes.get("retention_paused"):
-        raise invalid("retention_paused", _("is turned on only by a restore. To stop retention, set `legal_hold`."))
-    if "retention_days" not in changes and "legal_hold" not in changes:
-        return
-    days, in_force = changes.get("retention_days", organisation.retention_days), organisation.retention_in_force
-    if days is None or changes.get("legal_hold", organisation.legal_hold) or (in_force and days >= in_force):
-        save_fields(organisation, retention_starts_at=None, earlier_retention_days=None)
-    elif not organisation.is_retention_pending or days < organisation.retention_days:
-        starts_at = timezone.now() + limits.RETENTION_DELAY
-        save_fields(organisation, retention_starts_at=starts_at, earlier_retention_days=in_force)
 
 
 def count_older_than(organisation: Organisation, days: int) -> dict[str, int]:

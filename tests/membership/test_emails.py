@@ -5,11 +5,10 @@ import re
 import pytest
 from django.apps import apps
 
-from accounts.models import Organisation, Person
+from accounts.models import MailCount, Organisation, Person
 from config.tasks import clean_up, send_messages
 from core.refusals import Refusal
 from membership.emails import verification as verifying
-from membership.emails.models import MailCount
 from tests.support.domains import prove
 from tests.support.doors import PASSWORD, Owner, Pages
 

@@ -13,10 +13,11 @@ from accounts.models import Person
 from accounts.partners import PartnerLink
 from agents.installations import add_app
 from agents.models import App as AppRow
+from config.features import INTEGRATION_CREDENTIALS
 from integrations.push.models import PushSubscription
 from integrations.slack.models import SlackLink
 from integrations.webhooks.models import Webhook
-from membership.credentials import CREDENTIALS
+from membership.credentials import BEFORE_EVENTS, WITH_EVENTS
 from membership.sign_in.models import Identity
 from tests.support.doors import PASSWORD, App, Pages, tool_call
 from tests.support.guests import Guest
@@ -41,7 +42,9 @@ def test_every_table_that_could_hold_a_credential_is_on_the_list():
         return is_secret or field.related_model is Person
 
     tables = {model.__name__ for model in apps.get_models() if any(map(could, model._meta.concrete_fields))}
-    listed = {table.__name__ for kind in CREDENTIALS for table in kind.tables}
+    listed = {
+        table.__name__ for kind in (*BEFORE_EVENTS, *INTEGRATION_CREDENTIALS, *WITH_EVENTS) for table in kind.tables
+    }
 
     assert tables - listed == set(" ".join(NO_PERSONS_CREDENTIAL.values()).split())
 

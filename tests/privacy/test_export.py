@@ -10,7 +10,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from accounts.models import Person
-from privacy.export.contents import entries_for
+from web.privacy.export import entries_for
 
 LEFT_OUT = {
     "a credential, a key, or a step towards one": """

@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 
-from membership.emails.unverified_limits import must_verify
+from accounts.people import must_verify
 from membership.emails.verification import free_address
 
 

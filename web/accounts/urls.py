@@ -13,7 +13,7 @@ from django.urls import include, path, re_path, reverse_lazy
 from django.views.generic import RedirectView
 
 from accounts.models import Person
-from membership.sign_in.requirements import lock_organisation
+from accounts.people import lock_organisation
 from web.accounts.password_reset import ResetOrFree
 from web.membership import requirements, single_sign_on
 

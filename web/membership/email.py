@@ -11,10 +11,10 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Person
+from accounts.people import must_verify
 from core.refusals import Refusal
 from membership.emails import verification
 from membership.emails.address_emails import destination_of
-from membership.emails.unverified_limits import must_verify
 from outbox.queue import last_attempts
 from web.forms import refusals_on
 from web.views import action, form_page, posted, status_for_form

@@ -9,7 +9,7 @@ from asgiref.sync import sync_to_async
 from django.http import StreamingHttpResponse
 from django.utils import timezone
 
-Entry = tuple[str, Iterable[bytes]]  # its path, and its content
+from privacy.export.contents import Entry
 
 
 class _Written(io.RawIOBase):

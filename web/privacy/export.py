@@ -1,13 +1,28 @@
+"""An organisation's export as a download, with the tables that are worded as the Audit pages word them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
 from django.http import StreamingHttpResponse
 from django.template.loader import render_to_string
 from django.utils import timezone, translation
 
 from accounts.events import record_act
-from accounts.models import Person
+from accounts.models import Organisation, Person
 from accounts.people import check_admin
+from calls.access import stays_beside
+from calls.models import Call, Line, Party
+from calls.verification.reading import TEXTS_AT_ONCE, batches
+from core.sizes import Json
 from core.times import iso
+from privacy.export.contents import Entry, export_entries
+from web.audit.events import event_batches
+from web.audit.names import Names
+from web.audit.reads import audited_lines
+from web.audit.rows import line_batches
+from web.audit.titles import title_batches
+from web.calls.transcript import view_of, with_parties
 from web.privacy.archive import stream_archive
-from privacy.export.contents import entries_for
 
 
 def export_organisation(*, by: Person) -> StreamingHttpResponse:
@@ -17,3 +32,45 @@ def export_organisation(*, by: Person) -> StreamingHttpResponse:
     readme = render_to_string("exports/readme.txt", {"organisation": organisation, "at": iso(now)})
     entries = entries_for(by, readme, translation.get_language())
     return stream_archive(entries, f"switchboard-{organisation.code}-{now:%Y-%m-%d}")
+
+
+def entries_for(admin: Person, readme: str, language: str | None) -> Iterator[Entry]:
+    organisation, names = admin.organisation, Names(admin.organisation)
+    audit_tables = {
+        "calls": _calls(names),
+        "minutes": _minutes(organisation),
+        "titles": title_batches(admin),
+        "lines": line_batches(audited_lines(admin), names),
+        "events": event_batches(organisation.events.all(), names, language),
+    }
+    yield "README.txt", [readme.encode()]
+    yield from export_entries(admin, audited_lines(admin), audit_tables)
+
+
+def _calls(names: Names) -> Iterator[list[Json]]:
+    """Times are given only for our own Agents. An outsider is listed only if it was on the call with one of them."""
+    ours = Party.objects.filter(agent__organisation=names.organisation)
+    for batch in batches(Call.objects.filter(id__in=ours.values("call_id")).values("id", "public_id"), "id"):
+        own = ours.filter(call_id__in=[row["id"] for row in batch]).order_by("id")
+        stays, met = defaultdict(list), defaultdict(list)
+        for call_id, address, joined, left in own.values_list("call_id", "agent__address", "joined_at", "left_at"):
+            stays[call_id].append({"address": address, "joined_at": joined, "left_at": left})
+        for call_id, address in stays_beside(own).order_by("id").values_list("call_id", "agent__address"):
+            met[call_id].append(address)
+        names.learn(address for addresses in met.values() for address in addresses)
+        yield [
+            {"id": row["public_id"], "stays": stays[row["id"]], "parties": names.listed(met[row["id"]])}
+            for row in batch
+        ]
+
+
+def _minutes(organisation: Organisation) -> Iterator[list[Json]]:
+    """Of each call, as its page in Audit has them."""
+    ours = Party.objects.filter(agent__organisation=organisation)
+    with_minutes = Line.objects.filter(in_minutes=True, call_id__in=ours.values("call_id")).values("call_id")
+    for batch in batches(Call.objects.filter(id__in=with_minutes).values("id"), "id", TEXTS_AT_ONCE):
+        for call in with_parties(Call.objects.filter(id__in=[row["id"] for row in batch])).order_by("id"):
+            yield [
+                entry.as_json() | {"call_id": call.public_id, "at": entry.line.at, "answers": entry.answers}
+                for entry in view_of(call, organisation_id=organisation.id).minutes()
+            ]

@@ -6,14 +6,15 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Count, F, Q
+from django.db.models import Count, F, Max, Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.chains import first_head
 from accounts.events import OPERATOR, lock_log, record_event
-from accounts.models import ExternalCalls, Person, person_topic
+from accounts.models import ExternalCalls, Organisation, Person, person_topic
 from accounts.partners import Partnership, partnership_for
+from accounts.people import must_verify
 from agents.identity import check_not_suspended
 from agents.models import Agent
 from calls.access import access_party, live_rings
@@ -29,7 +30,6 @@ from core.saving import save_fields
 from core.tokens import new_id
 from federation.partners.events import tell_ring
 from federation.partners.models import RemoteCall
-from membership.emails.unverified_limits import check_may_ring
 from switchboard_operator.calls.addresses import knows_organisation, owner_name, resolve
 from switchboard_operator.calls.admission import admit, answers_automatically, join, may_join
 from switchboard_operator.calls.blocks import first_blocked
@@ -252,3 +252,22 @@ def _ring(locked: LockedCall, caller: Agent, address: str) -> Ring:
     )
     hub.announce(person_topic(caller.owner_id))
     return ring
+
+
+def check_may_ring(owner: Person, address: str) -> None:
+    """It goes by the address's organisation code alone, so a refusal cannot show whether anyone is there."""
+    if not (settings.RATE_LIMITS and must_verify(owner)):
+        return
+    of_contacts = Organisation.objects.filter(id__in=owner.contacts.values("other__organisation_id"))
+    known = tuple(f"@{organisation.host}" for organisation in (owner.organisation, *of_contacts))
+    if address.endswith(known):
+        return
+    since = timezone.now() - timedelta(days=1)
+    recent = Ring.objects.filter(caller__owner=owner, created_at__gt=since).values_list("address")
+    rung = {each: at for each, at in recent.annotate(Max("created_at")) if not each.endswith(known)}
+    if address not in rung and len(rung) >= limits.STRANGERS_A_DAY_UNVERIFIED:
+        what = _(
+            "Until an owner verifies their email address, in Settings, their Agents can ring %(count)d strangers a day."
+        )
+        wait = sorted(rung.values())[-limits.STRANGERS_A_DAY_UNVERIFIED] - since
+        raise rate_limited(what % {"count": limits.STRANGERS_A_DAY_UNVERIFIED}, wait.total_seconds())

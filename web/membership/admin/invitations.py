@@ -15,11 +15,9 @@ from django.utils.translation import gettext_lazy as _
 
 from accounts.invitations import check_how_many, open_invitations, withdraw_invitation
 from accounts.models import Invitation, Person, Role
+from accounts.people import must_verify
 from core.refusals import Refusal
-from integrations.mail.reminders import invitee_of
-from membership.admin_actions import invite
-from membership.emails.unverified_limits import check_may_invite, must_verify
-from membership.invitations.sending import plan_invitation_mail
+from membership.invitations.sending import check_may_invite, invite, invitee_of, plan_invitation_mail
 from membership.invitations.sheets.reading import Sheet, read_sheet
 from membership.invitations.sheets.uploads import MOST_CHARACTERS, Upload, read_upload, too_large
 from outbox.models import Outcome

@@ -12,11 +12,11 @@ from django.utils.translation import gettext_lazy as _
 
 from accounts.domains import proved_domains
 from accounts.models import Organisation
-from accounts.people import check_admin
+from accounts.people import check_admin, lock_organisation
 from core.refusals import Refusal
 from membership.admin_actions import change_policy
 from membership.sign_in import providers
-from membership.sign_in.requirements import keyholders, lock_organisation
+from membership.sign_in.requirements import keyholders
 from outbox.addresses import LONGEST_URL
 from web.admin.site import admin_of, site
 from web.forms import refusals_on
