@@ -9,6 +9,7 @@ class SwitchboardConfig(AppConfig):
     name = "config"
 
     def ready(self) -> None:
+        import config.features  # noqa: F401
         from calls import restores
 
         connection_created.connect(timeouts.apply)
