@@ -70,7 +70,7 @@ MIDDLEWARE = [
     "csp.middleware.CSPMiddleware",
     "web.languages.BrowserLanguageMiddleware",
     "web.middleware.EncodingMiddleware",
-    "web.forms.repeats.RepeatsMiddleware",
+    "web.repeats.RepeatsMiddleware",
     "web.middleware.SessionsMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

@@ -19,7 +19,8 @@ from projects.projects import projects_led_by
 from web.audit.names import Names
 from web.calls.minutes import STATE_NAMES
 from web.forms.wording import in_plain_words
-from web.membership.shown_domains import ShownDomain, ShownDomains
+from web.calls.shown_domains import ShownDomain
+from web.calls.shown_domains import ShownDomains
 
 register = template.Library()
 register.filter(in_plain_words)

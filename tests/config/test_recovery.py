@@ -53,7 +53,7 @@ def test_the_calls_of_an_ended_partnership_end_and_later_ones_do_not(maya, omar,
 
 def test_a_form_whose_process_died_after_acting_does_not_act_again(clock, maya):
     form = form_on(maya.pages, "/admin/accounts/partnership/", "/links/")
-    with mock.patch("web.forms.repeats.zlib.compress", side_effect=OperationalError):  # so its answer is not kept
+    with mock.patch("web.repeats.zlib.compress", side_effect=OperationalError):  # so its answer is not kept
         form.send()
     clock.skip(minutes=3)
 

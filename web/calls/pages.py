@@ -17,7 +17,9 @@ from web.calls.lines import transcript_context
 from web.calls.minutes import download_minutes, minutes_context
 from web.calls.place_call import known_to
 from web.calls.transcript import CallView, access_view
-from web.inbox.prompts import PromptView, views_of, with_unheard_agents
+from web.calls.prompts import PromptView
+from web.calls.prompts import views_of
+from web.calls.prompts import with_unheard_agents
 from web.views import download, is_in_place, page
 
 

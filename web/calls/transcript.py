@@ -28,7 +28,7 @@ from calls.shapes import shown_text
 from core.refusals import Refusal
 from switchboard_operator.lines.outgoing_review import is_reviewed, policy_requires_review
 from web.files.captions import caption, files_on
-from web.membership.shown_domains import ShownDomains
+from web.calls.shown_domains import ShownDomains
 
 
 @dataclass

@@ -10,7 +10,7 @@ from switchboard_operator.decisions import decide, note_is_passed_on
 from switchboard_operator.prompts import access_prompt, prompts_of
 from web.api.base import Route, Shape, documented, listing, page, read
 from web.files.api import File
-from web.inbox.prompts import views_of
+from web.calls.prompts import views_of
 
 
 class Finding(Shape):

@@ -20,7 +20,7 @@ from web.calls.transcript import view_of, with_parties
 from web.inbox.alerts import alerts_for
 from web.inbox.bundles import Bundle, Standing, bundles_of, likeness_of, load, strangers_rings
 from web.inbox.checklist import checklist_of
-from web.inbox.prompts import with_unheard_agents
+from web.calls.prompts import with_unheard_agents
 from web.views import page
 
 _PAGE = 20

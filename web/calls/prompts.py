@@ -26,7 +26,8 @@ from web.calls.transcript import CallView
 from web.files.captions import files_on
 from web.files.findings import Place, findings_in, places_in
 from web.files.numbered_text import marked
-from web.membership.shown_domains import ShownDomain, ShownDomains
+from web.calls.shown_domains import ShownDomain
+from web.calls.shown_domains import ShownDomains
 
 
 class _Facts:
