@@ -6,7 +6,6 @@ from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 
 from core.refusals import Refusal, status_of
-from web.membership.scim.errors import scim_error
 
 # A timeout or a lost connection. Other database errors are bugs, and are logged as such.
 DATABASE_UNAVAILABLE = (OperationalError, InterfaceError, InternalError)
@@ -32,3 +31,25 @@ def unavailable_response(path: str) -> HttpResponse:
     response = error_response(path, Refusal("unavailable", message))
     response["Retry-After"] = "5"
     return response
+
+
+SCIM_PATH = "/scim/v2"
+SCIM_MEDIA_TYPE = "application/scim+json"
+
+# Providers read 409 as "this User exists", so no other conflict may have it.
+_SCIM_ERRORS = {
+    "taken": (409, "uniqueness"),
+    "immutable": (400, "mutability"),
+    "conflict": (400, "mutability"),
+    "invalid_filter": (400, "invalidFilter"),
+    "body_too_large": (413, None),
+}
+
+
+def scim_error(refusal: Refusal) -> JsonResponse:
+    status = status_of(refusal)
+    status, kind = _SCIM_ERRORS.get(refusal.code, (status, "invalidValue" if status == 400 else None))
+    body = {"schemas": ["urn:ietf:params:scim:api:messages:2.0:Error"], "status": str(status)}
+    body |= {"detail": refusal.message} | ({"scimType": kind} if kind else {})
+    headers = {"Cache-Control": "no-store"} | ({"WWW-Authenticate": 'Bearer realm="SCIM"'} if status == 401 else {})
+    return JsonResponse(body, status=status, content_type=SCIM_MEDIA_TYPE, headers=headers)

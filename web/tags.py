@@ -1,29 +1,27 @@
 """Template helpers, loaded in every template."""
 
-from datetime import date, datetime
 from typing import Any
 
 from django import template
 from django.templatetags.static import static
-from django.utils import formats, timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
-from django.utils.translation import pgettext
 
 from accounts.models import Person
 from calls.minutes import Entry
 from calls.models import Line
-from core.times import iso
 from membership.sign_in.models import Provider
 from projects.projects import projects_led_by
 from web.audit.names import Names
 from web.calls.minutes import STATE_NAMES
+from web.calls.shown_domains import ShownDomain, ShownDomains
+from web.dates import day_and_month, when
 from web.forms.wording import in_plain_words
-from web.calls.shown_domains import ShownDomain
-from web.calls.shown_domains import ShownDomains
 
 register = template.Library()
 register.filter(in_plain_words)
+register.filter(day_and_month)
+register.filter(when)
 
 
 @register.simple_tag
@@ -48,30 +46,6 @@ def current(context: dict[str, Any], prefix: str) -> str:
 def led_projects(context: Any) -> object:
     """Looked up once for a page, however many decisions it shows."""
     return vars(context["request"]).setdefault("led_projects", projects_led_by(context["request"].user))
-
-
-def _day_pattern() -> str:
-    # Translators: a day and a short month, in the letters of Django's date filter.
-    return pgettext("date format", "j M")
-
-
-@register.filter
-def day_and_month(day: date) -> str:
-    return formats.date_format(day, _day_pattern())
-
-
-@register.filter
-def when(moment: datetime | None) -> str:
-    """As short as is unambiguous, in the reader's time zone."""
-    if moment is None:
-        return ""
-    local, today = timezone.localtime(moment), timezone.localdate()
-    day = _day_pattern() if local.year == today.year else f"{_day_pattern()} Y"
-    pattern = "H:i" if local.date() == today else f"{day}, H:i"
-    in_full = formats.date_format(local, "j F Y, H:i:s T")
-    return format_html(
-        '<time datetime="{}" title="{}">{}</time>', iso(moment), in_full, formats.date_format(local, pattern)
-    )
 
 
 @register.filter

@@ -1,3 +1,5 @@
+"""What the pages' views share."""
+
 import functools
 import re
 from collections.abc import Callable
@@ -6,6 +8,7 @@ from typing import Any
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import redirect
+from django.template.response import TemplateResponse
 from django.urls import is_valid_path
 from django.utils.encoding import escape_uri_path
 from django.utils.http import content_disposition_header, url_has_allowed_host_and_scheme
@@ -16,6 +19,13 @@ from django_htmx.http import HttpResponseClientRefresh
 from accounts.models import Person
 
 View = Callable[..., HttpResponseBase]
+
+
+class SecretPage(TemplateResponse):
+    """Shows a token, a secret or a link once. Every other POST that changes something must answer with a redirect.
+
+    The server has only the secret's digest, so `web.repeats` keeps this page for a double click or a reload.
+    """
 
 
 def _page_above(path: str) -> str:

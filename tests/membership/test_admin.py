@@ -23,7 +23,7 @@ from switchboard_operator.retirement import suspend_agent
 from tests.support.admin import act, invite, join, pk
 from tests.support.doors import PASSWORD, Pages, in_background, kinds, tool_call
 from tests.support.in_process import eventually, parked
-from web.admin import site as admin_site
+from web.admin.site import site as admin_site
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import re
 from types import SimpleNamespace
 
 import pytest
+from django.urls import get_resolver
 
 from accounts.models import Organisation
 from accounts.partners import Partnership
@@ -17,8 +18,7 @@ from tests.support.routes import (
     PRIVATE,
     ROUTE_TABLE,
 )
-from web.api.schema import schema
-from web.api.urls import no_such_route, urlpatterns
+from web.api.urls import no_such_route, schema
 
 TOOL_TABLE = {
     "connect": (ANYONE, {"attempt": "{attempt}", "intent": "existing", "token": "{token}"}),
@@ -97,9 +97,10 @@ def test_every_tool_as_everyone(scene):
 
 def test_every_route_as_everyone(site, scene):
     served = {
-        f"{method.upper()} {re.sub('<.*?>', '{}', str(route.pattern))}"
-        for route in urlpatterns
-        if route.callback not in (no_such_route, schema)
+        f"{method.upper()} {re.sub('<.*?>', '{}', str(route.pattern).removeprefix('api/v1/'))}"
+        for subject in get_resolver("web.urls").url_patterns
+        for route in subject.url_patterns
+        if "api/v1/" in str(route.pattern) and route.callback not in (no_such_route, schema)
         for method in ("get", "post", "put", "patch", "delete")
         if hasattr(route.callback.cls, method)
     }

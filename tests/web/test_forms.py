@@ -31,7 +31,7 @@ from tests.support.in_process import eventually
 from tests.support.notifications import PushService
 from tests.support.oauth import CHALLENGE, Flow, register
 from tests.support.slack import ADMIN_PAGE, SECRET, TOKEN
-from web.admin import site as admin_site
+from web.admin.site import site as admin_site
 from web.forms.stale import NoticesChanges
 
 

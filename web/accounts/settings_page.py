@@ -22,7 +22,7 @@ from web.forms import refusals_on
 from web.forms.stale import NoticesChanges
 from web.integrations.pages import notification_settings
 from web.membership.email import email_context
-from web.views import action, form_page, status_for_form
+from web.views import SecretPage, action, form_page, status_for_form
 
 
 def _minutes(label: Any, help_text: Any) -> forms.IntegerField:
@@ -129,7 +129,7 @@ def add_token(request: HttpRequest, person: Person) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form):
             row, token = create_personal_token(person=person, **form.cleaned_data)
-            return render(request, "accounts/token_added.html", {"row": row, "token": token})
+            return SecretPage(request, "accounts/token_added.html", {"row": row, "token": token})
     return _render(request, person, _form(person), form)
 
 

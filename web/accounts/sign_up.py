@@ -24,12 +24,12 @@ from membership.sign_in.models import Identity
 from switchboard_operator.contacts import accept_contact_link
 from web.accounts.forms import OwnWords
 from web.forms.wording import in_plain_words
+from web.membership.invitations import INVITATION
 from web.membership.single_sign_on import came_from_provider_just_now
 
 logger = logging.getLogger(__name__)
 
 INVITE_CODE = "invite_code"  # in the session, from a person's invite link
-INVITATION = "invitation"  # in the session, from an admin's link
 
 
 def invitation_of(request: HttpRequest) -> Invitation | None:

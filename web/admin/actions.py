@@ -14,10 +14,8 @@ from django.template.response import TemplateResponse
 from django.utils.translation import gettext as _
 
 from accounts.models import Person
-from accounts.people import check_admin
 from core.refusals import Refusal
-from web.admin.site import Scoped, admin_of, site
-from web.forms import refusals_as_warnings
+from web.admin.site import Scoped, admin_of
 from web.forms.wording import in_plain_words
 
 _MOST_NAMED = 10  # messages travel in a cookie
@@ -91,16 +89,3 @@ def _names(model_admin: Scoped, rows: list[Any]) -> str:
     if len(rows) <= _MOST_NAMED:
         return names
     return _("%(names)s and %(count)s more") % {"names": names, "count": len(rows) - _MOST_NAMED}
-
-
-def post_view(act: Callable[..., HttpResponse | None], *, back: str) -> Callable[..., HttpResponse]:
-    """A button on a hand-made admin page. `act` gets the request and the admin, and gives None to go `back`."""
-
-    def view(request: HttpRequest, **ids: Any) -> HttpResponse:
-        check_admin(admin_of(request))
-        with refusals_as_warnings(request):
-            if request.method == "POST" and (response := act(request, admin_of(request), **ids)):
-                return response
-        return redirect(back)
-
-    return site.admin_view(view)

@@ -7,7 +7,7 @@ from django.contrib import admin
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from web.tags import when
+from web.dates import when
 
 
 def badge(words: Any, tone: str = "") -> str:

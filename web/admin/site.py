@@ -17,19 +17,6 @@ from accounts.models import Person
 from core.refusals import Refusal
 from web.admin.change_forms import EditsUnderLock
 
-_SECTIONS = [
-    "Person",
-    "Invitation",
-    "Agent",
-    "App",
-    "Project",
-    "Partnership",
-    "Domain",
-    "ErasureRequest",
-    "SlackApp",
-    "Organisation",
-]
-
 
 def admin_of(request: HttpRequest) -> Person:
     assert isinstance(request.user, Person)
@@ -130,6 +117,7 @@ class TenantSite(admin.AdminSite):
     site_header = site_title = _("Switchboard admin")
     index_title = _("Your organisation")
     enable_nav_sidebar = False
+    menu: list[type[Scoped]]  # set in `web.urls`
 
     def register(self, model_or_iterable: Any, admin_class: Any = None, **options: Any) -> None:
         if not (admin_class and issubclass(admin_class, Scoped)):
@@ -138,11 +126,9 @@ class TenantSite(admin.AdminSite):
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
         context = super().each_context(request)
-        listed = sorted(
-            (each for app in context["available_apps"] for each in app["models"]),
-            key=lambda each: _SECTIONS.index(each["object_name"]),
-        )
-        return context | {"sections": [each | {"admin": self.get_model_admin(each["model"])} for each in listed]}
+        allowed = [each for app in context["available_apps"] for each in app["models"]]
+        sections = [each | {"admin": self.get_model_admin(each["model"])} for each in allowed]
+        return context | {"sections": sorted(sections, key=lambda each: self.menu.index(type(each["admin"])))}
 
     def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         """Only allauth signs anyone in, so that two-factor and its rate limits apply."""

@@ -14,10 +14,9 @@ from agents.identity import access_agent, agents_of, reconnect, revoke_and_recon
 from agents.installations import access_app, add_app, apps_of, mcp_url, with_signed_out
 from agents.profiles import guidance_text
 from agents.programs import make_agent
-from switchboard_operator.owner_messages import change_agent, send_message
+from switchboard_operator.owner_messages import change_agent
 from switchboard_operator.retirement import retire_agent
 from web.api.base import Route, Shape, documented, listing, page, read
-from web.calls.owner_lines_api import NewMessage, Said, describe_spoken
 
 
 class App(Shape):
@@ -112,15 +111,6 @@ class OneAgent(Route):
     def delete(self, request: Request, name: str) -> Response:
         retire_agent(agent=access_agent(self.person, name), by=self.person)
         return Response(status=204)
-
-
-class Messages(Route):
-    @documented("Message an Agent in private", takes=NewMessage, gives=Said, status=201)
-    def post(self, request: Request, name: str) -> Response:
-        agent = access_agent(self.person, name)
-        return Response(
-            describe_spoken(send_message(owner=self.person, agent=agent, **read(NewMessage, request.data))), 201
-        )
 
 
 class Reconnection(Shape):

@@ -18,7 +18,7 @@ from agents.installations import access_app, add_app, apps_of, mcp_url, with_sig
 from agents.models import Product
 from core import limits
 from web.forms import refusals_on
-from web.views import action, form_page, page, posted, status_for_form
+from web.views import SecretPage, action, form_page, page, posted, status_for_form
 
 
 @dataclass
@@ -140,8 +140,7 @@ def apps(request: HttpRequest, person: Person) -> HttpResponse:
         with refusals_on(form):
             app, token = add_app(owner=person, name=form.cleaned_data["name"] or str(product.label), product=product)
             recipe = next(each for each in install_recipes(token) if each.product == product)
-            # Rendered at once: a redirect would have to keep the token somewhere.
-            return render(request, "agents/app_added.html", {"app": app, "recipe": recipe, "url": mcp_url(token)})
+            return SecretPage(request, "agents/app_added.html", {"app": app, "recipe": recipe, "url": mcp_url(token)})
     listed = with_signed_out(person, apps_of(person).select_related("made_for"))
     context = {"form": form, "apps": listed, "products": install_recipes()}
     return render(request, "agents/apps.html", context, status=status_for_form(request))

@@ -22,7 +22,7 @@ from switchboard_operator.owner_messages import change_agent, messages_to, send_
 from switchboard_operator.retirement import retire_agent
 from web.forms import Paragraphs, refusals_on
 from web.forms.stale import NoticesChanges
-from web.views import action, form_page, posted, status_for_form
+from web.views import SecretPage, action, form_page, posted, status_for_form
 
 _HISTORY = {
     "agent.created": _("Connected for the first time"),
@@ -93,7 +93,9 @@ def agents(request: HttpRequest, person: Person) -> HttpResponse:
     form = NewAgentForm(posted(request))
     if form.is_valid():
         with refusals_on(form):
-            return render(request, "agents/agent_made.html", {"made": make_agent(owner=person, **form.cleaned_data)})
+            return SecretPage(
+                request, "agents/agent_made.html", {"made": make_agent(owner=person, **form.cleaned_data)}
+            )
     retired = person.agents.exclude(retired_at=None).order_by("-retired_at")
     context = {"agents": agents_of(person), "retired": retired, "form": form}
     return render(request, "agents/agents.html", context, status=status_for_form(request))
@@ -153,7 +155,7 @@ def add_guest(request: HttpRequest, person: Person, name: str) -> HttpResponse:
     if not agent.retired_at and form.is_valid():
         with refusals_on(form):
             guest, token = tokens.add_guest(owner=person, agent_name=name, **form.cleaned_data)
-            return render(request, "federation/guest_added.html", {"guest": guest, "token": token})
+            return SecretPage(request, "federation/guest_added.html", {"guest": guest, "token": token})
     return _render(request, person, agent, _form(agent), MessageForm(), form)
 
 
@@ -208,7 +210,7 @@ def _render(
 def reconnect(request: HttpRequest, person: Person, name: str) -> HttpResponse:
     agent = access_agent(person, name)
     context = {"agent": agent, "new": identity.reconnect(agent=agent), "is_bearer": identity.has_bearer_token(agent)}
-    return render(request, "agents/reconnected.html", context)
+    return SecretPage(request, "agents/reconnected.html", context)
 
 
 @action

@@ -1,10 +1,8 @@
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from typing import Any, Self
 
 from django import forms
 from django.db.models import Exists, OuterRef, Q, QuerySet
-from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Person
@@ -19,21 +17,7 @@ from core.searching import Words
 from core.text import quotable
 from web.audit.names import outsiders_named
 from web.audit.reads import audited_lines
-
-
-class Moment(forms.CharField):
-    """ISO 8601 only: 01/02/2026 could be either of two days. A bare date is its first instant."""
-
-    def to_python(self, value: Any) -> Any:
-        text = super().to_python(value)
-        if not text:
-            return None
-        try:
-            # An unescaped + in a URL arrives as a space.
-            moment = datetime.fromisoformat(text.replace(" ", "+") if "T" in text else text)
-            return (moment if moment.tzinfo else timezone.make_aware(moment)).astimezone(UTC)
-        except (ValueError, OverflowError):
-            raise forms.ValidationError(_("Write a date as 2026-01-31, or a time as 2026-01-31T09:00:00Z.")) from None
+from web.dates import Moment
 
 
 class Truth(forms.TypedChoiceField):

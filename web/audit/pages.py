@@ -6,12 +6,14 @@ from typing import Any
 from django.core.paginator import Paginator
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.models import Person
 from calls.access import spoken_for_organisation
+from calls.files.access import file_for_auditor
+from calls.files.links import DOWNLOAD, path_for
 from calls.models import Call, Line, Party
 from calls.search.searchers import search_as_auditor
 from core.refusals import Refusal
@@ -30,6 +32,7 @@ from web.calls.lists import list_context, results_needed
 from web.calls.minutes import download_minutes, minutes_context
 from web.calls.transcript import CallView, view_of, with_parties
 from web.files.captions import files_on
+from web.files.pages import thumbnail_of
 from web.forms import refusals_on
 from web.views import download, form_page, page
 
@@ -201,3 +204,15 @@ def download_events(request: HttpRequest, person: Person, extension: str) -> Htt
     filters = EventFilters(request.GET).checked()
     admit_auditor(person, request, "audit.exported")
     return export_events(filters.events(person.organisation), person.organisation, extension)
+
+
+@page
+def download_file(request: HttpRequest, person: Person, file_id: str) -> HttpResponse:
+    admit_auditor(person, request, "audit.exported")
+    return redirect(path_for(file_for_auditor(person, file_id), DOWNLOAD, person))
+
+
+@page
+def thumbnail(request: HttpRequest, person: Person, file_id: str) -> HttpResponse:
+    admit_auditor(person, request)
+    return thumbnail_of(file_for_auditor(person, file_id))

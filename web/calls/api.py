@@ -20,11 +20,11 @@ from switchboard_operator.calls.hang_ups import hang_up_as_owner
 from switchboard_operator.calls.rings import place_call
 from switchboard_operator.lines.drafts import Draft
 from switchboard_operator.lines.outgoing_review import switch_review
-from switchboard_operator.owner_messages import speak
+from switchboard_operator.owner_messages import send_message, speak
 from web.api.base import Route, Shape, documented, listing, page, read
-from web.audit.filters import Moment
-from web.calls.owner_lines_api import NewLine, Said, describe_spoken
+from web.calls.owner_lines_api import NewLine, NewMessage, Said, describe_spoken
 from web.calls.transcript import CallView, Entry, access_view, entries, view_of, with_parties
+from web.dates import Moment
 from web.files.api import File
 from web.files.captions import text_or_caption
 
@@ -252,3 +252,12 @@ class HangUpRoute(Route):
         call = access_view(self.person, id).call
         whom = read(HangUp, request.data).get("agent")
         return Response({"status": hang_up_as_owner(owner=self.person, call=call, whom=whom)})
+
+
+class Messages(Route):
+    @documented("Message an Agent in private", takes=NewMessage, gives=Said, status=201)
+    def post(self, request: Request, name: str) -> Response:
+        agent = access_agent(self.person, name)
+        return Response(
+            describe_spoken(send_message(owner=self.person, agent=agent, **read(NewMessage, request.data))), 201
+        )

@@ -16,10 +16,8 @@ from switchboard_operator.prompts import prompts_of
 from web.calls.lines import transcript_context
 from web.calls.minutes import download_minutes, minutes_context
 from web.calls.place_call import known_to
+from web.calls.prompts import PromptView, views_of, with_unheard_agents
 from web.calls.transcript import CallView, access_view
-from web.calls.prompts import PromptView
-from web.calls.prompts import views_of
-from web.calls.prompts import with_unheard_agents
 from web.views import download, is_in_place, page
 
 

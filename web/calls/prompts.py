@@ -22,12 +22,11 @@ from switchboard_operator.lines.outgoing_review import policy_requires_review
 from switchboard_operator.lines.redaction import can_redact
 from switchboard_operator.models import Caution, Decision, Prompt, PromptKind
 from switchboard_operator.prompts import live_prompts
+from web.calls.shown_domains import ShownDomain, ShownDomains
 from web.calls.transcript import CallView
 from web.files.captions import files_on
 from web.files.findings import Place, findings_in, places_in
 from web.files.numbered_text import marked
-from web.calls.shown_domains import ShownDomain
-from web.calls.shown_domains import ShownDomains
 
 
 class _Facts:

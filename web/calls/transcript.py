@@ -27,8 +27,8 @@ from calls.models import Call, Delivery, File, Item, Kind, Line, Outcome, Party,
 from calls.shapes import shown_text
 from core.refusals import Refusal
 from switchboard_operator.lines.outgoing_review import is_reviewed, policy_requires_review
-from web.files.captions import caption, files_on
 from web.calls.shown_domains import ShownDomains
+from web.files.captions import caption, files_on
 
 
 @dataclass

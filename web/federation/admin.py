@@ -1,15 +1,11 @@
 """The admin's Partners page: other organisations, and A2A services."""
 
-from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
 from django import forms
 from django.contrib import admin, messages
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
-from django.urls import URLPattern, path
 from django.utils.translation import gettext_lazy as _
 
 from accounts.models import ExternalCalls, Person
@@ -20,12 +16,10 @@ from federation.partners.credentials import rotate_credentials
 from federation.services import registration
 from outbox.addresses import LONGEST_URL
 from outbox.queue import attempts_for
-from web.admin.actions import post_view
-from web.admin.site import Scoped, admin_of, site
+from web.admin.pages import AdminPage, Result
+from web.admin.site import admin_of, site
 from web.forms import refusals_on
-from web.views import status_for_form
-
-_PAGE = "admin:accounts_partnership_changelist"
+from web.views import SecretPage
 
 
 class LinkForm(forms.Form):
@@ -64,17 +58,13 @@ def _partner_row(partnership: Partnership) -> dict[str, Any]:
     }
 
 
-def _show(request: HttpRequest, **refused_forms: forms.Form) -> HttpResponse:
+def _context(request: HttpRequest) -> dict[str, Any]:
     admin = admin_of(request)
-    if not admin.is_admin:
-        raise PermissionDenied
     services = [
         {"service": each, "attempts": attempts_for(each.agent.organisation_id, most=10)}
         for each in registration.services_of(admin)
     ]
-    context = {
-        **site.each_context(request),
-        "title": PartnersAdmin.title,
+    return {
         "partners": [_partner_row(each) for each in pairing.partnerships_of(admin).order_by("id")],
         "open_links": pairing.open_links(admin.organisation_id),
         "link_form": LinkForm(),
@@ -82,12 +72,11 @@ def _show(request: HttpRequest, **refused_forms: forms.Form) -> HttpResponse:
         "services_are_barred": admin.organisation.external_calls != ExternalCalls.ANYONE,
         "service_form": ServiceForm(auto_id="service_%s"),
     }
-    return TemplateResponse(request, "admin/partners.html", context | refused_forms, status=status_for_form(request))
 
 
 def _make(request: HttpRequest, admin: Person) -> HttpResponse:
     shown = {"title": _("Your partner link"), "link": pairing.make_link(by=admin)}
-    return TemplateResponse(request, "admin/partner_link.html", site.each_context(request) | shown)
+    return SecretPage(request, "admin/partner_link.html", site.each_context(request) | shown)
 
 
 def _withdraw(request: HttpRequest, admin: Person, link_id: str) -> None:
@@ -95,14 +84,14 @@ def _withdraw(request: HttpRequest, admin: Person, link_id: str) -> None:
     messages.success(request, _("The link no longer works."))
 
 
-def _complete(request: HttpRequest, admin: Person) -> HttpResponse | None:
+def _complete(request: HttpRequest, admin: Person) -> Result:
     form = LinkForm(request.POST)
     if form.is_valid():
         with refusals_on(form):
             partner = pairing.complete_link(by=admin, link=form.cleaned_data["link"]).partner
             messages.success(request, _("%(name)s is now a partner.") % {"name": partner.name})
             return None
-    return _show(request, link_form=form)
+    return {"link_form": form}
 
 
 def _check(request: HttpRequest, admin: Person, partnership_id: str) -> None:
@@ -121,14 +110,14 @@ def _end(request: HttpRequest, admin: Person, partnership_id: str) -> None:
     messages.success(request, _("%(name)s is no longer a partner.") % {"name": partnership.partner.name})
 
 
-def _add_service(request: HttpRequest, admin: Person) -> HttpResponse | None:
+def _add_service(request: HttpRequest, admin: Person) -> Result:
     form = ServiceForm(request.POST, auto_id="service_%s")
     if form.is_valid():
         with refusals_on(form):
             name = registration.register_service(by=admin, **form.cleaned_data).name
             messages.success(request, _("%(name)s is registered, and in your Agents' directory.") % {"name": name})
             return None
-    return _show(request, service_form=form)
+    return {"service_form": form}
 
 
 def _delete_service(request: HttpRequest, admin: Person, service_id: str) -> None:
@@ -137,20 +126,18 @@ def _delete_service(request: HttpRequest, admin: Person, service_id: str) -> Non
 
 
 @admin.register(Partnership, site=site)
-class PartnersAdmin(Scoped):
+class PartnersAdmin(AdminPage):
     title = _("Partners")
     summary = _("Other organisations and A2A services that your Agents can call.")
-
-    def get_urls(self) -> list[URLPattern]:
-        post = partial(post_view, back=_PAGE)
-        return [
-            path("", site.admin_view(_show), name="accounts_partnership_changelist"),
-            path("links/", post(_make), name="make_partner_link"),
-            path("links/<link_id>/withdraw/", post(_withdraw), name="withdraw_partner_link"),
-            path("complete/", post(_complete), name="complete_partner_link"),
-            path("partners/<partnership_id>/check/", post(_check), name="check_partner"),
-            path("partners/<partnership_id>/rotate/", post(_rotate), name="rotate_partner"),
-            path("partners/<partnership_id>/end/", post(_end), name="end_partnership"),
-            path("services/add/", post(_add_service), name="register_service"),
-            path("services/<service_id>/unregister/", post(_delete_service), name="delete_service"),
-        ]
+    template = "admin/partners.html"
+    contexts = [_context]
+    posts = [
+        ("links/", _make, "make_partner_link"),
+        ("links/<link_id>/withdraw/", _withdraw, "withdraw_partner_link"),
+        ("complete/", _complete, "complete_partner_link"),
+        ("partners/<partnership_id>/check/", _check, "check_partner"),
+        ("partners/<partnership_id>/rotate/", _rotate, "rotate_partner"),
+        ("partners/<partnership_id>/end/", _end, "end_partnership"),
+        ("services/add/", _add_service, "register_service"),
+        ("services/<service_id>/unregister/", _delete_service, "delete_service"),
+    ]

@@ -1,23 +1,22 @@
-"""A file's lasting addresses, which need a session. Those under Audit put the reading on the record."""
+"""A file's lasting addresses, which need a session."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 
 from accounts.models import Person
-from calls.files.access import file_for_auditor, file_for_owner, no_such_file
+from calls.files.access import file_for_owner, no_such_file
 from calls.files.links import DOWNLOAD, path_for
 from calls.files.pictures import scaled_to_fit
 from calls.models import File
 from core.refusals import Refusal
-from web.audit.reads import admit_auditor
 from web.files.findings import file_excerpts
 from web.views import page
 
 _THUMBNAIL_SIDE = 480
 
 
-def _thumbnail(file: File) -> HttpResponse:
+def thumbnail_of(file: File) -> HttpResponse:
     scaled = scaled_to_fit(file, _THUMBNAIL_SIDE) if file.picture_type else None
     if scaled is None:
         raise Refusal("not_found", _("This file is no picture that can be shown. Download it instead."))
@@ -31,7 +30,7 @@ def download(request: HttpRequest, person: Person, file_id: str) -> HttpResponse
 
 @page
 def thumbnail(request: HttpRequest, person: Person, file_id: str) -> HttpResponse:
-    return _thumbnail(file_for_owner(person, file_id))
+    return thumbnail_of(file_for_owner(person, file_id))
 
 
 @page
@@ -40,15 +39,3 @@ def excerpts(request: HttpRequest, person: Person, file_id: str) -> HttpResponse
     if file.owner_id != person.id or not file.encoding:
         raise no_such_file()
     return render(request, "files/parts/excerpts.html", {"excerpts": file_excerpts(file)})
-
-
-@page
-def audited_download(request: HttpRequest, person: Person, file_id: str) -> HttpResponse:
-    admit_auditor(person, request, "audit.exported")
-    return redirect(path_for(file_for_auditor(person, file_id), DOWNLOAD, person))
-
-
-@page
-def audited_thumbnail(request: HttpRequest, person: Person, file_id: str) -> HttpResponse:
-    admit_auditor(person, request)
-    return _thumbnail(file_for_auditor(person, file_id))

@@ -9,8 +9,8 @@ from switchboard_operator import models
 from switchboard_operator.decisions import decide, note_is_passed_on
 from switchboard_operator.prompts import access_prompt, prompts_of
 from web.api.base import Route, Shape, documented, listing, page, read
-from web.files.api import File
 from web.calls.prompts import views_of
+from web.files.api import File
 
 
 class Finding(Shape):

@@ -15,8 +15,7 @@ from core import limits
 from switchboard_operator.decisions import IN_BULK
 from switchboard_operator.models import Decision, Prompt, PromptKind
 from switchboard_operator.prompts import live_prompts, prompts_of
-from web.calls.prompts import PromptView
-from web.calls.prompts import views_of
+from web.calls.prompts import PromptView, views_of
 
 _FEW = 4  # up to this many like prompts keep a card each
 _PREVIEWED = 3

@@ -16,11 +16,11 @@ from calls.models import Call, Party, Status
 from integrations.wording import headline
 from switchboard_operator.decisions import IN_BULK
 from switchboard_operator.prompts import access_prompt, missed_calls
+from web.calls.prompts import with_unheard_agents
 from web.calls.transcript import view_of, with_parties
 from web.inbox.alerts import alerts_for
 from web.inbox.bundles import Bundle, Standing, bundles_of, likeness_of, load, strangers_rings
 from web.inbox.checklist import checklist_of
-from web.calls.prompts import with_unheard_agents
 from web.views import page
 
 _PAGE = 20

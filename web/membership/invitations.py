@@ -4,7 +4,8 @@ from django.views.decorators.http import require_safe
 
 from accounts.invitations import access_invitation
 from accounts.models import Person
-from web.accounts.sign_up import INVITATION
+
+INVITATION = "invitation"  # in the session, until they have signed up
 
 
 @require_safe

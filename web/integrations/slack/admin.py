@@ -4,24 +4,17 @@ import json
 from typing import Any
 
 from django import forms
-from django.conf import settings
 from django.contrib import admin, messages
-from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
-from django.urls import URLPattern, path
+from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Person
 from integrations.slack import installation
 from integrations.slack.models import SlackApp
 from outbox.queue import last_attempts
-from web.admin.actions import post_view
-from web.admin.site import Scoped, admin_of, site
+from web.admin.pages import AdminPage, Result
+from web.admin.site import admin_of, site
 from web.forms import refusals_on
-from web.views import status_for_form
-
-_PAGE = "admin:operator_slackapp_changelist"
 
 
 def _secret(label: Any, help_text: Any) -> forms.CharField:
@@ -36,33 +29,27 @@ class SlackForm(forms.Form):
     signing_secret = _secret(_("Signing secret"), _("In Slack, under Basic Information."))
 
 
-def _show(request: HttpRequest, refused_form: SlackForm | None = None) -> HttpResponse:
+def _context(request: HttpRequest) -> dict[str, Any]:
     admin = admin_of(request)
-    if not admin.is_admin:
-        raise PermissionDenied
     app = installation.app_of(admin.organisation_id)
     destinations = [link.destination for link in app.links.all()] if app else []
-    context = {
-        **site.each_context(request),
-        "title": SlackAdmin.title,
-        "site_url": settings.SITE_URL,  # Django admin has a variable of that name too
-        "form": refused_form or SlackForm(),
+    return {
+        "form": SlackForm(),
         "slack": app,
         "linked": len(destinations),
         "attempts": last_attempts(*destinations),
         "manifest": json.dumps(installation.manifest_for(admin.organisation), ensure_ascii=False),
     }
-    return TemplateResponse(request, "admin/slack.html", context, status=status_for_form(request))
 
 
-def _connect(request: HttpRequest, admin: Person) -> HttpResponse | None:
+def _connect(request: HttpRequest, admin: Person) -> Result:
     form = SlackForm(request.POST)
     if form.is_valid():
         with refusals_on(form):
             installation.connect_slack(by=admin, **form.cleaned_data)
             messages.success(request, _("Slack accepted the token. Members link their accounts in Settings."))
             return None
-    return _show(request, form)
+    return {"form": form}
 
 
 def _disconnect(request: HttpRequest, admin: Person, app_id: int) -> None:
@@ -71,13 +58,12 @@ def _disconnect(request: HttpRequest, admin: Person, app_id: int) -> None:
 
 
 @admin.register(SlackApp, site=site)
-class SlackAdmin(Scoped):
+class SlackAdmin(AdminPage):
     title = "Slack"
     summary = _("Let members answer rings from Slack.")
-
-    def get_urls(self) -> list[URLPattern]:
-        return [
-            path("", site.admin_view(_show), name="operator_slackapp_changelist"),
-            path("connect/", post_view(_connect, back=_PAGE), name="connect_slack"),
-            path("<int:app_id>/disconnect/", post_view(_disconnect, back=_PAGE), name="disconnect_slack"),
-        ]
+    template = "admin/slack.html"
+    contexts = [_context]
+    posts = [
+        ("connect/", _connect, "connect_slack"),
+        ("<int:app_id>/disconnect/", _disconnect, "disconnect_slack"),
+    ]

@@ -16,7 +16,7 @@ from integrations.webhooks.models import WebhookEvent
 from outbox.addresses import LONGEST_URL
 from outbox.queue import last_attempts
 from web.forms import refusals_on
-from web.views import action, form_page, page, posted, status_for_form
+from web.views import SecretPage, action, form_page, page, posted, status_for_form
 
 
 class WebhookForm(forms.Form):
@@ -46,7 +46,7 @@ def webhooks(request: HttpRequest, person: Person) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form):
             added, secret = endpoints.create_webhook(owner=person, **form.cleaned_data)
-            return render(request, "integrations/webhook_secret.html", {"webhook": added, "secret": secret})
+            return SecretPage(request, "integrations/webhook_secret.html", {"webhook": added, "secret": secret})
     context = {"form": form, "webhooks": endpoints.webhooks_of(person)}
     return render(request, "integrations/webhooks.html", context, status=status_for_form(request))
 
@@ -71,7 +71,7 @@ def send_test(request: HttpRequest, person: Person, webhook_id: str) -> HttpResp
 def rotate(request: HttpRequest, person: Person, webhook_id: str) -> HttpResponse:
     found = access_webhook(person, webhook_id)
     context = {"webhook": found, "secret": endpoints.rotate_secret(webhook=found), "is_rotated": True}
-    return render(request, "integrations/webhook_secret.html", context)
+    return SecretPage(request, "integrations/webhook_secret.html", context)
 
 
 @action

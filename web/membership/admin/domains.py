@@ -1,22 +1,17 @@
 """The Domains section of the Sign-in page."""
 
-from collections.abc import Callable
 from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
-from django.urls import path
+from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from accounts.models import Domain
-from core.refusals import Refusal
+from accounts.models import Person
 from membership.domain_verification import claim_domain, prove_domain, remove_domain
-from web.admin.site import admin_of, site
+from web.admin.pages import Handler, Result
+from web.admin.site import admin_of
 from web.forms import refusals_on
-from web.membership.admin.sign_in import PAGE, show
 
 
 class DomainForm(forms.Form):
@@ -32,34 +27,26 @@ def context(request: HttpRequest) -> dict[str, Any]:
     return {"claimed_domains": admin_of(request).organisation.domains.order_by("name"), "domain_form": DomainForm()}
 
 
-def _add(request: HttpRequest) -> HttpResponse:
-    if request.method != "POST":
-        return redirect(PAGE)
+def _add(request: HttpRequest, admin: Person) -> Result:
     form = DomainForm(request.POST)
     if form.is_valid():
         with refusals_on(form):
-            domain = claim_domain(by=admin_of(request), name=form.cleaned_data["domain"])
+            domain = claim_domain(by=admin, name=form.cleaned_data["domain"])
             messages.success(request, _("%(name)s is added. Now publish its TXT record.") % {"name": domain.name})
-            return redirect(PAGE)
-    return show(request, domain_form=form)
+            return None
+    return {"domain_form": form}
 
 
-def _button(act: Callable[..., Domain], done: Any) -> Callable[..., HttpResponse]:
-    def press(request: HttpRequest, code: str) -> HttpResponse:
-        if not admin_of(request).is_admin:
-            raise PermissionDenied
-        if request.method == "POST":
-            try:
-                messages.success(request, done % {"name": act(by=admin_of(request), code=code).name})
-            except Refusal as refusal:
-                messages.warning(request, refusal.message)
-        return redirect(PAGE)
-
-    return site.admin_view(press)
+def _prove(request: HttpRequest, admin: Person, code: str) -> None:
+    messages.success(request, _("%(name)s is proved.") % {"name": prove_domain(by=admin, code=code).name})
 
 
-urlpatterns = [
-    path("claim/", site.admin_view(_add), name="claim_domain"),
-    path("domains/<code>/check/", _button(prove_domain, _("%(name)s is proved.")), name="prove_domain"),
-    path("domains/<code>/remove/", _button(remove_domain, _("%(name)s is removed.")), name="remove_domain"),
+def _remove(request: HttpRequest, admin: Person, code: str) -> None:
+    messages.success(request, _("%(name)s is removed.") % {"name": remove_domain(by=admin, code=code).name})
+
+
+POSTS: list[tuple[str, Handler, str]] = [
+    ("claim/", _add, "claim_domain"),
+    ("domains/<code>/check/", _prove, "prove_domain"),
+    ("domains/<code>/remove/", _remove, "remove_domain"),
 ]

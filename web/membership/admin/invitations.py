@@ -27,6 +27,7 @@ from web.admin.columns import badge, moment
 from web.admin.site import Scoped, admin_of, site
 from web.forms import Paragraphs, refusals_on
 from web.spreadsheets import as_cell
+from web.views import SecretPage
 
 
 class InviteForm(forms.Form):
@@ -100,7 +101,7 @@ class InvitationAdmin(Scoped):
         if form.is_valid():
             with refusals_on(form):
                 context |= _preview_or_send(request, form)
-        return TemplateResponse(request, "admin/invite.html", context)
+        return (SecretPage if "sent" in context else TemplateResponse)(request, "admin/invite.html", context)
 
 
 def _preview_or_send(request: HttpRequest, form: InviteForm) -> dict[str, Any]:

@@ -5,24 +5,22 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
-from django.urls import path
+from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from accounts.domains import proved_domains
-from accounts.models import Organisation
-from accounts.people import check_admin, lock_organisation
+from accounts.models import Organisation, Person
+from accounts.people import lock_organisation
 from core.refusals import Refusal
 from membership.admin_actions import change_policy
 from membership.sign_in import providers
 from membership.sign_in.requirements import keyholders
 from outbox.addresses import LONGEST_URL
-from web.admin.site import admin_of, site
+from web.admin.pages import Handler, Result
+from web.admin.site import admin_of
 from web.forms import refusals_on
 from web.forms.stale import NoticesChanges
 from web.forms.wording import in_plain_words
-from web.membership.admin.sign_in import PAGE, show
 from web.membership.single_sign_on import callback_url
 
 
@@ -74,43 +72,33 @@ def context(request: HttpRequest) -> dict[str, Any]:
     }
 
 
-def save(request: HttpRequest) -> HttpResponse:
-    if request.method != "POST":
-        return redirect(PAGE)
-    form, admin = ProviderForm(request.POST), admin_of(request)
+def save(request: HttpRequest, admin: Person) -> Result:
+    form = ProviderForm(request.POST)
     if form.is_valid():
         with refusals_on(form):
             providers.save_provider(by=admin, callback=callback_url(request, admin.organisation), **form.cleaned_data)
             messages.success(request, _("Single sign-on is set up. To try it, link your own account."))
-            return redirect(PAGE)
-    return show(request, provider_form=form)
+            return None
+    return {"provider_form": form}
 
 
-def check(request: HttpRequest) -> HttpResponse:
-    if request.method == "POST":
-        admin = admin_of(request)
-        try:
-            providers.check_provider(by=admin, callback=callback_url(request, admin.organisation))
-            messages.success(request, _("The provider answers, and did not refuse the client ID or secret."))
-        except Refusal as refusal:
-            messages.error(request, in_plain_words(refusal))
-    return redirect(PAGE)
+def check(request: HttpRequest, admin: Person) -> None:
+    try:
+        providers.check_provider(by=admin, callback=callback_url(request, admin.organisation))
+        messages.success(request, _("The provider answers, and did not refuse the client ID or secret."))
+    except Refusal as refusal:
+        messages.error(request, in_plain_words(refusal))
 
 
-def remove(request: HttpRequest) -> HttpResponse:
-    if request.method == "POST":
-        try:
-            providers.remove_provider(by=admin_of(request), provider_id=request.POST.get("provider", ""))
-            messages.success(request, _("Single sign-on is removed."))
-        except Refusal as refusal:
-            messages.error(request, in_plain_words(refusal))
-    return redirect(PAGE)
+def remove(request: HttpRequest, admin: Person) -> None:
+    try:
+        providers.remove_provider(by=admin, provider_id=request.POST.get("provider", ""))
+        messages.success(request, _("Single sign-on is removed."))
+    except Refusal as refusal:
+        messages.error(request, in_plain_words(refusal))
 
 
-def require(request: HttpRequest) -> HttpResponse:
-    if request.method != "POST":
-        return redirect(PAGE)
-    check_admin(admin := admin_of(request))
+def require(request: HttpRequest, admin: Person) -> Result:
     with transaction.atomic():
         organisation = lock_organisation(admin.organisation_id)
         form = _requirements_form(organisation, request.POST)
@@ -119,13 +107,13 @@ def require(request: HttpRequest) -> HttpResponse:
                 changes = {name: form.cleaned_data[name] for name in form.changed_data}
                 change_policy(organisation=organisation, by=admin, **changes)
                 messages.success(request, _("Saved."))
-                return redirect(PAGE)
-    return show(request, requirements_form=form)
+                return None
+    return {"requirements_form": form}
 
 
-urlpatterns = [
-    path("provider/", site.admin_view(save), name="save_provider"),
-    path("provider/test/", site.admin_view(check), name="test_provider"),
-    path("provider/remove/", site.admin_view(remove), name="remove_provider"),
-    path("requirements/", site.admin_view(require), name="save_requirements"),
+POSTS: list[tuple[str, Handler, str]] = [
+    ("provider/", save, "save_provider"),
+    ("provider/test/", check, "test_provider"),
+    ("provider/remove/", remove, "remove_provider"),
+    ("requirements/", require, "save_requirements"),
 ]

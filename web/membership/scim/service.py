@@ -27,7 +27,7 @@ from accounts.events import Provisioner
 from core.refusals import Refusal
 from core.sizes import check_values
 from membership.scim.users import ChangedMeanwhile
-from web.membership.scim.errors import PATH
+from web.errors import SCIM_PATH
 from web.membership.scim.resources import User
 from web.membership.scim.storage import Members
 
@@ -73,7 +73,9 @@ def answer(request: HttpRequest, path: str, body: bytes, by: Provisioner) -> Htt
     method, query = request.method or "", {name: request.GET.get(name, "") for name in request.GET}
     if method == "PATCH" and not query.keys() & {"attributes", "excludedAttributes"}:
         query["excludedAttributes"] = "meta.version"  # or the library answers 204, where providers expect the User
-    asked = ScimRequest(method, settings.SITE_URL + PATH, f"/{path.strip('/')}", query, dict(request.headers), body)
+    asked = ScimRequest(
+        method, settings.SITE_URL + SCIM_PATH, f"/{path.strip('/')}", query, dict(request.headers), body
+    )
     reply = _handle(asked, by)
     if reply.body is None:
         return HttpResponse(status=reply.status, headers=reply.headers)

@@ -3,7 +3,7 @@ from django.views.decorators.csrf import csrf_exempt
 
 from core.refusals import Refusal
 from membership.scim.tokens import access_provisioner
-from web.membership.scim.errors import scim_error
+from web.errors import scim_error
 
 _MOST_BYTES = 64 * 1024
 
