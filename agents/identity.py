@@ -16,12 +16,15 @@ from agents.lookups import existing_binding
 from agents.models import Agent, App, Binding, Product, Selection
 from agents.names import free_name, slug_of
 from core import limits
+from core.hooks import Hook
 from core.hub import hub
 from core.inspection import check_label
 from core.refusals import Refusal, unavailable
 from core.saving import save_fields
 from core.text import check_text
 from core.tokens import Prefix, digest, new_token
+
+agent_created: Hook[[Agent]] = Hook()
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,7 @@ def add_agent(*, owner: Person, name: str, purpose: str, token: str, product: st
         raise Refusal("too_many", message % {"most": limits.AGENTS_PER_OWNER})
     product = "agent" if product == Product.OTHER else product
     name = free_name(organisation, slug_of(name) or slug_of(f"{slug_of(owner.name)[:27]} {product}"))
-    return Agent.objects.create(
+    agent = Agent.objects.create(
         owner=owner,
         organisation=organisation,
         name=name,
@@ -87,6 +90,8 @@ def add_agent(*, owner: Person, name: str, purpose: str, token: str, product: st
         purpose=purpose.strip(),
         token_digest=digest(token),
     )
+    agent_created(agent)
+    return agent
 
 
 def find_binding(app: App, token: str) -> Binding | None:

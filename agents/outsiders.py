@@ -5,9 +5,12 @@ they do to any stranger, with no rules of its own.
 """
 
 from django.db.models import Q, QuerySet
+from django.utils.translation import gettext as _
 
 from accounts.models import EventLog, Organisation, Person
+from accounts.partners import live_partnerships
 from agents.models import Agent, AgentKind
+from core.refusals import Refusal
 from core.tokens import digest, new_id
 
 OUTSIDE_DOMAIN = "@outside.invalid"
@@ -51,3 +54,14 @@ def with_outsiders(organisation_id: int) -> QuerySet[Organisation]:
 def known_to(organisation_id: int) -> QuerySet[Agent]:
     """Every Agent of this server, and the outsiders that this one organisation deals with."""
     return Agent.objects.filter(Q(kind=AgentKind.CHAT) | Q(organisation__home_id=organisation_id))
+
+
+def find_callee(caller: Agent, address: str) -> Agent | None:
+    """The Agent that a ring to this address is for. A guest cannot be rung, and only its own sponsor is told so."""
+    partners = live_partnerships().filter(organisation_id=caller.organisation_id).values("partner_id")
+    can_be_rung = Q(kind__in=[AgentKind.CHAT, AgentKind.SERVICE]) | Q(organisation_id__in=partners)
+    found = known_to(caller.organisation_id).filter(can_be_rung, address=address, retired_at=None)
+    callee = found.select_related("owner__organisation").first()
+    if callee is None and Agent.objects.filter(address=address, sponsor_id=caller.owner_id).exists():
+        raise Refusal("not_supported", _("That is a guest, which cannot be rung. Write to it when it next calls."))
+    return callee

@@ -3,7 +3,7 @@
 from django.utils import timezone
 
 from accounts.chains import SEAL_COLUMNS
-from calls.items import pass_on
+from calls.items import give_item
 from calls.locks import LockedCall
 from calls.models import Delivery, Outcome
 from calls.seals import seal_delivery
@@ -23,4 +23,4 @@ def deliver(locked: LockedCall, delivery: Delivery) -> None:
         insert_later(delivery)
     update(call, chain_length=call.chain_length, chain_head=call.chain_head)
     update(party, lines_heard=party.lines_heard + 1, last_at=now, last_fingerprint="")
-    pass_on(party.agent, delivery.line)
+    give_item(party.agent, delivery.line)

@@ -1,6 +1,6 @@
 """Putting things in an Agent's inbox and transcript. The Agent must be locked to be given an item."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -10,14 +10,15 @@ from accounts.models import person_topic
 from agents.models import Agent
 from calls.models import Item, Kind, Line
 from calls.notices import Activity
+from calls.transports import transport_of
 from core.batches import batch, insert, insert_later, new, update
 from core.hub import hub
 
 OPERATOR = "operator"
 
 
-def _give_item(agent: Agent, line: Line) -> None:
-    """The lock is held to the commit, so an Agent's `seq` numbers become visible in order, without gaps."""
+def give_item(agent: Agent, line: Line) -> None:
+    """The Agent's lock is held to the commit, so its `seq` numbers become visible in order, without gaps."""
     changes: dict[str, Any] = {"last_seq": agent.last_seq + 1}
     now = timezone.now()
     if line.is_spoken and agent.silence_ends_at and agent.silence_ends_at > now:
@@ -26,17 +27,7 @@ def _give_item(agent: Agent, line: Line) -> None:
     for_others = bool(line.attention) and agent.address not in line.attention
     insert_later(new(Item, agent_id=agent.id, seq=agent.last_seq, line_id=line.id, for_others=for_others))
     hub.announce(agent.topic, person_topic(agent.owner_id))
-
-
-# What else happens, in the same transaction, when an outsider of each kind is given an item. The Operator sets these.
-WAYS_OUT: dict[str, Callable[[Agent, Line], None]] = {}
-
-
-def pass_on(agent: Agent, line: Line) -> None:
-    """Every delivered line and notice leaves through here."""
-    _give_item(agent, line)
-    if way_out := WAYS_OUT.get(agent.kind):
-        way_out(agent, line)
+    transport_of(agent).hand_over(agent, line)
 
 
 def notice(agent_id: int, call_id: int | None, kind: Kind, /, **facts: Any) -> Line:
@@ -52,7 +43,7 @@ def notify(agent: Agent, call_id: int | None, kind: Kind, /, **facts: Any) -> No
 def notify_all(notices: Sequence[tuple[Agent, Line]]) -> None:
     insert(*(line for _, line in notices))
     for agent, line in notices:
-        pass_on(agent, line)
+        give_item(agent, line)
 
 
 def write_status(readers: Iterable[Agent], call_id: int, about: Agent, activity: Activity, /, **facts: Any) -> None:

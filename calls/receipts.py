@@ -6,20 +6,18 @@ Callers hold the Agent's lock.
 from collections import Counter, defaultdict
 
 from django.db.models import QuerySet
-from django.dispatch import Signal
 from django.utils import timezone
 
-from agents.models import Agent, AgentKind, Binding
+from agents.models import Agent, Binding
 from calls.items import write_status
 from calls.models import Handing, Item, Line, Party, Progress
 from calls.monitors import note_read
 from calls.notices import Activity
+from calls.transports import transport_of
 from calls.unconfirmed import unconfirmed_among
 from core.batches import batch, insert, insert_later, update, update_all
 from core.database import check_not_cancelled
 from core.rows import first, prepared
-
-remote_lines_read = Signal()  # their speaker's server is owed a receipt
 
 
 @prepared
@@ -99,8 +97,7 @@ def _write_receipts(reader: Agent, read_lines: list[Line], parties: list[Party])
                 for activity in (Activity.CHECKED, Activity.READ):
                     facts = {"read_up_to": line_ids[-1], "count": len(line_ids)}
                     write_status([present[viewer_id]], call_id, reader, activity, **facts)
-                if present[viewer_id].kind == AgentKind.REMOTE:
-                    remote_lines_read.send(None, call_id=call_id, line_ids=line_ids)
+                transport_of(present[viewer_id]).report_read(call_id, line_ids)
 
 
 @prepared

@@ -11,6 +11,7 @@ class SwitchboardConfig(AppConfig):
     def ready(self) -> None:
         import config.features  # noqa: F401
         from calls import restores
+        from config import features  # noqa: F401  (importing it connects them)
 
         connection_created.connect(timeouts.apply)
         connection_created.connect(checkpoints.watch_log)

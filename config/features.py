@@ -1,58 +1,90 @@
-"""Every kind of message. The names are stored in the outbox's rows."""
+"""Where features are connected to the layers below them. Every process imports this at its start.
+
+A feature has up to four things to connect:
+- listeners of hooks, such as `prompts_opened`, which run inside the transaction that causes the event;
+- kinds of outbox message, whose names are stored in the outbox's rows;
+- collectors, which queue messages that are derived from other rows, each time the worker looks at the outbox;
+- the `Transport` of a party that is elsewhere.
+
+A new notification channel is a folder in `integrations/`, and lines here like those of push.
+"""
 
 from collections.abc import Callable
 
-from federation.partners import abandoned_calls as closing
-from federation.partners import checks as checking
-from federation.partners import direct
+from agents.identity import agent_created
+from agents.models import AgentKind
+from calls.transports import TRANSPORTS
+from federation.guests.task_updates import GuestTransport
+from federation.partners import abandoned_calls, checks, direct
 from federation.partners import events as partner_events
-from federation.partners import outbound as partner_sending
+from federation.partners import outbound as partner_outbound
 from federation.services import outbound as services
+from federation.services.conversations import ServiceTransport
 from integrations.mail import reminders as mail
-from integrations.mail.reminders import forget_reminders
 from integrations.push import notifications as push
 from integrations.push import personal_data as push_data
 from integrations.slack import personal_data as slack_data
 from integrations.slack import posts as slack
-from integrations.webhooks import audit, wakes
-from integrations.webhooks import delivery as sending
+from integrations.webhooks import audit, delivery, subscriptions, wakes
+from integrations.webhooks import events as webhook_events
 from integrations.webhooks import personal_data as webhook_data
-from integrations.webhooks.subscriptions import end_lapsed_subscriptions
 from membership.credentials import access_ending
-from membership.emails import address_emails as letters
+from membership.emails import address_emails
 from membership.invitations import sending as invitations
 from outbox.kinds import register
 from privacy.export.contents import exporting
 from privacy.leaving.people import person_erased
+from switchboard_operator.calls.ring_endings import call_left
+from switchboard_operator.prompts import prompts_closed, prompts_opened
 
-# These queue the messages that are derived from other rows. The worker calls them each time it looks at the outbox.
-COLLECTORS: list[Callable[[], None]] = [
-    checking.queue_due_checks,
-    end_lapsed_subscriptions,
-    wakes.collect_wakes,
-    audit.collect_audit_events,
-    services.collect_conversations,
-]
+COLLECTORS: list[Callable[[], None]] = []
 
-register("webhook", sending.WEBHOOK)
-register(services.KIND, services.SERVICE)
+# Push
 register("push", push.PUSH)
+prompts_opened.connect(push.queue_pushes)
+
+# Mail
 register("reminder", mail.REMINDER)
-register("invitation", invitations.INVITATION)
-register("email_link", letters.LINK)
-register("email_changed", letters.NOTICE)
+prompts_opened.connect(mail.queue_reminders)
+person_erased.connect(mail.forget_reminders)
+
+# Webhooks
+register("webhook", delivery.WEBHOOK)
+COLLECTORS += [subscriptions.end_lapsed_subscriptions, wakes.collect_wakes, audit.collect_audit_events]
+prompts_opened.connect(webhook_events.queue_prompts_opened)
+prompts_closed.connect(webhook_events.queue_prompts_closed)
+call_left.connect(webhook_events.queue_call_ended)
+agent_created.connect(wakes.cover_new_agent)
+exporting.connect(webhook_data.add_to_export)
+
+# Slack
 register("slack", slack.POST)
 register("slack_unlinked", slack.UNLINKED)
-register(closing.KIND, checking.REQUEST)
-register(partner_events.KIND, partner_sending.EVENTS)
+prompts_opened.connect(slack.queue_posts)
+prompts_closed.connect(lambda prompt_ids, owner_ids: slack.queue_updates(prompt_ids))
+exporting.connect(slack_data.add_to_export)
 
-partner_events.queued.connect(direct.send_soon)
-
-
-# What integrations hold about people: credentials to end, tables to export, and queued messages to forget.
+# What a person sets up in an integration, and which ends with their access
 INTEGRATION_CREDENTIALS = [push_data.CREDENTIAL, slack_data.CREDENTIAL, webhook_data.CREDENTIAL]
 for credential in INTEGRATION_CREDENTIALS:
     access_ending.connect(credential.end_if_due)
-exporting.connect(slack_data.add_to_export)
-exporting.connect(webhook_data.add_to_export)
-person_erased.connect(forget_reminders)
+
+# Guests
+TRANSPORTS[AgentKind.GUEST] = GuestTransport()
+
+# Services
+TRANSPORTS[AgentKind.SERVICE] = ServiceTransport()
+register(services.KIND, services.SERVICE)
+COLLECTORS += [services.collect_conversations]
+
+# Partners
+TRANSPORTS[AgentKind.REMOTE] = partner_events.PartnerTransport()
+register(abandoned_calls.KIND, checks.REQUEST)
+register(partner_events.KIND, partner_outbound.EVENTS)
+COLLECTORS += [checks.queue_due_checks]
+partner_events.events_queued.connect(direct.send_after_commit)
+
+# Membership
+register("invitation", invitations.INVITATION)
+register("email_link", address_emails.LINK)
+register("email_changed", address_emails.NOTICE)

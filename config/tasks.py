@@ -14,6 +14,7 @@ from django.core.cache import cache
 from django.db import connection
 from django.utils import timezone
 
+from accounts.mail_quotas import delete_old_counts
 from agents.models import FinishedAttempt
 from calls.files.attachments import delete_unsent
 from calls.files.uploads import undo_interrupted_uploads
@@ -25,7 +26,6 @@ from config.features import COLLECTORS
 from core.sweep import Step, report, run_steps
 from integrations.slack.posts import delete_old_posts
 from membership.domain_verification import recheck_due_domains
-from accounts.mail_quotas import delete_old_counts
 from membership.emails.verification import delete_expired_links
 from outbox.dispatcher import send_due
 from outbox.queue import delete_old_attempts

@@ -2,10 +2,11 @@
 
 import hashlib
 import io
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 
 from django.conf import settings
 
+from calls.content import Attachment, Content
 from calls.files.attachments import discard_unsent
 from calls.files.uploads import begin_upload, check_quota_with_outsiders, examine, store, too_large
 from core import limits
@@ -14,7 +15,6 @@ from core.sizes import Json
 from core.text import check_text
 from core.tokens import keyed_hash
 from federation.guests.models import Guest
-from switchboard_operator.lines.drafts import Attachment, Draft
 
 
 @dataclass(frozen=True)
@@ -50,33 +50,18 @@ class Message:
             raise too_large()
 
 
-@dataclass(frozen=True)
-class GuestDraft(Draft):
-    """A retry brings its files' bytes again and not their ids, so it is known by its message's fingerprint."""
-
-    of_message: str = ""
-
-    @property
-    def fingerprint(self) -> str:
-        return self.of_message
-
-
 def prepare(guest: Guest, message: Message) -> Json:
     """Inspects it and stores its files, which takes too long for a lock. Gives what `GuestTask.unsaid` holds."""
     artifact = Attachment("data.json", message.data, "application/json") if message.data else None
-    text, findings = message.text, Draft(message.text, artifact).find_secrets(None)
+    content = Content(message.text, artifact)
+    findings = content.find_secrets(None)
     if len(message.paragraphs) > 1:  # if a secret runs across them, they were chunks of one text
-        joined = Draft("".join(message.paragraphs), artifact)
+        joined = replace(content, text="".join(message.paragraphs))
         if len(across := joined.find_secrets(None)) > len(findings):
-            text, findings = joined.text, across
+            content, findings = joined, across
     file_ids = _store(guest, message.uploads) if message.uploads else []
-    words = {"text": text, "artifact": asdict(artifact) if artifact else None}
-    return {**words, "files": file_ids, "findings": findings, "fingerprint": message.fingerprint}
-
-
-def draft_of(unsaid: Json) -> Draft:
-    artifact = Attachment(**unsaid["artifact"]) if unsaid["artifact"] else None
-    return GuestDraft(unsaid["text"], artifact, files=tuple(unsaid["files"]), of_message=unsaid["fingerprint"])
+    # A retry brings its files' bytes again and not their ids, so it is known by its message's fingerprint.
+    return {**content.as_json(), "files": file_ids, "findings": findings, "fingerprint": message.fingerprint}
 
 
 def _store(guest: Guest, uploads: tuple[Upload, ...]) -> list[str]:

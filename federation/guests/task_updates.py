@@ -6,17 +6,17 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
-from agents.models import Agent, AgentKind
+from agents.models import Agent
+from calls.content import Content
 from calls.files.attachments import discard_unsent
 from calls.locks import LockedCall
 from calls.models import Delivery, Item, Kind, Line, Outcome
 from calls.notices import Reason
+from calls.transports import Transport
 from core.checkpoints import scrub_log
 from core.hub import hub
 from core.refusals import Refusal
-from core.saving import save_fields
 from core.sizes import Json
-from federation.guests.messages import draft_of
 from federation.guests.models import OPEN_STAGES, GuestTask, Stage
 from switchboard_operator.lines.talk import say_on
 
@@ -39,44 +39,45 @@ def close(outsider: Agent, tasks: QuerySet[GuestTask], stage: Stage) -> None:
 
 
 def say(locked: LockedCall, outsider: Agent, unsaid: Json, key_digest: str | None) -> tuple[Line, Stage]:
-    party = locked.parties[outsider.id]
-    line, deliveries = say_on(locked, party, draft_of(unsaid), findings=unsaid["findings"], key_digest=key_digest)
-    save_fields(party, lines_said=party.lines_said + 1, last_at=line.at)
+    party, content = locked.parties[outsider.id], Content.from_json(unsaid)
+    line, deliveries = say_on(
+        locked, party, content, findings=unsaid["findings"], key_digest=key_digest, fingerprint=unsaid["fingerprint"]
+    )
     outcomes = {each.outcome for each in deliveries}
     if Outcome.DELIVERED in outcomes:
         return line, Stage.DELIVERED
     return line, Stage.HELD if Outcome.HELD in outcomes else Stage.DROPPED
 
 
-def say_what_waited(*, locked: LockedCall, caller: Agent, **signal: Any) -> None:
-    """Once a guest's ring is answered."""
-    if caller.kind != AgentKind.GUEST:
-        return
-    for task in list(open_tasks(caller, locked.call.id).filter(stage=Stage.RINGING).order_by("id")):
-        this = GuestTask.objects.filter(id=task.id)
-        try:
-            line, stage = say(locked, caller, task.unsaid or {}, task.key_digest)
-        except Refusal:  # as when its files have expired, which must not undo the owner's answer
-            close(caller, this, Stage.DROPPED)
-        else:
-            move(this, stage, line=line, unsaid=None)
+class GuestTransport(Transport):
+    has_owner_here = False
+    is_told_of_declines = True
 
+    def ring_answered(self, locked: LockedCall, caller: Agent, callee: Agent) -> None:
+        """Says the messages that waited for the answer."""
+        for task in list(open_tasks(caller, locked.call.id).filter(stage=Stage.RINGING).order_by("id")):
+            this = GuestTask.objects.filter(id=task.id)
+            try:
+                line, stage = say(locked, caller, task.unsaid or {}, task.key_digest)
+            except Refusal:  # as when its files have expired, which must not undo the owner's answer
+                close(caller, this, Stage.DROPPED)
+            else:
+                move(this, stage, line=line, unsaid=None)
 
-def follow(outsider: Agent, line: Line) -> None:
-    """A guest's way out: it is called with each line and notice that the guest is given."""
-    tasks, facts = open_tasks(outsider, line.call_id), line.facts or {}
-    if line.is_spoken:
-        _answer(outsider, tasks, line)
-    elif line.kind == Kind.UNANSWERED:
-        close(outsider, tasks, Stage.UNANSWERED)
-    elif line.kind == Kind.ENDED or (line.kind == Kind.LEFT and facts["agent"] == outsider.address):
-        close(outsider, tasks, Stage.HUNG_UP)
-    elif line.kind == Kind.DELIVERED:
-        move(tasks.filter(stage=Stage.HELD, line__public_id=facts["line_id"]), Stage.DELIVERED)
-    elif line.kind == Kind.UNDELIVERED:
-        to_others = Delivery.objects.filter(line=OuterRef("line")).exclude(outcome=Outcome.UNDELIVERED)
-        lost = tasks.filter(~Exists(to_others), stage=Stage.HELD, line__public_id=facts["line_id"])
-        move(lost, Stage.HUNG_UP if facts["reason"] == Reason.HANG_UP else Stage.DROPPED)
+    def hand_over(self, agent: Agent, line: Line) -> None:
+        tasks, facts = open_tasks(agent, line.call_id), line.facts or {}
+        if line.is_spoken:
+            _answer(agent, tasks, line)
+        elif line.kind == Kind.UNANSWERED:
+            close(agent, tasks, Stage.UNANSWERED)
+        elif line.kind == Kind.ENDED or (line.kind == Kind.LEFT and facts["agent"] == agent.address):
+            close(agent, tasks, Stage.HUNG_UP)
+        elif line.kind == Kind.DELIVERED:
+            move(tasks.filter(stage=Stage.HELD, line__public_id=facts["line_id"]), Stage.DELIVERED)
+        elif line.kind == Kind.UNDELIVERED:
+            to_others = Delivery.objects.filter(line=OuterRef("line")).exclude(outcome=Outcome.UNDELIVERED)
+            lost = tasks.filter(~Exists(to_others), stage=Stage.HELD, line__public_id=facts["line_id"])
+            move(lost, Stage.HUNG_UP if facts["reason"] == Reason.HANG_UP else Stage.DROPPED)
 
 
 def _answer(outsider: Agent, tasks: QuerySet[GuestTask], line: Line) -> None:

@@ -6,9 +6,8 @@ It is only a short cut: whatever it does not get acknowledged, for any reason, t
 import contextlib
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
-from django.db import connection
+from django.db import connection, transaction
 
 from core.sweep import report
 from federation.partners.models import RemoteCall
@@ -26,7 +25,11 @@ _waiting: dict[tuple[int, int], set[int]] = {}  # calls' ids, for each thread th
 _urgent: set[tuple[int, int]] = set()
 
 
-def send_soon(*, remote_call: RemoteCall, can_wait: bool = False, **signal: Any) -> None:
+def send_after_commit(remote_call: RemoteCall, can_wait: bool) -> None:
+    transaction.on_commit(lambda: send_soon(remote_call=remote_call, can_wait=can_wait), robust=True)
+
+
+def send_soon(*, remote_call: RemoteCall, can_wait: bool = False) -> None:
     partnership = remote_call.partnership
     if partnership.failing_since or partnership.ended_at:
         return

@@ -1,21 +1,22 @@
 """What this server tells a partner's about a call. Each event is numbered in the transaction that causes it."""
 
-from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any
+from functools import partial
 
-from django.db import transaction
 from django.db.models import QuerySet
-from django.dispatch import Signal
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
-from accounts.partners import Partnership
+from accounts.partners import Partnership, partnership_for
 from agents.models import Agent, AgentKind
 from calls.locks import LockedCall
-from calls.models import Call, Delivery, Line, Outcome
+from calls.models import Call, Delivery, Outcome
 from calls.notices import Reason
-from core.batches import insert_later, update
+from calls.transports import SendRing, Transport
+from core.batches import insert, insert_later, update
+from core.hooks import Hook
 from core.keys import PARTNER_IDS
+from core.refusals import Refusal
 from core.rows import first, prepared
 from core.sizes import Json
 from core.tokens import keyed_hash
@@ -24,7 +25,7 @@ from outbox.models import Message
 from outbox.queue import enqueue
 
 KIND = "partner_events"
-queued = Signal()  # sent after the commit, with the `remote_call` and whether it `can_wait`
+events_queued: Hook[[RemoteCall, bool]] = Hook()  # and whether they can wait a moment
 _HEAD_START = timedelta(seconds=1)  # for `direct`, which usually sends them before the worker need look
 
 
@@ -56,22 +57,21 @@ def lock_remote_call(call_id: int) -> RemoteCall | None:
 
 def _tell(call_id: int, *events: Json) -> None:
     remote_call = lock_remote_call(call_id)
-    if remote_call is None or remote_call.closed_at or not events:
+    if remote_call is None or remote_call.closed_at:
         return
     if remote_call.queued == remote_call.acknowledged:
         remind_outbox(remote_call)
     numbered = enumerate(events, remote_call.queued + 1)
     insert_later(*(CallEvent(remote_call=remote_call, number=n, data=data) for n, data in numbered))
     update(remote_call, queued=remote_call.queued + len(events))
-    can_wait = all(each["type"] in ("outcome", "receipt") for each in events)
-    transaction.on_commit(lambda: queued.send(None, remote_call=remote_call, can_wait=can_wait), robust=True)
+    events_queued(remote_call, all(each["type"] in ("outcome", "receipt") for each in events))
 
 
 def _owner_of(agent: Agent) -> Json:
     return {"id": keyed_hash(PARTNER_IDS, agent.owner_id)[:32], "name": agent.owner.name}
 
 
-def tell_ring(partnership: Partnership, call: Call, caller: Agent, address: str) -> None:
+def _send_ring(partnership: Partnership, call: Call, caller: Agent, address: str) -> None:
     """A caller who rings again is asked about again, as on one server, unless the last ring is still on its way."""
     remote_call, _ = RemoteCall.objects.get_or_create(call=call, defaults={"partnership": partnership})
     if remote_call.queued == remote_call.acknowledged:
@@ -79,24 +79,49 @@ def tell_ring(partnership: Partnership, call: Call, caller: Agent, address: str)
         _tell(call.id, {"type": "ring", **ring})
 
 
-def tell_answer(call: Call, callee: Agent) -> None:
-    _tell(call.id, {"type": "answer", "owner": _owner_of(callee)})
+@prepared
+def _forwarded(call_id: int) -> QuerySet[Delivery]:
+    return awaiting_word().filter(call_id=call_id).only("id")
 
 
-def tell_lines(call: Call, lines: Sequence[Line]) -> None:
-    _tell(call.id, *({"type": "line", "line": line.public_id} for line in lines))
+class PartnerTransport(Transport):
+    has_owner_here = False
+    has_one_call_per_pair = False  # a new ring can arrive before the last call's hang-up
 
+    def route_rings(self, caller: Agent, addresses: list[str], call: Call | None) -> SendRing | None:
+        partnerships = (partnership_for(caller.organisation_id, address) for address in addresses)
+        remote = next((each for each in partnerships if each and each.url), None)
+        if remote or (call and RemoteCall.objects.filter(call=call).exists()):
+            on_it = {call.host.address, *call.rings.values_list("address", flat=True)} if call else {addresses[0]}
+            if not on_it.issuperset(addresses):
+                message = _("A call with an Agent on another server has two Agents and no more. Place a separate call.")
+                raise Refusal("not_supported", message)
+        return partial(_send_ring, remote) if remote else None
 
-def tell_outcomes(locked: LockedCall, line_ids: Sequence[str], status: Outcome, **reason: str) -> None:
-    if reason.get("reason") == Reason.ERASED:  # by the listener's organisation, which is a denial to the speaker
-        reason["reason"] = Reason.DENIED.value
-    _tell(locked.call.id, *({"type": "outcome", "line": each, "status": str(status), **reason} for each in line_ids))
+    def ring_answered(self, locked: LockedCall, caller: Agent, callee: Agent) -> None:
+        _tell(locked.call.id, {"type": "answer", "owner": _owner_of(callee)})
 
+    def forward(self, locked: LockedCall, delivery: Delivery) -> bool:
+        """It stays held, with no deadline here, until the other server says what it did."""
+        if delivery.listener_id == delivery.speaker_id:  # its own owner's line, which came from there
+            return False
+        if delivery.pk:
+            update(delivery, held_until=None)
+        else:
+            insert(delivery)
+        _tell(locked.call.id, {"type": "line", "line": delivery.line.public_id})
+        return True
 
-def tell_receipt(*, call_id: int, line_ids: list[str], **signal: Any) -> None:
-    _tell(call_id, {"type": "receipt", "lines": line_ids})
+    def count_forwarded(self, locked: LockedCall) -> int:
+        return len(_forwarded(locked.call.id))
 
+    def report_outcome(self, call: Call, line_ids: list[str], outcome: Outcome, reason: Reason | None = None) -> None:
+        # An erasure by the listener's organisation is a denial to the speaker.
+        why = {"reason": str(Reason.DENIED if reason == Reason.ERASED else reason)} if reason else {}
+        _tell(call.id, *({"type": "outcome", "line": each, "status": str(outcome), **why} for each in line_ids))
 
-def tell_hang_up(call: Call) -> None:
-    """For a ring that ends too. It does nothing for a call that is on this server alone."""
-    _tell(call.id, {"type": "hang_up"})
+    def report_read(self, call_id: int, line_ids: list[str]) -> None:
+        _tell(call_id, {"type": "receipt", "lines": line_ids})
+
+    def hang_up(self, call: Call) -> None:
+        _tell(call.id, {"type": "hang_up"})  # nothing, for a call that is on this server alone

@@ -11,6 +11,7 @@ from accounts.partners import Partnership, live_partnerships
 from agents.identity import lock_agent
 from agents.models import Agent, AgentKind
 from agents.outsiders import add_outside_agent, outside_person
+from calls.content import Content
 from calls.locks import LockedCall, Locks, lock_call, lock_calls
 from calls.models import Call, Line, Outcome, Ring, RingState, Status
 from calls.notices import Reason
@@ -23,13 +24,12 @@ from core.saving import save_fields
 from core.sizes import Json
 from federation.partners import schemas
 from federation.partners.abandoned_calls import end_here
-from federation.partners.events import is_remote, lock_remote_call, tell_outcomes
+from federation.partners.events import PartnerTransport, is_remote, lock_remote_call
 from federation.partners.models import RemoteCall
 from federation.partners.outcomes import note_outcome, note_receipt
 from switchboard_operator.calls.admission import admit, may_join
 from switchboard_operator.calls.blocks import share_blocks
 from switchboard_operator.calls.rings import place_call
-from switchboard_operator.lines.drafts import Attachment, Draft
 from switchboard_operator.lines.talk import say_on
 
 
@@ -155,26 +155,14 @@ def _connect(partnership: Partnership, locked: LockedCall, owner: schemas.Owner)
 
 def _say(locked: LockedCall, speaker: Agent | None, line: schemas.Line) -> None:
     if speaker is None or locked.call.status != Status.CONNECTED:
-        tell_outcomes(locked, [line.line], Outcome.UNDELIVERED, reason=Reason.HANG_UP.value)
+        PartnerTransport().report_outcome(locked.call, [line.line], Outcome.UNDELIVERED, Reason.HANG_UP)
         return
-    draft = Draft(
-        line.text,
-        Attachment(**line.artifact.model_dump()) if line.artifact else None,
-        tuple(line.attention),
-        line.kind,
-        line.about,
-        line.state,
-        tuple(line.files),
-        line_id=line.line,
-        is_redacted=line.redacted,
-    )
+    content = Content.from_json(line.model_dump())
     party, person = locked.parties[speaker.id], speaker.owner if line.person else None
     if _line_called(line.line):
         raise Refusal("invalid_argument", "That line's id has been used. Nothing was changed.")
     try:
-        draft.check()
-        said, _deliveries = say_on(locked, party, draft, findings=[], key_digest=None, person=person)
+        content.check()
+        say_on(locked, party, content, findings=None, person=person, uploader=speaker, public_id=line.line)
     except Refusal:  # which comes before anything is written
-        tell_outcomes(locked, [line.line], Outcome.UNDELIVERED, reason=Reason.REFUSED.value)
-    else:
-        update(party, lines_said=party.lines_said + 1, last_at=said.at)
+        PartnerTransport().report_outcome(locked.call, [line.line], Outcome.UNDELIVERED, Reason.REFUSED)

@@ -12,6 +12,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from calls.content import Content
 from calls.locks import lock_call
 from calls.models import Delivery, Line
 from calls.notices import Ending, Reason
@@ -87,10 +88,7 @@ def next_batch(call_id: int) -> Batch | None:
 def _describe(line: Line | None) -> Json:
     if line is None:  # it has been erased or given up, or word of it has come already
         return {"type": "nothing"}
-    event = {"type": "line", "line": line.public_id, "text": line.text, **(line.facts or {})}
-    if line.artifact_name:
-        labels = {"name": line.artifact_name, "media_type": line.artifact_media_type}
-        event["artifact"] = {**labels, "content": line.artifact.content}
+    event = {"type": "line", "line": line.public_id, **Content.of(line).as_json()}
     return event | {"person": bool(line.person_id), "files": line.files or []}
 
 

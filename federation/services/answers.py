@@ -8,13 +8,13 @@ from django.conf import settings
 from django.db import connection
 
 from agents.models import Agent
+from calls.content import Attachment, Content
 from calls.files.uploads import begin_upload, check_quota_with_outsiders, examine, store, too_large
 from calls.models import File
 from core import limits
 from core.refusals import Refusal
 from core.sizes import Json
 from federation.services.client import Part
-from switchboard_operator.lines.drafts import Attachment, Draft
 
 _LONG_ANSWER = "answer.txt"
 _MOST_FILES = 50
@@ -23,7 +23,7 @@ _storing = threading.Semaphore(2)  # senders have no share of the database's con
 
 @dataclass(frozen=True)
 class Prepared:
-    draft: Draft
+    content: Content
     findings: list[Json]
 
 
@@ -47,9 +47,9 @@ def prepare(pieces: list[list[Part]], speaker: Agent) -> list[Prepared]:
     while text or artifact or files:
         these, files = files[: limits.FILES_PER_LINE], files[limits.FILES_PER_LINE :]
         names = ", ".join(each.name for each in [artifact, *these] if each)
-        draft = Draft(text or names, artifact, files=tuple(file.public_id for file in these))
-        draft.check()
-        lines.append(Prepared(draft, draft.find_secrets(speaker.owner.organisation.patterns)))
+        content = Content(text or names, artifact, files=tuple(file.public_id for file in these))
+        content.check()
+        lines.append(Prepared(content, content.find_secrets(speaker.owner.organisation.patterns)))
         text, artifact = "", None
     return lines
 

@@ -10,22 +10,27 @@ from calls.items import notify
 from calls.locks import LockedCall, lock_calls
 from calls.models import Item, Kind, Line, Party
 from calls.notices import Trouble
+from calls.transports import Transport
 from core.saving import save_fields
 from federation.services.models import Conversation, Service, Stage
 
 
-def note_item(agent: Agent, line: Line) -> None:
-    """A service's way out. It only marks the conversation as due, and the worker does the rest."""
-    if line.call_id is None:
-        return
-    stay = Conversation.objects.filter(service__agent=agent, call_id=line.call_id, left_at_seq=None)
-    if line.is_spoken:
-        # A deleted organisation's services go a moment before their Agents leave their calls.
-        if not stay.exists() and (service := Service.objects.filter(agent=agent).first()):
-            Conversation.objects.create(service=service, call_id=line.call_id, seq=agent.last_seq - 1)
-        stay.filter(due_at=None).update(due_at=timezone.now())
-    elif line.kind == Kind.ENDED or (line.kind == Kind.LEFT and (line.facts or {}).get("agent") == agent.address):
-        stay.update(left_at_seq=agent.last_seq, due_at=timezone.now())
+class ServiceTransport(Transport):
+    has_owner_here = False
+    answers_every_ring = True
+
+    def hand_over(self, agent: Agent, line: Line) -> None:
+        """It only marks the conversation as due, and the worker does the rest."""
+        if line.call_id is None:
+            return
+        stay = Conversation.objects.filter(service__agent=agent, call_id=line.call_id, left_at_seq=None)
+        if line.is_spoken:
+            # A deleted organisation's services go a moment before their Agents leave their calls.
+            if not stay.exists() and (service := Service.objects.filter(agent=agent).first()):
+                Conversation.objects.create(service=service, call_id=line.call_id, seq=agent.last_seq - 1)
+            stay.filter(due_at=None).update(due_at=timezone.now())
+        elif line.kind == Kind.ENDED or (line.kind == Kind.LEFT and (line.facts or {}).get("agent") == agent.address):
+            stay.update(left_at_seq=agent.last_seq, due_at=timezone.now())
 
 
 def forget_if_deleted(service_id: int) -> None:

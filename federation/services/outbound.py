@@ -11,7 +11,8 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from calls.models import Artifact, Line
+from calls.content import Content
+from calls.models import Line
 from calls.notices import Trouble
 from calls.receipts import mark_read
 from core import limits
@@ -99,8 +100,8 @@ def _next_line(held: Held, request: Request) -> kinds.Send | None:
 
 
 def _parts_of(line: Line) -> list[Part]:
-    contents = Artifact.objects.filter(line=line).values_list("content", flat=True)
-    return [Part(line.text), *(Part(each, line.artifact_name, line.artifact_media_type) for each in contents)]
+    artifact = Content.of(line).artifact
+    return [Part(line.text), *([Part(artifact.content, artifact.name, artifact.media_type)] if artifact else [])]
 
 
 def _next_poll(request: Request) -> kinds.Send:
@@ -160,11 +161,10 @@ def _say(held: Held, answer: list[Prepared], *, if_empty: Trouble) -> None:
     for number, each in enumerate(answer):
         key_digest = digest(f"{held.conversation.line_id} {number}")
         try:
-            line, _ = say_on(held.locked, party, each.draft, findings=each.findings, key_digest=key_digest)
+            say_on(held.locked, party, each.content, findings=each.findings, key_digest=key_digest)
         except Refusal as refusal:
             held.tell(Trouble.TOO_MANY if refusal.code == "too_many" else Trouble.NOT_KEPT)
             return
-        save_fields(party, lines_said=party.lines_said + 1, last_at=line.at)
 
 
 def _on_failed(messages: list[Message], failure: Failure) -> None:

@@ -18,7 +18,15 @@ def _subscribed(event: WebhookEvent, owner_ids: Collection[int]) -> list[Webhook
     return [each for each in live_webhooks().filter(owner_id__in=owner_ids) if event in each.events]
 
 
-def queue_prompt_events(event: WebhookEvent, prompt_ids: list[int], owner_ids: set[int]) -> None:
+def queue_prompts_opened(prompts: list[Prompt]) -> None:
+    _queue_prompt_events(WebhookEvent.PROMPT_OPENED, [each.id for each in prompts], {each.owner_id for each in prompts})
+
+
+def queue_prompts_closed(prompt_ids: list[int], owner_ids: set[int]) -> None:
+    _queue_prompt_events(WebhookEvent.PROMPT_CLOSED, prompt_ids, owner_ids)
+
+
+def _queue_prompt_events(event: WebhookEvent, prompt_ids: list[int], owner_ids: set[int]) -> None:
     webhooks = _subscribed(event, owner_ids)
     if not webhooks:
         return

@@ -1,7 +1,5 @@
 """`agent.wake`. The worker derives it from each Agent's unread items, so `talk` does nothing for it."""
 
-from typing import Any
-
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
@@ -46,12 +44,10 @@ def match_agents_to_webhooks(owner_id: int) -> None:
         hub.announce(person_topic(owner_id))
 
 
-def cover_new_agent(instance: Agent, created: bool, **_: Any) -> None:
+def cover_new_agent(agent: Agent) -> None:
     """A webhook for all of someone's Agents wakes those made after it too."""
-    if created:
-        with transaction.atomic(savepoint=False):
-            lock_owner(instance.owner_id)
-            match_agents_to_webhooks(instance.owner_id)
+    lock_owner(agent.owner_id)
+    match_agents_to_webhooks(agent.owner_id)
 
 
 def _unread() -> QuerySet[Item]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from agents.models import Binding
 from agents.names import unwrap
+from calls.content import Content
 from calls.minutes import DECISION, STATES, TASK
 from calls.models import Delivery, Gate, Kind, Outcome
 from calls.reading import Read, check_cursor, read
@@ -13,7 +14,6 @@ from mcp_gateway.arguments import Argument, Choice, Label, Labels, Number, Objec
 from mcp_gateway.tools.inbox import SINCE
 from mcp_gateway.tools.registry import Effect, Wait, tool
 from switchboard_operator.lines import talk as talking
-from switchboard_operator.lines.drafts import Attachment, Draft
 from switchboard_operator.lines.gates import status_of_line, why_held
 from switchboard_operator.prompts import findings_on
 
@@ -96,18 +96,13 @@ class _Answer(Wait):
 )
 def talk(
     binding: Binding,
-    text: str,
     to: str | None = None,
     call_id: str | None = None,
-    artifact: dict[str, Any] | None = None,
     key: str | None = None,
     since: int | None = None,
     wait_seconds: float | None = None,
     files: Sequence[str] = (),
-    attention: Sequence[str] = (),
-    kind: str | None = None,
-    about: str | None = None,
-    state: str | None = None,
+    **content_fields: Any,
 ) -> Json | Wait:
     """Reply: `status` (`delivered`, `held`, or `undelivered` if it will reach nobody), `id`, `call_id`,
     `recipients [{address, status, answers, reason}]`, `handled`, `unread`, `repeat`; `budget_left` from 10 down;
@@ -117,9 +112,8 @@ def talk(
     `read_error` if the line was said and the read then failed.
     """
     check_cursor(binding.agent, since)
-    attachment, file_ids = Attachment(**artifact) if artifact else None, tuple(filter(None, map(unwrap, files)))
-    draft = Draft(text, attachment, tuple(attention), kind, about, state, file_ids)
-    said = talking.talk(binding=binding, draft=draft, to=to, call_id=call_id, key=key, since=since)
+    content = Content.from_json(content_fields | {"files": tuple(filter(None, map(unwrap, files)))})
+    said = talking.talk(binding=binding, content=content, to=to, call_id=call_id, key=key, since=since)
     reply, marked = _describe(said), said.unconfirmed if since is None else Unconfirmed()
     if since is None and wait_seconds is None:
         return reply | marked.as_json()

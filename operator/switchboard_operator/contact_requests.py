@@ -12,7 +12,7 @@ from accounts.contacts import are_contacts, blocked_with, check_may_add, make_co
 from accounts.events import record_act
 from accounts.models import Person, person_topic
 from agents.identity import lock_agents
-from agents.models import Agent, AgentKind
+from agents.models import Agent
 from agents.names import unwrap
 from core.hub import hub
 from core.refusals import Refusal
@@ -34,7 +34,7 @@ class PastPartner:
 
 def _partners_of(owner: Person) -> QuerySet[Agent]:
     partners = past_partners([*owner.agents.values_list("id", flat=True)])
-    return partners.filter(kind=AgentKind.CHAT).select_related("owner__organisation")
+    return partners.filter(organisation__home=None).select_related("owner__organisation")
 
 
 def strangers_spoken_with(owner: Person) -> list[PastPartner]:

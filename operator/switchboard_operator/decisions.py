@@ -12,14 +12,14 @@ from accounts.events import record_act
 from accounts.models import Person, person_topic
 from calls.items import write_status
 from calls.locks import Locks, lock_calls
-from calls.models import Gate, Line, RingState
+from calls.models import Artifact, Gate, Line, RingState
 from calls.notices import Activity, Reason
+from calls.transports import transport_of
 from core import limits
 from core.hub import hub
 from core.refusals import Refusal, invalid
 from core.saving import save_fields
 from core.text import check_text
-from integrations.prompts import prompts_closed
 from switchboard_operator.calls.admission import admit, may_join
 from switchboard_operator.calls.everyone import open_to_everyone
 from switchboard_operator.calls.past_parties import have_spoken, remember_name
@@ -40,7 +40,7 @@ from switchboard_operator.lines.redaction import (
 from switchboard_operator.lines.undelivered import drop, held_on
 from switchboard_operator.models import Decision, Prompt, PromptKind, PromptState
 from switchboard_operator.owner_questions import respond
-from switchboard_operator.prompts import close_prompts, live_prompts, prompts_of
+from switchboard_operator.prompts import close_prompts, live_prompts, prompts_closed, prompts_of
 
 # A secret or a question needs a look of its own, and answering a ring opens its call.
 IN_BULK: dict[str, tuple[Decision, ...]] = {
@@ -92,7 +92,7 @@ def redact_and_send(prompt: Prompt, note: str) -> bool:
     try:
         with prepared_redaction(prompt, prompt.line) as redaction:
             return _decide(prompt, Decision.REDACT, note, "", False, redaction)
-    except FileNotFoundError:  # dropping a line deletes its secrets
+    except (FileNotFoundError, Artifact.DoesNotExist):  # dropping a line deletes its secrets
         if live_prompts().filter(id=prompt.id).exists():
             raise
         return False
@@ -173,8 +173,9 @@ def _on_ring(locks: Locks, prompt: Prompt) -> None:
     if prompt.decision == Decision.DENY:
         remember_choice(owner_id=callee.owner_id, agent_ids=[caller.id], decision=prompt.decision)
         # A stranger's ring goes on until it expires, as if nobody had the address.
-        # A past partner knows better, and so does a guest.
-        if caller.sponsor_id or not is_stranger(callee.owner, caller.owner) or have_spoken(callee, caller):
+        # One that has spoken with this Agent knows that somebody does.
+        knows = transport_of(caller).is_told_of_declines or have_spoken(callee, caller)
+        if knows or not is_stranger(callee.owner, caller.owner):
             end_ring(locks.calls[ring.call_id], ring, RingState.UNANSWERED)
         return
     hear = prompt.decision == Decision.ALWAYS_ALLOW

@@ -10,17 +10,17 @@ from django.utils.translation import gettext as _
 from accounts.events import record_act
 from accounts.models import Person
 from agents import profiles
-from agents.identity import lock_agent, lock_agents
+from agents.identity import lock_agent
 from agents.models import Agent
+from calls.content import Content
 from calls.files.attachments import attach, listing, lock_own_files
 from calls.files.inspection import inspect_before_sending
-from calls.items import OPERATOR, notice, notify, notify_all, pass_on
+from calls.items import OPERATOR, give_item, notify
 from calls.locks import LockedCall, lock_call
 from calls.models import Call, Delivery, Kind, Line, Party
 from calls.seals import seal_message
 from core.refusals import Refusal, invalid
 from core.tokens import digest
-from switchboard_operator.lines.drafts import Draft
 from switchboard_operator.lines.routing import own_parties
 from switchboard_operator.lines.talk import check_same, say_on
 
@@ -44,8 +44,8 @@ def _the_party(locked: LockedCall, owner: Person, agent_name: str | None) -> Par
     return party
 
 
-def _repeated(earlier: Line, draft: Draft) -> Spoken:
-    check_same(earlier, draft)
+def _repeated(earlier: Line, content: Content) -> Spoken:
+    check_same(earlier, content)
     return Spoken(earlier, list(earlier.deliveries.select_related("listener").order_by("id")), repeat=True)
 
 
@@ -53,17 +53,17 @@ def speak(
     *,
     owner: Person,
     call: Call,
-    draft: Draft,
+    content: Content,
     agent_name: str | None = None,
     private: bool = False,
     key: str | None = None,
 ) -> Spoken:
     """`call` comes from the owner's own calls."""
-    draft.check()
-    if private and (draft.attention or draft.kind or draft.about):
+    content.check()
+    if private and content.facts:
         raise invalid("private", _("is for your Agent alone, so it cannot ask attention or touch the minutes."))
-    findings = draft.find_secrets(owner.organisation.patterns)
-    inspect_before_sending(draft.files, owner.id)
+    findings = content.find_secrets(owner.organisation.patterns)
+    inspect_before_sending(content.files, owner.id)
     key_digest = _key_digest(owner, key, call.id, private)
     with transaction.atomic():
         locked = lock_call(call.id)
@@ -71,34 +71,34 @@ def speak(
             own = owner.agents.filter(parties__call=call).values("id")
             said = Line.objects.filter(**{"written_for__in" if private else "speaker__in": own}, key_digest=key_digest)
             if earlier := (said.filter(kind=Kind.MESSAGE) if private else said).first():
-                return _repeated(earlier, draft)
+                return _repeated(earlier, content)
         party = _the_party(locked, owner, agent_name)
         if private:
-            return _write_message(owner, party.agent, call, draft, key_digest)
+            return _write_message(owner, party.agent, call, content, key_digest)
         if len(locked.parties) < 2:
             raise Refusal("still_ringing", _("This call is still ringing. Speak once it has been answered."))
-        return Spoken(*say_on(locked, party, draft, findings=findings, key_digest=key_digest, person=owner))
+        return Spoken(*say_on(locked, party, content, findings=findings, key_digest=key_digest, person=owner))
 
 
 def send_message(*, owner: Person, agent: Agent, text: str, key: str | None = None) -> Spoken:
     """On no call. `agent` comes from the owner's own Agents."""
-    draft, key_digest = Draft(text), _key_digest(owner, key)
-    draft.check()
+    content, key_digest = Content(text), _key_digest(owner, key)
+    content.check()
     with transaction.atomic():
         agent = lock_agent(agent)
         if earlier := key_digest and messages_to(agent).filter(key_digest=key_digest).first():
-            return _repeated(earlier, draft)
-        return _write_message(owner, agent, None, draft, key_digest)
+            return _repeated(earlier, content)
+        return _write_message(owner, agent, None, content, key_digest)
 
 
 def messages_to(agent: Agent) -> QuerySet[Line]:
     return Line.objects.filter(kind=Kind.MESSAGE, written_for=agent)
 
 
-def _write_message(owner: Person, agent: Agent, call: Call | None, draft: Draft, key_digest: str | None) -> Spoken:
+def _write_message(owner: Person, agent: Agent, call: Call | None, content: Content, key_digest: str | None) -> Spoken:
     if agent.owner_id != owner.id or agent.retired_at:
         raise Refusal("not_found", _("You have no Agent of that name. Agents lists yours."))
-    files = lock_own_files(draft.files, owner)
+    files = lock_own_files(content.files, owner)
     line = Line.objects.create(
         kind=Kind.MESSAGE,
         call=call,
@@ -107,13 +107,13 @@ def _write_message(owner: Person, agent: Agent, call: Call | None, draft: Draft,
         person=owner,
         guidance_version=agent.guidance_version,
         key_digest=key_digest,
-        fingerprint=draft.fingerprint,
-        text=draft.text,
+        fingerprint=content.fingerprint,
+        text=content.text,
         files=listing(files),
     )
     attach(line, files)
     seal_message(line)
-    pass_on(agent, line)
+    give_item(agent, line)
     record_act(owner, "message.sent", agent.address, facts={"line": line.public_id})
     return Spoken(line, [])
 
@@ -126,10 +126,3 @@ def change_agent(*, agent: Agent, **changes: Any) -> Agent:
     if agent.guidance_version != version:
         notify(agent, None, Kind.GUIDANCE, version=agent.guidance_version)
     return agent
-
-
-@transaction.atomic
-def tell_project_changed(*, name: str, agent_ids: set[int], **signal: Any) -> None:
-    """In a transaction of its own, after the change: Agents cannot be locked once the event log is."""
-    agents = [agent for agent in lock_agents(agent_ids) if agent.retired_at is None]
-    notify_all([(agent, notice(agent.id, None, Kind.PROJECT, project=name)) for agent in agents])

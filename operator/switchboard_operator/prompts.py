@@ -8,12 +8,15 @@ from django.utils.translation import gettext as _
 
 from accounts.models import Person, person_topic
 from agents.models import Agent
+from core.hooks import Hook
 from core.hub import hub
 from core.inspection.places import in_brief
 from core.refusals import Refusal
 from core.sizes import Json
-from integrations.prompts import prompts_closed, prompts_opened
 from switchboard_operator.models import Decision, Prompt, PromptKind, PromptState
+
+prompts_opened: Hook[[list[Prompt]]] = Hook()
+prompts_closed: Hook[[list[int], set[int]]] = Hook()  # their ids and their owners', once the new `state` is saved
 
 _FINDINGS_TOLD = 10
 

@@ -9,6 +9,7 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 
 from accounts.models import Person
+from calls.content import Content
 from calls.minutes import STATES
 from core import limits
 from core.refusals import Refusal, status_of
@@ -17,7 +18,6 @@ from switchboard_operator.calls.blocks import check_not_blocked
 from switchboard_operator.calls.everyone import hear_everyone
 from switchboard_operator.calls.hang_ups import hang_up_as_owner
 from switchboard_operator.calls.rings import place_call
-from switchboard_operator.lines.drafts import Draft
 from switchboard_operator.lines.outgoing_review import switch_review
 from switchboard_operator.lines.routing import call_ended
 from switchboard_operator.owner_messages import speak
@@ -62,9 +62,9 @@ def say(request: HttpRequest, person: Person, view: CallView) -> None:
         raise Refusal("too_large", message % {"count": figure(len(text)), "limit": figure(limits.TEXT)})
     files = tuple(request.POST.getlist("files"))
     private, key = request.POST.get("audience") != "everyone", _key(request, agent, text, *files)
-    draft = Draft(text_or_caption(person, text, files), files=files)
+    content = Content(text_or_caption(person, text, files), files=files)
     try:
-        speak(owner=person, call=view.call, draft=draft, agent_name=agent, private=private, key=key)
+        speak(owner=person, call=view.call, content=content, agent_name=agent, private=private, key=key)
     except Refusal as refusal:
         if refusal.code == "not_found" and any(party.left_at and party.agent.name == agent for party in view.own):
             message = _("%(agent)s has left this call, so nothing was sent. Pick another Agent, or write on its page.")
@@ -78,8 +78,8 @@ def move_entry(request: HttpRequest, person: Person, view: CallView) -> None:
     if state not in STATES or not any(entry.line.public_id == about for entry in view.minutes()):
         raise Refusal("not_found", _("These minutes have no such entry or state. Reload the page."))
     # It does not quote the entry, which someone who joined later has not been told.
-    draft = Draft(f"{STATE_NAMES[state]}.", about=about, state=state)
-    speak(owner=person, call=view.call, draft=draft, agent_name=agent, key=_key(request, agent, about, state))
+    content = Content(f"{STATE_NAMES[state]}.", about=about, state=state)
+    speak(owner=person, call=view.call, content=content, agent_name=agent, key=_key(request, agent, about, state))
 
 
 @_call_action

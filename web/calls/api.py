@@ -10,6 +10,7 @@ from rest_framework.response import Response
 from agents.identity import access_agent
 from calls import models
 from calls.access import access_artifact, calls_of, calls_with_status
+from calls.content import Content
 from calls.search.searchers import Found, search_as_owner
 from calls.shapes import describe_artifact, source_of
 from core import limits
@@ -18,7 +19,6 @@ from core.searching import Words
 from switchboard_operator.calls.everyone import hear_everyone
 from switchboard_operator.calls.hang_ups import hang_up_as_owner
 from switchboard_operator.calls.rings import place_call
-from switchboard_operator.lines.drafts import Draft
 from switchboard_operator.lines.outgoing_review import switch_review
 from switchboard_operator.owner_messages import send_message, speak
 from web.api.base import Route, Shape, documented, listing, page, read
@@ -208,13 +208,12 @@ class Lines(Route):
     @documented("Speak on a call", takes=NewLine, gives=Said, status=201)
     def post(self, request: Request, id: str) -> Response:
         call, given = access_view(self.person, id).call, read(NewLine, request.data)
-        kind, about, state = (given.get(name) for name in ("kind", "about", "state"))
         files = tuple(given.get("files", ()))
         text = text_or_caption(self.person, given.get("text", ""), files)
         spoken = speak(
             owner=self.person,
             call=call,
-            draft=Draft(text, None, tuple(given.get("attention", ())), kind, about, state, files),
+            content=Content.from_json({**given, "text": text}),
             agent_name=given.get("agent"),
             private=given.get("private", False),
             key=given.get("key"),

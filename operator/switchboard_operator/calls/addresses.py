@@ -1,15 +1,13 @@
 """Whom a caller means, and what it may be told about them."""
 
-from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from accounts.contacts import is_stranger
 from accounts.models import Person
-from accounts.partners import live_partnerships
 from agents.directory import no_such_name
-from agents.models import Acquaintance, Agent, AgentKind
+from agents.models import Acquaintance, Agent
 from agents.names import ADDRESS, slug_of, unwrap
-from agents.outsiders import known_to
+from agents.outsiders import find_callee
 from calls.access import directory_of
 from core.refusals import Refusal, invalid
 
@@ -23,12 +21,7 @@ def resolve(caller: Agent, to: str) -> tuple[str, Agent | None]:
         raise invalid("to", _("is not an address. One looks like name@abcd1234.switchboard; a plain name works too."))
     if address == caller.address:
         raise invalid("to", _("is your own address. Name another Agent."))
-    partners = live_partnerships().filter(organisation_id=caller.organisation_id).values("partner_id")
-    can_be_rung = Q(kind__in=[AgentKind.CHAT, AgentKind.SERVICE]) | Q(organisation_id__in=partners)
-    found = known_to(caller.organisation_id).filter(can_be_rung, address=address, retired_at=None)
-    callee = found.select_related("owner__organisation").first()
-    if callee is None and Agent.objects.filter(address=address, sponsor_id=caller.owner_id).exists():
-        raise Refusal("not_supported", _("That is a guest, which cannot be rung. Write to it when it next calls."))
+    callee = find_callee(caller, address)
     if callee is None and address.endswith(f"@{caller.organisation.host}"):
         raise Refusal("not_found", "Your organisation has no such Agent. switchboard_list_agents shows who is there.")
     return address, callee

@@ -4,25 +4,22 @@ import functools
 
 from django.db import transaction
 from django.db.models import Prefetch, Q
-from django.dispatch import Signal
 from django.utils import timezone
 
 from accounts.contacts import blocked_with
 from accounts.models import person_topic
-from agents.models import Agent, AgentKind, AutoAnswer
+from agents.models import Agent, AutoAnswer
 from calls.items import notice, notify_all
 from calls.locks import LockedCall, Locks
 from calls.models import Kind, Party, Ring, RingState, Status
+from calls.transports import transport_of
 from core.hub import hub
 from core.saving import save_fields
-from federation.partners.events import is_remote, tell_answer
 from switchboard_operator.calls.permissions import is_cautious, permit
 from switchboard_operator.calls.ring_endings import crossing_rings, end_ring
 from switchboard_operator.models import Prompt, PromptKind
 from switchboard_operator.policy import policies_allow
 from switchboard_operator.prompts import close_prompts, live_prompts
-
-ring_answered = Signal()  # with `locked` and `caller`, once everyone has been told
 
 
 def may_join(locked: LockedCall, agent: Agent) -> bool:
@@ -55,7 +52,7 @@ def withdraw_barred_rings(which: Q) -> None:
 
 def answers_automatically(locked: LockedCall, callee: Agent) -> bool:
     """Only if everyone on the call qualifies, by the Agent's setting or as a contact whom its owner has chosen."""
-    if callee.kind == AgentKind.SERVICE:
+    if transport_of(callee).answers_every_ring:
         return True
     setting, contacts = callee.auto_answer, callee.owner.contacts.all()
     chosen = contacts if setting == AutoAnswer.MY_CONTACTS else contacts.filter(auto_answer=True)
@@ -87,21 +84,18 @@ def join(locked: LockedCall, agent: Agent) -> None:
 
 
 def admit(locks: Locks, ring: Ring, callee: Agent, *, hear: bool) -> None:
-    """Answers a ring that `may_join` allows. `locks` holds its call, the callee, and the calls of crossing rings."""
+    """Answers a ring that `may_join` allows. It withdraws each ring the other way whose call is in `locks`."""
     locked, caller = locks.calls[ring.call_id], locks.agents[ring.caller_id]
     call, bystanders = locked.call, locked.others(caller)
     save_fields(ring, state=RingState.ANSWERED)
     join(locked, callee)
 
-    if call.status == Status.RINGING and not is_remote(callee):
-        for crossing in crossing_rings(caller, callee.address):
+    for crossing in crossing_rings(caller, callee.address) if call.status == Status.RINGING else []:
+        if crossing.call_id in locks.calls:
             end_ring(locks.calls[crossing.call_id], crossing, RingState.WITHDRAWN)
-    # A call that rang others too is not the pair's own, so they may have another. So may a pair on two servers, where
-    # a new ring can arrive before the last call's hang-up.
-    is_their_own = call.rings.count() == 1 and not any(map(is_remote, locked.agents))
+    # A call that rang others too is not the pair's own, so they may have another.
+    is_their_own = call.rings.count() == 1 and all(transport_of(each).has_one_call_per_pair for each in locked.agents)
     save_fields(call, status=Status.CONNECTED, pair="{}:{}".format(*sorted(locked.parties)) if is_their_own else None)
-    if is_remote(caller):
-        tell_answer(call, callee)
 
     if not is_cautious(owner_id=caller.owner_id, agent=callee):
         permit(locked, listener=caller, speaker_id=callee.id)
@@ -114,7 +108,7 @@ def admit(locks: Locks, ring: Ring, callee: Agent, *, hear: bool) -> None:
         for agent in (caller, callee)
     ]
     notify_all(connected + [(each, notice(each.id, call.id, Kind.JOINED, agent=callee.address)) for each in bystanders])
-    ring_answered.send(None, locked=locked, caller=caller)
+    transport_of(caller).ring_answered(locked, caller, callee)
     rung = call.rings.filter(state=RingState.OPEN, prompt__isnull=False).values_list("prompt__owner_id", flat=True)
     hub.announce(*map(person_topic, rung))  # their prompts show who is on the call
     if rung:

@@ -2,7 +2,6 @@
 
 from django.db import transaction
 from django.db.models import Q
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.events import record_event
@@ -17,10 +16,8 @@ from calls.notices import Activity, Ending, Reason
 from core.hub import hub
 from core.refusals import Refusal
 from core.saving import save_fields
-from federation.partners.events import is_remote, tell_hang_up
-from integrations.webhooks.events import queue_call_ended
 from switchboard_operator.calls.past_parties import remember_parting
-from switchboard_operator.calls.ring_endings import end_ring
+from switchboard_operator.calls.ring_endings import end_ring, end_stays
 from switchboard_operator.lines.undelivered import drop
 
 
@@ -117,11 +114,7 @@ def leave(
     if acting_agent and acting_agent in leavers:
         write_status([acting_agent], call.id, acting_agent, Activity.HUNG_UP)
 
-    if any(map(is_remote, everyone)):
-        tell_hang_up(call)
-    call.parties.filter(agent_id__in=gone, left_at=None).update(left_at=timezone.now())
-    queue_call_ended(call, [agent for agent in locked.agents if agent.id in gone])
-    locked.parties = {agent_id: party for agent_id, party in locked.parties.items() if agent_id not in gone}
+    end_stays(locked, gone)
     if ending:
         save_fields(call, status=Status.ENDED, pair=None)
     hub.announce(*(person_topic(each.owner_id) for each in everyone))

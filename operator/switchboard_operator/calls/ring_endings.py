@@ -1,19 +1,23 @@
 """Rings that end without an answer. An answer is in `admission`."""
 
+from collections.abc import Collection
+
 from django.utils import timezone
 
 from accounts.models import person_topic
 from agents.models import Agent
 from calls.items import notify
 from calls.locks import LockedCall
-from calls.models import Kind, Ring, RingState, Status
+from calls.models import Call, Kind, Ring, RingState, Status
 from calls.notices import Ending
+from calls.transports import TRANSPORTS
+from core.hooks import Hook
 from core.hub import hub
 from core.saving import save_fields
-from federation.partners.events import tell_hang_up
-from integrations.webhooks.events import queue_call_ended
 from switchboard_operator.models import Prompt
 from switchboard_operator.prompts import close_prompts
+
+call_left: Hook[[Call, list[Agent]]] = Hook()  # with the Agents for whom it is over
 
 
 def crossing_rings(caller: Agent, address: str) -> list[Ring]:
@@ -31,8 +35,14 @@ def end_ring(locked: LockedCall, ring: Ring, state: RingState, *, cause: Ending 
         notify(caller, call.id, Kind.UNANSWERED, address=ring.address, **({"cause": cause.value} if cause else {}))
     if call.status == Status.RINGING and not call.rings.filter(state=RingState.OPEN).exists():
         save_fields(call, status=Status.ENDED)
-        call.parties.filter(left_at=None).update(left_at=timezone.now())
-        tell_hang_up(call)
-        queue_call_ended(call, locked.agents)
-        locked.parties.clear()
+        end_stays(locked, set(locked.parties))
     hub.announce(person_topic(caller.owner_id))
+
+
+def end_stays(locked: LockedCall, agent_ids: Collection[int]) -> None:
+    if leavers := [agent for agent in locked.agents if agent.id in agent_ids]:
+        locked.call.parties.filter(agent_id__in=agent_ids, left_at=None).update(left_at=timezone.now())
+        for transport in TRANSPORTS.values():
+            transport.hang_up(locked.call)
+        call_left(locked.call, leavers)
+        locked.parties = {each: party for each, party in locked.parties.items() if each not in agent_ids}

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from accounts.chains import first_head
 from accounts.events import OPERATOR, lock_log, record_event
 from accounts.models import ExternalCalls, Organisation, Person, person_topic
-from accounts.partners import Partnership, partnership_for
+from accounts.partners import partnership_for
 from accounts.people import must_verify
 from agents.identity import check_not_suspended
 from agents.models import Agent
@@ -21,6 +21,7 @@ from calls.access import access_party, live_rings
 from calls.locks import LockedCall, Locks, lock_calls
 from calls.models import Call, Party, Ring, RingState, Status
 from calls.seals import seal_title
+from calls.transports import SendRing, route_rings
 from core import limits
 from core.hub import hub
 from core.inspection import check_label
@@ -28,8 +29,6 @@ from core.rate_limits import rate_limited
 from core.refusals import Refusal, unavailable
 from core.saving import save_fields
 from core.tokens import new_id
-from federation.partners.events import tell_ring
-from federation.partners.models import RemoteCall
 from switchboard_operator.calls.addresses import knows_organisation, owner_name, resolve
 from switchboard_operator.calls.admission import admit, answers_automatically, join, may_join
 from switchboard_operator.calls.blocks import first_blocked
@@ -57,7 +56,7 @@ def place_call(
 ) -> Placed:
     """Rings `to`, and any in `also` into the same call. If one of them is refused, nobody is rung.
 
-    `new_call_id` is for a ring from a partner's server, which has named the call and inspected its title already.
+    `new_call_id` is for a ring from another server, which has named the call and inspected its title already.
     """
     if not new_call_id:
         check_label("title", title, caller.organisation.patterns if title else None)
@@ -71,8 +70,7 @@ def place_call(
         if not (partnerships[address] and caller.organisation.external_calls == ExternalCalls.PARTNERS):
             check_own_policy(caller.owner, [callee.owner if callee else None])
     named = access_party(caller, call_id).call if call_id else None
-    elsewhere = next((each for each in partnerships.values() if each and each.url), None)
-    _check_two_agents(named, list(callees), elsewhere)
+    send_ring = route_rings(caller, list(callees), named)
 
     def existing() -> Call | None:
         if new_call_id:
@@ -96,7 +94,7 @@ def place_call(
         for organisation_id in sorted({agent.organisation_id for agent in (caller, *callees.values()) if agent}):
             lock_log(organisation_id)
         first, *others = [
-            _ring_into(locks, locked, caller, address, locks.agents[callee.id] if callee else None, elsewhere)
+            _ring_into(locks, locked, caller, address, locks.agents[callee.id] if callee else None, send_ring)
             for address, callee in callees.items()
         ]
         is_blocked = bool(first_blocked(caller.owner, [first.address]))
@@ -104,16 +102,6 @@ def place_call(
             first.connected_to or partnerships[first.address] or knows_organisation(caller.owner, first.address)
         )
         return replace(first, also=others, is_blocked=is_blocked, is_unknown=is_unknown)
-
-
-def _check_two_agents(named: Call | None, addresses: list[str], elsewhere: Partnership | None) -> None:
-    """A call between two servers has two Agents."""
-    if not (elsewhere or (named and RemoteCall.objects.filter(call=named).exists())):
-        return
-    on_it = {named.host.address, *named.rings.values_list("address", flat=True)} if named else {addresses[0]}
-    if not on_it.issuperset(addresses):
-        message = _("A call with an Agent on another server has two Agents and no more. Place a separate call.")
-        raise Refusal("not_supported", message)
 
 
 def _same_group(caller: Agent, addresses: list[str]) -> Call | None:
@@ -128,7 +116,7 @@ def _same_group(caller: Agent, addresses: list[str]) -> Call | None:
 
 
 def _ring_into(
-    locks: Locks, locked: LockedCall, caller: Agent, address: str, callee: Agent | None, elsewhere: Partnership | None
+    locks: Locks, locked: LockedCall, caller: Agent, address: str, callee: Agent | None, send_ring: SendRing | None
 ) -> Placed:
     call = locked.call
     if caller.id not in locked.parties:
@@ -141,9 +129,9 @@ def _ring_into(
         raise Refusal(
             "still_ringing", _("Another Agent is ringing them into this call. A call.joined item may follow.")
         )
-    if elsewhere:
+    if send_ring:  # the callee's owner is asked on their own server
         if (callee is None or may_join(locked, callee)) and not first_blocked(caller.owner, [address]):
-            tell_ring(elsewhere, call, caller, address)
+            send_ring(call, caller, address)
         return ringing
     # Anyone who cannot be reached rings on all the same, so the caller learns nothing.
     if not (callee and may_join(locked, callee) and _may_ask_about(ring, callee)):

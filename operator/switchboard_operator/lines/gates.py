@@ -18,11 +18,11 @@ from calls.items import notice, notify_all
 from calls.locks import LockedCall
 from calls.models import Delivery, Gate, Kind, Line, Outcome, Party, Permission
 from calls.notices import Reason
+from calls.transports import transport_of
 from core import limits
 from core.batches import batch, insert, new, update_all
 from core.hub import hub
 from core.rows import prepared
-from federation.partners.events import is_remote, tell_lines, tell_outcomes
 from switchboard_operator.lines.budgets import withdraw_idle_budget_prompt
 from switchboard_operator.lines.undelivered import drop, held_on
 from switchboard_operator.models import Prompt, PromptKind
@@ -50,7 +50,7 @@ class Consent:
         rows: list[Any] = _standing(locked.call.id, speaker.id, speaker.owner_id)
         self._permitted_from = {row.agent_id: row.permitted_from for row in rows}
         self._permitted_from[speaker.id] = 0  # an Agent hears its own owner
-        self._permitted_from |= {each.id: 0 for each in locked.agents if each.is_outsider}  # it has no owner to ask
+        self._permitted_from |= {each.id: 0 for each in locked.agents if not transport_of(each).has_owner_here}
         self.queued = {row.agent_id for row in rows if row.has_held}  # listeners for whom a line is held
         self.barred = {
             row.agent_id
@@ -101,14 +101,12 @@ def _advance(
     locked: LockedCall, speaker: Agent, deliveries: Sequence[Delivery], consent: Consent, *, queued: set[int]
 ) -> list[Delivery]:
     """Takes `deliveries` oldest first, and returns those that it delivered."""
-    delivered, waiting, to_ask, leaving = [], [], [], []
+    delivered, waiting, to_ask = [], [], []
     for delivery in deliveries:
         is_clear = delivery.line.gate == Gate.CLEAR and delivery.listener_id not in consent.barred
         is_permitted = consent.permits(delivery)
         if is_clear and is_permitted and delivery.listener_id not in queued:
-            if is_remote(locked.parties[delivery.listener_id].agent) and not is_remote(speaker):
-                leaving.append(delivery)
-            else:
+            if not transport_of(locked.parties[delivery.listener_id].agent).forward(locked, delivery):
                 deliver(locked, delivery)
                 delivered.append(delivery)
             continue
@@ -118,24 +116,14 @@ def _advance(
             to_ask.append(delivery)
     if waiting:
         _hold(locked, speaker, waiting, to_ask)
-    if leaving:
-        _forward(locked, leaving)
-    if is_remote(speaker):
-        for status, some in [(Outcome.DELIVERED, delivered), (Outcome.HELD, to_ask)]:
-            if line_ids := [each.line.public_id for each in some if each.listener_id != speaker.id]:
-                tell_outcomes(locked, line_ids, status)
+    for outcome, some in [(Outcome.DELIVERED, delivered), (Outcome.HELD, to_ask)]:
+        if line_ids := [each.line.public_id for each in some if each.listener_id != speaker.id]:
+            transport_of(speaker).report_outcome(locked.call, line_ids, outcome)
     if barred := [each for each in waiting if each.listener_id in consent.barred]:
         drop(locked, Q(speaker=speaker, listener_id__in=consent.barred), Reason.DENIED)
         for delivery in barred:
             delivery.outcome = Outcome.UNDELIVERED
     return delivered
-
-
-def _forward(locked: LockedCall, leaving: list[Delivery]) -> None:
-    """The last gate is on the listener's server. They stay held, with no deadline here, until it says what it did."""
-    update_all([delivery for delivery in leaving if delivery.pk], held_until=None)
-    insert(*(delivery for delivery in leaving if not delivery.pk))
-    tell_lines(locked.call, [delivery.line for delivery in leaving])
 
 
 def _hold(locked: LockedCall, speaker: Agent, waiting: list[Delivery], to_ask: list[Delivery]) -> None:

@@ -4,7 +4,7 @@ import contextlib
 import shutil
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import IO
 
@@ -15,6 +15,7 @@ from django.utils.translation import gettext as _
 
 from accounts.models import person_topic
 from agents.models import Agent
+from calls.content import Content
 from calls.files.attachments import attach, detach, discard_unsent, listing
 from calls.files.inspection import inspect_if_stale
 from calls.files.uploads import begin_upload, contents_of_copy, store
@@ -40,8 +41,7 @@ _COPY_LIFE = timedelta(minutes=30)  # if the server dies before the copy is on i
 
 @dataclass(frozen=True)
 class Redaction:
-    columns: dict[str, object]
-    artifact: str | None
+    content: Content
     files: list[File]
 
 
@@ -84,24 +84,17 @@ def prepared_redaction(prompt: Prompt, line: Line) -> Iterator[Redaction]:
     Afterwards, whichever of each original and its copy is on no line is deleted.
     """
     redactor = _Redactor(prompt.owner.organisation.patterns)
-    artifact = Artifact.objects.filter(line=line).values_list("content", flat=True).first()
-    order = [each["id"] for each in line.files or []]
-    originals = sorted(line.attached.all(), key=lambda file: order.index(file.public_id))
-    texts = [line.text, artifact, line.artifact_name, line.artifact_media_type, *(file.name for file in originals)]
-    texts = [redactor.without_findings(text or "") for text in texts]
+    content = Content.of(line).with_texts(redactor.without_findings)
+    originals = sorted(line.attached.all(), key=lambda file: content.files.index(file.public_id))
+    names = [redactor.without_findings(file.name) for file in originals]
     with contextlib.ExitStack() as stack:
         streams = [stack.enter_context(_without_findings(file, redactor)) for file in originals]
-        text, content, artifact_name, media_type, *names = [redactor.without_copies(text or "") for text in texts]
-        columns: dict[str, object] = {"text": text, "facts": {**(line.facts or {}), "redacted": True}}
-        if artifact is not None:
-            columns["artifact_name"] = shorten(artifact_name, limits.LABEL)
-            columns["artifact_media_type"] = shorten(media_type, limits.LABEL)
-            columns["artifact_length"] = len(content)
+        content = replace(content.with_texts(redactor.without_copies), redacted=True)
         files = [
-            _clean_file(prompt, file, shorten(name, limits.LABEL), stream, redactor, stack)
+            _clean_file(prompt, file, shorten(redactor.without_copies(name), limits.LABEL), stream, redactor, stack)
             for file, name, stream in zip(originals, names, streams, strict=True)
         ]
-        yield Redaction(columns, None if artifact is None else content, files)
+        yield Redaction(content, files)
 
 
 @contextlib.contextmanager
@@ -151,9 +144,11 @@ def redact(line: Line, speaker: Agent, redaction: Redaction) -> None:
     if line.files:
         detach(Line.objects.filter(id=line.id))
         attach(line, redaction.files)
-    if redaction.artifact is not None:
-        Artifact.objects.filter(line=line).update(content=redaction.artifact)
-    save_fields(line, files=listing(redaction.files), **redaction.columns)
+    columns = redaction.content.as_columns()
+    if artifact := redaction.content.artifact:
+        Artifact.objects.filter(line=line).update(content=artifact.content)
+        columns |= {name: shorten(columns[name], limits.LABEL) for name in ("artifact_name", "artifact_media_type")}
+    save_fields(line, files=listing(redaction.files), **columns)
     if not line.person_id:
         notify(speaker, line.call_id, Kind.REDACTED, line_id=line.public_id, **findings_on([line.id]).get(line.id, {}))
     transaction.on_commit(scrub_log, robust=True)

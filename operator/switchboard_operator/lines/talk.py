@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
 
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
@@ -13,11 +12,13 @@ from accounts.models import Person, person_topic
 from agents.identity import lock_agent
 from agents.lookups import patterns_for
 from agents.models import Agent, Binding
+from calls.content import Content
 from calls.files.attachments import attach, listing, lock_own_files
 from calls.files.inspection import inspect_before_sending, is_stale
 from calls.locks import LockedCall, lock_call
 from calls.models import Artifact, Coverage, Delivery, File, Gate, Kind, Line, Party
 from calls.receipts import count_unread, mark_handled, progress_on, unanswered_handings
+from calls.transports import transport_of
 from calls.unconfirmed import Unconfirmed, after_marking, after_retry
 from core import limits
 from core.batches import batch, insert, insert_later, new, update
@@ -29,9 +30,8 @@ from core.refusals import Refusal
 from core.rows import first, prepared
 from core.sizes import Json
 from core.tokens import digest
-from federation.partners.events import awaiting_word, is_remote
 from switchboard_operator.lines.budgets import budget_left
-from switchboard_operator.lines.drafts import Draft
+from switchboard_operator.lines.drafts import resolve_references
 from switchboard_operator.lines.gates import Consent, send
 from switchboard_operator.lines.outgoing_review import ask_if_outgoing, gate_after_secret
 from switchboard_operator.lines.routing import Route, call_ended, route, wrong_call
@@ -60,28 +60,34 @@ def _with_key(speaker_id: int, key_digest: str) -> QuerySet[Line]:
 
 
 def talk(
-    *, binding: Binding, draft: Draft, to: str | None, call_id: str | None, key: str | None, since: int | None = None
+    *,
+    binding: Binding,
+    content: Content,
+    to: str | None,
+    call_id: str | None,
+    key: str | None,
+    since: int | None = None,
 ) -> Said:
     """`since` is the newest item that the speaker has seen, if it says."""
     key_digest = digest(key) if key else None
     try:
-        if sum(map(len, draft.parts.values())) > 2 * limits.TEXT:
+        if sum(map(len, content.parts.values())) > 2 * limits.TEXT:
             leave_quick_thread()  # inspecting a large artifact takes a while
-        draft.check()
-        findings = draft.find_secrets(patterns_for(binding))
-        inspect_before_sending(draft.files, binding.agent.owner_id)
-        return _say(binding, draft, findings, route(agent=binding.agent, to=to, call_id=call_id), key_digest, since)
+        content.check()
+        findings = content.find_secrets(patterns_for(binding))
+        inspect_before_sending(content.files, binding.agent.owner_id)
+        return _say(binding, content, findings, route(agent=binding.agent, to=to, call_id=call_id), key_digest, since)
     except (Refusal, IntegrityError):
         # A used key breaks its constraint. It outranks routing, call state and limits: a line said stays said.
         if key_digest and (earlier := first(_with_key(binding.agent_id, key_digest))):
             with transaction.atomic():
-                return _repeat(binding, lock_agent(binding.agent), earlier, draft)
+                return _repeat(binding, lock_agent(binding.agent), earlier, content)
         raise
 
 
 @batch()
 def _say(
-    binding: Binding, draft: Draft, findings: list[Json], where: Route, key_digest: str | None, since: int | None
+    binding: Binding, content: Content, findings: list[Json], where: Route, key_digest: str | None, since: int | None
 ) -> Said:
     locked = lock_call(where.call_id)
     party = locked.parties.get(binding.agent_id)
@@ -90,13 +96,13 @@ def _say(
     if where.addressee_id and where.addressee_id not in locked.parties:  # it left this instant
         raise wrong_call()
     speaker, to = party.agent, locked.parties[where.addressee_id].agent if where.addressee_id else None
-    if earlier := None if key_digest else _just_said(party, draft):
-        return _repeat(binding, speaker, earlier, draft)
+    if earlier := None if key_digest else _just_said(party, content):
+        return _repeat(binding, speaker, earlier, content)
 
     progress = progress_on(binding, where.call_id)
     handings = unanswered_handings(progress)
-    line, deliveries = say_on(locked, party, draft, findings=findings, key_digest=key_digest, to=to)
-    update(party, lines_said=party.lines_said + 1, last_at=line.at, last_fingerprint=line.fingerprint)
+    line, deliveries = say_on(locked, party, content, findings=findings, key_digest=key_digest, to=to)
+    update(party, last_fingerprint=line.fingerprint)
     marked = mark_handled(binding=binding, progress=progress, handings=handings, line=line, since=since)
     return Said(
         line=line,
@@ -114,23 +120,28 @@ def _say(
 def say_on(
     locked: LockedCall,
     party: Party,
-    draft: Draft,
+    content: Content,
     *,
-    findings: list[Json],
-    key_digest: str | None,
+    findings: list[Json] | None,
     to: Agent | None = None,
     person: Person | None = None,
+    uploader: Agent | None = None,
+    **columns: str | None,
 ) -> tuple[Line, list[Delivery]]:
-    """Writes the line and sends it through the gates, whether the Agent says it or `person`, its owner."""
-    speaker, artifact, consent = party.agent, draft.artifact, Consent(locked, party.agent)
+    """Writes the line and sends it through the gates, whether the Agent says it or `person`, its owner.
+
+    `findings` are the secrets in its texts, or None if the speaker's own server has run the secret gate. `columns` may
+    give the line its `key_digest`, `public_id` or `fingerprint`. Any refusal comes before anything is written.
+    """
+    speaker, consent = party.agent, Consent(locked, party.agent)
     if _count_held(locked, speaker, consent) >= limits.HELD_LINES:
         message = _("%(count)d of your lines are held on this call. Wait for a `line.delivered` item.")
         raise Refusal("too_many", message % {"count": limits.HELD_LINES})
     check_own_policy(speaker.owner, [listener.owner for listener in locked.others(speaker)])
-    uploader = speaker if is_remote(speaker) else person or speaker
-    facts, files = draft.facts_on(locked, speaker, to), lock_own_files(draft.files, uploader)
-    if not is_remote(speaker):  # whose own server has run this gate
-        findings = _with_files(findings, files, speaker, locked.agents) if files else findings
+    stored = resolve_references(content, locked, speaker, to)
+    files = lock_own_files(content.files, uploader or person or speaker)
+    if files and findings is not None:
+        findings = _with_files(findings, files, speaker, locked.agents)
 
     line = new(
         Line,
@@ -141,31 +152,29 @@ def say_on(
         person_id=person.id if person else None,
         gate=Gate.SECRET if findings else gate_after_secret(locked, party, by_person=person is not None),
         guidance_version=speaker.guidance_version,
-        key_digest=key_digest,
-        fingerprint=draft.fingerprint,
-        text=draft.text,
         files=listing(files),
-        facts=facts or None,
-        in_minutes=bool(draft.kind or draft.about),
+        **stored.as_columns() | {"fingerprint": content.fingerprint} | columns,
     )
-    if draft.line_id:
-        line.public_id = draft.line_id
-    if artifact:
-        line.artifact_name, line.artifact_media_type = artifact.name, artifact.media_type
-        line.artifact_length = len(artifact.content)
     insert(line)
-    if artifact:
-        insert_later(Artifact(line=line, content=artifact.content))
+    if content.artifact:
+        insert_later(Artifact(line=line, content=content.artifact.content))
     attach(line, files)
     if findings:
-        about: dict[str, Any] = {"call": locked.call, "line": line, "expires_at": line.at + limits.PROMPT_LIFE}
-        found = {"text": findings[0]["kind"], "findings": findings[: limits.FINDINGS]}
-        if speaker.is_outsider:  # it has no owner here, so a listener's decides
-            about["owner_id"] = next((each for each in locked.agents if not each.is_outsider), speaker).owner_id
-        open_prompt(kind=PromptKind.SECRET, agent=speaker, asker=speaker, **about, **found)
+        _ask_about_secret(locked, speaker, line, findings)
     ask_if_outgoing(line, speaker)
     hub.announce(person_topic(speaker.owner_id))
-    return line, send(locked, speaker, line, consent)
+    deliveries = send(locked, speaker, line, consent)
+    if not person:  # an owner's line counts as one that their Agent heard
+        update(party, lines_said=party.lines_said + 1, last_at=line.at)
+    return line, deliveries
+
+
+def _ask_about_secret(locked: LockedCall, speaker: Agent, line: Line, findings: list[Json]) -> None:
+    """The speaker's owner decides. If it has none here, a listener's does."""
+    decider = next((each for each in (speaker, *locked.agents) if transport_of(each).has_owner_here), speaker)
+    about = {"call": locked.call, "line": line, "expires_at": line.at + limits.PROMPT_LIFE}
+    found = {"text": findings[0]["kind"], "findings": findings[: limits.FINDINGS]}
+    open_prompt(kind=PromptKind.SECRET, agent=speaker, asker=speaker, owner_id=decider.owner_id, **about, **found)
 
 
 def _with_files(findings: list[Json], files: list[File], speaker: Agent, on_the_call: list[Agent]) -> list[Json]:
@@ -176,7 +185,7 @@ def _with_files(findings: list[Json], files: list[File], speaker: Agent, on_the_
     has_outsiders = any(each.organisation_id != organisation.id for each in on_the_call)
 
     def unread(file: File) -> str | None:
-        if is_stale(file, organisation.patterns):  # the rules changed a moment ago, or while a guest's call rang
+        if is_stale(file, organisation.patterns):  # the rules changed a moment ago, or while the call rang
             return NOT_CHECKED
         if file.coverage == Coverage.UNOPENED and (has_outsiders or is_held or organisation.hold_uninspected_files):
             return UNOPENED
@@ -189,32 +198,25 @@ def _with_files(findings: list[Json], files: list[File], speaker: Agent, on_the_
     return sorted([*held, *findings, *in_files], key=lambda place: not bars_redaction(place))
 
 
-@prepared
-def _forwarded(call_id: int) -> QuerySet[Delivery]:
-    return awaiting_word().filter(call_id=call_id).only("id")
-
-
 def _count_held(locked: LockedCall, speaker: Agent, consent: Consent) -> int:
     count = held_on(locked).filter(speaker=speaker).values("line_id").distinct().count() if consent.queued else 0
-    if any(map(is_remote, locked.others(speaker))):
-        count += len(_forwarded(locked.call.id))
-    return count
+    return count + sum(transport_of(each).count_forwarded(locked) for each in locked.others(speaker))
 
 
-def _just_said(party: Party, draft: Draft) -> Line | None:
-    if party.last_fingerprint != draft.fingerprint or timezone.now() - party.last_at >= limits.REPEAT_WINDOW:
+def _just_said(party: Party, content: Content) -> Line | None:
+    if party.last_fingerprint != content.fingerprint or timezone.now() - party.last_at >= limits.REPEAT_WINDOW:
         return None
     return Line.objects.filter(call_id=party.call_id, speaker_id=party.agent_id, person=None).latest("id")
 
 
-def check_same(earlier: Line, draft: Draft) -> None:
+def check_same(earlier: Line, content: Content) -> None:
     """An erased line has no fingerprint, so anything with its key is a repeat."""
-    if earlier.fingerprint and earlier.fingerprint != draft.fingerprint:
+    if earlier.fingerprint and earlier.fingerprint != content.fingerprint:
         raise Refusal("key_reused", _("That `key` was used for a different line. Give each new line a new key."))
 
 
-def _repeat(binding: Binding, speaker: Agent, line: Line, draft: Draft) -> Said:
-    check_same(line, draft)
+def _repeat(binding: Binding, speaker: Agent, line: Line, content: Content) -> Said:
+    check_same(line, content)
     party = Party.objects.select_related("call").get(call=line.call_id, agent=speaker, is_latest=True)
     present = [] if party.left_at else list(party.call.parties.filter(left_at=None).values_list("agent_id", flat=True))
     deliveries = list(line.deliveries.select_related("listener").order_by("id"))

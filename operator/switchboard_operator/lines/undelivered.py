@@ -13,9 +13,9 @@ from calls.items import notice, notify_all
 from calls.locks import LockedCall
 from calls.models import Artifact, Delivery, Gate, Kind, Line, Outcome
 from calls.notices import Reason
+from calls.transports import transport_of
 from core.checkpoints import scrub_log
 from core.hub import hub
-from federation.partners.events import is_remote, tell_outcomes
 from switchboard_operator.lines.budgets import withdraw_idle_budget_prompt
 from switchboard_operator.models import Prompt
 from switchboard_operator.prompts import close_prompts, findings_on
@@ -53,15 +53,15 @@ def drop(locked: LockedCall, which: Q, reason: Reason, *, note: str = "") -> Non
             notices.append((speaker, notice(speaker.id, locked.call.id, Kind.UNDELIVERED, **facts)))
     notify_all(notices)
     hub.announce(*{person_topic(row["person"]) for row in rows if row["person"]})
-    if theirs := [row["public_id"] for row in rows if is_remote(agents[row["speaker"]])]:
-        tell_outcomes(locked, theirs, Outcome.UNDELIVERED, reason=reason.value)
 
     if any(row["gate"] in (Gate.SECRET, Gate.OUTGOING) for row in rows):
         unwanted = lines.exclude(id__in=held_on(locked).values("line_id"))  # no listener is left for them
         close_prompts(Prompt.objects.filter(line__in=unwanted))
         _erase(unwanted.filter(gate=Gate.SECRET))
-    for speaker_id in {row["speaker"] for row in rows}:
-        withdraw_idle_budget_prompt(agents[speaker_id])
+    for speaker in {agents[row["speaker"]] for row in rows}:
+        line_ids = [row["public_id"] for row in rows if row["speaker"] == speaker.id]
+        transport_of(speaker).report_outcome(locked.call, line_ids, Outcome.UNDELIVERED, reason)
+        withdraw_idle_budget_prompt(speaker)
 
 
 def _erase(secrets: QuerySet[Line]) -> None:
