@@ -351,7 +351,7 @@ def a_guest_and_a_service_stay_on_their_calls(world):
 
 @story_of(SECOND_RELEASE)
 def a_webhook_and_slack_keep_their_secrets(world):
-    owner, slack, user = world.site.person("Told"), world.slack, world.name()
+    owner, slack, user = world.site.person("Told"), world.slack, "UTOLD"
     agent, service = world.agent(owner), world.closing.enter_context(Service()).subscribe(owner, "prompt.opened")
     slack.connect(owner), slack.link(owner, user), agent.ask_user(question="May I?")
     posted = eventually(lambda: [each for each in slack.messages if each["channel"] == f"D{user}"])[-1]
