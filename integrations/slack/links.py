@@ -18,7 +18,6 @@ from core.saving import save_fields
 from integrations.slack.installation import app_of, lock_organisation
 from integrations.slack.models import SlackApp, SlackLink, SlackLinkRequest
 from integrations.slack.posts import retire_posts
-from outbox.queue import forget
 
 _CODE_LIFE = timedelta(minutes=10)
 
@@ -97,7 +96,6 @@ def end_link(person: Person) -> bool:
     """With their organisation locked. False if they had none."""
     SlackLinkRequest.objects.filter(person=person).delete()
     if link := link_of(person):
-        forget(link.destination)
         retire_posts(link)
         link.delete()
     return link is not None

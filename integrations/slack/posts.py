@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from datetime import timedelta
 from functools import partial
 
+from django.db.models import Q
 from django.utils import timezone
 
 from core.id_lists import listed
@@ -21,7 +22,7 @@ from integrations.slack.models import SlackApp, SlackLink, SlackPost
 from outbox.attempts import MESSAGE_LIFE
 from outbox.kinds import Kind, Send
 from outbox.models import Message, id_in
-from outbox.queue import enqueue
+from outbox.queue import enqueue, forget
 from switchboard_operator.models import Prompt, PromptState
 
 _BURST = timedelta(minutes=10)  # a later prompt gets a new message, which notifies as an update does not
@@ -102,8 +103,14 @@ def _remember(messages: list[Message], sent: dict[str, str]) -> None:
 
 
 def retire_posts(link: SlackLink) -> None:
-    """For a link that is ending: its waiting messages lose their buttons, which would no longer work."""
-    waiting = link.posts.filter(prompts__state=PromptState.OPEN).exclude(ts="").distinct()
+    """For a link that is ending: its waiting messages lose their buttons, which would no longer work.
+
+    So do those whose prompt has just closed, since the update that was queued for them goes with the link.
+    """
+    queued = Message.objects.filter(destination=link.destination, kind="slack").values_list("subject", flat=True)
+    outdated = listed([id_in(subject) for subject in queued])
+    forget(link.destination)
+    waiting = link.posts.filter(Q(prompts__state=PromptState.OPEN) | Q(id__in=outdated)).exclude(ts="").distinct()
     messages = (
         Message(
             organisation_id=link.app.organisation_id,
