@@ -167,9 +167,12 @@ def test_a_chain_goes_on_under_each_new_seal_key(caller, callee, call, maya):
 def test_a_server_that_lacks_the_newest_key_asks_for_a_restart_and_accuses_nobody(caller, call, maya, monkeypatch):
     before = keyring.load()
     new_seal_key(), keyring.load(), caller.say("One")
-    monkeypatch.setattr(keyring, "_keys", before)
+    with monkeypatch.context() as before_the_renewal:
+        before_the_renewal.setattr(keyring, "read", lambda: before)
+        keyring.load()
 
     response = maya.pages.submit("/audit/")
+    keyring.load()
 
     assert response.status_code == 409 and "Restart it" in response.text
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import threading
-from unittest import mock
 
 import pytest
 from django.conf import settings
@@ -12,6 +11,7 @@ from config.server import health
 from core.database import in_database
 from tests.support.doors import together
 from tests.support.in_process import eventually, loop
+from tests.support.queries import counting
 
 
 @pytest.fixture(autouse=True)
@@ -36,11 +36,12 @@ def test_it_fails_while_the_threads_that_serve_talk_are_stuck(site, monkeypatch)
 
 def test_many_polls_share_one_write(site, monkeypatch):
     monkeypatch.setattr(health, "_FRESH_SECONDS", 60)
-    monkeypatch.setattr(health, "_write", write := mock.Mock(wraps=health._write))
 
-    responses = [*together(*[lambda: site.http.get("/healthz")] * 20), site.http.head("/healthz")]
+    with counting() as statements:
+        responses = [*together(*[lambda: site.http.get("/healthz")] * 20), site.http.head("/healthz")]
 
-    assert {each.status_code for each in responses} == {200} and write.call_count == 1
+    assert {each.status_code for each in responses} == {200}
+    assert len([each for each in statements if each.startswith('UPDATE "config_healthcheck"')]) == 1
 
 
 def test_a_late_worker_only_degrades_it(site, clock):

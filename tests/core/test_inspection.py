@@ -1,11 +1,13 @@
 """What inspection holds and passes. The rates are on seeded sets, so they ask the engine and not a door."""
 
+import importlib
 import random
 import re
 import sys
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -14,6 +16,13 @@ from core.inspection import NOT_CHECKED, inspect, kingfisher, redacted
 from tests.support.credentials import KEYS, NAMED, chunks, credentials, fill, placeholders
 
 needs_kingfisher = pytest.mark.skipif(not kingfisher.is_installed(), reason="Kingfisher has no wheel for this platform")
+
+
+@pytest.fixture
+def cold_start():
+    """Calling it leaves the rules to be compiled, as in a process that has just started, until the test ends."""
+    with mock.patch.dict(vars(kingfisher)):
+        yield lambda: importlib.reload(kingfisher)
 
 
 def only_kingfisher_knows():
@@ -79,29 +88,26 @@ def test_a_scan_that_times_out_holds_the_line(caller, call, maya, monkeypatch):
 
 
 @needs_kingfisher
-def test_a_line_waits_for_kingfisher_and_nothing_waits_for_the_line(caller, callee, call, maya, monkeypatch):
-    inspect("Warm")
-    scanner, waiting = kingfisher._scanner.result(), threading.Event()
+def test_a_line_waits_for_kingfisher_and_nothing_waits_for_the_line(
+    caller, callee, call, maya, monkeypatch, cold_start
+):
+    from kingfisher_sdk import Scanner
 
-    class Cold(Future):
-        def result(self, timeout=None):
-            waiting.set()
-            return super().result(timeout)
-
-    monkeypatch.setattr(kingfisher, "_scanner", cold := Cold())
+    waiting, may_compile = threading.Event(), threading.Event()
+    monkeypatch.setattr("kingfisher_sdk.Scanner", lambda: waiting.set() or (may_compile.wait(15) and Scanner()))
+    cold_start()
     with ThreadPoolExecutor() as pool:
         said = pool.submit(caller.say, only_kingfisher_knows())
         assert waiting.wait(10)
         callee.check()
         maya.agent("second", purpose="Writes to the database meanwhile")
         assert not said.done()
-        cold.set_result(scanner)
+        may_compile.set()
         assert said.result()["status"] == "held"
 
 
-def test_without_kingfisher_our_own_rules_run_and_the_log_and_doctor_say_so(monkeypatch, caplog):
+def test_without_kingfisher_our_own_rules_run_and_the_log_and_doctor_say_so(monkeypatch, caplog, cold_start):
     monkeypatch.setitem(sys.modules, "kingfisher_sdk", None)
-    monkeypatch.setattr(kingfisher, "_scanner", Future())
-    monkeypatch.setattr(kingfisher, "_begun", threading.Lock())
+    cold_start()
     assert inspect("postgres://app:hunter2@db/app") and not inspect(only_kingfisher_knows())
     assert "own rules" in caplog.text and "own rules" in str(*check_inspection())

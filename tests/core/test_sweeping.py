@@ -1,6 +1,7 @@
 """One row, lock, tenant or slow receiver makes no other's deadline late."""
 
 import asyncio
+import importlib
 import threading
 from datetime import timedelta
 from unittest import mock
@@ -25,8 +26,8 @@ from tests.support.in_process import eventually, in_own_connection
 
 
 @pytest.fixture(autouse=True)
-def _nothing_logged_yet(monkeypatch):
-    monkeypatch.setattr(logs, "_quiet_until", {})
+def _nothing_logged_yet():
+    importlib.reload(logs)
 
 
 def failing_for(function, is_broken):

@@ -1,7 +1,9 @@
 """The scripts that Agents download, as subprocesses against a real server."""
 
+import contextlib
 import json
 import re
+import sqlite3
 import subprocess
 import threading
 import time
@@ -51,6 +53,13 @@ def machines(tmp_path):
         machine.shell(machine.monitor("stop"))
 
 
+def newest_seq(chat):
+    """Without reading it. A crash makes the numbers jump."""
+    with contextlib.closing(sqlite3.connect(chat.app.site.data / "switchboard.sqlite3")) as database:
+        its = "agent_id = (SELECT id FROM agents_agent WHERE address = ?)"
+        return database.execute(f"SELECT max(seq) FROM calls_item WHERE {its}", [chat.address]).fetchone()[0]
+
+
 def test_a_monitors_whole_life(site, caller, callee, call, maya, machines):
     machine = machines(callee)
     run = machine.monitor("run")
@@ -83,7 +92,7 @@ def test_a_monitors_whole_life(site, caller, callee, call, maya, machines):
     caller.say("In between")
     second = machine.background(run)
     eventually(lambda: wakes(second))
-    eventually(lambda: json.loads(machine.shell(machine.monitor("status")).stdout)["cursor"] == 25)
+    eventually(lambda: json.loads(machine.shell(machine.monitor("status")).stdout)["cursor"] == newest_seq(callee))
     second.kill()
     eventually(lambda: not any(site.waiting()))
     third = machine.background(run)  # its cursor says that nothing is new

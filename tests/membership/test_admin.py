@@ -80,7 +80,7 @@ def test_a_model_without_scoping_is_refused_and_would_be_caught(zebra, maya, mon
     with pytest.raises(ImproperlyConfigured):
         admin_site.register(Line, admin.ModelAdmin)
 
-    monkeypatch.setattr(admin_site._registry[App], "get_queryset", lambda request: App.objects.all())
+    monkeypatch.setattr(admin_site.get_model_admin(App), "get_queryset", lambda request: App.objects.all())
 
     assert any("/agents/app/" in url for url in leaks(maya, zebra))
 

@@ -26,19 +26,21 @@
   const sharesItsStop = (element) =>
     element.type === "radio" && [...reached].some((each) => each.name === element.name && each.form === element.form);
 
-  function withUnreached() {
-    for (const element of document.querySelectorAll(CONTROLS)) {
-      const isOffered = element.checkVisibility({ visibilityProperty: true }) && !element.matches(":disabled, [aria-hidden=true]");
-      if (isOffered && !reached.has(element) && !sharesItsStop(element)) note("Tab does not reach it", element);
-    }
+  const isOffered = (element) => element.checkVisibility({ visibilityProperty: true }) && !element.matches(":disabled, [aria-hidden=true]");
+
+  // A pass that missed something may have begun halfway down, so it is followed by a second.
+  function afterPass() {
+    const missed = [...document.querySelectorAll(CONTROLS)].filter((each) => isOffered(each) && !reached.has(each) && !sharesItsStop(each));
+    if (++passes < 2 && missed.length) return null;
+    for (const element of missed) note("Tab does not reach it", element);
     return faults;
   }
 
   return {
-    // Null until the focus has left the page twice, since the first pass may have begun halfway down.
+    // Null until the whole page has been seen.
     afterTab() {
       const element = document.activeElement;
-      if (element === document.body) return ++passes > 1 ? withUnreached() : null;
+      if (element === document.body) return afterPass();
       if (!reached.has(element)) {
         if (!drawnAs(element).some(hasRing)) note("the focus does not show", element);
         if (!drawnAs(element).some(isInView)) element.scrollIntoView({ block: "center" });
