@@ -17,6 +17,7 @@ from core.refusals import Refusal, status_of, unavailable
 from core.sizes import Json, check_before_parsing
 from core.sweep import log_failure
 from core.tokens import Prefix
+from federation.a2a import CARD_PATH, agent_card
 from federation.partners import schemas
 from federation.partners.abandoned_calls import close_call
 from federation.partners.checks import answer_check
@@ -35,7 +36,7 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
     headers, request_id = asgi.headers_of(scope), None
     try:
         asgi.check_host_and_origin(headers)
-        if (scope["method"], scope["path"]) == ("GET", f"{PATH}.well-known/agent-card.json"):
+        if (scope["method"], scope["path"]) == ("GET", PATH + CARD_PATH):
             return await asgi.send_json(send, 200, _card())
         if (scope["method"], scope["path"]) != ("POST", PATH):
             raise asgi.error(404, "not_found", f"No such address. Partners post to {PATH}.")
@@ -130,16 +131,13 @@ async def _refuse(send: Send, request_id: object, refusal: Refusal) -> None:
 
 def _card() -> Json:
     about = "Calls between the Agents of two partner organisations."
-    interface = {"url": settings.SITE_URL + PATH, "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}
-    return {
-        "name": "Switchboard partners",
-        "description": about,
-        "version": version("switchboard"),
-        "supportedInterfaces": [interface],
-        "capabilities": {"extensions": [{"uri": EXTENSION, "description": about, "required": True}]},
-        "securitySchemes": {"partner": {"httpAuthSecurityScheme": {"scheme": "Bearer"}}},
-        "securityRequirements": [{"schemes": {"partner": {"list": []}}}],
-        "defaultInputModes": ["application/json"],
-        "defaultOutputModes": ["application/json"],
-        "skills": [{"id": "calls", "name": "Calls", "description": about, "tags": ["calls"]}],
-    }
+    return agent_card(
+        url=settings.SITE_URL + PATH,
+        token_name="partner",
+        media_types=["application/json"],
+        name="Switchboard partners",
+        description=about,
+        version=version("switchboard"),
+        capabilities={"extensions": [{"uri": EXTENSION, "description": about, "required": True}]},
+        skills=[{"id": "calls", "name": "Calls", "description": about, "tags": ["calls"]}],
+    )

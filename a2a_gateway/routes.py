@@ -12,8 +12,7 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
     if scope["path"].startswith("/a2a/partners/"):
         await partners.application(scope, receive, send)
     elif scope["path"].startswith(guests.PATH):
-        await guests.guests_application(scope, receive, send)
+        await guests.application(scope, receive, send)
     else:
-        await asgi.send_json(
-            send, 404, Refusal("not_found", "No such address. Use the URL that you were given.").as_json()
-        )
+        refusal = Refusal("not_found", "No such address. Use the URL that you were given.")
+        await asgi.send_json(send, 404, refusal.as_json())

@@ -23,7 +23,7 @@ from core.sizes import Json
 from core.times import iso
 from core.tokens import keyed_hash
 from integrations.webhooks import subscriptions
-from integrations.webhooks.mcp_events import echoes_challenge
+from integrations.webhooks.client import echoes_challenge
 from integrations.webhooks.models import WebhookEvent
 from mcp_gateway.callers import Caller, NoApp
 from mcp_gateway.dispatch import signed_out

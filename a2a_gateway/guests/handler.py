@@ -1,9 +1,10 @@
 """A2A's methods, for one request of one guest. The SDK's own stores, queues and executors are not used."""
 
+import asyncio
 import contextlib
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from a2a.server.events import Event
 from a2a.server.request_handlers import RequestHandler
@@ -13,13 +14,18 @@ from a2a.utils import errors
 from a2a_gateway.guests.door import as_refusal
 from a2a_gateway.guests.parts import message_from
 from a2a_gateway.guests.tasks import ended_call, list_tasks, read_task
-from a2a_gateway.guests.watching import changes, check_may_wait, for_guest
 from core import limits
+from core.database import Job, in_database, leave_quick_thread
+from core.hub import hub
 from core.refusals import Refusal
 from federation.guests.access import access_task, find_call
 from federation.guests.inbound import cancel_task, hang_up, send_message
 from federation.guests.models import Guest, GuestTask, Stage
+from federation.guests.tokens import still_admitted
 
+T = TypeVar("T")
+
+KEEP_ALIVE_SECONDS = 2  # an httpx client gives up after five silent ones
 _NO_PUSH = "Push notifications are not sent. Subscribe to the task, or get it later."
 _ERRORS: dict[str, type[errors.A2AError]] = {
     "no_such_task": errors.TaskNotFoundError,
@@ -48,22 +54,59 @@ class GuestHandler(RequestHandler):
     def __init__(self, guest: Guest, keep_alive: Callable[[], Awaitable[None]]) -> None:
         self.guest, self.keep_alive = guest, keep_alive
 
+    async def _in_database(self, work: Callable[[], T]) -> T:
+        """On the slow threads, in the turn of the organisation that let the guest in, however many it has."""
+
+        def run() -> T:
+            leave_quick_thread()
+            still_admitted(self.guest)
+            return work()
+
+        job = Job()
+        job.tenant = self.guest.agent.organisation_id
+        return await in_database(run, job)
+
+    def _check_may_wait(self) -> None:
+        if hub.waiting_on(self.guest.outsider.topic) >= limits.GUEST_WAITS:
+            message = f"You have {limits.GUEST_WAITS} requests waiting. Close one, or use `returnImmediately`."
+            raise Refusal("too_many", message)
+
+    async def _changes(self, task_id: str, *, seconds: float, keeps_alive: bool = False) -> AsyncIterator[GuestTask]:
+        """The task as it is, and then at each new stage, until it is over or the time is up. It holds no thread."""
+        loop, stage = asyncio.get_running_loop(), None
+        until = loop.time() + seconds
+        with hub.subscribe(self.guest.outsider.topic) as waiter:
+            while True:
+                is_last = hub.stopping or loop.time() >= until
+                task = await self._in_database(partial(access_task, self.guest, task_id))
+                if task.stage != stage:
+                    stage = task.stage
+                    yield task
+                if is_last or not task.is_open:
+                    return
+                while not hub.stopping and (left := until - loop.time()) > 0:
+                    was_woken = await waiter.wait(min(left, KEEP_ALIVE_SECONDS) if keeps_alive else left)
+                    if keeps_alive:  # after a wake-up too, or a run of other tasks' news would keep this one silent
+                        await self.keep_alive()
+                    if was_woken:
+                        break
+
     async def _send(self, params: a2a.SendMessageRequest) -> GuestTask:
         if params.configuration.HasField("task_push_notification_config"):
             raise Refusal("no_push", _NO_PUSH)
-        return await for_guest(self.guest, lambda: send_message(guest=self.guest, message=message_from(params.message)))
+        return await self._in_database(lambda: send_message(guest=self.guest, message=message_from(params.message)))
 
     async def _read(self, task: GuestTask) -> a2a.Task:
-        return await for_guest(self.guest, partial(read_task, self.guest, task))
+        return await self._in_database(partial(read_task, self.guest, task))
 
     async def on_message_send(self, params: a2a.SendMessageRequest, context: object) -> a2a.Task:
         with _as_a2a_errors():
             if params.configuration.return_immediately:
                 return await self._read(await self._send(params))
-            check_may_wait(self.guest)
+            self._check_may_wait()
             task = await self._send(params)
             if task.stage == Stage.DELIVERED:  # while a person decides, A2A has a send return
-                wait = changes(self.guest, task.public_id, seconds=limits.WAIT_DEFAULT, keep_alive=self.keep_alive)
+                wait = self._changes(task.public_id, seconds=limits.WAIT_DEFAULT, keeps_alive=True)
                 task = [each async for each in wait][-1]
             return await self._read(task)
 
@@ -71,7 +114,7 @@ class GuestHandler(RequestHandler):
         self, params: a2a.SendMessageRequest, context: object
     ) -> AsyncGenerator[Event, None]:
         with _as_a2a_errors():
-            check_may_wait(self.guest)
+            self._check_may_wait()
             async for event in self._events(await self._send(params)):
                 yield event
 
@@ -79,8 +122,8 @@ class GuestHandler(RequestHandler):
         self, params: a2a.SubscribeToTaskRequest, context: object
     ) -> AsyncGenerator[Event, None]:
         with _as_a2a_errors():
-            check_may_wait(self.guest)
-            task = await for_guest(self.guest, partial(access_task, self.guest, params.id))
+            self._check_may_wait()
+            task = await self._in_database(partial(access_task, self.guest, params.id))
             if not task.is_open:
                 raise Refusal("task_ended", "That task is over. GetTask gives its outcome.")
             async for event in self._events(task):
@@ -93,7 +136,7 @@ class GuestHandler(RequestHandler):
         if not task.is_open:
             return
         ids: dict[str, Any] = {"task_id": first.id, "context_id": first.context_id}
-        async for changed in changes(self.guest, first.id, seconds=limits.GUEST_STREAM_SECONDS):
+        async for changed in self._changes(first.id, seconds=limits.GUEST_STREAM_SECONDS):
             if changed.stage != task.stage:
                 now = await self._read(changed)
                 for artifact in now.artifacts:
@@ -102,11 +145,11 @@ class GuestHandler(RequestHandler):
 
     async def on_get_task(self, params: a2a.GetTaskRequest, context: object) -> a2a.Task:
         with _as_a2a_errors():
-            return await for_guest(self.guest, lambda: read_task(self.guest, access_task(self.guest, params.id)))
+            return await self._in_database(lambda: read_task(self.guest, access_task(self.guest, params.id)))
 
     async def on_list_tasks(self, params: a2a.ListTasksRequest, context: object) -> a2a.ListTasksResponse:
         with _as_a2a_errors():
-            return await for_guest(self.guest, partial(list_tasks, self.guest, params))
+            return await self._in_database(partial(list_tasks, self.guest, params))
 
     async def on_cancel_task(self, params: a2a.CancelTaskRequest, context: object) -> a2a.Task:
         """A2A cannot end a context. Taking its id here lets any client hang up, with no extension."""
@@ -119,7 +162,7 @@ class GuestHandler(RequestHandler):
             return read_task(self.guest, access_task(self.guest, params.id))
 
         with _as_a2a_errors():
-            return await for_guest(self.guest, cancel)
+            return await self._in_database(cancel)
 
     async def on_get_extended_agent_card(self, params: object, context: object) -> NoReturn:
         raise errors.UnsupportedOperationError("There is only the one card.")

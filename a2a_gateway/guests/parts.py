@@ -12,9 +12,9 @@ from calls.files.links import DOWNLOAD, url_for
 from calls.models import Line
 from core import limits
 from core.refusals import invalid
+from federation.a2a import is_thought
 from federation.guests.messages import Message, Upload
 from federation.guests.models import Guest
-from federation.services.client import is_thought
 
 
 def message_from(sent: a2a.Message) -> Message:

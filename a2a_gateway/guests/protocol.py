@@ -8,8 +8,7 @@ from starlette.responses import JSONResponse
 from starlette.types import Message, Receive, Scope, Send
 
 from a2a_gateway.guests.door import as_refusal
-from a2a_gateway.guests.handler import GuestHandler
-from a2a_gateway.guests.watching import KEEP_ALIVE_SECONDS
+from a2a_gateway.guests.handler import KEEP_ALIVE_SECONDS, GuestHandler
 from core import asgi, limits
 from core.sizes import Json, check_before_parsing, levels_of
 from federation.guests.models import Guest

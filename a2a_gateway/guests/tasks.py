@@ -11,6 +11,7 @@ from calls.models import Call, Line
 from core import limits
 from core.database import check_not_cancelled
 from core.refusals import invalid
+from core.sizes import Json
 from federation.guests.access import find_call, is_readable, note_answers_read, tasks_of, unread_tasks
 from federation.guests.models import Guest, GuestTask, Stage
 
@@ -35,9 +36,8 @@ def _task(task_id: str, call: Call, stage: str, at: datetime) -> a2a.Task:
     task = a2a.Task(id=task_id, context_id=call.public_id, status=a2a.TaskStatus(state=state))
     task.status.timestamp.FromDatetime(at)
     if words:
-        about = a2a.Message(message_id=f"{task_id}-{stage}", task_id=task_id, context_id=call.public_id)
-        task.status.message.MergeFrom(about)
-        task.status.message.MergeFrom(a2a.Message(role=a2a.ROLE_AGENT, parts=[a2a.Part(text=words)]))
+        ids: Json = {"message_id": f"{task_id}-{stage}", "task_id": task_id, "context_id": call.public_id}
+        task.status.message.CopyFrom(a2a.Message(**ids, role=a2a.ROLE_AGENT, parts=[a2a.Part(text=words)]))
     return task
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from core.sizes import Json
 from core.tokens import new_id
+from federation.a2a import headers_for, post
 from outbox import http
 from outbox.failures import Cause, Failure, failure_for
 
@@ -28,11 +29,8 @@ def message_with(data: Json, role: str) -> Json:
 
 def ask(server: str, token: str, data: Json, *, seconds: float | None = None) -> Any:
     """Gives the reply's data, which is not to be trusted."""
-    params = {"message": message_with(data, "ROLE_USER")}
-    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": params}, ensure_ascii=False)
-    headers = {"Content-Type": "application/json", "A2A-Version": "1.0", "A2A-Extensions": EXTENSION}
-    headers["Authorization"] = f"Bearer {token}"
-    reply = http.request("POST", server + PATH, headers=headers, body=body.encode(), seconds=seconds)
+    headers, params = headers_for(token) | {"A2A-Extensions": EXTENSION}, {"message": message_with(data, "ROLE_USER")}
+    reply = post(server + PATH, headers, "SendMessage", params, seconds=seconds)
     if not reply.ok:
         raise failure_for(reply, gone=())
     try:

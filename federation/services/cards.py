@@ -1,6 +1,5 @@
 """Reading a service's card, to find where it takes JSON-RPC."""
 
-import json
 from dataclasses import dataclass
 
 import httpx2
@@ -8,12 +7,12 @@ from django.utils.translation import gettext as _
 
 from core.refusals import Refusal, invalid
 from core.sizes import Json
-from federation.services.client import LONGEST_ID, headers_for
+from federation.a2a import CARD_PATH, headers_for
+from federation.services.client import LONGEST_ID, check_whole
 from outbox import http
 from outbox.addresses import check_url, parse_url
-from outbox.failures import Cause, Failure, failure_for
+from outbox.failures import Cause, Failure
 
-_WELL_KNOWN = "/.well-known/agent-card.json"
 _SECONDS = 5
 _CARD_BYTES = 256 * 1024
 
@@ -64,7 +63,7 @@ def _find(typed: httpx2.URL, token: str) -> Json:
     if not typed.path.endswith(".json"):
         path, mark, query = typed.raw_path.partition(b"?")
         try:
-            return _fetch(typed.copy_with(raw_path=path.rstrip(b"/") + _WELL_KNOWN.encode() + mark + query), token)
+            return _fetch(typed.copy_with(raw_path=path.rstrip(b"/") + f"/{CARD_PATH}".encode() + mark + query), token)
         except Failure as failure:
             if failure.cause != Cause.MALFORMED and failure.detail != "HTTP 404":
                 raise
@@ -73,15 +72,8 @@ def _find(typed: httpx2.URL, token: str) -> Json:
 
 def _fetch(url: httpx2.URL, token: str) -> Json:
     reply = http.request("GET", str(url), headers=headers_for(token), seconds=_SECONDS, most_bytes=_CARD_BYTES)
-    if not reply.ok:
-        raise failure_for(reply, gone=())
-    if not reply.is_whole:
-        raise Failure(Cause.TOO_LARGE if len(reply.body) >= _CARD_BYTES else Cause.TIMEOUT)
-    try:
-        card = json.loads(reply.body)
-    except (ValueError, RecursionError):
-        card = None
-    if not isinstance(card, dict):
+    check_whole(reply, _CARD_BYTES)
+    if (card := reply.json_object()) is None:
         raise Failure(Cause.MALFORMED)
     return card
 

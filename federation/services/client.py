@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
+from core.secrets import decrypt
 from core.sizes import Json, levels_of
-from core.tokens import digest, new_id
-from outbox import http
-from outbox.failures import Cause, Failure, Reply, failure_for
+from core.tokens import digest
+from federation.a2a import headers_for, is_thought, post
+from federation.services.models import Conversation, Service
+from outbox.failures import PERMANENT_STATUSES, Cause, Failure, Reply, failure_for
 
 REPLY_BYTES = 8 * 2**20
 _REPLY_VALUES = 50_000
@@ -40,44 +42,35 @@ class Result:
     status_marks: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Endpoint:
-    url: str
-    tenant: str = ""
-    token: str = field(default="", repr=False)
-
-
-def headers_for(token: str) -> dict[str, str]:
-    return {"A2A-Version": "1.0", "Accept": "application/json"} | (
-        {"Authorization": f"Bearer {token}"} if token else {}
-    )
-
-
-def send_message(
-    endpoint: Endpoint, *, message_id: str, parts: list[Part], context_id: str, task_id: str, is_first: bool
-) -> Result:
-    message = {"messageId": message_id, "role": "ROLE_USER", "parts": [_part_as_json(part) for part in parts]}
-    configuration = {"returnImmediately": True, "historyLength": 0}
-    ids = {"contextId": context_id} | ({"taskId": task_id} if task_id else {})
+def send_line(conversation: Conversation, parts: list[Part], call_id: str) -> Result:
+    """Sends the line that the conversation last took. The call's id is the context, until the service names one."""
+    message = {"messageId": conversation.line_id, "role": "ROLE_USER", "parts": [_part_as_json(part) for part in parts]}
+    service, configuration = conversation.service, {"returnImmediately": True, "historyLength": 0}
+    ids = {"contextId": conversation.context_id or call_id}
+    if conversation.task_id:
+        ids["taskId"] = conversation.task_id
     try:
-        result = _call(endpoint, "SendMessage", {"message": message | ids, "configuration": configuration})
+        result = _call(service, "SendMessage", {"message": message | ids, "configuration": configuration})
     except Failure as failure:
         # A service may insist on naming its own contexts. It has refused the message, so this cannot double it.
-        if not (is_first and failure.detail in _UNKNOWN_CONTEXT):
+        if conversation.context_id or failure.detail not in _UNKNOWN_CONTEXT:
             raise
-        result = _call(endpoint, "SendMessage", {"message": message, "configuration": configuration})
+        result = _call(service, "SendMessage", {"message": message, "configuration": configuration})
     with _reading():
         return _read_task(result["task"]) if result.get("task") else _read_message(result["message"])
 
 
-def get_task(endpoint: Endpoint, task_id: str) -> Result:
-    result = _call(endpoint, "GetTask", {"id": task_id, "historyLength": 0})
+def get_task(conversation: Conversation, *, may_retry: bool) -> Result:
+    task = _call(conversation.service, "GetTask", {"id": conversation.task_id, "historyLength": 0}, may_retry=may_retry)
     with _reading():
-        return _read_task(result)
+        result = _read_task(task)
+    if result.task_id != conversation.task_id:
+        raise Failure(Cause.MALFORMED, permanent=True)
+    return result
 
 
-def cancel_task(endpoint: Endpoint, task_id: str) -> None:
-    _call(endpoint, "CancelTask", {"id": task_id}, seconds=_CANCEL_SECONDS)
+def cancel_task(conversation: Conversation) -> None:
+    _call(conversation.service, "CancelTask", {"id": conversation.task_to_cancel}, seconds=_CANCEL_SECONDS)
 
 
 def _part_as_json(part: Part) -> Json:
@@ -86,12 +79,15 @@ def _part_as_json(part: Part) -> Json:
     return body | {name: value for name, value in (("filename", part.name), ("mediaType", part.media_type)) if value}
 
 
-def _call(endpoint: Endpoint, method: str, params: Json, seconds: float | None = None) -> Any:
-    params = params | ({"tenant": endpoint.tenant} if endpoint.tenant else {})
-    body = json.dumps({"jsonrpc": "2.0", "id": new_id(), "method": method, "params": params}).encode()
-    headers = headers_for(endpoint.token) | {"Content-Type": "application/json"}
-    reply = http.request("POST", endpoint.url, headers=headers, body=body, seconds=seconds, most_bytes=REPLY_BYTES)
-    _check_whole(reply)
+def _call(service: Service, method: str, params: Json, *, seconds: float | None = None, may_retry: bool = False) -> Any:
+    params = params | ({"tenant": service.tenant} if service.tenant else {})
+    headers = headers_for(service.token and decrypt(service.token))
+    try:
+        reply = post(service.url, headers, method, params, seconds=seconds, most_bytes=REPLY_BYTES)
+        check_whole(reply, REPLY_BYTES)
+    except Failure as failure:
+        # Services need not deduplicate, so only a poll is ever repeated. A Retry-After would keep the speaker waiting.
+        raise Failure(failure.cause, failure.detail, permanent=failure.permanent or not may_retry) from None
     # Parsing 8 MiB of `{},` would take 200 MB. This count includes those in text, so it leaves room to spare.
     if sum(map(reply.body.count, b"{[,")) > 10 * _REPLY_VALUES:
         raise Failure(Cause.TOO_LARGE, permanent=True)
@@ -104,11 +100,11 @@ def _call(endpoint: Endpoint, method: str, params: Json, seconds: float | None =
         return envelope["result"]
 
 
-def _check_whole(reply: Reply) -> None:
+def check_whole(reply: Reply, most_bytes: int) -> None:
     if not reply.ok:
-        raise failure_for(reply, permanent=set(range(300, 500)) - {408, 429}, gone=())
+        raise failure_for(reply, permanent=PERMANENT_STATUSES, gone=())
     if not reply.is_whole:
-        raise Failure(Cause.TOO_LARGE, permanent=True) if len(reply.body) >= REPLY_BYTES else Failure(Cause.TIMEOUT)
+        raise Failure(Cause.TOO_LARGE, permanent=True) if len(reply.body) >= most_bytes else Failure(Cause.TIMEOUT)
 
 
 @contextmanager
@@ -146,11 +142,6 @@ def _read_message(given: Json) -> Result:
 
     message = ParseDict(given, Message(), ignore_unknown_fields=True)
     return Result("COMPLETED", _checked_id(message.context_id), _read_parts(message, given))
-
-
-def is_thought(part: Any) -> bool:
-    """Google's ADK sends its model's reasoning beside the answer, with this mark."""
-    return "adk_thought" in part.metadata and part.metadata["adk_thought"] is True
 
 
 def _read_parts(holder: Any, given: Json) -> list[Part]:

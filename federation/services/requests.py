@@ -1,8 +1,6 @@
 """One request to a service, as it runs on a sender's thread."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from django.core.files.storage import default_storage
 
@@ -10,13 +8,10 @@ from agents.models import Agent
 from calls.models import File
 from calls.notices import Trouble
 from core.refusals import Refusal
-from core.secrets import decrypt
 from federation.services import client
 from federation.services.answers import Prepared, prepare
-from federation.services.models import Conversation, Service
+from federation.services.models import Conversation
 from outbox.failures import Cause, Failure
-
-T = TypeVar("T")
 
 _BAD_ENDS = {
     "FAILED": Trouble.FAILED,
@@ -63,33 +58,17 @@ class Request:
     agent: Agent
 
     def send(self, parts: list[client.Part], files: list[File], call_id: str) -> Progress:
-        conversation = self.conversation
-        result = _asked(
-            lambda: client.send_message(
-                _endpoint(conversation.service),
-                message_id=conversation.line_id,
-                parts=[*parts, *map(_part_for, files)],
-                context_id=conversation.context_id or call_id,
-                task_id=conversation.task_id,
-                is_first=not conversation.context_id,
-            )
-        )
-        return self._progress(result)
+        return self._progress(client.send_line(self.conversation, [*parts, *map(_part_for, files)], call_id))
 
     def poll(self, *, may_retry: bool, is_overdue: bool) -> Progress:
-        conversation = self.conversation
-        result = _asked(
-            lambda: client.get_task(_endpoint(conversation.service), conversation.task_id), may_retry=may_retry
-        )
-        if result.task_id != conversation.task_id:
-            raise Failure(Cause.MALFORMED, permanent=True)
+        result = client.get_task(self.conversation, may_retry=may_retry)
         progress = self._progress(result)
         if progress.answer is None and is_overdue:
             raise TaskFailure(Cause.TIMEOUT, f"TASK_STATE_{result.state}", Trouble.DEADLINE, result)
         return progress
 
     def cancel(self) -> None:
-        _asked(lambda: client.cancel_task(_endpoint(self.conversation.service), self.conversation.task_to_cancel))
+        client.cancel_task(self.conversation)
 
     def _progress(self, result: client.Result) -> Progress:
         if trouble := _BAD_ENDS.get(result.state):
@@ -103,21 +82,8 @@ class Request:
         try:
             return Progress(result, prepare([*new, result.message], self.agent))
         except Refusal as refusal:
-            raise TaskFailure(
-                Cause.UNUSABLE, refusal.code, _UNUSABLE.get(refusal.code, Trouble.TOO_LARGE), result
-            ) from None
-
-
-def _asked(ask: Callable[[], T], *, may_retry: bool = False) -> T:
-    """Services need not deduplicate, so only a poll is ever repeated. A Retry-After would keep the speaker waiting."""
-    try:
-        return ask()
-    except Failure as failure:
-        raise Failure(failure.cause, failure.detail, permanent=failure.permanent or not may_retry) from None
-
-
-def _endpoint(service: Service) -> client.Endpoint:
-    return client.Endpoint(service.url, service.tenant, service.token and decrypt(service.token))
+            trouble = _UNUSABLE.get(refusal.code, Trouble.TOO_LARGE)
+            raise TaskFailure(Cause.UNUSABLE, refusal.code, trouble, result) from None
 
 
 def _part_for(file: File) -> client.Part:

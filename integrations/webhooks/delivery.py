@@ -10,8 +10,7 @@ from accounts.events import OPERATOR, record_event
 from core.saving import save_fields
 from core.secrets import decrypt
 from integrations.webhooks.audit import keep_waiting, rewind
-from integrations.webhooks.client import send_webhook
-from integrations.webhooks.mcp_events import send_event
+from integrations.webhooks.client import send_event, send_webhook
 from integrations.webhooks.models import Webhook, WebhookEvent, live_webhooks
 from integrations.webhooks.subscriptions import live_subscriptions
 from integrations.webhooks.wakes import is_still_needed, lock_owner, match_agents_to_webhooks

@@ -1,0 +1,41 @@
+"""What guests, services and partners share of the A2A protocol: its version, cards and JSON-RPC requests."""
+
+import json
+from typing import Any
+
+from core.sizes import Json
+from core.tokens import new_id
+from outbox import http
+from outbox.failures import Reply
+
+VERSION = "1.0"
+CARD_PATH = ".well-known/agent-card.json"
+
+
+def agent_card(*, url: str, token_name: str, media_types: list[str], **fields: object) -> Json:
+    """For an endpoint of ours, which takes JSON-RPC with a bearer token."""
+    return {
+        **fields,
+        "supportedInterfaces": [{"url": url, "protocolBinding": "JSONRPC", "protocolVersion": VERSION}],
+        "securitySchemes": {token_name: {"httpAuthSecurityScheme": {"scheme": "Bearer"}}},
+        "securityRequirements": [{"schemes": {token_name: {"list": []}}}],
+        "defaultInputModes": media_types,
+        "defaultOutputModes": media_types,
+    }
+
+
+def headers_for(token: str) -> dict[str, str]:
+    headers = {"A2A-Version": VERSION, "Accept": "application/json"}
+    return headers | {"Authorization": f"Bearer {token}"} if token else headers
+
+
+def post(url: str, headers: dict[str, str], method: str, params: Json, **bounds: Any) -> Reply:
+    """One JSON-RPC request. `bounds` are the guarded client's `seconds` and `most_bytes`."""
+    body = json.dumps({"jsonrpc": "2.0", "id": new_id(), "method": method, "params": params}, ensure_ascii=False)
+    headers = headers | {"Content-Type": "application/json"}
+    return http.request("POST", url, headers=headers, body=body.encode(), **bounds)
+
+
+def is_thought(part: Any) -> bool:
+    """Google's ADK sends its model's reasoning beside the answer, with this mark."""
+    return "adk_thought" in part.metadata and part.metadata["adk_thought"] is True
