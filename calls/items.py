@@ -6,10 +6,13 @@ from typing import Any
 
 from django.utils import timezone
 
+from accounts.chains import SEAL_COLUMNS
 from accounts.models import person_topic
 from agents.models import Agent
-from calls.models import Item, Kind, Line
+from calls.locks import LockedCall
+from calls.models import Delivery, Item, Kind, Line, Outcome
 from calls.notices import Activity
+from calls.seals import seal_delivery
 from calls.transports import transport_of
 from core.batches import batch, insert, insert_later, new, update
 from core.hub import hub
@@ -51,3 +54,20 @@ def write_status(readers: Iterable[Agent], call_id: int, about: Agent, activity:
     readers, facts = list(readers), {"activity": activity.value, "name": about.name, **facts}
     insert_later(*(notice(reader.id, call_id, Kind.STATUS, **facts) for reader in readers))
     hub.announce(*(person_topic(reader.owner_id) for reader in readers))
+
+
+_SET_ON_DELIVERY = ("outcome", "settled_at", "held_until", "link", *SEAL_COLUMNS)
+
+
+def deliver(locked: LockedCall, delivery: Delivery) -> None:
+    """Saves the delivery, new or held until now, as delivered, and passes the line on."""
+    call, party, now = locked.call, locked.parties[delivery.listener_id], timezone.now()
+    delivery.outcome, delivery.settled_at, delivery.held_until = Outcome.DELIVERED, now, None
+    seal_delivery(call, delivery, party.agent.address)
+    if delivery.pk:
+        update(delivery, **{name: getattr(delivery, name) for name in _SET_ON_DELIVERY})
+    else:
+        insert_later(delivery)
+    update(call, chain_length=call.chain_length, chain_head=call.chain_head)
+    update(party, lines_heard=party.lines_heard + 1, last_at=now, last_fingerprint="")
+    give_item(party.agent, delivery.line)

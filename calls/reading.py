@@ -9,10 +9,9 @@ from django.utils import timezone
 from agents.lookups import lock_binding
 from agents.models import Agent, Binding, Selection
 from calls.models import Handing, Item, Kind, Party
-from calls.receipts import hand
+from calls.receipts import Unconfirmed, behind_cursor, hand, may_have_unconfirmed
 from calls.shapes import data_of, inline_artifacts, source_of
 from calls.summaries import catch_up
-from calls.unconfirmed import Unconfirmed, behind_cursor, may_have_unconfirmed
 from core import limits
 from core.batches import batch, update
 from core.database import leave_quick_thread

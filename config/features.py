@@ -34,7 +34,7 @@ from membership.invitations import sending as invitations
 from outbox.kinds import register
 from privacy.export.contents import exporting
 from privacy.leaving.people import person_erased
-from switchboard_operator.calls.ring_endings import call_left
+from switchboard_operator.calls.hang_ups import call_left
 from switchboard_operator.prompts import prompts_closed, prompts_opened
 
 COLLECTORS: list[Callable[[], None]] = []

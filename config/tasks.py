@@ -33,7 +33,7 @@ from privacy.leaving.event_renames import clear_searches_after_erasures
 from privacy.leaving.worker import finish_leaving
 from privacy.retention.schedule import enforce_retention
 from switchboard_operator import expiry
-from switchboard_operator.large_redactions import finish_redactions
+from switchboard_operator.decisions import finish_redactions
 
 SCHEDULE: list[tuple[Any, int]] = []
 SWEPT_AT = "swept_at"

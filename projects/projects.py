@@ -1,6 +1,6 @@
 """Reading and changing projects. Nothing here touches guidance, and nothing there touches a project."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from django.db import transaction
@@ -10,15 +10,18 @@ from django.utils.translation import gettext as _
 from accounts.events import record_act
 from accounts.models import Organisation, Person
 from accounts.people import check_admin, clean_name
+from agents.identity import lock_agents
 from agents.models import Agent
 from agents.names import unwrap
+from calls.items import notice, notify_all
+from calls.minutes import DECISION, heard_by_agents, minutes_from
+from calls.models import Kind, Line, Party
 from core import limits
 from core.inspection import check_label
 from core.refusals import Refusal, invalid
 from core.saving import save_fields
 from core.sizes import size_of
 from core.text import check_text, quotable
-from projects.changes import announce_change
 from projects.models import Member, PolicyVersion, Project, ProjectDecision
 
 _ROOM = 10_000  # a plan and policies must fit in one reply together
@@ -160,3 +163,32 @@ def record_decision(*, by: Person, project: Project, text: str, copied_from: str
     announce_change(project)
     record_act(by, "project.decision_recorded", project.name)
     return decision
+
+
+def announce_change(project: Project, also: Iterable[Agent] = ()) -> None:
+    """Once for each transaction, after it commits: to the Agents on the project then, and to those in `also`."""
+    pending: set[int] = vars(project).setdefault("_agents_to_tell", set())
+    pending.update(agent.id for agent in also)
+
+    @transaction.atomic  # its own, since Agents cannot be locked once the event log is
+    def send() -> None:
+        if (agent_ids := vars(project).pop("_agents_to_tell", None)) is not None:
+            members = set(project.members.values_list("agent_id", flat=True))
+            agents = [agent for agent in lock_agents(agent_ids | members) if agent.retired_at is None]
+            notify_all([(agent, notice(agent.id, None, Kind.PROJECT, project=project.name)) for agent in agents])
+
+    transaction.on_commit(send, robust=True)
+
+
+def copy_decision(*, by: Person, project: Project, line_id: str) -> ProjectDecision:
+    """From the minutes of one's own Agents' side. An admin reads the whole organisation's record, so may use that."""
+    agents = by.organisation.agents.all() if by.is_admin else by.agents.all()
+    stays = Party.objects.filter(agent__in=agents, call__lines__public_id=line_id)
+    agent_ids = list(stays.values_list("agent_id", flat=True))
+    heard = Line.objects.filter(heard_by_agents(agent_ids), call_id__in=stays.values("call_id"))
+    entry = next((each for each in minutes_from(heard, by.organisation_id) if each.line.public_id == line_id), None)
+    if entry is None or entry.kind != DECISION:
+        raise Refusal("not_found", _("No such decision. A call's minutes list them."))
+    if entry.state != "agreed":
+        raise invalid("line_id", _("is a decision that is not agreed. Copy it once it is."))
+    return record_decision(by=by, project=project, text=entry.text, copied_from=line_id)

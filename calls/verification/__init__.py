@@ -5,13 +5,12 @@ from collections.abc import Iterator
 
 from accounts.leaving.seals import was_deleted
 from accounts.models import Organisation
-from calls.verification.agents import verify_agents
+from calls.verification.agents import verify_agents, verify_messages
 from calls.verification.calls import verify_calls
 from calls.verification.erased import verify_erasures
 from calls.verification.events import verify_events
 from calls.verification.files import verify_files
-from calls.verification.findings import Finding
-from calls.verification.messages import verify_messages
+from calls.verification.reading import Finding
 
 FILE_SECONDS = 6  # what a page can spare for reading files' bytes
 

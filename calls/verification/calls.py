@@ -13,8 +13,7 @@ from calls.models import EVERY_RECORD, Call, Delivery, Kind, Line, Outcome, Part
 from calls.seals import Delivered, title_facts
 from calls.verification import reading
 from calls.verification.erased import account_for_title, graves_of
-from calls.verification.findings import Finding
-from calls.verification.reading import as_dict, as_text, batches, date_from
+from calls.verification.reading import Finding, as_dict, as_text, batches, date_from
 from core.times import iso
 
 Row = dict[str, Any]

@@ -24,8 +24,7 @@ from calls.models import (
     TombstoneCount,
 )
 from calls.seals import TOMBSTONE_COLUMNS, is_true_count, tombstone_facts
-from calls.verification.findings import Finding
-from calls.verification.reading import TEXTS_AT_ONCE, as_dict, as_text, batches, date_from
+from calls.verification.reading import TEXTS_AT_ONCE, Finding, as_dict, as_text, batches, date_from
 from core.times import iso
 from core.tokens import hash_with
 

@@ -1,14 +1,12 @@
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self
 
 from django.db.models import F, QuerySet
 from django.utils.translation import gettext as _
 
 from accounts import chains, events
 from accounts.models import Event, EventLog, Organisation
-from calls.verification.amendments import AMENDMENT, Amended, amended_facts
-from calls.verification.findings import Finding
-from calls.verification.reading import as_text, batches, date_from
+from calls.verification.reading import Finding, as_text, batches, date_from
 from core.times import iso
 
 _COLUMNS = ("organisation_id", "public_id", "actor", "kind", "subject", "details", "facts", "link")
@@ -53,3 +51,31 @@ def stored_event(row: dict[str, Any]) -> chains.Stored:
         return stored
     second_seal = {column: row[f"amendment__{column}"] for column in chains.SEAL_COLUMNS}
     return Amended.of(stored, stored._replace(facts=amended_facts(row), **second_seal))
+
+
+AMENDMENT = tuple(f"amendment__{column}" for column in chains.SEAL_COLUMNS)
+
+
+def amended_facts(row: Mapping[str, Any]) -> object:
+    """Stored rows depend on this list."""
+    facts, _content = events.sealed_values(row, iso(date_from(row["when"])))
+    return ["amended", facts, row["seal"], row["seal_version"], row["seal_key"], row["content_digest"]]
+
+
+class Amended(chains.Stored):
+    """It stands in the chain by its first seal, and is judged by its second."""
+
+    second: chains.Stored
+
+    @classmethod
+    def of(cls, first: chains.Stored, second: chains.Stored) -> Self:
+        amended = cls(*first)
+        amended.second = second
+        return amended
+
+    def follows(self, head: str) -> bool:
+        # Never by version 1, which a former secret key would be enough to forge.
+        return self.second.seal_version == chains.VERSION and self.second.follows(head)
+
+    def fault(self, heads: Iterable[str]) -> str | None:
+        return self.second.fault(filter(self.follows, heads))

@@ -12,8 +12,7 @@ from django.utils.translation import gettext as _
 from accounts.models import Organisation
 from calls.access import spoken_for_organisation
 from calls.models import Call, File, FileState, Gate, Line, Party, kept_by
-from calls.verification.findings import Finding
-from calls.verification.reading import as_dict, batches
+from calls.verification.reading import Finding, as_dict, batches
 
 Row = dict[str, Any]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from django.db.models import QuerySet, TextField
 from django.db.models.functions import Cast
@@ -37,3 +37,11 @@ def date_from(text: str | None) -> datetime | None:
 
 def as_dict(stored: object) -> dict[str, Any]:
     return stored if isinstance(stored, dict) else {}
+
+
+class Finding(NamedTuple):
+    text: str
+    # Where to look: an event's link, an Agent's name, or a call's id and perhaps one of its lines.
+    about: Literal["event", "agent", "call"]
+    name: str
+    line: str = ""

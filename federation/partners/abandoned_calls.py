@@ -15,8 +15,7 @@ from federation.partners.models import RemoteCall
 from federation.partners.outcomes import give_up
 from outbox.models import Message
 from outbox.queue import enqueue
-from switchboard_operator.calls.hang_ups import leave
-from switchboard_operator.calls.ring_endings import end_ring
+from switchboard_operator.calls.hang_ups import end_ring, leave
 
 KIND = "partner"
 

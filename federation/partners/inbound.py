@@ -1,5 +1,6 @@
 """Takes a partner's events for one call: each once, in order, and only as the Agent of theirs that is on it."""
 
+from collections.abc import Collection
 from datetime import timedelta
 
 from django.conf import settings
@@ -7,6 +8,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from accounts.models import Block
 from accounts.partners import Partnership, live_partnerships
 from agents.identity import lock_agent
 from agents.models import Agent, AgentKind
@@ -28,7 +30,6 @@ from federation.partners.events import PartnerTransport, is_remote, lock_remote_
 from federation.partners.models import RemoteCall
 from federation.partners.outcomes import note_outcome, note_receipt
 from switchboard_operator.calls.admission import admit, may_join
-from switchboard_operator.calls.blocks import share_blocks
 from switchboard_operator.calls.rings import place_call
 from switchboard_operator.lines.talk import say_on
 
@@ -166,3 +167,15 @@ def _say(locked: LockedCall, speaker: Agent | None, line: schemas.Line) -> None:
         say_on(locked, party, content, findings=None, person=person, uploader=speaker, public_id=line.line)
     except Refusal:  # which comes before anything is written
         PartnerTransport().report_outcome(locked.call, [line.line], Outcome.UNDELIVERED, Reason.REFUSED)
+
+
+def share_blocks(person_ids: Collection[int]) -> None:
+    """These rows stand for one of a partner's people, so whoever has blocked one has blocked them all."""
+    blocks = Block.objects.filter(blocked_id__in=person_ids)
+    copies = [
+        Block(person_id=block.person_id, blocked_id=each, address=block.address)
+        for block in blocks
+        for each in person_ids
+        if each != block.blocked_id
+    ]
+    Block.objects.bulk_create(copies, ignore_conflicts=True)

@@ -8,8 +8,7 @@ from django.utils import timezone
 from accounts.models import person_topic
 from agents.identity import lock_agents
 from agents.models import Agent
-from calls.deliveries import deliver
-from calls.items import notify, write_status
+from calls.items import deliver, notify, write_status
 from calls.locks import LockedCall, Locks
 from calls.models import Delivery, Item, Kind, Outcome, Party
 from calls.notices import Activity, Reason

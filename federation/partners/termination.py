@@ -14,8 +14,7 @@ from calls.models import Party, RingState
 from calls.notices import Ending
 from federation.partners.abandoned_calls import close_all, queue_request
 from switchboard_operator.calls.admission import withdraw_barred_rings
-from switchboard_operator.calls.hang_ups import leave
-from switchboard_operator.calls.ring_endings import end_ring
+from switchboard_operator.calls.hang_ups import end_ring, leave
 
 
 def record(partnership: Partnership, kind: str, by: Person | None = None, **details: str) -> None:

@@ -8,7 +8,7 @@ from calls.content import Content
 from calls.minutes import DECISION, STATES, TASK
 from calls.models import Delivery, Gate, Kind, Outcome
 from calls.reading import Read, check_cursor, read
-from calls.unconfirmed import Unconfirmed
+from calls.receipts import Unconfirmed
 from core.sizes import Json, bytes_of
 from mcp_gateway.arguments import Argument, Choice, Label, Labels, Number, Object, Reference
 from mcp_gateway.tools.inbox import SINCE

@@ -1,15 +1,25 @@
 """Making and ending a contact, with what that does to open prompts."""
 
-from django.db import transaction
-from django.db.models import Q
+from dataclasses import dataclass
+from datetime import datetime
 
-from accounts.contacts import check_may_add, dead_link, make_contacts, rotate_invite_link
+from django.db import transaction
+from django.db.models import Max, Q, QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from accounts.contacts import are_contacts, blocked_with, check_may_add, dead_link, make_contacts, rotate_invite_link
 from accounts.events import record_act
 from accounts.models import Contact, Person, person_topic
+from agents.identity import lock_agents
+from agents.models import Agent
+from agents.names import unwrap
 from core.hub import hub
+from core.refusals import Refusal
 from switchboard_operator.calls.admission import withdraw_barred_rings
-from switchboard_operator.contact_requests import open_requests_between
-from switchboard_operator.prompts import close_prompts
+from switchboard_operator.calls.past_parties import past_partners
+from switchboard_operator.models import Prompt, PromptKind, PromptState
+from switchboard_operator.prompts import close_prompts, open_prompt, open_requests_between
 
 
 @transaction.atomic
@@ -31,3 +41,79 @@ def remove_contact(*, contact: Contact) -> None:
     record_act(one, "contact.removed", other.name, facts={"other": other.id})
     withdraw_barred_rings(Q(owner__in=[one, other]))
     hub.announce(person_topic(one.id), person_topic(other.id))
+
+
+_LISTED = 200
+
+
+@dataclass
+class PastPartner:
+    """A stranger, with those of their Agents that have spoken with one's own."""
+
+    person: Person
+    agents: list[Agent]
+    asked_at: datetime | None
+
+
+def _partners_of(owner: Person) -> QuerySet[Agent]:
+    partners = past_partners([*owner.agents.values_list("id", flat=True)])
+    return partners.filter(organisation__home=None).select_related("owner__organisation")
+
+
+def strangers_spoken_with(owner: Person) -> list[PastPartner]:
+    """By name. Someone who has blocked `owner` is listed like anyone else, since nothing may tell of a block."""
+    strangers = (
+        _partners_of(owner)
+        .exclude(organisation_id=owner.organisation_id)
+        .exclude(owner__in=owner.contacts.values("other"))
+        .exclude(owner__in=owner.blocks.values("blocked"))
+    )
+    agents = list(strangers.filter(owner__is_active=True).order_by("-id")[:_LISTED])
+    requests = Prompt.objects.filter(
+        kind=PromptKind.CONTACT, owner_id__in={agent.owner_id for agent in agents}, asker__owner=owner
+    )
+    asked_at = dict(requests.values_list("owner_id").annotate(Max("created_at")))
+    people: dict[int, PastPartner] = {}
+    for agent in sorted(agents, key=lambda agent: (agent.owner.name.casefold(), agent.name)):
+        partner = people.setdefault(agent.owner_id, PastPartner(agent.owner, [], asked_at.get(agent.owner_id)))
+        partner.agents.append(agent)
+    return list(people.values())
+
+
+def may_become_contacts(one: Person, other: Person) -> bool:
+    return one.is_active and other.is_active and other.id not in blocked_with(one.id)
+
+
+@transaction.atomic
+def ask_for_contact(*, owner: Person, address: str) -> bool:
+    """True if the two are contacts now: they were already, or each has asked the other."""
+    partner = _partners_of(owner).filter(address=unwrap(address).lower()).first()
+    if partner is None:
+        # The same answer whether or not anyone has that address.
+        message = _("None of your Agents has exchanged a line with that address. Send its owner your invite link.")
+        raise Refusal("not_found", message, argument="address")
+    other = partner.owner
+    check_may_add(owner, other)
+    own = past_partners([partner.id]).filter(owner=owner).latest("id")
+    # Two requests between the same people take turns; so do a request and a block, which locks the Agents.
+    list(Person.objects.select_for_update(no_key=True).filter(id__in=[owner.id, other.id]).order_by("id").only("id"))
+    lock_agents([own.id, partner.id])
+    if are_contacts(owner, other):
+        return True
+    asked = open_requests_between(owner, other)
+    if asked.filter(owner=other).exists():
+        return False
+    if not may_become_contacts(owner, other):
+        # Kept, and shown to nobody, so that the asker's page reads as it would for anyone.
+        unseen = Prompt(kind=PromptKind.CONTACT, owner=other, agent=partner, asker=own)
+        unseen.state, unseen.closed_at = PromptState.WITHDRAWN, timezone.now()
+        unseen.save()
+    elif asked.exists():
+        close_prompts(asked)
+        make_contacts(owner, other)
+        return True
+    else:
+        open_prompt(kind=PromptKind.CONTACT, agent=partner, asker=own)
+    record_act(owner, "contact.requested", partner.address)
+    hub.announce(person_topic(owner.id))
+    return False

@@ -1,6 +1,7 @@
 """What an owner's decision does, for each kind of prompt."""
 
 from collections.abc import Callable, Collection
+from datetime import timedelta
 
 from django.db import transaction
 from django.db.models import Q
@@ -17,15 +18,16 @@ from calls.notices import Activity, Reason
 from calls.transports import transport_of
 from core import limits
 from core.hub import hub
+from core.languages import speaking
 from core.refusals import Refusal, invalid
 from core.saving import save_fields
+from core.sweep import report
 from core.text import check_text
 from switchboard_operator.calls.admission import admit, may_join
-from switchboard_operator.calls.everyone import open_to_everyone
+from switchboard_operator.calls.hang_ups import crossing_rings, end_ring
 from switchboard_operator.calls.past_parties import have_spoken, remember_name
-from switchboard_operator.calls.permissions import permit, remember_choice
-from switchboard_operator.calls.ring_endings import crossing_rings, end_ring
-from switchboard_operator.contact_requests import may_become_contacts
+from switchboard_operator.calls.permissions import open_to_everyone, permit, remember_choice
+from switchboard_operator.contacts import may_become_contacts
 from switchboard_operator.lines.budgets import grant_budget, lines_over_budget, pass_budget_gate
 from switchboard_operator.lines.gates import settle
 from switchboard_operator.lines.outgoing_review import ask_if_outgoing, gate_after_secret, policy_requires_review
@@ -262,3 +264,28 @@ _EFFECTS: dict[PromptKind, Callable[[Locks, Prompt], None]] = {
     PromptKind.CONTACT: _on_contact,
     PromptKind.QUESTION: lambda locks, prompt: respond(locks.agents[prompt.agent_id], prompt),
 }
+
+
+_CLAIM = timedelta(minutes=3)  # then another worker takes it, in case this one died. Only the first to finish counts.
+
+
+def finish_redactions(*, should_stop: Callable[[], bool]) -> None:
+    """One of each organisation's in turn."""
+    due = live_prompts().filter(redact_at__lte=timezone.now()).select_related("owner__organisation")
+    for prompt in {each.owner.organisation_id: each for each in due.order_by("-id")}.values():
+        if not should_stop() and due.filter(id=prompt.id).update(redact_at=timezone.now() + _CLAIM):
+            with speaking(prompt.owner.language):
+                _finish(prompt)
+
+
+def _finish(prompt: Prompt) -> None:
+    try:
+        redact_and_send(prompt, prompt.note)
+    except Exception as error:
+        if not isinstance(error, Refusal):
+            report("finish_redactions", error)
+        problem = (
+            error.message if isinstance(error, Refusal) else _("Redacting failed, and nothing was sent. Try again.")
+        )
+        live_prompts().filter(id=prompt.id).update(redact_at=None, redaction_error=problem)
+        hub.announce(person_topic(prompt.owner_id))

@@ -10,7 +10,7 @@ from agents.identity import lock_agent
 from calls.locks import lock_call
 from calls.models import Delivery, Ring, RingState
 from calls.notices import Reason
-from switchboard_operator.calls.ring_endings import end_ring
+from switchboard_operator.calls.hang_ups import end_ring
 from switchboard_operator.lines.gates import settle
 from switchboard_operator.lines.undelivered import drop, held_on
 from switchboard_operator.models import Prompt, PromptKind, PromptState

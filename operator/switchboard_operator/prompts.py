@@ -80,3 +80,8 @@ def findings_on(line_ids: list[int]) -> dict[int, Json]:
     """What the speaker of each line is told of the secrets in it: the first few, so that a reply stays small."""
     prompts = Prompt.objects.filter(kind=PromptKind.SECRET, line_id__in=line_ids).values_list("line_id", "findings")
     return {line_id: {"findings": in_brief(found[:_FINDINGS_TOLD])} for line_id, found in prompts if line_id and found}
+
+
+def open_requests_between(one: Person, other: Person) -> QuerySet[Prompt]:
+    between = Q(owner=one, asker__owner=other) | Q(owner=other, asker__owner=one)
+    return Prompt.objects.filter(between, kind=PromptKind.CONTACT, state=PromptState.OPEN)

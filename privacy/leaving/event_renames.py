@@ -14,8 +14,7 @@ from accounts.leaving.models import Amendment, OldSearches, Renaming
 from accounts.leaving.seals import is_sealed
 from accounts.models import Event, Organisation
 from calls.models import ErasureRequest, Tombstone
-from calls.verification.amendments import amended_facts
-from calls.verification.events import as_checked, stored_event
+from calls.verification.events import amended_facts, as_checked, stored_event
 from calls.verification.reading import as_dict
 from core.checkpoints import scrub_log
 from core.saving import save_fields

@@ -11,8 +11,7 @@ from accounts.models import LINES, MINUTES, Role
 from accounts.people import change_settings
 from core.languages import Language
 from switchboard_operator.calls.blocks import access_block, block_owner_of, blocks_of, unblock
-from switchboard_operator.contact_requests import ask_for_contact
-from switchboard_operator.contacts import remove_contact
+from switchboard_operator.contacts import ask_for_contact, remove_contact
 from web.api.base import Route, Shape, documented, listing, page, read
 from web.api.plumbing import has_full_access
 

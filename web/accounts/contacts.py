@@ -16,8 +16,7 @@ from accounts.contacts import (
 from accounts.models import Block, Person
 from calls.models import Party
 from switchboard_operator.calls import blocks
-from switchboard_operator.contact_requests import ask_for_contact, strangers_spoken_with
-from switchboard_operator.contacts import accept_contact_link, remove_contact
+from switchboard_operator.contacts import accept_contact_link, ask_for_contact, remove_contact, strangers_spoken_with
 from web.accounts.sign_up import INVITE_CODE
 from web.forms import refusals_on
 from web.views import action, form_page, posted, status_for_form

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 
 from accounts.models import Organisation
 from calls.verification import verify_organisation
-from calls.verification.findings import Finding
+from calls.verification.reading import Finding
 from core.refusals import Refusal
 
 _FINDINGS_SHOWN = 50

@@ -15,8 +15,8 @@ from core import limits
 from core.refusals import Refusal, status_of
 from core.text import figure
 from switchboard_operator.calls.blocks import check_not_blocked
-from switchboard_operator.calls.everyone import hear_everyone
 from switchboard_operator.calls.hang_ups import hang_up_as_owner
+from switchboard_operator.calls.permissions import hear_everyone
 from switchboard_operator.calls.rings import place_call
 from switchboard_operator.lines.outgoing_review import switch_review
 from switchboard_operator.lines.routing import call_ended

@@ -16,8 +16,8 @@ from calls.shapes import describe_artifact, source_of
 from core import limits
 from core.refusals import invalid
 from core.searching import Words
-from switchboard_operator.calls.everyone import hear_everyone
 from switchboard_operator.calls.hang_ups import hang_up_as_owner
+from switchboard_operator.calls.permissions import hear_everyone
 from switchboard_operator.calls.rings import place_call
 from switchboard_operator.lines.outgoing_review import switch_review
 from switchboard_operator.owner_messages import send_message, speak

@@ -8,8 +8,7 @@ from accounts.people import check_admin
 from core import limits
 from core.refusals import invalid
 from projects import models
-from projects.projects import access_project, record_decision, save_project
-from switchboard_operator.project_decisions import copy_decision
+from projects.projects import access_project, copy_decision, record_decision, save_project
 from web.api.base import Route, Shape, documented, listing, page, read
 
 

@@ -4,8 +4,7 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 
 from accounts.models import Person
-from projects.projects import access_project
-from switchboard_operator.project_decisions import copy_decision
+from projects.projects import access_project, copy_decision
 from web.views import action, page
 
 

@@ -15,8 +15,8 @@ from calls.models import Kind, Party, Ring, RingState, Status
 from calls.transports import transport_of
 from core.hub import hub
 from core.saving import save_fields
+from switchboard_operator.calls.hang_ups import crossing_rings, end_ring
 from switchboard_operator.calls.permissions import is_cautious, permit
-from switchboard_operator.calls.ring_endings import crossing_rings, end_ring
 from switchboard_operator.models import Prompt, PromptKind
 from switchboard_operator.policy import policies_allow
 from switchboard_operator.prompts import close_prompts, live_prompts

@@ -1,6 +1,6 @@
 """Blocking a person. Nothing tells them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -17,10 +17,9 @@ from calls.notices import Reason
 from core.refusals import Refusal, invalid
 from switchboard_operator.calls.admission import withdraw_barred_rings
 from switchboard_operator.calls.past_parties import forget_each_other
-from switchboard_operator.contact_requests import open_requests_between
 from switchboard_operator.lines.undelivered import drop
 from switchboard_operator.models import Prompt, PromptKind, PromptState
-from switchboard_operator.prompts import close_prompts
+from switchboard_operator.prompts import close_prompts, open_requests_between
 
 
 def blocks_of(owner: Person) -> QuerySet[Block]:
@@ -96,18 +95,6 @@ def block_person(*, owner: Person, other: Person, address: str = "") -> Block:
     if created:
         record_act(owner, "block.added", address or other.name, facts={"other": other.id})
     return block
-
-
-def share_blocks(person_ids: Collection[int]) -> None:
-    """These rows stand for one of a partner's people, so whoever has blocked one has blocked them all."""
-    blocks = Block.objects.filter(blocked_id__in=person_ids)
-    copies = [
-        Block(person_id=block.person_id, blocked_id=each, address=block.address)
-        for block in blocks
-        for each in person_ids
-        if each != block.blocked_id
-    ]
-    Block.objects.bulk_create(copies, ignore_conflicts=True)
 
 
 @transaction.atomic

@@ -1,7 +1,10 @@
 """Leaving a call, or being removed from it."""
 
+from collections.abc import Collection
+
 from django.db import transaction
 from django.db.models import Q
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.events import record_event
@@ -9,16 +12,19 @@ from accounts.models import Person, person_topic
 from agents.models import Agent
 from agents.names import unwrap
 from calls.access import access_party
-from calls.items import notice, notify_all, write_status
+from calls.items import notice, notify, notify_all, write_status
 from calls.locks import LockedCall, lock_call
 from calls.models import Call, Kind, Ring, RingState, Status
 from calls.notices import Activity, Ending, Reason
+from calls.transports import TRANSPORTS
+from core.hooks import Hook
 from core.hub import hub
 from core.refusals import Refusal
 from core.saving import save_fields
 from switchboard_operator.calls.past_parties import remember_parting
-from switchboard_operator.calls.ring_endings import end_ring, end_stays
 from switchboard_operator.lines.undelivered import drop
+from switchboard_operator.models import Prompt
+from switchboard_operator.prompts import close_prompts
 
 
 @transaction.atomic
@@ -118,3 +124,34 @@ def leave(
     if ending:
         save_fields(call, status=Status.ENDED, pair=None)
     hub.announce(*(person_topic(each.owner_id) for each in everyone))
+
+
+call_left: Hook[[Call, list[Agent]]] = Hook()  # with the Agents for whom it is over
+
+
+def crossing_rings(caller: Agent, address: str) -> list[Ring]:
+    """Rings of a new call from that address to `caller`."""
+    rings = Ring.objects.filter(state=RingState.OPEN, call__status=Status.RINGING)
+    return list(rings.filter(caller__address=address, address=caller.address))
+
+
+def end_ring(locked: LockedCall, ring: Ring, state: RingState, *, cause: Ending | None = None) -> None:
+    """Unanswered or withdrawn. A call that nobody has answered ends with its last ring."""
+    call, caller = locked.call, locked.parties[ring.caller_id].agent
+    save_fields(ring, state=state)
+    close_prompts(Prompt.objects.filter(ring=ring))
+    if state == RingState.UNANSWERED:
+        notify(caller, call.id, Kind.UNANSWERED, address=ring.address, **({"cause": cause.value} if cause else {}))
+    if call.status == Status.RINGING and not call.rings.filter(state=RingState.OPEN).exists():
+        save_fields(call, status=Status.ENDED)
+        end_stays(locked, set(locked.parties))
+    hub.announce(person_topic(caller.owner_id))
+
+
+def end_stays(locked: LockedCall, agent_ids: Collection[int]) -> None:
+    if leavers := [agent for agent in locked.agents if agent.id in agent_ids]:
+        locked.call.parties.filter(agent_id__in=agent_ids, left_at=None).update(left_at=timezone.now())
+        for transport in TRANSPORTS.values():
+            transport.hang_up(locked.call)
+        call_left(locked.call, leavers)
+        locked.parties = {each: party for each, party in locked.parties.items() if each not in agent_ids}

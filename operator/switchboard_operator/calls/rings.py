@@ -32,7 +32,7 @@ from core.tokens import new_id
 from switchboard_operator.calls.addresses import knows_organisation, owner_name, resolve
 from switchboard_operator.calls.admission import admit, answers_automatically, join, may_join
 from switchboard_operator.calls.blocks import first_blocked
-from switchboard_operator.calls.ring_endings import crossing_rings, end_ring
+from switchboard_operator.calls.hang_ups import crossing_rings, end_ring
 from switchboard_operator.lines.routing import call_ended
 from switchboard_operator.models import Prompt, PromptKind, PromptState
 from switchboard_operator.policy import check_own_policy

@@ -13,8 +13,7 @@ from django.utils import timezone
 
 from accounts.models import Block, person_topic
 from agents.models import Agent
-from calls.deliveries import deliver
-from calls.items import notice, notify_all
+from calls.items import deliver, notice, notify_all
 from calls.locks import LockedCall
 from calls.models import Delivery, Gate, Kind, Line, Outcome, Party, Permission
 from calls.notices import Reason

@@ -17,9 +17,16 @@ from calls.files.attachments import attach, listing, lock_own_files
 from calls.files.inspection import inspect_before_sending, is_stale
 from calls.locks import LockedCall, lock_call
 from calls.models import Artifact, Coverage, Delivery, File, Gate, Kind, Line, Party
-from calls.receipts import count_unread, mark_handled, progress_on, unanswered_handings
+from calls.receipts import (
+    Unconfirmed,
+    after_marking,
+    after_retry,
+    count_unread,
+    mark_handled,
+    progress_on,
+    unanswered_handings,
+)
 from calls.transports import transport_of
-from calls.unconfirmed import Unconfirmed, after_marking, after_retry
 from core import limits
 from core.batches import batch, insert, insert_later, new, update
 from core.database import leave_quick_thread
@@ -31,10 +38,9 @@ from core.rows import first, prepared
 from core.sizes import Json
 from core.tokens import digest
 from switchboard_operator.lines.budgets import budget_left
-from switchboard_operator.lines.drafts import resolve_references
 from switchboard_operator.lines.gates import Consent, send
 from switchboard_operator.lines.outgoing_review import ask_if_outgoing, gate_after_secret
-from switchboard_operator.lines.routing import Route, call_ended, route, wrong_call
+from switchboard_operator.lines.routing import Route, call_ended, resolve_references, route, wrong_call
 from switchboard_operator.lines.undelivered import held_on
 from switchboard_operator.models import PromptKind
 from switchboard_operator.policy import check_own_policy
