@@ -353,12 +353,12 @@ def a_guest_and_a_service_stay_on_their_calls(world):
 def a_webhook_and_slack_keep_their_secrets(world):
     owner, slack, user = world.site.person("Told"), world.slack, "UTOLD"
     agent, service = world.agent(owner), world.closing.enter_context(Service()).subscribe(owner, "prompt.opened")
-    slack.connect(owner), slack.link(owner, user), agent.ask_user(question="May I?")
+    slack.connect(owner), slack.link(owner, user), world.agent(world.omar).ring(agent)
     posted = eventually(lambda: [each for each in slack.messages if each["channel"] == f"D{user}"])[-1]
     eventually(lambda: service.attempts), service.news()
     yield
-    slack.click(owner, buttons_of(posted)["Yes"], user)
-    assert eventually(agent.items)[0]["data"]["decision"] == "allow"
+    slack.click(owner, buttons_of(posted)["Answer"], user)
+    assert kinds(eventually(agent.items)) == ["call.connected"]
     agent.ask_user(question="And now?")
     assert [each["type"] for each in eventually(service.news)] == ["prompt.opened"]
 
