@@ -23,10 +23,10 @@ from federation.partners.abandoned_calls import close_call
 from federation.partners.checks import answer_check
 from federation.partners.client import EXTENSION, PATH, message_with
 from federation.partners.credentials import partnership_with_token, take_credential
+from federation.partners.endings import end_for
 from federation.partners.files import offer_upload
 from federation.partners.inbound import receive_events
 from federation.partners.pairing import accept_pairing, link_with_token
-from federation.partners.termination import end_for
 
 _CODES = {"unreadable": -32700, "not_supported": -32004, "extension_required": -32008}
 _INVALID_PARAMS = -32602

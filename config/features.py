@@ -14,19 +14,21 @@ from collections.abc import Callable
 from agents.identity import agent_created
 from agents.models import AgentKind
 from calls.transports import TRANSPORTS
-from federation.guests.task_updates import GuestTransport
-from federation.partners import abandoned_calls, checks, direct
-from federation.partners import events as partner_events
+from federation.guests.transport import GuestTransport
+from federation.partners import abandoned_calls, checks
+from federation.partners import immediate_send as direct
 from federation.partners import outbound as partner_outbound
+from federation.partners import transport as partner_events
 from federation.services import outbound as services
 from federation.services.conversations import ServiceTransport
-from integrations.mail import reminders as mail
+from integrations.mail import notifications as mail
 from integrations.push import notifications as push
 from integrations.push import personal_data as push_data
+from integrations.slack import notifications as slack
 from integrations.slack import personal_data as slack_data
-from integrations.slack import posts as slack
-from integrations.webhooks import audit, delivery, subscriptions, wakes
+from integrations.webhooks import audit, subscriptions, wakes
 from integrations.webhooks import events as webhook_events
+from integrations.webhooks import notifications as delivery
 from integrations.webhooks import personal_data as webhook_data
 from membership.credentials import access_ending
 from membership.emails import address_emails

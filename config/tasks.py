@@ -24,7 +24,7 @@ from calls.restores import check_for_restore
 from calls.search.indexing import index_new_lines
 from config.features import COLLECTORS
 from core.sweep import Step, report, run_steps
-from integrations.slack.posts import delete_old_posts
+from integrations.slack.notifications import delete_old_posts
 from membership.domain_verification import recheck_due_domains
 from membership.emails.verification import delete_expired_links
 from outbox.dispatcher import send_due

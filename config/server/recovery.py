@@ -8,7 +8,7 @@ from config.maintenance.backup_folder import delete_unfinished_backup
 from config.maintenance.key_rotation import finish_key_rotation
 from core.checkpoints import scrub_log
 from core.sweep import report
-from federation.partners.termination import end_calls_left_open
+from federation.partners.endings import end_calls_left_open
 from switchboard_operator.calls.admission import withdraw_barred_rings
 
 

@@ -16,8 +16,8 @@ from core.tokens import digest
 from federation.guests.access import access_task, find_call, tasks_of
 from federation.guests.messages import Message, prepare
 from federation.guests.models import Guest, GuestTask, Stage
-from federation.guests.task_updates import close, open_tasks, say
 from federation.guests.tokens import still_admitted
+from federation.guests.transport import close, open_tasks, say
 from switchboard_operator.calls.hang_ups import hang_up_as_agent
 from switchboard_operator.calls.rings import place_call
 from switchboard_operator.lines.gates import settle

@@ -10,9 +10,9 @@ from calls.models import RingState, Status
 from calls.notices import Ending
 from core.saving import save_fields
 from core.sizes import Json
-from federation.partners.events import awaiting_word, is_remote, lock_remote_call
 from federation.partners.models import RemoteCall
 from federation.partners.outcomes import give_up
+from federation.partners.transport import awaiting_word, is_remote, lock_remote_call
 from outbox.models import Message
 from outbox.queue import enqueue
 from switchboard_operator.calls.hang_ups import end_ring, leave

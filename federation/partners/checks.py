@@ -17,8 +17,8 @@ from federation.partners import schemas
 from federation.partners.abandoned_calls import close_all, close_call, queue_request, unsettled_calls
 from federation.partners.client import Refused, ask
 from federation.partners.credentials import count_change, finish_rotation, rotate_credentials
-from federation.partners.events import awaiting_word
 from federation.partners.health import PAIRING_TIME, note_failure, note_restores, note_success
+from federation.partners.transport import awaiting_word
 from outbox.failures import Failure
 from outbox.kinds import Kind, Send
 from outbox.models import Message, id_in

@@ -20,7 +20,7 @@ from core.saving import save_fields
 from core.secrets import encrypt
 from core.tokens import Prefix, digest, new_token
 from federation.partners.abandoned_calls import queue_request
-from federation.partners.termination import record
+from federation.partners.endings import record
 from outbox.models import Message
 from outbox.queue import retry_now
 

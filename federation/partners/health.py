@@ -12,7 +12,7 @@ from calls.restores import last_restored_at
 from core import limits
 from federation.partners.abandoned_calls import close_all
 from federation.partners.client import Refused
-from federation.partners.termination import end_for, record
+from federation.partners.endings import end_for, record
 from outbox.failures import Failure
 
 # A replaced token is refused only for a moment. Any longer, and one server has gone back to an older one.

@@ -26,9 +26,9 @@ from core.saving import save_fields
 from core.sizes import Json
 from federation.partners import schemas
 from federation.partners.abandoned_calls import end_here
-from federation.partners.events import PartnerTransport, is_remote, lock_remote_call
 from federation.partners.models import RemoteCall
 from federation.partners.outcomes import note_outcome, note_receipt
+from federation.partners.transport import PartnerTransport, is_remote, lock_remote_call
 from switchboard_operator.calls.admission import admit, may_join
 from switchboard_operator.calls.rings import place_call
 from switchboard_operator.lines.talk import say_on

@@ -24,11 +24,11 @@ from core.sizes import Json
 from federation.partners import schemas
 from federation.partners.abandoned_calls import close_call
 from federation.partners.client import Refused, ask
-from federation.partners.events import awaiting_word, lock_remote_call, remind_outbox
 from federation.partners.files import send_file
 from federation.partners.health import note_failure, note_success
 from federation.partners.models import CallEvent, RemoteCall
 from federation.partners.outcomes import give_up
+from federation.partners.transport import awaiting_word, lock_remote_call, remind_outbox
 from outbox.failures import Failure
 from outbox.kinds import Kind, Send
 from outbox.models import Message, id_in

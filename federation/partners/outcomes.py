@@ -15,7 +15,7 @@ from calls.notices import Activity, Reason
 from core.hub import hub
 from core.id_lists import listed
 from core.saving import save_fields
-from federation.partners.events import awaiting_word, is_remote
+from federation.partners.transport import awaiting_word, is_remote
 
 
 def _with_leavers(locked: LockedCall, held: Mapping[int, Agent] | None = None) -> LockedCall:

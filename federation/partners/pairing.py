@@ -25,8 +25,8 @@ from core.tokens import Prefix, digest, new_token
 from federation.partners import schemas
 from federation.partners.checks import queue_check
 from federation.partners.client import Refused, ask
+from federation.partners.endings import end_for, record
 from federation.partners.models import CallEvent
-from federation.partners.termination import end_for, record
 from outbox.addresses import check_url
 from outbox.failures import Failure
 from outbox.queue import retry_now

@@ -11,10 +11,10 @@ from django.utils.translation import gettext as _
 from accounts.models import Person
 from core.languages import speaking
 from core.refusals import Refusal, invalid
+from integrations.prompts import links_by_headline, title_for
 from integrations.push.client import is_push_service, send_push
 from integrations.push.models import PushSubscription
 from integrations.subjects import message_about, still_open
-from integrations.wording import links_by_headline, title_for
 from outbox.failures import Failure
 from outbox.kinds import Kind, Send
 from outbox.models import Message, id_in

@@ -11,7 +11,7 @@ from accounts.contacts import is_stranger
 from accounts.partners import are_partners
 from agents.models import AgentKind
 from core.sizes import Json
-from integrations.wording import headline, prompt_url
+from integrations.prompts import headline, prompt_url
 from switchboard_operator.models import Decision, Prompt, PromptKind, PromptState
 
 # The Inbox's own words, the likeliest first.

@@ -17,7 +17,7 @@ from core.refusals import Refusal
 from core.saving import save_fields
 from integrations.slack.installation import app_of, lock_organisation
 from integrations.slack.models import SlackApp, SlackLink, SlackLinkRequest
-from integrations.slack.posts import retire_posts
+from integrations.slack.notifications import retire_posts
 
 _CODE_LIFE = timedelta(minutes=10)
 

@@ -8,8 +8,8 @@ from agents.models import Agent
 from calls.models import Call
 from core.id_lists import listed
 from core.sizes import Json
+from integrations.prompts import prompt_url
 from integrations.webhooks.models import Webhook, WebhookEvent, agent_fields, live_webhooks
-from integrations.wording import prompt_url
 from outbox.queue import enqueue
 from switchboard_operator.models import Prompt
 

@@ -28,7 +28,7 @@ from calls.verification.reading import as_dict
 from core.checkpoints import scrub_log
 from core.refusals import Refusal
 from core.saving import save_fields
-from federation.partners.termination import end_for
+from federation.partners.endings import end_for
 from membership.credentials import end_credentials
 from outbox.models import Destination, Message
 from privacy.leaving.cascade import ROWS_AT_ONCE, references_to, remove_some, unreferenced

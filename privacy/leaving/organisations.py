@@ -17,7 +17,7 @@ from agents.outsiders import with_outsiders
 from calls.models import Party
 from core.hub import hub
 from core.refusals import invalid
-from federation.partners.termination import end_for
+from federation.partners.endings import end_for
 from privacy.leaving.cascade import references_to
 from privacy.leaving.organisation_deletion import STAGES
 from privacy.leaving.people import check_no_hold

@@ -40,7 +40,7 @@ def test_a_pairing_whose_reply_was_lost_is_undone(site, settings, clock, maya):
 def test_the_calls_of_an_ended_partnership_end_and_later_ones_do_not(maya, omar, caller, callee, peer):
     partnership = pair(maya, omar)
     caller.calls(callee)
-    with mock.patch("federation.partners.termination.lock_call", side_effect=OperationalError):
+    with mock.patch("federation.partners.endings.lock_call", side_effect=OperationalError):
         assert omar.request("DELETE", f"partners/{partnership['id']}/").status_code == 503
     later = peer.calls(callee)
 

@@ -16,7 +16,7 @@ from calls.models import Call
 from config.tasks import send_messages, sweep
 from core import logs
 from core import sweep as sweeping
-from integrations import wording
+from integrations import prompts as wording
 from outbox import dispatcher
 from outbox.models import Destination, Message
 from switchboard_operator import expiry

@@ -3,7 +3,7 @@
 import json
 
 from core.tokens import new_id
-from federation.partners import direct
+from federation.partners import immediate_send as direct
 from federation.partners.client import EXTENSION, PATH
 from tests.support.in_process import eventually
 from tests.support.receivers import Receiver

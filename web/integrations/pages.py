@@ -8,7 +8,7 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 
 from accounts.models import Person
-from integrations.mail.reminders import mailbox_of
+from integrations.mail.notifications import mailbox_of
 from integrations.push import notifications as push
 from integrations.push.client import public_key
 from integrations.slack.installation import app_of

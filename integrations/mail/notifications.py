@@ -13,8 +13,8 @@ from accounts.models import Person
 from accounts.people import has_lost_address, must_verify
 from core import limits
 from core.languages import speaking
+from integrations.prompts import links_by_headline, title_for
 from integrations.subjects import message_about, still_open
-from integrations.wording import links_by_headline, title_for
 from outbox.kinds import Kind, Send
 from outbox.models import Message, id_in
 from outbox.queue import enqueue, forget
