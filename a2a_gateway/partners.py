@@ -19,13 +19,11 @@ from core.sweep import log_failure
 from core.tokens import Prefix
 from federation.a2a import CARD_PATH, agent_card
 from federation.partners import schemas
-from federation.partners.abandoned_calls import close_call
-from federation.partners.checks import answer_check
 from federation.partners.client import EXTENSION, PATH, message_with
 from federation.partners.credentials import partnership_with_token, take_credential
-from federation.partners.endings import end_for
-from federation.partners.files import offer_upload
-from federation.partners.inbound import receive_events
+from federation.partners.endings import close_call, end_both_sides
+from federation.partners.health import answer_check
+from federation.partners.inbound import offer_upload, receive_events
 from federation.partners.pairing import accept_pairing, link_with_token
 
 _CODES = {"unreadable": -32700, "not_supported": -32004, "extension_required": -32008}
@@ -110,7 +108,7 @@ def _carry_out(sender: Partnership | PartnerLink, data: object) -> Json:
         case schemas.Credential():
             take_credential(partnership=sender, token=request.token, renew=request.renew)
         case schemas.End():
-            end_for(sender)
+            end_both_sides(sender)
         case schemas.Pair():
             raise Refusal("forbidden", "Pairing needs a link's token.")
     return {}

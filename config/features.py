@@ -6,7 +6,7 @@ A feature has up to four things to connect:
 - collectors, which queue messages that are derived from other rows, each time the worker looks at the outbox;
 - the `Transport` of a party that is elsewhere.
 
-A new notification channel is a folder in `integrations/`, and lines here like those of push.
+`integrations/__init__.py` says what to write for a new notification channel.
 """
 
 from collections.abc import Callable
@@ -15,21 +15,17 @@ from agents.identity import agent_created
 from agents.models import AgentKind
 from calls.transports import TRANSPORTS
 from federation.guests.transport import GuestTransport
-from federation.partners import abandoned_calls, checks
-from federation.partners import immediate_send as direct
-from federation.partners import outbound as partner_outbound
-from federation.partners import transport as partner_events
+from federation.partners import health, immediate_send
+from federation.partners import outbound as partners
+from federation.partners.transport import PartnerTransport, events_queued
 from federation.services import outbound as services
 from federation.services.conversations import ServiceTransport
 from integrations.mail import notifications as mail
 from integrations.push import notifications as push
-from integrations.push import personal_data as push_data
+from integrations.slack import links as slack_links
 from integrations.slack import notifications as slack
-from integrations.slack import personal_data as slack_data
-from integrations.webhooks import audit, subscriptions, wakes
-from integrations.webhooks import events as webhook_events
-from integrations.webhooks import notifications as delivery
-from integrations.webhooks import personal_data as webhook_data
+from integrations.webhooks import audit, endpoints, subscriptions, wakes
+from integrations.webhooks import notifications as webhooks
 from membership.credentials import access_ending
 from membership.emails import address_emails
 from membership.invitations import sending as invitations
@@ -42,32 +38,32 @@ from switchboard_operator.prompts import prompts_closed, prompts_opened
 COLLECTORS: list[Callable[[], None]] = []
 
 # Push
-register("push", push.PUSH)
-prompts_opened.connect(push.queue_pushes)
+register("push", push.KIND)
+prompts_opened.connect(push.queue_opened)
 
 # Mail
-register("reminder", mail.REMINDER)
-prompts_opened.connect(mail.queue_reminders)
+register("reminder", mail.KIND)
+prompts_opened.connect(mail.queue_opened)
 person_erased.connect(mail.forget_reminders)
 
 # Webhooks
-register("webhook", delivery.WEBHOOK)
+register("webhook", webhooks.KIND)
 COLLECTORS += [subscriptions.end_lapsed_subscriptions, wakes.collect_wakes, audit.collect_audit_events]
-prompts_opened.connect(webhook_events.queue_prompts_opened)
-prompts_closed.connect(webhook_events.queue_prompts_closed)
-call_left.connect(webhook_events.queue_call_ended)
+prompts_opened.connect(webhooks.queue_opened)
+prompts_closed.connect(webhooks.queue_closed)
+call_left.connect(webhooks.queue_call_ended)
 agent_created.connect(wakes.cover_new_agent)
-exporting.connect(webhook_data.add_to_export)
+exporting.connect(endpoints.add_to_export)
 
 # Slack
-register("slack", slack.POST)
-register("slack_unlinked", slack.UNLINKED)
-prompts_opened.connect(slack.queue_posts)
-prompts_closed.connect(lambda prompt_ids, owner_ids: slack.queue_updates(prompt_ids))
-exporting.connect(slack_data.add_to_export)
+register("slack", slack.KIND)
+register("slack_unlinked", slack.UNLINKED_KIND)
+prompts_opened.connect(slack.queue_opened)
+prompts_closed.connect(slack.queue_closed)
+exporting.connect(slack_links.add_to_export)
 
 # What a person sets up in an integration, and which ends with their access
-INTEGRATION_CREDENTIALS = [push_data.CREDENTIAL, slack_data.CREDENTIAL, webhook_data.CREDENTIAL]
+INTEGRATION_CREDENTIALS = [push.CREDENTIAL, slack_links.CREDENTIAL, endpoints.CREDENTIAL]
 for credential in INTEGRATION_CREDENTIALS:
     access_ending.connect(credential.end_if_due)
 
@@ -76,15 +72,15 @@ TRANSPORTS[AgentKind.GUEST] = GuestTransport()
 
 # Services
 TRANSPORTS[AgentKind.SERVICE] = ServiceTransport()
-register(services.KIND, services.SERVICE)
+register("service", services.KIND)
 COLLECTORS += [services.collect_conversations]
 
 # Partners
-TRANSPORTS[AgentKind.REMOTE] = partner_events.PartnerTransport()
-register(abandoned_calls.KIND, checks.REQUEST)
-register(partner_events.KIND, partner_outbound.EVENTS)
-COLLECTORS += [checks.queue_due_checks]
-partner_events.events_queued.connect(direct.send_after_commit)
+TRANSPORTS[AgentKind.REMOTE] = PartnerTransport()
+register("partner", health.KIND)
+register("partner_events", partners.KIND)
+COLLECTORS += [health.queue_due_checks]
+events_queued.connect(immediate_send.send_after_commit)
 
 # Membership
 register("invitation", invitations.INVITATION)

@@ -1,22 +1,14 @@
-"""How a prompt is named outside Switchboard: by its Agents and its link, and nothing that anyone said."""
+"""How a channel queues a prompt and words it: by its Agents and its link, and nothing that anyone said."""
+
+from datetime import timedelta
 
 from django.conf import settings
-from django.utils.translation import gettext as _
+from django.utils import timezone
 from django.utils.translation import ngettext
 
-from switchboard_operator.models import Prompt, PromptKind
-
-
-def headline(prompt: Prompt) -> str:
-    return {
-        PromptKind.RING: _("%(asker)s is calling %(agent)s"),
-        PromptKind.HELD_LINE: _("%(asker)s has a line for %(agent)s"),
-        PromptKind.SECRET: _("%(agent)s may be about to send a secret"),
-        PromptKind.OUTGOING: _("%(agent)s has a line for you to review"),
-        PromptKind.BUDGET: _("%(agent)s has used its hourly budget"),
-        PromptKind.QUESTION: _("%(agent)s has a question for you"),
-        PromptKind.CONTACT: _("The owner of %(asker)s asks to be your contact"),
-    }[PromptKind(prompt.kind)] % {"asker": prompt.asker.name, "agent": prompt.agent.name}
+from outbox.models import Message, id_in
+from switchboard_operator.models import Prompt, PromptState
+from switchboard_operator.prompts import headline
 
 
 def prompt_url(prompt: Prompt) -> str:
@@ -35,3 +27,19 @@ def title_for(prompts: list[Prompt]) -> str:
     if len(set(map(headline, prompts))) == 1:
         return headline(prompts[0])
     return ngettext("%d thing needs you", "%d things need you", len(prompts)) % len(prompts)
+
+
+def message_about(prompt: Prompt, *, kind: str, destination: str, delay: timedelta = timedelta()) -> Message:
+    """It holds only the prompt's id. `still_open` finds the prompt again when the message is due."""
+    return Message(
+        organisation_id=prompt.agent.organisation_id,
+        kind=kind,
+        destination=destination,
+        subject=f"prompt:{prompt.id}",
+        due_at=timezone.now() + delay,
+    )
+
+
+def still_open(messages: list[Message]) -> list[Prompt]:
+    prompts = Prompt.objects.filter(id__in=[id_in(each.subject) for each in messages], state=PromptState.OPEN)
+    return list(prompts.filter(owner__is_active=True).select_related("owner", "agent", "asker").order_by("id"))

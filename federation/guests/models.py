@@ -8,7 +8,7 @@ from core.tokens import new_id
 
 
 class Guest(models.Model):
-    """An owner's leave for one outside client to ring one Agent. Revoking it retires its `outsider`."""
+    """An owner's permission for one outside client to ring one Agent. Revoking it retires its `outsider`."""
 
     public_id = models.CharField(max_length=16, unique=True, default=new_id)
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="guests")  # whom it may ring

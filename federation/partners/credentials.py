@@ -19,8 +19,7 @@ from core.rows import first, prepared
 from core.saving import save_fields
 from core.secrets import encrypt
 from core.tokens import Prefix, digest, new_token
-from federation.partners.abandoned_calls import queue_request
-from federation.partners.endings import record
+from federation.partners.endings import queue_request, record_partner_event
 from outbox.models import Message
 from outbox.queue import retry_now
 
@@ -47,7 +46,7 @@ def rotate_credentials(*, partnership: Partnership, by: Person | None, renew: bo
     if is_new := not locked.next_digest:
         token = new_token(Prefix.PARTNER)
         save_fields(locked, next_digest=digest(token), next_token=encrypt(token))
-        record(locked, "partner.rotated", by)
+        record_partner_event(locked, "partner.rotated", by)
     if is_new or not Message.objects.filter(destination=locked.destination, data__renew=renew).exists():
         queue_request(locked, {"op": "credential", "renew": renew})
     transaction.on_commit(lambda: retry_now(locked.destination))

@@ -1,23 +1,29 @@
-"""Ending a partnership, which ends its calls on both sides."""
+"""Ending a partnership, and closing a call that two servers can no longer carry on. Its Agent is told why."""
 
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from accounts.events import OPERATOR, record_event
 from accounts.models import Person
 from accounts.partners import Partnership, live_partnerships
-from calls.locks import lock_call
-from calls.models import Party, RingState
+from calls.locks import LockedCall, lock_call
+from calls.models import Party, RingState, Status
 from calls.notices import Ending
-from federation.partners.abandoned_calls import close_all, queue_request
+from core.saving import save_fields
+from core.sizes import Json
+from federation.partners.models import RemoteCall
+from federation.partners.outcomes import give_up
+from federation.partners.transport import awaiting_remote_outcome, is_remote, lock_remote_call
+from outbox.models import Message
+from outbox.queue import enqueue
 from switchboard_operator.calls.admission import withdraw_barred_rings
 from switchboard_operator.calls.hang_ups import end_ring, leave
 
 
-def record(partnership: Partnership, kind: str, by: Person | None = None, **details: str) -> None:
+def record_partner_event(partnership: Partnership, kind: str, by: Person | None = None, **details: str) -> None:
     partner = partnership.partner
     record_event(
         organisation_id=partnership.organisation_id,
@@ -30,7 +36,7 @@ def record(partnership: Partnership, kind: str, by: Person | None = None, **deta
     )
 
 
-def end_for(partnership: Partnership, by: Person | None = None) -> None:
+def end_both_sides(partnership: Partnership, by: Person | None = None) -> None:
     """Without `by`, the partner has ended it. Call it outside a transaction: each call ends in one of its own."""
     with transaction.atomic():
         mirror = Q(organisation_id=partnership.partner_id, partner_id=partnership.organisation_id)
@@ -40,7 +46,7 @@ def end_for(partnership: Partnership, by: Person | None = None) -> None:
             ended = []
         Partnership.objects.filter(id__in=[side.id for side in ended]).update(ended_at=timezone.now())
         for side in ended:
-            record(side, "partner.ended", by if side.id == partnership.id else None)
+            record_partner_event(side, "partner.ended", by if side.id == partnership.id else None)
         if ended and partnership.url and by:
             queue_request(partnership, {"op": "end"})
     if partnership.url:
@@ -82,3 +88,41 @@ def _end_local_calls(partnership: Partnership, begun_by: datetime | None = None)
                     leavers = [agent for agent in locked.agents if agent.organisation_id == going.id]
                     leave(locked, leavers, cause=Ending.PARTNERSHIP)
     withdraw_barred_rings(Q(owner__organisation__in=both))
+
+
+def queue_request(partnership: Partnership, request: Json) -> None:
+    about = {"destination": partnership.destination, "subject": request["op"]}
+    enqueue(Message(organisation_id=partnership.partner_id, kind="partner", data=request, **about))
+
+
+def unsettled_calls(partnership: Partnership) -> QuerySet[RemoteCall]:
+    """Those that are open, or have a line whose outcome is not known yet."""
+    is_waiting = Exists(awaiting_remote_outcome().filter(call_id=OuterRef("call_id")))
+    return partnership.calls.filter(~Q(call__status=Status.ENDED) | is_waiting, closed_at=None)
+
+
+def end_here(locked: LockedCall, cause: Ending | None = None) -> None:
+    """Ends this side of the call, as if the other side had hung up."""
+    for ring in locked.call.rings.filter(state=RingState.OPEN):
+        is_theirs = is_remote(locked.parties[ring.caller_id].agent)
+        end_ring(locked, ring, RingState.WITHDRAWN if is_theirs else RingState.UNANSWERED, cause=cause)
+    if leavers := list(filter(is_remote, locked.agents)):
+        leave(locked, leavers, cause=cause)
+
+
+@transaction.atomic
+def close_call(*, call_id: int, cause: Ending, tell: bool = True) -> None:
+    locked, remote_call = lock_call(call_id), lock_remote_call(call_id)
+    if remote_call is None or remote_call.closed_at:
+        return
+    save_fields(remote_call, closed_at=timezone.now())
+    remote_call.events.all().delete()
+    give_up(locked, awaiting_remote_outcome())
+    end_here(locked, cause)
+    if tell and cause != Ending.PARTNERSHIP:  # which the other server is told once, for all its calls
+        queue_request(remote_call.partnership, {"op": "close", "call": locked.call.public_id, "cause": cause.value})
+
+
+def close_all(partnership: Partnership, cause: Ending) -> None:
+    for call_id in list(unsettled_calls(partnership).values_list("call_id", flat=True)):
+        close_call(call_id=call_id, cause=cause)

@@ -14,8 +14,10 @@ from agents.identity import lock_agent
 from agents.models import Agent, AgentKind
 from agents.outsiders import add_outside_agent, outside_person
 from calls.content import Content
+from calls.files.links import UPLOAD, path_for
+from calls.files.uploads import begin_upload, check_quota_with_outsiders, too_large
 from calls.locks import LockedCall, Locks, lock_call, lock_calls
-from calls.models import Call, Line, Outcome, Ring, RingState, Status
+from calls.models import Call, FileState, Line, Outcome, Party, Ring, RingState, Status
 from calls.notices import Reason
 from core import limits
 from core.batches import batch, update
@@ -25,7 +27,7 @@ from core.rows import prepared
 from core.saving import save_fields
 from core.sizes import Json
 from federation.partners import schemas
-from federation.partners.abandoned_calls import end_here
+from federation.partners.endings import end_here
 from federation.partners.models import RemoteCall
 from federation.partners.outcomes import note_outcome, note_receipt
 from federation.partners.transport import PartnerTransport, is_remote, lock_remote_call
@@ -179,3 +181,22 @@ def share_blocks(person_ids: Collection[int]) -> None:
         if each != block.blocked_id
     ]
     Block.objects.bulk_create(copies, ignore_conflicts=True)
+
+
+def offer_upload(*, partnership: Partnership, request: schemas.File) -> Json:
+    """A file that is here already needs no second upload, so a retry adds nothing."""
+    stays = Party.objects.filter(call_id=access_call(partnership, request.call).call_id, agent__kind=AgentKind.REMOTE)
+    party = stays.select_related("agent__owner__organisation", "call").first()
+    if party is None:
+        raise out_of_step()
+    owner = party.agent.owner
+    same = owner.files.filter(agent=party.agent, name=request.name, media_type=request.media_type)
+    if file := same.filter(sha256=request.sha256, state=FileState.STORED).first():
+        return {"id": file.public_id, "path": None}
+    if party.call.status != Status.CONNECTED:
+        raise Refusal("call_ended", "That call is not open.")
+    if request.size > settings.FILE_BYTES:
+        raise too_large()
+    check_quota_with_outsiders(partnership.organisation_id, request.size)
+    file = begin_upload(owner=owner, agent=party.agent, name=request.name, media_type=request.media_type)
+    return {"id": file.public_id, "path": path_for(file, UPLOAD, owner)}

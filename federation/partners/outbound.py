@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 
+from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -22,13 +23,12 @@ from core.saving import save_fields
 from core.secrets import decrypt
 from core.sizes import Json
 from federation.partners import schemas
-from federation.partners.abandoned_calls import close_call
-from federation.partners.client import Refused, ask
-from federation.partners.files import send_file
+from federation.partners.client import Refused, ask, upload
+from federation.partners.endings import close_call
 from federation.partners.health import note_failure, note_success
 from federation.partners.models import CallEvent, RemoteCall
 from federation.partners.outcomes import give_up
-from federation.partners.transport import awaiting_word, lock_remote_call, remind_outbox
+from federation.partners.transport import awaiting_remote_outcome, lock_remote_call, queue_sending
 from outbox.failures import Failure
 from outbox.kinds import Kind, Send
 from outbox.models import Message, id_in
@@ -62,8 +62,8 @@ def _next_events(call_id: int) -> QuerySet[CallEvent]:
 
 
 @prepared
-def _awaiting_word_on(call_id: int) -> QuerySet[Delivery]:
-    return awaiting_word().filter(call_id=call_id).select_related("line")
+def _forwarded_lines(call_id: int) -> QuerySet[Delivery]:
+    return awaiting_remote_outcome().filter(call_id=call_id).select_related("line")
 
 
 def next_batch(call_id: int) -> Batch | None:
@@ -71,7 +71,7 @@ def next_batch(call_id: int) -> Batch | None:
         return None
     lines = {}
     if any(row.data["type"] == "line" for row in rows):
-        lines = {each.line.public_id: each.line for each in _awaiting_word_on(call_id)}
+        lines = {each.line.public_id: each.line for each in _forwarded_lines(call_id)}
     events: list[Json] = []
     size = 0
     for row in rows:
@@ -86,7 +86,7 @@ def next_batch(call_id: int) -> Batch | None:
 
 
 def _describe(line: Line | None) -> Json:
-    if line is None:  # it has been erased or given up, or word of it has come already
+    if line is None:  # it has been erased or given up, or its outcome has come already
         return {"type": "nothing"}
     event = {"type": "line", "line": line.public_id, **Content.of(line).as_json()}
     return event | {"person": bool(line.person_id), "files": line.files or []}
@@ -98,6 +98,20 @@ def _is_too_long(event: Json) -> bool:
     return len(event.get("text", "")) > limits.TEXT or len(content) > limits.ARTIFACT_BYTES
 
 
+def _send_file(server: str, token: str, call: str, file: Json) -> str:
+    """Uploads it as an Agent would, before the line that carries it. Gives its id on the other server."""
+    described = {name: file[name] for name in ("name", "media_type", "size", "sha256")}
+    offer = schemas.read_reply(schemas.Upload, ask(server, token, {"op": "file", "call": call, **described}))
+    if offer.path:
+        try:
+            with default_storage.open(file["id"]) as stream:
+                content = stream.read()
+        except FileNotFoundError:
+            raise Refused("FILE") from None
+        upload(server, offer.path, content)
+    return offer.id
+
+
 def send_batch(batch: Batch, seconds: float | None = None) -> Acknowledged:
     """It needs no database."""
     remote_call, (first, *rest) = batch.remote_call, batch.events
@@ -106,7 +120,7 @@ def send_batch(batch: Batch, seconds: float | None = None) -> Acknowledged:
         return Acknowledged(None, first["line"])
     if batch.has_files:
         try:
-            first = {**first, "files": [send_file(server, batch.token, call, file) for file in first["files"]]}
+            first = {**first, "files": [_send_file(server, batch.token, call, file) for file in first["files"]]}
         except Refused as refusal:
             if refusal.reason in ("ended", "out_of_step"):
                 raise
@@ -125,7 +139,8 @@ def acknowledge(call_id: int, sent: Acknowledged) -> RemoteCall | None:
     reply = sent.reply
     with transaction.atomic():
         if sent.refused_line:
-            give_up(lock_call(call_id), awaiting_word().filter(line__public_id=sent.refused_line), Reason.REFUSED)
+            refused = awaiting_remote_outcome().filter(line__public_id=sent.refused_line)
+            give_up(lock_call(call_id), refused, Reason.REFUSED)
         remote_call = lock_remote_call(call_id)
         if remote_call is None or remote_call.closed_at:
             return None
@@ -163,7 +178,7 @@ def _on_sent(messages: list[Message], sent: Acknowledged) -> None:
     # First, since a ring or an answer that is arriving locks the partnership before the call.
     note_success(RemoteCall.objects.get(call_id=call_id).partnership)
     if remote_call := acknowledge(call_id, sent):
-        remind_outbox(remote_call, at_once=True)
+        queue_sending(remote_call, at_once=True)
 
 
 def _on_failed(messages: list[Message], failure: Failure) -> None:
@@ -175,7 +190,7 @@ def _on_failed(messages: list[Message], failure: Failure) -> None:
         note_failure(remote_call.partnership, failure)
 
 
-EVENTS = Kind(
+KIND = Kind(
     _compose,
     together=100,
     on_sent=_on_sent,

@@ -1,4 +1,4 @@
-"""What became of our lines on the other server. Its word may come after the call has ended."""
+"""What became of our lines on the other server. An outcome may arrive after the call has ended."""
 
 from collections.abc import Collection, Mapping
 
@@ -15,7 +15,7 @@ from calls.notices import Activity, Reason
 from core.hub import hub
 from core.id_lists import listed
 from core.saving import save_fields
-from federation.partners.transport import awaiting_word, is_remote
+from federation.partners.transport import awaiting_remote_outcome, is_remote
 
 
 def _with_leavers(locked: LockedCall, held: Mapping[int, Agent] | None = None) -> LockedCall:
@@ -29,8 +29,8 @@ def _with_leavers(locked: LockedCall, held: Mapping[int, Agent] | None = None) -
 
 
 def note_outcome(locked: LockedCall, line_id: str, status: str, reason: Reason) -> None:
-    delivery = awaiting_word().filter(call=locked.call, line__public_id=line_id).select_related("line").first()
-    if delivery is None:
+    awaited = awaiting_remote_outcome().filter(call=locked.call, line__public_id=line_id)
+    if (delivery := awaited.select_related("line").first()) is None:
         return
     locked = _with_leavers(locked)
     if status == Outcome.HELD:
@@ -56,7 +56,7 @@ def _tell_speaker(locked: LockedCall, delivery: Delivery, kind: Kind, **facts: s
 
 
 def give_up(locked: LockedCall, deliveries: QuerySet[Delivery], reason: Reason = Reason.UNCONFIRMED) -> None:
-    """Takes some of `awaiting_word`. Those not yet sent never will be, and later word of the others is ignored."""
+    """For lines that await a remote outcome. Those not yet sent never will be, and a later outcome is ignored."""
     if found := list(deliveries.filter(call=locked.call).select_related("line").order_by("line_id")):
         locked = _with_leavers(locked)
         for delivery in found:
@@ -65,7 +65,7 @@ def give_up(locked: LockedCall, deliveries: QuerySet[Delivery], reason: Reason =
 
 def give_up_on(line_ids: Collection[int], locks: Locks) -> None:
     """For lines that are being erased. `locks` holds their calls."""
-    deliveries = awaiting_word().filter(line_id__in=listed(line_ids))
+    deliveries = awaiting_remote_outcome().filter(line_id__in=listed(line_ids))
     for call_id in sorted(set(deliveries.values_list("call_id", flat=True))):
         give_up(_with_leavers(locks.calls[call_id], locks.agents), deliveries)
 

@@ -23,9 +23,9 @@ from core.secrets import encrypt
 from core.sizes import Json
 from core.tokens import Prefix, digest, new_token
 from federation.partners import schemas
-from federation.partners.checks import queue_check
 from federation.partners.client import Refused, ask
-from federation.partners.endings import end_for, record
+from federation.partners.endings import end_both_sides, record_partner_event
+from federation.partners.health import queue_check, restore_time
 from federation.partners.models import CallEvent
 from outbox.addresses import check_url
 from outbox.failures import Failure
@@ -142,8 +142,7 @@ def _not_paired(failure: Failure) -> Refusal:
 
 
 def _introduce(organisation: Organisation, token: str) -> Json:
-    restored_at = at.isoformat() if (at := last_restored_at()) else None
-    return {"code": organisation.code, "name": organisation.name, "token": token, "restored_at": restored_at}
+    return {"code": organisation.code, "name": organisation.name, "token": token, "restored_at": restore_time()}
 
 
 @transaction.atomic
@@ -189,7 +188,7 @@ def _add_remote(by: Person, server: str, paired: schemas.Paired, their_token: st
 def _add(by: Person, partner: Organisation, **remote: Any) -> Partnership:
     _check_room(by.organisation_id)
     partnership = Partnership.objects.create(organisation=by.organisation, partner=partner, **remote)
-    record(partnership, "partner.added", by)
+    record_partner_event(partnership, "partner.added", by)
     return partnership
 
 
@@ -207,4 +206,4 @@ def count_waiting(partnership: Partnership) -> int:
 def end_partnership(*, partnership: Partnership, by: Person) -> None:
     """Call it outside a transaction, since each call ends in one of its own."""
     check_admin(by)
-    end_for(partnership, by)
+    end_both_sides(partnership, by)

@@ -24,24 +24,23 @@ from federation.partners.models import CallEvent, RemoteCall
 from outbox.models import Message
 from outbox.queue import enqueue
 
-KIND = "partner_events"
 events_queued: Hook[[RemoteCall, bool]] = Hook()  # and whether they can wait a moment
-_HEAD_START = timedelta(seconds=1)  # for `direct`, which usually sends them before the worker need look
+_HEAD_START = timedelta(seconds=1)  # for `immediate_send`, which usually sends them before the worker need look
 
 
 def is_remote(agent: Agent) -> bool:
     return agent.kind == AgentKind.REMOTE
 
 
-def awaiting_word() -> QuerySet[Delivery]:
+def awaiting_remote_outcome() -> QuerySet[Delivery]:
     """Lines that have been queued for another server. No hang-up or deadline here can drop them any more."""
     return Delivery.objects.filter(link=None, outcome=Outcome.HELD, held_until=None)
 
 
-def remind_outbox(remote_call: RemoteCall, *, at_once: bool = False) -> None:
+def queue_sending(remote_call: RemoteCall, *, at_once: bool = False) -> None:
     """The outbox has a message for a call for as long as any of its events is unacknowledged."""
     tenant, due_at = remote_call.partnership.partner_id, timezone.now() + (timedelta() if at_once else _HEAD_START)
-    enqueue(Message(organisation_id=tenant, kind=KIND, destination=remote_call.destination, due_at=due_at))
+    enqueue(Message(organisation_id=tenant, kind="partner_events", destination=remote_call.destination, due_at=due_at))
 
 
 @prepared
@@ -55,12 +54,12 @@ def lock_remote_call(call_id: int) -> RemoteCall | None:
     return first(_lock_remote_call(call_id))
 
 
-def _tell(call_id: int, *events: Json) -> None:
+def _queue_events(call_id: int, *events: Json) -> None:
     remote_call = lock_remote_call(call_id)
     if remote_call is None or remote_call.closed_at:
         return
     if remote_call.queued == remote_call.acknowledged:
-        remind_outbox(remote_call)
+        queue_sending(remote_call)
     numbered = enumerate(events, remote_call.queued + 1)
     insert_later(*(CallEvent(remote_call=remote_call, number=n, data=data) for n, data in numbered))
     update(remote_call, queued=remote_call.queued + len(events))
@@ -76,12 +75,12 @@ def _send_ring(partnership: Partnership, call: Call, caller: Agent, address: str
     remote_call, _ = RemoteCall.objects.get_or_create(call=call, defaults={"partnership": partnership})
     if remote_call.queued == remote_call.acknowledged:
         ring = {"caller": caller.address, "to": address, "owner": _owner_of(caller), "title": call.title}
-        _tell(call.id, {"type": "ring", **ring})
+        _queue_events(call.id, {"type": "ring", **ring})
 
 
 @prepared
 def _forwarded(call_id: int) -> QuerySet[Delivery]:
-    return awaiting_word().filter(call_id=call_id).only("id")
+    return awaiting_remote_outcome().filter(call_id=call_id).only("id")
 
 
 class PartnerTransport(Transport):
@@ -99,7 +98,7 @@ class PartnerTransport(Transport):
         return partial(_send_ring, remote) if remote else None
 
     def ring_answered(self, locked: LockedCall, caller: Agent, callee: Agent) -> None:
-        _tell(locked.call.id, {"type": "answer", "owner": _owner_of(callee)})
+        _queue_events(locked.call.id, {"type": "answer", "owner": _owner_of(callee)})
 
     def forward(self, locked: LockedCall, delivery: Delivery) -> bool:
         """It stays held, with no deadline here, until the other server says what it did."""
@@ -109,7 +108,7 @@ class PartnerTransport(Transport):
             update(delivery, held_until=None)
         else:
             insert(delivery)
-        _tell(locked.call.id, {"type": "line", "line": delivery.line.public_id})
+        _queue_events(locked.call.id, {"type": "line", "line": delivery.line.public_id})
         return True
 
     def count_forwarded(self, locked: LockedCall) -> int:
@@ -118,10 +117,10 @@ class PartnerTransport(Transport):
     def report_outcome(self, call: Call, line_ids: list[str], outcome: Outcome, reason: Reason | None = None) -> None:
         # An erasure by the listener's organisation is a denial to the speaker.
         why = {"reason": str(Reason.DENIED if reason == Reason.ERASED else reason)} if reason else {}
-        _tell(call.id, *({"type": "outcome", "line": each, "status": str(outcome), **why} for each in line_ids))
+        _queue_events(call.id, *({"type": "outcome", "line": each, "status": str(outcome), **why} for each in line_ids))
 
     def report_read(self, call_id: int, line_ids: list[str]) -> None:
-        _tell(call_id, {"type": "receipt", "lines": line_ids})
+        _queue_events(call_id, {"type": "receipt", "lines": line_ids})
 
     def hang_up(self, call: Call) -> None:
-        _tell(call.id, {"type": "hang_up"})  # nothing, for a call that is on this server alone
+        _queue_events(call.id, {"type": "hang_up"})  # nothing, for a call that is on this server alone

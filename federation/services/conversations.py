@@ -40,8 +40,8 @@ def forget_if_deleted(service_id: int) -> None:
 
 
 @dataclass
-class Held:
-    """A conversation, with its call locked, and every Agent that has been on it."""
+class LockedConversation:
+    """A conversation whose call is locked, with every Agent that has been on the call."""
 
     conversation: Conversation
     locked: LockedCall
@@ -82,11 +82,11 @@ class Held:
         self.go_on(to_cancel=self.conversation.task_id)
 
 
-def hold(conversation_id: int) -> Held | None:
+def lock_conversation(conversation_id: int) -> LockedConversation | None:
     """None if it has ended. Call it once in a transaction."""
     its = Conversation.objects.filter(id=conversation_id)
     if (call_id := its.values_list("call_id", flat=True).first()) is None:
         return None
     locks = lock_calls(lambda: [call_id], also=Party.objects.filter(call_id=call_id).values_list("agent_id", flat=True))
     conversation = its.select_related("service").first()
-    return Held(conversation, locks.calls[call_id], locks.agents) if conversation else None
+    return LockedConversation(conversation, locks.calls[call_id], locks.agents) if conversation else None

@@ -21,7 +21,7 @@ from core.saving import save_fields
 from core.tokens import digest
 from federation.services.answers import Prepared
 from federation.services.client import Part, Result
-from federation.services.conversations import Held, forget_if_deleted, hold
+from federation.services.conversations import LockedConversation, forget_if_deleted, lock_conversation
 from federation.services.models import Conversation, Stage
 from federation.services.requests import Progress, Request, TaskFailure, trouble_of
 from outbox import kinds
@@ -30,7 +30,7 @@ from outbox.models import Message, id_in
 from outbox.queue import enqueue
 from switchboard_operator.lines.talk import say_on
 
-KIND = "service"
+_NAME = "service"
 _SEND, _POLL, _CANCEL = "SendMessage", "GetTask", "CancelTask"
 _FIRST_POLL = timedelta(seconds=0.5)
 _SLOWEST_POLL = timedelta(seconds=15)
@@ -40,35 +40,35 @@ _POLL_TRIES = 3
 def collect_conversations() -> None:
     """A service's messages count against its own outside organisation, so that a slow one uses no other's share."""
     due = Conversation.objects.filter(due_at__lte=timezone.now()).values_list("id", "service__agent__organisation_id")
-    if shares := {f"{KIND}:{conversation_id}": share for conversation_id, share in due}:
-        queued = set(Message.objects.filter(kind=KIND).values_list("destination", flat=True))
+    if shares := {f"{_NAME}:{conversation_id}": share for conversation_id, share in due}:
+        queued = set(Message.objects.filter(kind=_NAME).values_list("destination", flat=True))
         enqueue(
-            *(Message(organisation_id=shares[key], kind=KIND, destination=key) for key in shares if key not in queued)
+            *(Message(organisation_id=shares[key], kind=_NAME, destination=key) for key in shares if key not in queued)
         )
 
 
 @transaction.atomic
 def _compose(messages: list[Message]) -> kinds.Send | None:
-    held = hold(id_in(messages[0].destination))
-    if held is None or held.conversation.due_at is None or held.conversation.due_at > timezone.now():
+    stay = lock_conversation(id_in(messages[0].destination))
+    if stay is None or stay.conversation.due_at is None or stay.conversation.due_at > timezone.now():
         return None
-    conversation = held.conversation
+    conversation = stay.conversation
     if conversation.stage == Stage.SENDING:  # its worker died
-        held.give_up(Trouble.UNCONFIRMED)
-    if held.is_over:
-        _wind_up(held)
+        stay.give_up(Trouble.UNCONFIRMED)
+    if stay.is_over:
+        _drop_waiting_lines(stay)
     save_fields(conversation, step=conversation.step + 1)
 
-    request = Request(conversation, held.agent)
+    request = Request(conversation, stay.agent)
     send: kinds.Send | None
     if conversation.task_to_cancel:
         method, send = _CANCEL, request.cancel
     elif conversation.stage == Stage.WORKING:
         method, send = _POLL, _next_poll(request)
     else:
-        method, send = _SEND, _next_line(held, request)
+        method, send = _SEND, _next_line(stay, request)
     messages[0].data = {"method": method, "step": conversation.step}  # for the follow-up, and never saved
-    if send is None and held.is_over:
+    if send is None and stay.is_over:
         conversation.delete()
         forget_if_deleted(conversation.service_id)
     elif send is None:
@@ -76,26 +76,26 @@ def _compose(messages: list[Message]) -> kinds.Send | None:
     return send
 
 
-def _wind_up(held: Held) -> None:
-    for item in held.waiting():
-        held.take(item)
-        held.tell(Trouble.HANG_UP)
-    held.go_on(to_cancel=held.conversation.task_to_cancel or held.conversation.task_id)
+def _drop_waiting_lines(stay: LockedConversation) -> None:
+    for item in stay.waiting():
+        stay.take(item)
+        stay.tell(Trouble.HANG_UP)
+    stay.go_on(to_cancel=stay.conversation.task_to_cancel or stay.conversation.task_id)
 
 
-def _next_line(held: Held, request: Request) -> kinds.Send | None:
-    while item := held.waiting().first():
-        held.take(item)
+def _next_line(stay: LockedConversation, request: Request) -> kinds.Send | None:
+    while item := stay.waiting().first():
+        stay.take(item)
         line, files = item.line, {file.public_id: file for file in item.line.attached.all()}
-        if line.has_left(held.conversation.service.organisation_id):
+        if line.has_left(stay.conversation.service.organisation_id):
             continue
         if sum(file.size for file in files.values()) > settings.FILE_BYTES:
-            held.tell(Trouble.FILES_TOO_LARGE)
+            stay.tell(Trouble.FILES_TOO_LARGE)
             continue
         deadline = timezone.now() + limits.SERVICE_DEADLINE
-        save_fields(held.conversation, stage=Stage.SENDING, deadline=deadline, polls=0, failed_polls=0)
+        save_fields(stay.conversation, stage=Stage.SENDING, deadline=deadline, polls=0, failed_polls=0)
         in_order = [files[each["id"]] for each in line.files or []]
-        return partial(request.send, _parts_of(line), in_order, held.locked.call.public_id)
+        return partial(request.send, _parts_of(line), in_order, stay.locked.call.public_id)
     return None
 
 
@@ -117,73 +117,73 @@ def _after(polls: int) -> datetime:
     return timezone.now() + min(wait, _SLOWEST_POLL)
 
 
-def _still_awaited(message: Message) -> Held | None:
+def _still_awaited(message: Message) -> LockedConversation | None:
     """None too for a cancellation, which is tried once and needs no more."""
-    held = hold(id_in(message.destination))
-    if held is None or held.conversation.step != message.data.get("step"):
+    stay = lock_conversation(id_in(message.destination))
+    if stay is None or stay.conversation.step != message.data.get("step"):
         return None
     if message.data["method"] == _CANCEL:
-        save_fields(held.conversation, task_to_cancel="")
+        save_fields(stay.conversation, task_to_cancel="")
         return None
-    return held
+    return stay
 
 
-def _note_taken(held: Held, result: Result) -> None:
-    conversation = held.conversation
+def _note_taken(stay: LockedConversation, result: Result) -> None:
+    conversation = stay.conversation
     if conversation.stage == Stage.SENDING:
-        mark_read(agent=held.agent, items=list(held.agent.items.filter(seq=conversation.seq).select_related("line")))
-    context_id = result.context_id or conversation.context_id or held.locked.call.public_id
+        mark_read(agent=stay.agent, items=list(stay.agent.items.filter(seq=conversation.seq).select_related("line")))
+    context_id = result.context_id or conversation.context_id or stay.locked.call.public_id
     save_fields(conversation, context_id=context_id, task_id=result.task_id)
 
 
 def _on_sent(messages: list[Message], progress: Progress) -> None:
-    if (held := _still_awaited(messages[0])) is None:
+    if (stay := _still_awaited(messages[0])) is None:
         return
-    conversation, result = held.conversation, progress.result
-    _note_taken(held, result)
+    conversation, result = stay.conversation, progress.result
+    _note_taken(stay, result)
     if progress.answer is None:
-        due_at = timezone.now() if held.is_over else _after(conversation.polls)
+        due_at = timezone.now() if stay.is_over else _after(conversation.polls)
         save_fields(conversation, stage=Stage.WORKING, failed_polls=0, due_at=due_at)
         return
     is_asking = result.state == "INPUT_REQUIRED"
-    if not held.is_over:
-        _say(held, progress.answer, if_empty=Trouble.INPUT_REQUIRED if is_asking else Trouble.EMPTY)
+    if not stay.is_over:
+        _say(stay, progress.answer, if_empty=Trouble.INPUT_REQUIRED if is_asking else Trouble.EMPTY)
     if is_asking:
-        held.go_on(open_task=result.task_id, told=[*result.artifacts, *result.status_marks])
+        stay.go_on(open_task=result.task_id, told=[*result.artifacts, *result.status_marks])
     else:
-        held.go_on()
+        stay.go_on()
 
 
-def _say(held: Held, answer: list[Prepared], *, if_empty: Trouble) -> None:
-    party = held.locked.parties[held.agent.id]
+def _say(stay: LockedConversation, answer: list[Prepared], *, if_empty: Trouble) -> None:
+    party = stay.locked.parties[stay.agent.id]
     if not answer:
-        held.tell(if_empty)
+        stay.tell(if_empty)
     for number, each in enumerate(answer):
-        key_digest = digest(f"{held.conversation.line_id} {number}")
+        key_digest = digest(f"{stay.conversation.line_id} {number}")
         try:
-            say_on(held.locked, party, each.content, findings=each.findings, key_digest=key_digest)
+            say_on(stay.locked, party, each.content, findings=each.findings, key_digest=key_digest)
         except Refusal as refusal:
-            held.tell(Trouble.TOO_MANY if refusal.code == "too_many" else Trouble.NOT_KEPT)
+            stay.tell(Trouble.TOO_MANY if refusal.code == "too_many" else Trouble.NOT_KEPT)
             return
 
 
 def _on_failed(messages: list[Message], failure: Failure) -> None:
-    if (held := _still_awaited(messages[0])) is None:
+    if (stay := _still_awaited(messages[0])) is None:
         return
-    conversation, trouble = held.conversation, trouble_of(failure)
+    conversation, trouble = stay.conversation, trouble_of(failure)
     if isinstance(failure, TaskFailure):
-        _note_taken(held, failure.result)
+        _note_taken(stay, failure.result)
         if failure.result.state in ("COMPLETED", "FAILED", "CANCELED", "REJECTED"):
             conversation.task_id = ""  # there is nothing to cancel
     if conversation.stage == Stage.WORKING and not failure.permanent and conversation.failed_polls + 1 < _POLL_TRIES:
         save_fields(conversation, failed_polls=conversation.failed_polls + 1)
     elif conversation.stage == Stage.SENDING and trouble == Trouble.UNREACHABLE:
-        held.tell(trouble)
-        held.go_on(open_task=conversation.task_id, told=conversation.told)  # its question still stands
+        stay.tell(trouble)
+        stay.go_on(open_task=conversation.task_id, told=conversation.told)  # its question still stands
     else:
-        held.give_up(trouble)
+        stay.give_up(trouble)
 
 
-SERVICE = kinds.Kind(
+KIND = kinds.Kind(
     _compose, on_sent=_on_sent, on_failed=_on_failed, label=lambda message: message.data.get("method", "")
 )

@@ -7,8 +7,8 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from accounts.events import record_act
-from accounts.models import Organisation, Person
-from accounts.people import check_admin, clean_name
+from accounts.models import Person
+from accounts.people import check_admin, clean_name, lock_organisation
 from agents.models import AgentKind
 from agents.names import slug_of
 from agents.outsiders import add_outside_agent, add_outside_organisation, outside_person
@@ -56,7 +56,7 @@ def register_service(*, by: Person, name: str, card_url: str, token: str = "") -
     purpose = _purpose(card.description)
 
     with transaction.atomic():
-        home = Organisation.objects.select_for_update(no_key=True).get(id=by.organisation_id)
+        home = lock_organisation(by.organisation_id)
         _check_room(by, slug)
         owner = outside_person(organisation=add_outside_organisation(home=home, name=name), name=name)
         agent = add_outside_agent(kind=AgentKind.SERVICE, owner=owner, name=slug)
@@ -98,7 +98,7 @@ def delete_service(*, by: Person, service_id: str) -> Service:
     service = access_service(by, service_id)
     leave_most_calls([service.agent])
     with transaction.atomic():
-        Organisation.objects.select_for_update(no_key=True).get(id=by.organisation_id)
+        lock_organisation(by.organisation_id)
         retire_together(agents=[access_service(by, service_id).agent], by=by)
         forget_if_deleted(service.id)
         record_act(by, "service.deleted", service.agent.address, host=service.host)

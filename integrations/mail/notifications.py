@@ -13,8 +13,7 @@ from accounts.models import Person
 from accounts.people import has_lost_address, must_verify
 from core import limits
 from core.languages import speaking
-from integrations.prompts import links_by_headline, title_for
-from integrations.subjects import message_about, still_open
+from integrations.prompts import links_by_headline, message_about, still_open, title_for
 from outbox.kinds import Kind, Send
 from outbox.models import Message, id_in
 from outbox.queue import enqueue, forget
@@ -31,13 +30,13 @@ def forget_reminders(person: Person) -> None:
     forget(mailbox_of(person.id))
 
 
-def queue_reminders(prompts: list[Prompt]) -> None:
+def queue_opened(prompts: list[Prompt]) -> None:
     if settings.EMAIL_IS_SET_UP:
         reminder = partial(message_about, kind="reminder", delay=_REMIND_AFTER)
         enqueue(*(reminder(prompt, destination=mailbox_of(prompt.owner_id)) for prompt in prompts))
 
 
-def _compose_reminder(messages: list[Message]) -> Send | None:
+def _compose(messages: list[Message]) -> Send | None:
     prompts = still_open(messages)
     if not prompts or not prompts[0].owner.notify_by_email:
         return None
@@ -68,4 +67,4 @@ def _count_reminder(messages: list[Message], _result: object) -> None:
         count_one(_reminder_quota(owner))
 
 
-REMINDER = Kind(_compose_reminder, together=200, on_sent=_count_reminder, label=lambda message: "email")
+KIND = Kind(_compose, together=200, on_sent=_count_reminder, label=lambda message: "email")

@@ -1,0 +1,1 @@
+"""Web Push notifications to a person's browsers."""

@@ -7,21 +7,22 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from django.conf import settings
 from django.db import transaction
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
+from accounts.credentials import BROWSERS_SIGN_OUT, Credential
 from accounts.models import Person
 from core.languages import speaking
 from core.refusals import Refusal, invalid
-from integrations.prompts import links_by_headline, title_for
+from integrations.prompts import links_by_headline, message_about, still_open, title_for
 from integrations.push.client import is_push_service, send_push
 from integrations.push.models import PushSubscription
-from integrations.subjects import message_about, still_open
 from outbox.failures import Failure
 from outbox.kinds import Kind, Send
 from outbox.models import Message, id_in
 from outbox.queue import enqueue, forget
 from switchboard_operator.models import Prompt
 
-_MOST = 10
+_MOST_BROWSERS = 10
 
 
 def _decoded(text: str) -> bytes:
@@ -38,24 +39,22 @@ def subscribe(*, person: Person, endpoint: str, p256dh: str, auth: str) -> None:
         usable = False
     if not usable:
         raise invalid("keys", _("are not a browser's push keys. Turn notifications off and on again."))
-    if person.push_subscriptions.exclude(endpoint=endpoint).count() >= _MOST:
-        raise Refusal(
-            "too_many",
-            _("%(count)d browsers get your notifications already. Turn them all off first.") % {"count": _MOST},
-        )
+    if person.push_subscriptions.exclude(endpoint=endpoint).count() >= _MOST_BROWSERS:
+        message = _("%(count)d browsers get your notifications already. Turn them all off first.")
+        raise Refusal("too_many", message % {"count": _MOST_BROWSERS})
     PushSubscription.objects.update_or_create(
         endpoint=endpoint, defaults={"person": person, "p256dh": p256dh, "auth": auth}
     )
 
 
 @transaction.atomic(savepoint=False)
-def unsubscribe_all(*, person: Person) -> bool:
+def unsubscribe_all(person: Person, by: object = None) -> bool:
     """False if there was none."""
     forget(*(browser.destination for browser in person.push_subscriptions.all()))
     return bool(person.push_subscriptions.all().delete()[0])
 
 
-def queue_pushes(prompts: list[Prompt]) -> None:
+def queue_opened(prompts: list[Prompt]) -> None:
     for browser in PushSubscription.objects.filter(person_id__in={prompt.owner_id for prompt in prompts}):
         theirs = [prompt for prompt in prompts if prompt.owner_id == browser.person_id]
         enqueue(*(message_about(prompt, kind="push", destination=browser.destination) for prompt in theirs))
@@ -79,4 +78,7 @@ def _forget_if_gone(messages: list[Message], failure: Failure) -> None:
         PushSubscription.objects.filter(id=id_in(messages[0].destination)).delete()
 
 
-PUSH = Kind(_compose, together=200, on_failed=_forget_if_gone, label=lambda message: "push")
+KIND = Kind(_compose, together=200, on_failed=_forget_if_gone, label=lambda message: "push")
+
+
+CREDENTIAL = Credential(gettext_lazy("browser notifications"), [PushSubscription], BROWSERS_SIGN_OUT, unsubscribe_all)

@@ -1,0 +1,1 @@
+"""Slack messages, with buttons that decide rings and budgets."""

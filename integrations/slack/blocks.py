@@ -11,8 +11,9 @@ from accounts.contacts import is_stranger
 from accounts.partners import are_partners
 from agents.models import AgentKind
 from core.sizes import Json
-from integrations.prompts import headline, prompt_url
+from integrations.prompts import prompt_url
 from switchboard_operator.models import Decision, Prompt, PromptKind, PromptState
+from switchboard_operator.prompts import headline
 
 # The Inbox's own words, the likeliest first.
 BUTTONS: dict[str, dict[str, Any]] = {

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from accounts.events import record_act
 from accounts.models import Organisation, Person
-from accounts.people import check_admin
+from accounts.people import check_admin, lock_organisation
 from core.rate_limits import count_against
 from core.refusals import Refusal, invalid
 from core.saving import save_fields
@@ -29,11 +29,6 @@ def app_of(organisation_id: int) -> SlackApp | None:
 def app_at(code: str) -> SlackApp | None:
     """By the organisation's code, which is in the address that Slack posts to."""
     return SlackApp.objects.filter(organisation__code=code).first() if code.isalnum() else None
-
-
-def lock_organisation(organisation_id: int) -> None:
-    """Its app and its links are changed by one transaction at a time."""
-    Organisation.objects.select_for_update(no_key=True).get(id=organisation_id)
 
 
 def manifest_for(organisation: Organisation) -> dict[str, Any]:

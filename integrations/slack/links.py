@@ -10,12 +10,17 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
+from accounts.credentials import ALL_ACCESS_ENDS, Credential
 from accounts.events import record_act
-from accounts.models import Person
+from accounts.models import Organisation, Person
+from accounts.people import lock_organisation
+from calls.export_rows import Rows, rows_of
 from core.refusals import Refusal
 from core.saving import save_fields
-from integrations.slack.installation import app_of, lock_organisation
+from core.sizes import Json
+from integrations.slack.installation import app_of
 from integrations.slack.models import SlackApp, SlackLink, SlackLinkRequest
 from integrations.slack.notifications import retire_posts
 
@@ -99,3 +104,14 @@ def end_link(person: Person) -> bool:
         retire_posts(link)
         link.delete()
     return link is not None
+
+
+CREDENTIAL = Credential(
+    gettext_lazy("the Slack link"), [SlackLink, SlackLinkRequest], ALL_ACCESS_ENDS, lambda person, by: end_link(person)
+)
+
+
+def add_to_export(organisation: Organisation, policy: Json, tables: dict[str, Rows]) -> None:
+    policy["slack"] = SlackApp.objects.filter(organisation=organisation).values("team_id", "team_name").first()
+    links = SlackLink.objects.filter(person__organisation=organisation)
+    tables["slack-users"] = rows_of(links, "user_id", "user_name", email="person__email")

@@ -1,4 +1,4 @@
-"""Keeps each Slack message in step with its prompts.
+"""Keeps each Slack message in step with its prompts, and takes clicks on its buttons.
 
 A queued message only says "look at this post again". The outbox sends to a person one thing at a time, so a prompt that
 closes while its post is on the way is looked at again once the post's `ts` is stored.
@@ -10,9 +10,11 @@ from functools import partial
 
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from core.id_lists import listed
 from core.languages import speaking
+from core.refusals import Refusal
 from core.secrets import decrypt
 from core.sizes import Json
 from core.tokens import digest
@@ -23,12 +25,14 @@ from outbox.attempts import MESSAGE_LIFE
 from outbox.kinds import Kind, Send
 from outbox.models import Message, id_in
 from outbox.queue import enqueue, forget
+from switchboard_operator.decisions import decide
 from switchboard_operator.models import Prompt, PromptState
+from switchboard_operator.prompts import access_prompt
 
 _BURST = timedelta(minutes=10)  # a later prompt gets a new message, which notifies as an update does not
 
 
-def queue_posts(prompts: list[Prompt]) -> None:
+def queue_opened(prompts: list[Prompt]) -> None:
     links = SlackLink.objects.filter(person_id__in={prompt.owner_id for prompt in prompts}).select_related("app")
     for link in links:
         topics: dict[str, list[Prompt]] = {}
@@ -38,7 +42,7 @@ def queue_posts(prompts: list[Prompt]) -> None:
         _queue_refresh([_post_for(link, topic, alike) for topic, alike in topics.items()])
 
 
-def queue_updates(prompt_ids: list[int]) -> None:
+def queue_closed(prompt_ids: list[int], owner_ids: set[int]) -> None:
     posts = SlackPost.objects.filter(prompts__in=listed(prompt_ids))
     _queue_refresh(posts.select_related("link__app").distinct())
 
@@ -140,5 +144,19 @@ def delete_old_posts() -> None:
     old.exclude(prompts__state=PromptState.OPEN).exclude(prompts__closed_at__gt=before).delete()
 
 
-POST = Kind(_compose, on_sent=_remember, label=lambda message: f"@{message.data['to']}")
-UNLINKED = Kind(_compose_unlinked)
+def decide_by_click(*, app: SlackApp, team_id: str, user_id: str, prompt_id: str, decision: str) -> None:
+    """For a request that Slack signed.
+
+    The prompt must have been posted under this very link. So a click that was refused cannot be replayed once its
+    sender is linked, and one that was accepted finds its prompt decided.
+    """
+    link = app.links.filter(user_id=user_id, person__is_active=True).first() if team_id == app.team_id else None
+    prompt = access_prompt(link.person, prompt_id) if link else None
+    has_button = prompt and decision in blocks.BUTTONS.get(prompt.kind, ())
+    if not (prompt and has_button and prompt.slack_posts.filter(link=link).exists()):
+        raise Refusal("not_found", _("No such prompt. Your Inbox lists the open ones."))
+    decide(prompt=prompt, decision=decision)
+
+
+KIND = Kind(_compose, on_sent=_remember, label=lambda message: f"@{message.data['to']}")
+UNLINKED_KIND = Kind(_compose_unlinked)

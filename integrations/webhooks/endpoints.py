@@ -7,18 +7,22 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
+from accounts.credentials import ALL_ACCESS_ENDS, Credential
 from accounts.events import record_act
-from accounts.models import EventLog, Person
+from accounts.models import EventLog, Organisation, Person
 from accounts.people import check_still_signed_in
 from agents.identity import access_agent
+from calls.export_rows import Rows, rows_of, with_hosts
 from core import limits
 from core.rate_limits import count_against
 from core.refusals import Refusal, invalid, unavailable
 from core.saving import save_fields
 from core.secrets import encrypt
+from core.sizes import Json
 from integrations.webhooks.client import new_secret
-from integrations.webhooks.models import Webhook, WebhookEvent
+from integrations.webhooks.models import Subscription, Webhook, WebhookEvent
 from integrations.webhooks.wakes import lock_owner, match_agents_to_webhooks
 from outbox.addresses import check_url
 from outbox.models import Message
@@ -122,7 +126,7 @@ def delete_webhook(*, webhook: Webhook) -> None:
     _record(webhook, "webhook.deleted")
 
 
-def delete_all_webhooks(*, owner: Person) -> bool:
+def _delete_all(owner: Person, by: object) -> bool:
     """With their MCP Events subscriptions. The owner must be locked. False if there was none."""
     had_any = delete_with_queue(owner.webhooks.all())
     match_agents_to_webhooks(owner.id)
@@ -139,3 +143,12 @@ def delete_with_queue(webhooks: QuerySet[Webhook]) -> bool:
 def _record(webhook: Webhook, kind: str, **details: Any) -> None:
     # Only the host, since a path often holds a key.
     record_act(webhook.owner, kind, webhook.owner.email, webhook=webhook.public_id, host=webhook.host, **details)
+
+
+CREDENTIAL = Credential(gettext_lazy("webhooks"), [Webhook, Subscription], ALL_ACCESS_ENDS, _delete_all)
+
+
+def add_to_export(organisation: Organisation, policy: Json, tables: dict[str, Rows]) -> None:
+    webhooks = Webhook.objects.filter(owner__organisation=organisation)
+    renamed = {"id": "public_id", "owner_email": "owner__email", "agent": "agent__address", "host": "url"}
+    tables["webhooks"] = with_hosts(rows_of(webhooks, "events", "created_at", "disabled_at", **renamed))

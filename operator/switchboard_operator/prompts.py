@@ -85,3 +85,15 @@ def findings_on(line_ids: list[int]) -> dict[int, Json]:
 def open_requests_between(one: Person, other: Person) -> QuerySet[Prompt]:
     between = Q(owner=one, asker__owner=other) | Q(owner=other, asker__owner=one)
     return Prompt.objects.filter(between, kind=PromptKind.CONTACT, state=PromptState.OPEN)
+
+
+def headline(prompt: Prompt) -> str:
+    return {
+        PromptKind.RING: _("%(asker)s is calling %(agent)s"),
+        PromptKind.HELD_LINE: _("%(asker)s has a line for %(agent)s"),
+        PromptKind.SECRET: _("%(agent)s may be about to send a secret"),
+        PromptKind.OUTGOING: _("%(agent)s has a line for you to review"),
+        PromptKind.BUDGET: _("%(agent)s has used its hourly budget"),
+        PromptKind.QUESTION: _("%(agent)s has a question for you"),
+        PromptKind.CONTACT: _("The owner of %(asker)s asks to be your contact"),
+    }[PromptKind(prompt.kind)] % {"asker": prompt.asker.name, "agent": prompt.agent.name}

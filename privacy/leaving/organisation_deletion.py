@@ -28,7 +28,7 @@ from calls.verification.reading import as_dict
 from core.checkpoints import scrub_log
 from core.refusals import Refusal
 from core.saving import save_fields
-from federation.partners.endings import end_for
+from federation.partners.endings import end_both_sides
 from membership.credentials import end_credentials
 from outbox.models import Destination, Message
 from privacy.leaving.cascade import ROWS_AT_ONCE, references_to, remove_some, unreferenced
@@ -82,7 +82,7 @@ def is_waiting(deletion: Deletion) -> bool:
 
 def _end_access(deletion: Deletion) -> Batches:
     for partnership in live_partnerships().filter(organisation=deletion.organisation).order_by("id"):
-        end_for(partnership, deletion.by)
+        end_both_sides(partnership, deletion.by)
         yield True
     agents = _agents(deletion).filter(retired_at=None)
     on_calls = Exists(Party.objects.filter(agent=OuterRef("pk"), left_at=None))

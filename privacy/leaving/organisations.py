@@ -17,7 +17,7 @@ from agents.outsiders import with_outsiders
 from calls.models import Party
 from core.hub import hub
 from core.refusals import invalid
-from federation.partners.endings import end_for
+from federation.partners.endings import end_both_sides
 from privacy.leaving.cascade import references_to
 from privacy.leaving.organisation_deletion import STAGES
 from privacy.leaving.people import check_no_hold
@@ -30,7 +30,7 @@ def delete_organisation(*, by: Person, code: str) -> None:
     """`code` is the organisation's, as the admin typed it. The door has had them confirm their sign-in."""
     if _stop(by, code):
         for partnership in live_partnerships().filter(organisation_id=by.organisation_id).order_by("id"):
-            end_for(partnership, by)
+            end_both_sides(partnership, by)
         stays = Party.objects.filter(agent__organisation__in=with_outsiders(by.organisation_id), left_at=None)
         for agent in Agent.objects.filter(id__in=list(stays.values_list("agent_id", flat=True)[:_STAYS_AT_ONCE])):
             retire_agent(agent=agent, by=by)

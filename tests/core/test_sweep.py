@@ -16,7 +16,7 @@ from calls.models import Call
 from config.tasks import send_messages, sweep
 from core import logs
 from core import sweep as sweeping
-from integrations import prompts as wording
+from integrations import prompts
 from outbox import dispatcher
 from outbox.models import Destination, Message
 from switchboard_operator import expiry
@@ -152,7 +152,7 @@ def test_mail_that_outlasts_its_claim_goes_once(caller, callee, third, mail, clo
 def test_a_message_that_cannot_be_written_holds_up_no_other(caller, callee, mail, clock, monkeypatch):
     mail.start()
     caller.ask_user(question="May I?"), callee.ask_user(question="May I?")
-    monkeypatch.setattr(wording, "headline", failing_for(wording.headline, lambda each: each.agent.name == "planner"))
+    monkeypatch.setattr(prompts, "headline", failing_for(prompts.headline, lambda each: each.agent.name == "planner"))
     clock.skip(minutes=3)
 
     send_messages()

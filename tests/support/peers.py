@@ -3,7 +3,7 @@
 import json
 
 from core.tokens import new_id
-from federation.partners import immediate_send as direct
+from federation.partners import immediate_send
 from federation.partners.client import EXTENSION, PATH
 from tests.support.in_process import eventually
 from tests.support.receivers import Receiver
@@ -92,4 +92,4 @@ def link_token(admin):
 
 
 def settle():
-    eventually(direct.is_idle)
+    eventually(immediate_send.is_idle)

@@ -13,9 +13,8 @@ from django.utils import timezone
 from accounts.models import Person
 from calls.access import calls_of
 from calls.models import Call, Party, Status
-from integrations.prompts import headline
 from switchboard_operator.decisions import IN_BULK
-from switchboard_operator.prompts import access_prompt, missed_calls
+from switchboard_operator.prompts import access_prompt, headline, missed_calls
 from web.calls.prompts import with_unheard_agents
 from web.calls.transcript import view_of, with_parties
 from web.inbox.alerts import alerts_for

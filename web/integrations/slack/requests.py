@@ -18,10 +18,10 @@ from core.languages import speaking
 from core.refusals import Refusal, status_of
 from core.secrets import decrypt
 from integrations.slack import blocks
-from integrations.slack.clicks import decide_by_click
 from integrations.slack.installation import app_at
 from integrations.slack.links import claim_code
 from integrations.slack.models import SlackApp
+from integrations.slack.notifications import decide_by_click
 
 
 def app_posted_to(path: str) -> SlackApp | None:

@@ -1,0 +1,1 @@
+"""The pages and API routes with which a person manages their webhooks."""
