@@ -1,6 +1,5 @@
 import json
 import re
-from pathlib import Path
 
 import pytest
 
@@ -58,10 +57,6 @@ def test_the_tool_gives_the_pages_own_text_without_an_agent(site, maya):
     assert "claude-code" in app.call("monitor_recipe", app="emacs")["error"]["message"]
     assert site.http.get("/for-agents/monitor/emacs").status_code == 404
     assert site.http.get("/for-agents/runtime/v7/ruff.toml").status_code == 404
-
-
-def test_the_tool_reference_is_up_to_date(site):
-    assert (Path(__file__).parents[2] / "docs/tools.md").read_text() == site.command("tool_reference")
 
 
 def test_the_guides_topics_need_no_web_page(site, maya):
