@@ -15,7 +15,7 @@ from mcp_gateway.tools import TOOLS
 
 
 def tools() -> Iterator[str]:
-    yield "# Tools\n\nEvery tool also takes `as`, and follows [the conventions](agents.md). Required arguments are bold."
+    yield "# Tools\n\nEach also takes `as`, and follows [the conventions](agents.md). Required arguments are bold."
     for tool in TOOLS.values():
         arguments = []
         for name, argument in tool.arguments.fields.items():
@@ -29,7 +29,7 @@ def tools() -> Iterator[str]:
 
 def routes() -> Iterator[str]:
     yield "# Routes\n\nThese are [the owner API's](api.md), below `/api/v1/`.\n"
-    for path, methods in SchemaGenerator().get_schema(public=True)["paths"].items():  # type: ignore[no-untyped-call]
+    for path, methods in SchemaGenerator().get_schema(public=True)["paths"].items():
         yield f"- `{path.removeprefix('/api/v1/')}` {', '.join(methods).upper()}"
 
 
