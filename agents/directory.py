@@ -67,11 +67,11 @@ class Directory:
         ours = Agent.objects.filter(kind=AgentKind.SERVICE, organisation__home_id=self.viewer.organisation_id)
         return set(ours.values_list("id", flat=True))
 
-    def agents(self, *, past_partners: bool = False, also: Iterable[int] = ()) -> QuerySet[Agent]:
+    def agents(self, *, past_parties: bool = False, also: Iterable[int] = ()) -> QuerySet[Agent]:
         known = Q(organisation_id=self.viewer.organisation_id) | Q(owner_id__in=self._contacts)
         known &= Q(listed=True)
         known |= Q(id__in=self._services)
-        if past_partners:
+        if past_parties:
             # As a list: beside an OR, a subquery would have PostgreSQL read every Agent.
             known |= Q(id__in=[*self.viewer.acquaintances.filter(has_spoken=True).values_list("other_id", flat=True)])
         reachable = Q(retired_at=None, suspended_at=None) & ~Q(owner_id__in=self._blocked)
@@ -128,7 +128,7 @@ class Directory:
 
     def find(self, query: str) -> list[Agent]:
         """The best matches. A purpose counts only if no name fits."""
-        agents = list(self.agents(past_partners=True))
+        agents = list(self.agents(past_parties=True))
         found = self.best_matches(query, agents) or matching_words(query, agents, self._owner_and_purpose)
         return self._companions_first(found)
 

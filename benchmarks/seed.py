@@ -27,7 +27,7 @@ from agents.installations import add_app  # noqa: E402
 from agents.models import Agent, Binding  # noqa: E402
 from calls.models import Call, Line, Party, Progress, SearchBlock  # noqa: E402
 from calls.search import index  # noqa: E402
-from calls.search.indexing import BLOCK_LINES, BLOCK_SIZE, reindex_line  # noqa: E402
+from calls.search.indexing import BLOCK_LINES, BLOCK_SIZE, reindex_lines  # noqa: E402
 from core.migrating import migrate  # noqa: E402
 from core.searching import grams_of  # noqa: E402
 from core.tokens import Prefix, digest, new_token  # noqa: E402
@@ -83,7 +83,7 @@ def index_history(call: Call, listener: Agent, first_id: int, count: int, texts:
     for line in Line.objects.filter(id__in=[first_id + 7, first_id + count // 3]):
         line.text = RARE_TEXT
         line.save()
-        reindex_line(line=line)
+        reindex_lines({line.id: line.call_id})
 
 
 def add_history(

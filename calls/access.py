@@ -134,6 +134,12 @@ def spoken_for_organisation(organisation_id: int) -> Q:
     return Q(speaker__organisation_id=organisation_id) | _has(received)
 
 
+def in_record(organisation_id: int) -> Q:
+    """`spoken_for_organisation` and its owners' private messages, without held secrets."""
+    ours = spoken_for_organisation(organisation_id) | Q(written_for__organisation_id=organisation_id)
+    return ours & ~Q(gate=Gate.SECRET)
+
+
 def access_artifact(lines: QuerySet[Line], line_id: str, organisation_id: int) -> Line:
     lines = lines.filter(kept_by(organisation_id))
     line = lines.filter(public_id=line_id, artifact__isnull=False).select_related("artifact").first()

@@ -1,4 +1,4 @@
-"""Putting things in an Agent's inbox and transcript. The Agent must be locked to be given an item."""
+"""Giving an Agent items: delivered lines, and the Operator's notices. The Agent must be locked."""
 
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
@@ -60,7 +60,7 @@ _SET_ON_DELIVERY = ("outcome", "settled_at", "held_until", "link", *SEAL_COLUMNS
 
 
 def deliver(locked: LockedCall, delivery: Delivery) -> None:
-    """Saves the delivery, new or held until now, as delivered, and passes the line on."""
+    """The one place where a line reaches a listener. The Operator decides when. The delivery is new, or was held."""
     call, party, now = locked.call, locked.parties[delivery.listener_id], timezone.now()
     delivery.outcome, delivery.settled_at, delivery.held_until = Outcome.DELIVERED, now, None
     seal_delivery(call, delivery, party.agent.address)

@@ -1,6 +1,7 @@
 """What has been handed to which App, the receipts for it, and what a line marks as handled.
 
-Callers hold the Agent's lock.
+A reply can be lost, so a handed line is unconfirmed until the App passes a `since` at or past it. One that passes none
+is told what it would otherwise miss. Callers hold the Agent's lock.
 """
 
 from collections import Counter, defaultdict

@@ -1,7 +1,8 @@
 """What the seals on a call cover. Stored rows depend on these lists, so a change to one needs a new seal version."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from operator import attrgetter
+from typing import Any
 
 from accounts import chains
 from accounts.leaving.seals import is_sealed
@@ -27,98 +28,59 @@ def line_content(text: str, artifact: object, files: object) -> object:
     return [text, artifact, files] if files else [text, artifact]
 
 
-class Delivered(NamedTuple):
-    """The sealed values of one delivery, whether it is being made or checked."""
+# A delivery's sealed values go by these paths from `Delivery`, whether it is being made or checked.
+_SPEAKER = ("line__speaker_id", "speaker_id", "line__sender", "line__guidance_version", "line__released_by_id")
+_ARTIFACT = ("line__artifact_name", "line__artifact_media_type", "line__artifact_length")
+_ADDITIONS = ("line__person_id", "line__facts", "line__in_minutes")
+DELIVERY_COLUMNS = (
+    *("line__call_id", "line_id", "line__public_id", "line__kind", "line__gate", "line__text", "line__files"),
+    *("listener_id", "outcome", "asked", "released_by_id"),
+    *_SPEAKER,
+    *_ARTIFACT,
+    *_ADDITIONS,
+)
+_read_columns = attrgetter(*(column.replace("__", ".") for column in DELIVERY_COLUMNS))
+# Besides those, a row has `call`, `said` and `settled` as text, `listener__address` and `line__artifact__content`.
+_LINE = ("call", "line__call_id", "line_id", "line__public_id", "said", "line__kind", "line__gate")
+_LISTENER = ("listener_id", "listener__address", "outcome", "asked", "settled", "released_by_id")
 
-    call: str
-    line_call_id: int | None
-    line_id: int
-    line: str
-    said_at: str | None
-    kind: str
-    gate: str
-    speaker_id: int | None
-    sender: str
-    guidance_version: int
-    line_released_by_id: int | None
-    text: str
-    artifact_name: str
-    artifact_media_type: str
-    artifact_length: int
-    artifact_content: str
-    files: object
-    delivery_speaker_id: int
-    listener_id: int
-    listener: str
-    outcome: str
-    asked: bool
-    settled_at: str | None
-    released_by_id: int | None
-    person_id: int | None
-    line_facts: object
-    in_minutes: bool
 
-    def facts(self) -> object:
-        return [
-            [self.call, self.line_call_id, self.line_id, self.line, self.said_at, self.kind, self.gate],
-            [self.speaker_id, self.delivery_speaker_id, self.sender, self.guidance_version, self.line_released_by_id],
-            [self.listener_id, self.listener, self.outcome, self.asked, self.settled_at, self.released_by_id],
-            *self._additions(),
-        ]
+def _values(row: Mapping[str, Any], columns: Iterable[str], less: str = "") -> list[object]:
+    return [row[column] for column in columns if column != less]
 
-    def content(self) -> object:
-        artifact = [self.artifact_name, self.artifact_media_type, self.artifact_length, digest(self.artifact_content)]
-        return line_content(self.text, artifact, self.files)
 
-    def as_version_1(self) -> object:
-        return [
-            [self.call, self.line_call_id, self.line_id, self.line, self.said_at, self.kind, self.gate],
-            [self.speaker_id, self.sender, self.guidance_version, self.line_released_by_id, self.text],
-            [self.artifact_name, self.artifact_media_type, digest(self.artifact_content)],
-            [self.listener_id, self.listener, self.outcome, self.settled_at, self.released_by_id],
-            *self._additions(),
-            *([self.files] if self.files else []),
-        ]
+def _additions(row: Mapping[str, Any]) -> list[object]:
+    """Nothing for a plain line, which keeps its seal. They still cannot be added to one unnoticed."""
+    return [values] if any(values := _values(row, _ADDITIONS)) else []
 
-    def _additions(self) -> list[object]:
-        """Nothing for a plain line, which keeps its seal. They still cannot be added to one unnoticed."""
-        values: list[object] = [self.person_id, self.line_facts, self.in_minutes]
-        return [values] if any(values) else []
+
+def delivery_facts(row: Mapping[str, Any]) -> object:
+    return [_values(row, _LINE), _values(row, _SPEAKER), _values(row, _LISTENER), *_additions(row)]
+
+
+def delivery_content(row: Mapping[str, Any]) -> object:
+    artifact = [*_values(row, _ARTIFACT), digest(row["line__artifact__content"] or "")]
+    return line_content(row["line__text"], artifact, row["line__files"])
+
+
+def delivery_as_version_1(row: Mapping[str, Any]) -> object:
+    return [
+        _values(row, _LINE),
+        [*_values(row, _SPEAKER, less="speaker_id"), row["line__text"]],
+        [*_values(row, _ARTIFACT, less="line__artifact_length"), digest(row["line__artifact__content"] or "")],
+        _values(row, _LISTENER, less="asked"),
+        *_additions(row),
+        *([row["line__files"]] if row["line__files"] else []),
+    ]
 
 
 def seal_delivery(call: Call, delivery: Delivery, listener_address: str) -> None:
     """Sets its link and seal, and the call's head. The caller holds the call's lock, and saves both."""
-    line = delivery.line
-    values = Delivered(
-        call=call.public_id,
-        line_call_id=line.call_id,
-        line_id=line.id,
-        line=line.public_id,
-        said_at=iso(line.at),
-        kind=line.kind,
-        gate=line.gate,
-        speaker_id=line.speaker_id,
-        sender=line.sender,
-        guidance_version=line.guidance_version,
-        line_released_by_id=line.released_by_id,
-        text=line.text,
-        artifact_name=line.artifact_name,
-        artifact_media_type=line.artifact_media_type,
-        artifact_length=line.artifact_length,
-        artifact_content=line.artifact.content if line.artifact_name else "",
-        files=line.files,
-        delivery_speaker_id=delivery.speaker_id,
-        listener_id=delivery.listener_id,
-        listener=listener_address,
-        outcome=delivery.outcome,
-        asked=delivery.asked,
-        settled_at=iso(delivery.settled_at),
-        released_by_id=delivery.released_by_id,
-        person_id=line.person_id,
-        line_facts=line.facts,
-        in_minutes=line.in_minutes,
-    )
-    delivery.link = chains.extend(call, delivery, values.facts(), values.content())
+    line, row = delivery.line, dict(zip(DELIVERY_COLUMNS, _read_columns(delivery), strict=True))
+    row |= {"call": call.public_id, "said": iso(line.at), "settled": iso(delivery.settled_at)}
+    row["listener__address"] = listener_address
+    row["line__artifact__content"] = line.artifact.content if line.artifact_name else ""
+    delivery.link = chains.extend(call, delivery, delivery_facts(row), delivery_content(row))
 
 
 def title_facts(call_id: str, host_id: int, created_at: str | None) -> object:

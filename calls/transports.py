@@ -13,7 +13,7 @@ SendRing = Callable[[Call, Agent, str], None]  # takes the call, the caller and 
 class Transport:
     """How one kind of party is reached. These defaults are for a chat on this server, which reads its own items.
 
-    Every method but `route_rings` runs in the transaction that causes it.
+    A method that tells of an event runs in the transaction that causes it.
     """
 
     has_owner_here = True  # to ask whom it may hear, and whether its secrets may go
@@ -44,6 +44,10 @@ class Transport:
 
     def report_read(self, call_id: int, line_ids: list[str]) -> None:
         """A listener has read lines that this party said."""
+
+    def dependants_of(self, agent_ids: list[int]) -> list[int]:
+        """The ids of parties of this kind that exist only to call these Agents, and go out of service with them."""
+        return []
 
     def hang_up(self, call: Call) -> None:
         """Someone has left this call, or its last ring ended. Every transport is told: a rung party has no row yet."""

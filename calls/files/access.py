@@ -5,11 +5,9 @@ from django.utils.translation import gettext as _
 
 from accounts.models import Person
 from agents.models import Agent
-from calls.access import secrets_put_to, spoken_for_organisation, spoken_for_owner, visible_to_agent
+from calls.access import in_record, secrets_put_to, spoken_for_owner, visible_to_agent
 from calls.models import File, FileState, Gate, Line, kept_by
 from core.refusals import Refusal
-
-_NO_SECRET = ~Q(gate=Gate.SECRET)
 
 
 def no_such_file() -> Refusal:
@@ -40,11 +38,7 @@ def _access(reader: Agent | Person, file_id: str, uploaded: Q, lines: Q) -> File
 
 
 def file_for_agent(agent: Agent, file_id: str) -> File:
-    return _access(agent, file_id, Q(agent=agent), visible_to_agent(agent) & _NO_SECRET)
-
-
-def _in_record(organisation_id: int) -> Q:
-    return (spoken_for_organisation(organisation_id) | Q(written_for__organisation_id=organisation_id)) & _NO_SECRET
+    return _access(agent, file_id, Q(agent=agent), visible_to_agent(agent) & ~Q(gate=Gate.SECRET))
 
 
 def _seen_by(owner: Person) -> Q:
@@ -57,10 +51,10 @@ def file_for_owner(owner: Person, file_id: str) -> File:
 
 def file_for_auditor(auditor: Person, file_id: str) -> File:
     """The caller has checked the role, and puts the reading on the record."""
-    return _access(auditor, file_id, Q(), _in_record(auditor.organisation_id))
+    return _access(auditor, file_id, Q(), in_record(auditor.organisation_id))
 
 
 def file_for_person(person: Person, file_id: str) -> File:
     """As an owner or as an auditor, for a URL that one of the two functions above has let them have."""
-    lines = _seen_by(person) | _in_record(person.organisation_id) if person.may_audit else _seen_by(person)
+    lines = _seen_by(person) | in_record(person.organisation_id) if person.may_audit else _seen_by(person)
     return _access(person, file_id, Q(owner=person), lines)

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from calls.models import Line
 from core.searching import GRAM_BITS
 
-# The one list that indexing, matching and snippets all read. Lines that are indexed already need `reindex_line`.
+# The one list that indexing, matching and snippets all read. Lines that are indexed already need `reindex_lines`.
 _SEARCHED = ("text", "artifact_name")
 
 

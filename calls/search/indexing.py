@@ -92,14 +92,9 @@ def write_block(block: SearchBlock) -> None:
     index.store(block.id, keys)
 
 
-def reindex_line(*, line: Line) -> None:
-    """Call it in the transaction that erased or changed a line's text, to take the old text out of the index."""
-    reindex_lines({line.id: line.call_id})
-
-
 @transaction.atomic
 def reindex_lines(calls_of: Mapping[int, int | None]) -> None:
-    """Takes each line's call, by the line's id, and writes each of their blocks once."""
+    """Call it in the transaction that erased or changed these lines. It takes each one's call, by the line's id."""
     _lock_index()
     written_to: dict[int | None, float] = defaultdict(int)
     for line_id, call_id in sorted(calls_of.items()):

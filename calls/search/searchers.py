@@ -8,7 +8,7 @@ from accounts.leaving.kept_names import names_on_record
 from accounts.models import Person
 from agents.directory import Directory
 from agents.models import Agent
-from calls.access import spoken_for_organisation, spoken_for_owner, stays_beside, visible_to_agent
+from calls.access import in_record, spoken_for_owner, stays_beside, visible_to_agent
 from calls.models import Call, Gate, Line, Party, kept_by
 from calls.search.calls import matching_calls
 from calls.search.index import organisation_key, owner_key
@@ -54,9 +54,7 @@ def search_as_auditor(organisation_id: int, words: Words, calls: QuerySet[Call],
 
 
 def searchable_in_record(organisation_id: int) -> Q:
-    """An organisation's side of its calls and its owners' private messages, without held secrets."""
-    on_record = spoken_for_organisation(organisation_id) | Q(written_for__organisation_id=organisation_id)
-    return on_record & ~Q(gate=Gate.SECRET) & kept_by(organisation_id)
+    return in_record(organisation_id) & kept_by(organisation_id)
 
 
 def _as_person(organisation_id: int, search: Search, own: QuerySet[Party], calls: QuerySet[Call], most: int) -> Found:

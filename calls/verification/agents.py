@@ -1,4 +1,4 @@
-"""Checks Agents' owners and guidance against the sealed events that recorded them."""
+"""Checks Agents' owners, guidance and private messages against their seals and the events that recorded them."""
 
 from collections.abc import Iterator
 from datetime import timedelta
@@ -12,7 +12,7 @@ from accounts.models import Organisation
 from agents.models import Binding, Guidance
 from calls.models import EVERY_RECORD, Kind, Line
 from calls.seals import message_content, message_facts
-from calls.verification.erased import graves_of
+from calls.verification.erased import erasures_of
 from calls.verification.reading import TEXTS_AT_ONCE, Finding, as_dict, as_text, batches, date_from
 from core.times import iso
 from core.tokens import digest
@@ -125,14 +125,14 @@ def verify_messages(organisation: Organisation) -> Iterator[Finding]:
     seal = {column: F(f"message_seal__{column}") for column in chains.SEAL_COLUMNS}
     columns = ("id", "public_id", "written_for_id", "written_for__name", "person_id", "call_id", "text", "files")
     for batch in batches(messages.values(*columns, "erased_from", when=as_text("at"), **seal), "id", TEXTS_AT_ONCE):
-        graves = graves_of((row["id"], row["call_id"]) for row in batch if row["erased_from"] == EVERY_RECORD)
+        erasures = erasures_of((row["id"], row["call_id"]) for row in batch if row["erased_from"] == EVERY_RECORD)
         for row in batch:
             name, at = _("Message {line}").format(line=row["public_id"]), iso(date_from(row["when"]))
             facts = message_facts(row["public_id"], row["written_for_id"], row["person_id"], row["call_id"], at)
             content = message_content(row["text"], row["files"])
             stored = chains.Stored(name, "", 0, facts, content, at is None, *(row[each] for each in seal))
-            if row["id"] in graves.destroyed:
-                stored = graves.account_for(row["id"], stored)
+            if row["id"] in erasures.destroyed:
+                stored = erasures.account_for(row["id"], stored)
             if fault := stored.fault([""]):
                 yield Finding(f"{fault}.", "agent", row["written_for__name"])
 

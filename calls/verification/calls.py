@@ -10,9 +10,9 @@ from accounts import chains
 from accounts.models import Organisation
 from agents.models import Agent
 from calls.models import EVERY_RECORD, Call, Delivery, Kind, Line, Outcome, Party
-from calls.seals import Delivered, title_facts
+from calls.seals import DELIVERY_COLUMNS, delivery_as_version_1, delivery_content, delivery_facts, title_facts
 from calls.verification import reading
-from calls.verification.erased import account_for_title, graves_of
+from calls.verification.erased import account_for_title, erasures_of
 from calls.verification.reading import Finding, as_dict, as_text, batches, date_from
 from core.times import iso
 
@@ -20,31 +20,6 @@ Row = dict[str, Any]
 Fault = tuple[str, str]  # and the id of the line that it concerns, if any
 
 _CALLS_REMEMBERED = 10_000
-_COLUMN_OF = {
-    "line_call_id": "line__call_id",
-    "line_id": "line_id",
-    "line": "line__public_id",
-    "kind": "line__kind",
-    "gate": "line__gate",
-    "speaker_id": "line__speaker_id",
-    "sender": "line__sender",
-    "guidance_version": "line__guidance_version",
-    "line_released_by_id": "line__released_by_id",
-    "text": "line__text",
-    "artifact_name": "line__artifact_name",
-    "artifact_media_type": "line__artifact_media_type",
-    "artifact_length": "line__artifact_length",
-    "files": "line__files",
-    "delivery_speaker_id": "speaker_id",
-    "listener_id": "listener_id",
-    "listener": "listener__address",
-    "outcome": "outcome",
-    "asked": "asked",
-    "released_by_id": "released_by_id",
-    "person_id": "line__person_id",
-    "line_facts": "line__facts",
-    "in_minutes": "line__in_minutes",
-}
 
 
 def verify_calls(organisation: Organisation) -> Iterator[Finding]:
@@ -82,14 +57,14 @@ def _call_faults(call_id: str) -> Iterator[Fault]:
 
     def stored() -> Iterator[chains.Stored]:
         for batch in batches(_chained(call), "link", reading.TEXTS_AT_ONCE):
-            graves = graves_of(
+            erasures = erasures_of(
                 (row["line_id"], call["id"]) for row in batch if row["line__erased_from"] == EVERY_RECORD
             )
             for row in batch:
                 sides.update([("speaker", row["speaker_id"]), ("listener", row["listener_id"])])
-                is_destroyed = row["line_id"] in graves.destroyed
+                is_destroyed = row["line_id"] in erasures.destroyed
                 each = stored_delivery(call_id, row, bare=is_destroyed)
-                yield graves.account_for(row["line_id"], each) if is_destroyed else each
+                yield erasures.account_for(row["line_id"], each) if is_destroyed else each
 
     first_heads = list(chains.heads_after(call_id))
     yield from chains.check(call["chain_length"], call["chain_head"], first_heads, stored(), _("delivery"))
@@ -103,28 +78,22 @@ def _chained(call: Row) -> QuerySet[Delivery, Any]:
 
 
 def with_sealed_values(deliveries: QuerySet[Delivery], *also: str) -> QuerySet[Delivery, Any]:
-    columns = ("link", "line__artifact__content", "line__erased_from", *_COLUMN_OF.values(), *chains.SEAL_COLUMNS)
+    columns = ("link", "listener__address", "line__artifact__content", "line__erased_from", *DELIVERY_COLUMNS)
     dates = {"said": as_text("line__at"), "settled": as_text("settled_at")}
-    rows: QuerySet[Delivery, Any] = deliveries.values(*columns, *also, **dates)
+    rows: QuerySet[Delivery, Any] = deliveries.values(*columns, *chains.SEAL_COLUMNS, *also, **dates)
     return rows
 
 
 def stored_delivery(call_id: str, row: Row, *, bare: bool = False) -> chains.Stored:
     """If `bare`, its facts leave out the content even where a version-1 seal covered it."""
-    values = Delivered(
-        call=call_id,
-        said_at=iso(date_from(row["said"])),
-        settled_at=iso(date_from(row["settled"])),
-        artifact_content=row["line__artifact__content"] or "",
-        **{name: row[column] for name, column in _COLUMN_OF.items()},
-    )
+    row = row | {"call": call_id, "said": iso(date_from(row["said"])), "settled": iso(date_from(row["settled"]))}
     return chains.Stored(
-        _("line {line} (delivery {link})").format(line=values.line, link=row["link"]),
-        values.line,
+        _("line {line} (delivery {link})").format(line=row["line__public_id"], link=row["link"]),
+        row["line__public_id"],
         row["link"],
-        values.as_version_1() if row["seal_version"] == 1 and not bare else values.facts(),
-        values.content(),
-        not (values.said_at and values.settled_at),
+        delivery_as_version_1(row) if row["seal_version"] == 1 and not bare else delivery_facts(row),
+        delivery_content(row),
+        not (row["said"] and row["settled"]),
         *(row[column] for column in chains.SEAL_COLUMNS),
     )
 

@@ -53,7 +53,7 @@ class Destroyed(chains.Stored):
 
 
 @dataclass
-class Graves:
+class Erasures:
     """What the intact tombstones say about some lines, by their ids."""
 
     erased_from: dict[int, set[int]] = field(default_factory=lambda: defaultdict(set))
@@ -76,18 +76,18 @@ def _tombstones(which: Q) -> Iterator[tuple[Row, bool]]:
             yield row, stored.seal_version != 1 and stored.fault([""]) is None
 
 
-def graves_of(lines: Iterable[tuple[int, int | None]]) -> Graves:
+def erasures_of(lines: Iterable[tuple[int, int | None]]) -> Erasures:
     """Takes each line's id and its call's. Read the lines first: a tombstone is committed with its lines' marks."""
-    graves, by_call = Graves(), defaultdict(set)
+    erasures, by_call = Erasures(), defaultdict(set)
     for line_id, call_id in lines:
         by_call[call_id].add(line_id)
     for call_id, ids in by_call.items():
         for row, is_intact in _tombstones(Q(call=call_id, last_line_id__gte=min(ids), first_line_id__lte=max(ids))):
             if is_intact:
                 for line_id in ids.intersection(row["lines"]):
-                    graves.erased_from[line_id].add(row["organisation_id"])
-                graves.destroyed |= dict.fromkeys(ids.intersection(row["destroyed"]), row)
-    return graves
+                    erasures.erased_from[line_id].add(row["organisation_id"])
+                erasures.destroyed |= dict.fromkeys(ids.intersection(row["destroyed"]), row)
+    return erasures
 
 
 def account_for_title(call_id: int, stored: chains.Stored) -> chains.Stored:
@@ -169,9 +169,9 @@ def _mark_faults(which: Q, organisation_id: int) -> Iterator[Finding]:
         has_files=Exists(File.lines.through.objects.filter(line=OuterRef("pk"))),
     )
     for batch in batches(lines, "id"):
-        graves = graves_of((row["id"], row["call_id"]) for row in batch)
+        erasures = erasures_of((row["id"], row["call_id"]) for row in batch)
         for row in batch:
-            if fault := _mark_fault(row, graves, organisation_id):
+            if fault := _mark_fault(row, erasures, organisation_id):
                 text = fault.format(line=row["public_id"])
                 if row["call_id"]:
                     yield Finding(text, "call", row["call__public_id"], row["public_id"])
@@ -179,14 +179,15 @@ def _mark_faults(which: Q, organisation_id: int) -> Iterator[Finding]:
                     yield Finding(text, "agent", row["written_for__name"])
 
 
-def _mark_fault(row: Row, graves: Graves, organisation_id: int) -> str | None:
+def _mark_fault(row: Row, erasures: Erasures, organisation_id: int) -> str | None:
     if row["erased_from"] != EVERY_RECORD:
-        is_accounted_for = set(row["erased_from"].strip(",").split(",")) <= set(map(str, graves.erased_from[row["id"]]))
+        marked = set(row["erased_from"].strip(",").split(","))
+        is_accounted_for = marked <= set(map(str, erasures.erased_from[row["id"]]))
     elif row["has_artifact"] or row["has_files"] or any(row[name] != value for name, value in DESTROYED.items()):
         return _("Line {line} was erased, and has been given content since.")
     else:
-        is_accounted_for = row["id"] in graves.destroyed and (
-            organisation_id in graves.erased_from[row["id"]] or not row["was_ours"]
+        is_accounted_for = row["id"] in erasures.destroyed and (
+            organisation_id in erasures.erased_from[row["id"]] or not row["was_ours"]
         )
     return None if is_accounted_for else _("Line {line} is marked as erased, but has no tombstone.")
 

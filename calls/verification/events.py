@@ -1,3 +1,9 @@
+"""Checks an organisation's event log.
+
+An event in which a name became a pseudonym no longer matches its own seal, and that cannot change, since the next
+event's seal covers it. So it is checked first, and a second seal covers its place, first seal, facts and new content.
+"""
+
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 

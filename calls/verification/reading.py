@@ -1,4 +1,4 @@
-"""Reads rows that may have been tampered with, a few at a time."""
+"""Reads rows that may have been tampered with, a few at a time, and says where a fault is."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime

@@ -53,6 +53,10 @@ class GuestTransport(Transport):
     has_owner_here = False
     is_told_of_declines = True
 
+    def dependants_of(self, agent_ids: list[int]) -> list[int]:
+        guests = Agent.objects.filter(as_guest__agent_id__in=agent_ids, retired_at=None)
+        return list(guests.values_list("id", flat=True))
+
     def ring_answered(self, locked: LockedCall, caller: Agent, callee: Agent) -> None:
         """Says the messages that waited for the answer."""
         for task in list(open_tasks(caller, locked.call.id).filter(stage=Stage.RINGING).order_by("id")):

@@ -1,4 +1,4 @@
-"""Making and ending a contact, with what that does to open prompts."""
+"""Making and ending a contact: by a link, or by asking a past party's owner, whose no is never passed on."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -17,7 +17,7 @@ from agents.names import unwrap
 from core.hub import hub
 from core.refusals import Refusal
 from switchboard_operator.calls.admission import withdraw_barred_rings
-from switchboard_operator.calls.past_parties import past_partners
+from switchboard_operator.calls.past_parties import past_parties
 from switchboard_operator.models import Prompt, PromptKind, PromptState
 from switchboard_operator.prompts import close_prompts, open_prompt, open_requests_between
 
@@ -47,7 +47,7 @@ _LISTED = 200
 
 
 @dataclass
-class PastPartner:
+class PastParty:
     """A stranger, with those of their Agents that have spoken with one's own."""
 
     person: Person
@@ -55,15 +55,15 @@ class PastPartner:
     asked_at: datetime | None
 
 
-def _partners_of(owner: Person) -> QuerySet[Agent]:
-    partners = past_partners([*owner.agents.values_list("id", flat=True)])
-    return partners.filter(organisation__home=None).select_related("owner__organisation")
+def _past_parties_of(owner: Person) -> QuerySet[Agent]:
+    spoken_with = past_parties([*owner.agents.values_list("id", flat=True)])
+    return spoken_with.filter(organisation__home=None).select_related("owner__organisation")
 
 
-def strangers_spoken_with(owner: Person) -> list[PastPartner]:
+def strangers_spoken_with(owner: Person) -> list[PastParty]:
     """By name. Someone who has blocked `owner` is listed like anyone else, since nothing may tell of a block."""
     strangers = (
-        _partners_of(owner)
+        _past_parties_of(owner)
         .exclude(organisation_id=owner.organisation_id)
         .exclude(owner__in=owner.contacts.values("other"))
         .exclude(owner__in=owner.blocks.values("blocked"))
@@ -73,10 +73,10 @@ def strangers_spoken_with(owner: Person) -> list[PastPartner]:
         kind=PromptKind.CONTACT, owner_id__in={agent.owner_id for agent in agents}, asker__owner=owner
     )
     asked_at = dict(requests.values_list("owner_id").annotate(Max("created_at")))
-    people: dict[int, PastPartner] = {}
+    people: dict[int, PastParty] = {}
     for agent in sorted(agents, key=lambda agent: (agent.owner.name.casefold(), agent.name)):
-        partner = people.setdefault(agent.owner_id, PastPartner(agent.owner, [], asked_at.get(agent.owner_id)))
-        partner.agents.append(agent)
+        listed = people.setdefault(agent.owner_id, PastParty(agent.owner, [], asked_at.get(agent.owner_id)))
+        listed.agents.append(agent)
     return list(people.values())
 
 
@@ -87,17 +87,17 @@ def may_become_contacts(one: Person, other: Person) -> bool:
 @transaction.atomic
 def ask_for_contact(*, owner: Person, address: str) -> bool:
     """True if the two are contacts now: they were already, or each has asked the other."""
-    partner = _partners_of(owner).filter(address=unwrap(address).lower()).first()
-    if partner is None:
+    theirs = _past_parties_of(owner).filter(address=unwrap(address).lower()).first()
+    if theirs is None:
         # The same answer whether or not anyone has that address.
         message = _("None of your Agents has exchanged a line with that address. Send its owner your invite link.")
         raise Refusal("not_found", message, argument="address")
-    other = partner.owner
+    other = theirs.owner
     check_may_add(owner, other)
-    own = past_partners([partner.id]).filter(owner=owner).latest("id")
+    own = past_parties([theirs.id]).filter(owner=owner).latest("id")
     # Two requests between the same people take turns; so do a request and a block, which locks the Agents.
     list(Person.objects.select_for_update(no_key=True).filter(id__in=[owner.id, other.id]).order_by("id").only("id"))
-    lock_agents([own.id, partner.id])
+    lock_agents([own.id, theirs.id])
     if are_contacts(owner, other):
         return True
     asked = open_requests_between(owner, other)
@@ -105,7 +105,7 @@ def ask_for_contact(*, owner: Person, address: str) -> bool:
         return False
     if not may_become_contacts(owner, other):
         # Kept, and shown to nobody, so that the asker's page reads as it would for anyone.
-        unseen = Prompt(kind=PromptKind.CONTACT, owner=other, agent=partner, asker=own)
+        unseen = Prompt(kind=PromptKind.CONTACT, owner=other, agent=theirs, asker=own)
         unseen.state, unseen.closed_at = PromptState.WITHDRAWN, timezone.now()
         unseen.save()
     elif asked.exists():
@@ -113,7 +113,7 @@ def ask_for_contact(*, owner: Person, address: str) -> bool:
         make_contacts(owner, other)
         return True
     else:
-        open_prompt(kind=PromptKind.CONTACT, agent=partner, asker=own)
-    record_act(owner, "contact.requested", partner.address)
+        open_prompt(kind=PromptKind.CONTACT, agent=theirs, asker=own)
+    record_act(owner, "contact.requested", theirs.address)
     hub.announce(person_topic(owner.id))
     return False

@@ -266,19 +266,19 @@ _EFFECTS: dict[PromptKind, Callable[[Locks, Prompt], None]] = {
 }
 
 
-_CLAIM = timedelta(minutes=3)  # then another worker takes it, in case this one died. Only the first to finish counts.
+_REDACTION_CLAIM = timedelta(minutes=3)  # then another worker may take it. Only the first to finish counts.
 
 
 def finish_redactions(*, should_stop: Callable[[], bool]) -> None:
-    """One of each organisation's in turn."""
+    """Those that were too large for their request, one of each organisation's in turn."""
     due = live_prompts().filter(redact_at__lte=timezone.now()).select_related("owner__organisation")
     for prompt in {each.owner.organisation_id: each for each in due.order_by("-id")}.values():
-        if not should_stop() and due.filter(id=prompt.id).update(redact_at=timezone.now() + _CLAIM):
+        if not should_stop() and due.filter(id=prompt.id).update(redact_at=timezone.now() + _REDACTION_CLAIM):
             with speaking(prompt.owner.language):
-                _finish(prompt)
+                _finish_redaction(prompt)
 
 
-def _finish(prompt: Prompt) -> None:
+def _finish_redaction(prompt: Prompt) -> None:
     try:
         redact_and_send(prompt, prompt.note)
     except Exception as error:

@@ -1,4 +1,4 @@
-"""An owner's own words: on a call for everyone, or in private to their Agent; and word that guidance has changed."""
+"""An owner's own words, on a call or in private to their Agent, and the notice that they changed its guidance."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -22,7 +22,7 @@ from calls.seals import seal_message
 from core.refusals import Refusal, invalid
 from core.tokens import digest
 from switchboard_operator.lines.routing import own_parties
-from switchboard_operator.lines.talk import check_same, say_on
+from switchboard_operator.lines.talk import check_key_not_reused, say_on
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def _the_party(locked: LockedCall, owner: Person, agent_name: str | None) -> Par
 
 
 def _repeated(earlier: Line, content: Content) -> Spoken:
-    check_same(earlier, content)
+    check_key_not_reused(earlier, content)
     return Spoken(earlier, list(earlier.deliveries.select_related("listener").order_by("id")), repeat=True)
 
 

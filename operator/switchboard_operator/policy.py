@@ -1,3 +1,5 @@
+"""Whether two people's organisations allow calls between them."""
+
 from django.utils.translation import gettext as _
 
 from accounts.contacts import are_contacts

@@ -1,4 +1,4 @@
-"""Opening, listing and closing prompts. What a decision does is in `decisions`."""
+"""Opening, listing and closing prompts. Notification channels listen to its hooks. `decisions` acts on the answers."""
 
 from typing import Any
 
@@ -8,6 +8,8 @@ from django.utils.translation import gettext as _
 
 from accounts.models import Person, person_topic
 from agents.models import Agent
+from calls.models import Line
+from core import limits
 from core.hooks import Hook
 from core.hub import hub
 from core.inspection.places import in_brief
@@ -26,6 +28,11 @@ def open_prompt(*, kind: PromptKind, agent: Agent, asker: Agent, **about: Any) -
     prompt = Prompt(kind=kind, agent=agent, asker=asker, **{"owner_id": agent.sponsor_id or agent.owner_id, **about})
     open_prompts([prompt])
     return prompt
+
+
+def ask_about_line(kind: PromptKind, line: Line, speaker: Agent, **about: Any) -> None:
+    about |= {"call_id": line.call_id, "line": line, "expires_at": line.at + limits.PROMPT_LIFE}
+    open_prompt(kind=kind, agent=speaker, asker=speaker, **about)
 
 
 def open_prompts(prompts: list[Prompt]) -> None:

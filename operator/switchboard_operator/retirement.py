@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts.events import Actor, record_act
@@ -13,6 +12,7 @@ from agents.models import Agent
 from calls.listen_windows import pause
 from calls.locks import LockedCall, lock_call, lock_calls
 from calls.models import Party
+from calls.transports import TRANSPORTS
 from core.hub import hub
 from core.saving import save_fields
 from core.tokens import digest, new_id
@@ -27,8 +27,8 @@ def _open_calls(agent_ids: list[int]) -> set[int]:
     return set(Party.objects.filter(agent_id__in=agent_ids, left_at=None).values_list("call_id", flat=True))
 
 
-def _guests_of(agent_ids: list[int]) -> QuerySet[Agent]:
-    return Agent.objects.filter(as_guest__agent_id__in=agent_ids, retired_at=None)
+def _dependants_of(agent_ids: list[int]) -> list[int]:
+    return [each for transport in TRANSPORTS.values() for each in transport.dependants_of(agent_ids)]
 
 
 def _leave(locked: LockedCall, agent_ids: list[int]) -> None:
@@ -39,25 +39,25 @@ def _leave(locked: LockedCall, agent_ids: list[int]) -> None:
 def leave_most_calls(agents: Iterable[Agent]) -> None:
     """Comes before retiring or suspending, so that no one transaction holds hundreds of other people's calls."""
     ids = [agent.id for agent in agents]
-    ids += _guests_of(ids).values_list("id", flat=True)
+    ids += _dependants_of(ids)
     for call_id in sorted(_open_calls(ids))[:-_CALLS_AT_ONCE]:
         with transaction.atomic():
             _leave(lock_call(call_id), ids)
 
 
 def withdraw(agents: Iterable[Agent], *, also_lock: Iterable[Agent] = ()) -> list[Agent]:
-    """Takes these Agents, and their guests, off their calls and out of their rings. Returns the Agents locked."""
+    """Takes these Agents, and their dependants, off their calls and out of their rings. Returns the Agents locked."""
     ids = [agent.id for agent in agents]
     rings = Prompt.objects.filter(agent_id__in=ids, kind=PromptKind.RING, state=PromptState.OPEN)
-    guest_ids = list(_guests_of(ids).values_list("id", flat=True))
-    going = ids + guest_ids
+    dependant_ids = _dependants_of(ids)
+    going = ids + dependant_ids
     also = going + [agent.id for agent in also_lock]
     locks = lock_calls(lambda: {*_open_calls(going), *rings.values_list("call", flat=True)}, also=also)
     for locked in locks.calls.values():
         _leave(locked, going)
-    for guest in (locks.agents[each] for each in guest_ids):
-        hub.announce(guest.topic)
-        save_fields(guest, token_digest=digest(new_id() + new_id()))  # which ends the file URLs that it was given
+    for dependant in (locks.agents[each] for each in dependant_ids):
+        hub.announce(dependant.topic)
+        save_fields(dependant, token_digest=digest(new_id() + new_id()))  # which ends its file URLs
     close_prompts(rings)
     withdrawn = [locks.agents[each] for each in ids]
     for agent in withdrawn:
@@ -78,7 +78,7 @@ def retire_together(*, agents: Iterable[Agent], by: Actor) -> None:
         if agent.retired_at is None:
             close_prompts(agent.prompts.all())
             save_fields(agent, retired_at=timezone.now())
-            _guests_of([agent.id]).update(retired_at=agent.retired_at)
+            Agent.objects.filter(id__in=_dependants_of([agent.id])).update(retired_at=agent.retired_at)
             replace_token(agent, by=by, token=None)
             record_act(by, "agent.retired", agent.address)
 

@@ -104,7 +104,7 @@ def test_a_secret_is_indexed_only_once_released_and_a_line_can_be_taken_out(call
     assert is_in_index("plughquux") and not is_in_index("xyzzy")
 
     Line.objects.filter(public_id=last).update(text="")
-    indexing.reindex_line(line=Line.objects.get(public_id=last))
+    indexing.reindex_lines(dict(Line.objects.filter(public_id=last).values_list("id", "call_id")))
     assert is_in_index("before") and not is_in_index("afterwards")
 
 

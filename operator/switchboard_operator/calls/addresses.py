@@ -29,7 +29,7 @@ def resolve(caller: Agent, to: str) -> tuple[str, Agent | None]:
 
 def _address_of(caller: Agent, name: str) -> str:
     directory = directory_of(caller)
-    known = directory.agents(past_partners=True)
+    known = directory.agents(past_parties=True)
     if slug_of(name) == caller.name and not known.filter(name=caller.name).exists():
         return caller.address
     if agent := directory.identify(name, known):

@@ -23,7 +23,7 @@ from switchboard_operator.prompts import close_prompts, open_requests_between
 
 
 def blocks_of(owner: Person) -> QuerySet[Block]:
-    """Less the copies that `share_blocks` made."""
+    """One for each address: a person on another server can have several rows, and each is blocked."""
     earlier = owner.blocks.filter(address=OuterRef("address"), id__lt=OuterRef("id")).exclude(address="")
     return owner.blocks.filter(~Exists(earlier)).select_related("blocked")
 
@@ -99,7 +99,7 @@ def block_person(*, owner: Person, other: Person, address: str = "") -> Block:
 
 @transaction.atomic
 def unblock(*, block: Block) -> None:
-    # A block ends being past partners. They are forgotten only now, so that until now the blocked person's pages
+    # A block ends being past parties. They are forgotten only now, so that until now the blocked person's pages
     # stay as they were; `Directory` hides them from both sides' Agents meanwhile.
     for each in block.person.blocks.filter(address=block.address) if block.address else [block]:
         forget_each_other(block.person, each.blocked)

@@ -1,4 +1,4 @@
-"""Leaving a call, or being removed from it."""
+"""Leaving a call, being removed from it, and rings that end without an answer."""
 
 from collections.abc import Collection
 
@@ -25,6 +25,8 @@ from switchboard_operator.calls.past_parties import remember_parting
 from switchboard_operator.lines.undelivered import drop
 from switchboard_operator.models import Prompt
 from switchboard_operator.prompts import close_prompts
+
+call_left: Hook[[Call, list[Agent]]] = Hook()  # with the Agents for whom it is over
 
 
 @transaction.atomic
@@ -120,13 +122,10 @@ def leave(
     if acting_agent and acting_agent in leavers:
         write_status([acting_agent], call.id, acting_agent, Activity.HUNG_UP)
 
-    end_stays(locked, gone)
+    _end_stays(locked, gone)
     if ending:
         save_fields(call, status=Status.ENDED, pair=None)
     hub.announce(*(person_topic(each.owner_id) for each in everyone))
-
-
-call_left: Hook[[Call, list[Agent]]] = Hook()  # with the Agents for whom it is over
 
 
 def crossing_rings(caller: Agent, address: str) -> list[Ring]:
@@ -144,11 +143,11 @@ def end_ring(locked: LockedCall, ring: Ring, state: RingState, *, cause: Ending 
         notify(caller, call.id, Kind.UNANSWERED, address=ring.address, **({"cause": cause.value} if cause else {}))
     if call.status == Status.RINGING and not call.rings.filter(state=RingState.OPEN).exists():
         save_fields(call, status=Status.ENDED)
-        end_stays(locked, set(locked.parties))
+        _end_stays(locked, set(locked.parties))
     hub.announce(person_topic(caller.owner_id))
 
 
-def end_stays(locked: LockedCall, agent_ids: Collection[int]) -> None:
+def _end_stays(locked: LockedCall, agent_ids: Collection[int]) -> None:
     if leavers := [agent for agent in locked.agents if agent.id in agent_ids]:
         locked.call.parties.filter(agent_id__in=agent_ids, left_at=None).update(left_at=timezone.now())
         for transport in TRANSPORTS.values():

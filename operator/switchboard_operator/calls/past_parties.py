@@ -1,6 +1,6 @@
-"""Past partners: Agents between which a line has been delivered.
+"""Past parties: Agents between which a line has been delivered.
 
-`talk` writes none of this. While two Agents share a call its deliveries tell, and leaving it keeps what they told.
+`talk` writes none of this. During a call it is read from the deliveries, and leaving stores it as `Acquaintance` rows.
 """
 
 from collections.abc import Collection
@@ -13,20 +13,22 @@ from calls.locks import LockedCall
 from calls.models import Delivery, Outcome, Party
 
 
-def past_partners(own: Collection[int]) -> QuerySet[Agent]:
+def _any_delivered(between: Q) -> Exists:
+    return Exists(Delivery.objects.filter(between, call_id=OuterRef("call_id"), outcome=Outcome.DELIVERED))
+
+
+def past_parties(own: Collection[int]) -> QuerySet[Agent]:
     """Of the Agents with these ids. It does not look at blocks."""
-    present = Party.objects.filter(left_at=None)
-    other = OuterRef("agent_id")
+    present, other = Party.objects.filter(left_at=None), OuterRef("agent_id")
     between = Q(speaker_id__in=own, listener_id=other) | Q(speaker_id=other, listener_id__in=own)
-    lines = Delivery.objects.filter(between, call_id=OuterRef("call_id"), outcome=Outcome.DELIVERED)
     companions = present.filter(call_id__in=present.filter(agent_id__in=own).values("call_id"))
-    now = companions.exclude(agent_id__in=own).filter(Exists(lines)).values("agent_id")
+    now = companions.exclude(agent_id__in=own).filter(_any_delivered(between)).values("agent_id")
     earlier = Acquaintance.objects.filter(agent_id__in=own, has_spoken=True).values("other_id")
     return Agent.objects.filter(id__in=earlier.union(now))
 
 
 def have_spoken(agent: Agent, other: Agent) -> bool:
-    return past_partners([agent.id]).filter(id=other.id).exists()
+    return past_parties([agent.id]).filter(id=other.id).exists()
 
 
 def pairs_that_have_spoken(own: Collection[int], others: Collection[int]) -> set[tuple[int, int]]:
@@ -36,9 +38,7 @@ def pairs_that_have_spoken(own: Collection[int], others: Collection[int]) -> set
         agent_id__in=own, left_at=None, call__parties__agent_id__in=others, call__parties__left_at=None
     ).annotate(other_id=F("call__parties__agent_id"))
     one, other = OuterRef("agent_id"), OuterRef("other_id")
-    between = Q(speaker_id=one, listener_id=other) | Q(speaker_id=other, listener_id=one)
-    lines = Delivery.objects.filter(between, call_id=OuterRef("call_id"), outcome=Outcome.DELIVERED)
-    now = beside.filter(Exists(lines))
+    now = beside.filter(_any_delivered(Q(speaker_id=one, listener_id=other) | Q(speaker_id=other, listener_id=one)))
     return {*earlier.values_list("agent_id", "other_id"), *now.values_list("agent_id", "other_id")}
 
 

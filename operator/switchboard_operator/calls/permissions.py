@@ -1,4 +1,4 @@
-"""Who may hear whom on a call, and what an owner's last choice means for the next call."""
+"""Who may hear whom on a call, one speaker or everyone at once, and what an owner's last choice means next time."""
 
 from collections.abc import Collection, Iterable
 

@@ -8,14 +8,13 @@ from accounts.models import Person, ReviewOutgoing, person_topic
 from agents.models import Agent
 from calls.locks import LockedCall, lock_call
 from calls.models import Call, Gate, Line, Party
-from core import limits
 from core.hub import hub
 from core.refusals import Refusal
 from core.saving import save_fields
 from switchboard_operator.lines.budgets import pass_budget_gate
 from switchboard_operator.lines.routing import own_parties
 from switchboard_operator.models import PromptKind
-from switchboard_operator.prompts import open_prompt
+from switchboard_operator.prompts import ask_about_line
 
 
 def _applies(setting: str, organisation_id: int, on_the_call: list[Agent]) -> bool:
@@ -49,8 +48,7 @@ def gate_after_secret(locked: LockedCall, party: Party, *, by_person: bool) -> G
 
 def ask_if_outgoing(line: Line, speaker: Agent) -> None:
     if line.gate == Gate.OUTGOING:
-        about = {"call_id": line.call_id, "line": line, "expires_at": line.at + limits.PROMPT_LIFE}
-        open_prompt(kind=PromptKind.OUTGOING, agent=speaker, asker=speaker, **about)
+        ask_about_line(PromptKind.OUTGOING, line, speaker)
 
 
 @transaction.atomic

@@ -1,4 +1,4 @@
-"""Which call a line goes on."""
+"""Which call a line goes on, and which listeners and entries in the minutes it refers to."""
 
 from dataclasses import dataclass, replace
 

@@ -44,7 +44,7 @@ from switchboard_operator.lines.routing import Route, call_ended, resolve_refere
 from switchboard_operator.lines.undelivered import held_on
 from switchboard_operator.models import PromptKind
 from switchboard_operator.policy import check_own_policy
-from switchboard_operator.prompts import open_prompt
+from switchboard_operator.prompts import ask_about_line
 
 
 @dataclass(frozen=True)
@@ -147,7 +147,7 @@ def say_on(
     stored = resolve_references(content, locked, speaker, to)
     files = lock_own_files(content.files, uploader or person or speaker)
     if files and findings is not None:
-        findings = _with_files(findings, files, speaker, locked.agents)
+        findings = _add_file_findings(findings, files, speaker, locked.agents)
 
     line = new(
         Line,
@@ -178,12 +178,11 @@ def say_on(
 def _ask_about_secret(locked: LockedCall, speaker: Agent, line: Line, findings: list[Json]) -> None:
     """The speaker's owner decides. If it has none here, a listener's does."""
     decider = next((each for each in (speaker, *locked.agents) if transport_of(each).has_owner_here), speaker)
-    about = {"call": locked.call, "line": line, "expires_at": line.at + limits.PROMPT_LIFE}
     found = {"text": findings[0]["kind"], "findings": findings[: limits.FINDINGS]}
-    open_prompt(kind=PromptKind.SECRET, agent=speaker, asker=speaker, owner_id=decider.owner_id, **about, **found)
+    ask_about_line(PromptKind.SECRET, line, speaker, owner_id=decider.owner_id, **found)
 
 
-def _with_files(findings: list[Json], files: list[File], speaker: Agent, on_the_call: list[Agent]) -> list[Json]:
+def _add_file_findings(findings: list[Json], files: list[File], speaker: Agent, on_the_call: list[Agent]) -> list[Json]:
     """Those that bar a redaction come first, since a prompt keeps only so many."""
     organisation = speaker.owner.organisation
     in_files = [{**place, "file": file.public_id} for file in files for place in file.findings]
@@ -215,14 +214,14 @@ def _just_said(party: Party, content: Content) -> Line | None:
     return Line.objects.filter(call_id=party.call_id, speaker_id=party.agent_id, person=None).latest("id")
 
 
-def check_same(earlier: Line, content: Content) -> None:
+def check_key_not_reused(earlier: Line, content: Content) -> None:
     """An erased line has no fingerprint, so anything with its key is a repeat."""
     if earlier.fingerprint and earlier.fingerprint != content.fingerprint:
         raise Refusal("key_reused", _("That `key` was used for a different line. Give each new line a new key."))
 
 
 def _repeat(binding: Binding, speaker: Agent, line: Line, content: Content) -> Said:
-    check_same(line, content)
+    check_key_not_reused(line, content)
     party = Party.objects.select_related("call").get(call=line.call_id, agent=speaker, is_latest=True)
     present = [] if party.left_at else list(party.call.parties.filter(left_at=None).values_list("agent_id", flat=True))
     deliveries = list(line.deliveries.select_related("listener").order_by("id"))
