@@ -4,8 +4,6 @@ import json
 from typing import Any
 from urllib.parse import urlsplit
 
-from allauth.core.internal import ratelimit
-from allauth.idp.oidc.internal import cimd
 from allauth.idp.oidc.models import Client, Token
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -15,6 +13,13 @@ from django.utils.translation import gettext as _
 from accounts.events import lock_log
 from agents.installations import add_oauth_app, recognise_product, renew_app
 from agents.models import Grant
+from core.allauth_internals import (
+    consume_rate_limit,
+    is_cimd_url,
+    is_outdated,
+    validate_client_id,
+    validate_metadata,
+)
 from core.origins import is_loopback
 from core.refusals import Refusal
 from outbox import http
@@ -35,7 +40,7 @@ def without_loopback_port(uri: str) -> str:
 def prepare_client(request: HttpRequest, client_id: str) -> None:
     """May wait on the network, so it is never called inside a transaction."""
     client = Client.objects.filter(id=client_id).first()
-    if cimd.is_cimd_url(client_id) and (client is None or cimd.is_outdated(client)):
+    if is_cimd_url(client_id) and (client is None or is_outdated(client)):
         try:
             client = _from_document(request, client_id)
         except (ValidationError, Failure, ValueError, RecursionError):
@@ -55,10 +60,10 @@ def prepare_client(request: HttpRequest, client_id: str) -> None:
 
 
 def _from_document(request: HttpRequest, url: str) -> Client:
-    parsed = cimd.validate_client_id(url)  # refuses a host that is not listed
-    if not ratelimit.consume(request, action="cimd_fetch", app="allauth.idp.oidc", limit_get=True):
+    parsed = validate_client_id(url)  # refuses a host that is not listed
+    if not consume_rate_limit(request, action="cimd_fetch", app="allauth.idp.oidc", limit_get=True):
         raise ValidationError("Too many fetches.")
-    client = cimd.validate_metadata(url, parsed, fetch_document(url))
+    client = validate_metadata(url, parsed, fetch_document(url))
     client.save()
     return client
 

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from datetime import timedelta
 from urllib.parse import unquote_plus
 
-from allauth.core.internal.httpkit import extract_basic_auth
 from allauth.idp.oidc import views
 from allauth.idp.oidc.models import Client, Token
 from django.core.exceptions import ValidationError
@@ -16,6 +15,9 @@ from django.utils import timezone
 from django.views.decorators.csrf import csrf_exempt
 
 from agents.models import App
+from core.allauth_internals import (
+    extract_basic_auth,
+)
 
 View = Callable[[HttpRequest], HttpResponse]
 

@@ -9,12 +9,14 @@ from collections.abc import Iterator
 from typing import Any
 
 import requests
-from allauth.socialaccount.internal import jwtkit
 from allauth.socialaccount.providers.oauth2.client import OAuth2Client, OAuth2Error
 from allauth.socialaccount.providers.oauth2.utils import generate_code_challenge
 from django.utils.encoding import force_str
 from django.utils.translation import gettext as _
 
+from core.allauth_internals import (
+    verify_and_decode,
+)
 from core.refusals import Refusal
 from core.secrets import decrypt
 from core.text import quotable
@@ -114,7 +116,7 @@ def redeem(provider: Provider, callback: str, proofs: dict[str, str], code: str)
     with _asking():
         tokens = _client(provider, callback).get_access_token(code, pkce_code_verifier=proofs["code_verifier"])
         # It came straight from the token endpoint, so TLS stands in for its signature (OIDC Core, 3.1.3.7).
-        said = jwtkit.verify_and_decode(
+        said = verify_and_decode(
             credential=tokens["id_token"],
             issuer=provider.discovered["issuer"],
             audience=provider.client_id,

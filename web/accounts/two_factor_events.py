@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from allauth.account.internal.flows.login import record_authentication
 from allauth.mfa import signals
 from allauth.mfa.models import Authenticator
 from django.contrib import messages
@@ -12,6 +11,9 @@ from django.utils.translation import ngettext
 
 from accounts.events import record_act
 from accounts.models import Person
+from core.allauth_internals import (
+    record_authentication,
+)
 
 
 @receiver(signals.authenticator_added)

@@ -4,9 +4,7 @@ import time
 
 from allauth.account import app_settings
 from allauth.account.authentication import get_authentication_records
-from allauth.account.internal.flows.login import record_authentication
 from allauth.account.utils import perform_login
-from allauth.socialaccount.internal import statekit
 from csp.decorators import csp_replace
 from django import forms
 from django.contrib import messages
@@ -18,6 +16,11 @@ from django.views.decorators.http import require_GET, require_http_methods
 
 from accounts.domains import has_proved_domain_of
 from accounts.models import Organisation, Person
+from core.allauth_internals import (
+    record_authentication,
+    stash_state,
+    unstash_state,
+)
 from core.origins import origin_for
 from core.refusals import Refusal, status_of
 from membership.sign_in.identities import Claims, admit, link_identity
@@ -83,7 +86,7 @@ def _send_to(request: HttpRequest, provider: Provider, email: str, *, is_confirm
 
     proofs = oidc.new_proofs()
     kept = {**proofs, "next": next_page(request), "is_confirming": is_confirming}
-    state = statekit.stash_state(request, provider_id=provider.public_id, state=kept)
+    state = stash_state(request, provider_id=provider.public_id, state=kept)
     asks_again = {"prompt": "login", "max_age": "0"} if is_confirming else {}
     back = callback_url(request, provider.organisation)
     return redirect(oidc.authorization_url(provider, back, proofs, state=state, login_hint=email, **asks_again))
@@ -95,7 +98,7 @@ def callback(request: HttpRequest, code: str) -> HttpResponse:
 
     provider = Provider.objects.filter(organisation__code=code).select_related("organisation").first()
     state_id = request.GET.get("state", "")
-    state = provider and statekit.unstash_state(request, provider_id=provider.public_id, state_id=state_id)
+    state = provider and unstash_state(request, provider_id=provider.public_id, state_id=state_id)
     try:
         if not (provider and state):
             raise Refusal("forbidden", str(_("That sign-in was used already, or took over ten minutes. Start again.")))
