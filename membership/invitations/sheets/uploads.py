@@ -8,7 +8,7 @@ import zipfile
 from contextlib import closing
 from dataclasses import dataclass
 
-import charset_normalizer
+from bs4 import UnicodeDammit
 from django.utils.translation import gettext as _
 
 from core.refusals import Refusal
@@ -30,11 +30,12 @@ class Upload:
 def read_upload(content: bytes) -> Upload:
     if zipfile.is_zipfile(io.BytesIO(content)):
         return Upload(_workbook_as_csv(content))
-    # Only the encodings that Excel saves are considered. No text is rejected for looking odd, as lists do.
-    match = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    if match is None or _CONTROL.search(str(match)):
+    # The encodings that Excel saves. Latin-1 takes any other bytes, so that they are refused rather than guessed at.
+    read = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"])
+    text = read.unicode_markup or ""
+    if read.original_encoding == "latin-1" or _CONTROL.search(text):
         raise _unreadable()
-    return Upload(str(match), is_windows_1252=match.encoding == "cp1252")
+    return Upload(text, is_windows_1252=read.original_encoding == "windows-1252")
 
 
 def _unreadable() -> Refusal:
