@@ -8,13 +8,11 @@ from typing import NamedTuple
 from django.db import transaction
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
-from django.utils import timezone
 
 from accounts.models import Organisation
 from agents.outsiders import with_outsiders
 from calls.models import Call, Cause, Line, Party, RetentionCursor
-from core.checkpoints import scrub_log, scrub_log_soon
-from core.sweep import give_way
+from core.checkpoints import scrub_log_soon
 from privacy.erasure.copies import HAS_WORDS, NOTICES_THAT_QUOTE, blank_notices, blank_prompts
 from privacy.erasure.lines import erase_lines, lock_record
 from privacy.erasure.titles import due_titles, erase_titles
@@ -32,19 +30,6 @@ class _Next(NamedTuple):
     at: datetime
     kind: str
     artifact_length: int
-
-
-def erase_record(*, organisation: Organisation) -> None:
-    """All of it, for an organisation that is being deleted. Call it outside a transaction, once its Agents retire.
-
-    A legal hold refuses it. If it is interrupted, calling it again goes on from where it was.
-    """
-    steps = erasing_before(organisation, timezone.now(), Cause.DELETION)
-    while True:
-        with give_way():
-            if next(steps, None) is None:
-                break
-    scrub_log()
 
 
 def erasing_before(organisation: Organisation, moment: datetime, cause: Cause) -> Iterator[bool]:

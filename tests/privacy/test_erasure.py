@@ -3,12 +3,11 @@
 from django.db import transaction
 
 from accounts.models import Organisation
-from calls.models import Call, Delivery, Line, MessageSeal, Party, Tombstone
+from calls.models import Call, Delivery, Line, MessageSeal, Party
 from calls.search.indexing import index_new_lines
 from calls.verification.calls import stored_delivery, with_sealed_values
 from core.keys import IMPORTED, keyring
 from core.tokens import hash_with
-from privacy.retention.old_content import erase_record
 from privacy.retention.schedule import enforce_retention
 from tests.support.doors import kinds, texts
 from tests.support.privacy import ERASED
@@ -152,25 +151,6 @@ def test_a_version_1_seal_is_vouched_for_only_if_it_held(monkeypatch, maya, call
     erase(maya, edited)
     before, after = findings(maya)
     assert edited in before and "before it was erased" in before and last in after and "edited or moved" in after
-
-
-def test_a_whole_record_is_erased_in_batches_and_leaves_the_others(monkeypatch, maya, omar, caller, callee, peer, call):
-    monkeypatch.setattr("privacy.retention.old_content.LINES_AT_ONCE", 3)
-    for number in range(5):
-        caller.say(f"Shared {number}")
-    inside = caller.calls(peer)
-    caller.say("bilbyine", call_id=inside), maya.api("POST", "agents/planner/messages/", text="bilbyine")
-    (
-        caller.ask_user(question="bilbyine?", options=["bilbyine"]),
-        maya.decide("allow", note="bilbyine", choice="bilbyine"),
-    )
-
-    erase_record(organisation=Organisation.objects.get(code=maya.code))
-    assert {row["text"] for row in maya.all("audit/lines/")} == {ERASED}
-    assert callee.hears() == [f"Shared {number}" for number in range(5)]
-    assert places_holding("bilbyine") == set() and omar.all("audit/erasure-requests/") == []
-    assert max(len(each.lines) for each in Tombstone.objects.all()) <= 3
-    assert findings(maya) == findings(omar) == []
 
 
 def test_any_tombstone_that_is_removed_is_named(clock, maya, omar, caller, callee):
