@@ -48,3 +48,10 @@ class OldSearches(models.Model):
     """Marks a log in which an earlier release recorded the words of searches. The next erasure clears them."""
 
     organisation = models.OneToOneField(Organisation, models.CASCADE, primary_key=True, related_name="+")
+
+
+class EventSubject(models.Model):
+    """Whom a contact or block event of the first release is about. Later ones say so in `facts["other"]`."""
+
+    event = models.OneToOneField(Event, models.CASCADE, primary_key=True, related_name="about")
+    person_id = models.BigIntegerField(db_index=True)  # no foreign key, since it is needed after they are erased

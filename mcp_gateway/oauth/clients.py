@@ -13,13 +13,7 @@ from django.utils.translation import gettext as _
 from accounts.events import lock_log
 from agents.installations import add_oauth_app, recognise_product, renew_app
 from agents.models import Grant
-from core.allauth_internals import (
-    consume_rate_limit,
-    is_cimd_url,
-    is_outdated,
-    validate_client_id,
-    validate_metadata,
-)
+from core.allauth_internals import consume_rate_limit, is_cimd_url, is_outdated, validate_client_id, validate_metadata
 from core.origins import is_loopback
 from core.refusals import Refusal
 from outbox import http

@@ -15,9 +15,7 @@ from django.utils import timezone
 from django.views.decorators.csrf import csrf_exempt
 
 from agents.models import App
-from core.allauth_internals import (
-    extract_basic_auth,
-)
+from core.allauth_internals import extract_basic_auth
 
 View = Callable[[HttpRequest], HttpResponse]
 

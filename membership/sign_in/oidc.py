@@ -14,9 +14,7 @@ from allauth.socialaccount.providers.oauth2.utils import generate_code_challenge
 from django.utils.encoding import force_str
 from django.utils.translation import gettext as _
 
-from core.allauth_internals import (
-    verify_and_decode,
-)
+from core.allauth_internals import verify_and_decode
 from core.refusals import Refusal
 from core.secrets import decrypt
 from core.text import quotable

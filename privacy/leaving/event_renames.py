@@ -19,7 +19,7 @@ from calls.verification.reading import as_dict
 from core.checkpoints import scrub_log
 from core.saving import save_fields
 from outbox.models import Message
-from privacy.leaving.mentions import LINKS_AT_ONCE, Traces, log_length
+from privacy.leaving.mentions import LINKS_AT_ONCE, Traces, events_about, log_length
 from privacy.leaving.name_copies import clear_invitations
 from privacy.leaving.pseudonyms import Pseudonym, with_their_parts, without_emails, without_names
 from privacy.leaving.searches import kept_filters
@@ -121,7 +121,7 @@ def _rename_some(renaming_id: int) -> None:
 def _skip_ahead(organisation: Organisation, traces: Traces, start: int) -> int:
     """Few events of another organisation can be about the person. Gives the link before the next that may be."""
     names = [*traces["names"], traces.get("invited", ""), traces["pseudonym"][0], traces.get("partner", "")]
-    about = Q(subject__in=names) | Q(facts__other=traces["person"]) | Q(kind__in=_ABOUT_ASKERS)
+    about = Q(subject__in=names) | events_about(traces["person"]) | Q(kind__in=_ABOUT_ASKERS)
     ahead = organisation.events.filter(about, link__gt=start, link__lte=start + LINKS_AT_ONCE).order_by("link")
     return (ahead.values_list("link", flat=True).first() or start + LINKS_AT_ONCE) - 1
 
@@ -174,19 +174,10 @@ def _in_another_log(row: Row, traces: Traces) -> Row:
 
 
 def _is_about(row: Row, traces: Traces) -> bool:
-    facts = as_dict(row["facts"])
-    if "other" in facts:
-        is_address = row["kind"].startswith("block.") and row["subject"].endswith(".switchboard")
-        return facts["other"] == traces["person"] and not (is_address and row["subject"] not in traces["names"])
-    # An older event has only the name.
-    if row["kind"] == "contact.added":
-        return row["link"] in traces.get("added", [])
-    by_contact = any(row["actor"] == email or facts.get("person", 0) == id for email, id in traces.get("contacts", []))
-    if not by_contact or row["subject"] not in traces["names"]:
+    is_address = row["kind"].startswith("block.") and row["subject"].endswith(".switchboard")
+    if is_address and row["subject"] not in traces["names"]:
         return False
-    same_name = Event.objects.filter(organisation_id=row["organisation_id"], subject=row["subject"])
-    namesakes = same_name.filter(kind="contact.added", actor=row["actor"], link__lt=row["link"])
-    return not namesakes.exclude(link__in=traces["added"]).exists()
+    return Event.objects.filter(events_about(traces["person"]), id=row["id"]).exists()
 
 
 def _amend(row: Row, changed: Row, before: Row | None) -> None:

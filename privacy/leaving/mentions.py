@@ -1,28 +1,24 @@
-"""Finds where a person is named in event logs, and under which names and emails.
-
-What it returns is stored in a `Renaming`, and `renaming` reads it.
-"""
+"""Finds which event logs name a person, and by which names and emails. `event_renames` stores and uses that."""
 
 from collections.abc import Iterator
-from datetime import timedelta
 from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from accounts.events import OPERATOR
-from accounts.models import Event, EventLog, Invitation, Organisation, Person
-from calls.verification.reading import as_dict
+from accounts.email_history import EmailHistory
+from accounts.leaving.models import EventSubject
+from accounts.models import Event, EventLog, Invitation, Person
+from core.id_lists import listed
 from privacy.leaving.pseudonyms import pseudonym_of
 
 Traces = dict[str, Any]
 
 LINKS_AT_ONCE = 20_000
-# Both sides' `contact.added` are written by one transaction, so they lie close together.
-_IDS_APART, _TIME_APART = 1000, timedelta(seconds=10)
 
 
 def log_length(organisation_id: int) -> int:
-    return EventLog.objects.get(organisation_id=organisation_id).chain_length
+    """Zero once a deleted organisation's log has gone."""
+    return EventLog.objects.filter(pk=organisation_id).values_list("chain_length", flat=True).first() or 0
 
 
 def in_stretches(organisation_id: int) -> Iterator[QuerySet[Event]]:
@@ -40,20 +36,12 @@ def traces_of(person: Person) -> dict[int, Traces]:
     own = _blank(person) | {"emails": _emails_of(person)}
     own["agents"] = list(person.agents.values_list("address", flat=True))
     found = {person.organisation_id: own}
-    for stretch in in_stretches(person.organisation_id):
-        for added in stretch.filter(kind="contact.added", actor__in=own["emails"]):
-            if as_dict(added.facts).get("person", person.id) == person.id and (seen := as_a_contact(person, added)):
-                _merge(found, *seen)
-                own["names"] = sorted({*own["names"], *seen[1]["names"]})
+    for log in {log for batch in contact_logs(person.organisation_id) for each, log in batch if each == person.id}:
+        found[log] = as_a_contact(person, log)
+        own["names"] = sorted({*own["names"], *found[log]["names"]})
     for organisation_id in set(_invitations_from_others(person).values_list("organisation_id", flat=True)):
         found.setdefault(organisation_id, _blank(person))["invited"] = person.email
     return found
-
-
-def _merge(found: dict[int, Traces], organisation_id: int, traces: Traces) -> None:
-    earlier = found.get(organisation_id, {})
-    lists = {name: [*earlier.get(name, []), *traces[name]] for name in ("names", "added", "contacts")}
-    found[organisation_id] = traces | lists
 
 
 def _invitations_from_others(person: Person) -> QuerySet[Invitation]:
@@ -64,81 +52,40 @@ def _invitations_from_others(person: Person) -> QuerySet[Invitation]:
 
 def _emails_of(person: Person) -> dict[str, tuple[int, int | None]]:
     """Each with the links between which it was theirs: another member may have had it before or since."""
-    stretches = list(in_stretches(person.organisation_id))
-    emails = {person.email, person.email_as_used}
-    for stretch in stretches:
-        by_them = stretch.filter(facts__person=person.id).exclude(actor=OPERATOR)
-        emails.update(by_them.values_list("actor", flat=True).distinct())
-        about_them = stretch.filter(Q(facts__member=person.id) | Q(facts__person=person.id, kind__startswith="email."))
-        for subject, details in about_them.values_list("subject", "details"):
-            emails.update([subject, str(as_dict(details).get("old_email", subject))])
-    spans: dict[str, tuple[int, int | None]] = dict.fromkeys(emails, (0, None))
-    used = set()
-    for link, email, holder, is_given_up in (use for stretch in stretches for use in _uses(stretch, emails)):
-        since, until = spans[email]
-        if holder == person.id:
-            used.add(email)
-            spans[email] = since, link + 1 if is_given_up else None
-        elif holder:
-            spans[email] = (since, until or link) if email in used else (link, None)
+    history, members = EmailHistory(person.organisation_id), person.organisation.people
+    spans: dict[str, tuple[int, int | None]] = {}
+    for email, since, until in history.spans_of([(person.id, person.email)]):
+        # One that they gave up stays theirs, unless it was released for an invitation or another member took it.
+        is_released = email == person.email_as_used
+        is_taken = history.former_holders(email)[-1:] != [person.id] or members.filter(email=email).exists()
+        since = spans[email][0] if email in spans else since
+        spans[email] = since, until + 1 if until and (is_released or is_taken) else None
     return spans
 
 
-def _uses(events: QuerySet[Event], emails: set[str]) -> Iterator[tuple[int, str, int | None, bool]]:
-    """Each link that shows who held one of these emails, and whether it was handed on to somebody else there."""
-    about_a_member = Q(subject__in=emails, facts__has_key="member")
-    showing = events.filter(Q(actor__in=emails) | Q(details__old_email__in=emails) | about_a_member).order_by("link")
-    for link, kind, actor, subject, details, facts in showing.values_list(
-        "link", "kind", "actor", "subject", "details", "facts"
-    ):
-        by, member = as_dict(facts).get("person"), as_dict(facts).get("member")
-        if actor in emails:
-            yield link, actor, by, False
-        if (old_email := str(as_dict(details).get("old_email"))) in emails:
-            yield link, old_email, member or by, False
-        if member and subject in emails:
-            yield link, subject, member, kind == "person.address_released"
-
-
-def as_a_contact(person: Person, added: Event) -> tuple[int, Traces] | None:
-    """From the person's own `contact.added`: the other organisation's id, and what its log holds of them."""
-    traces: Traces = _blank(person) | {"added": [], "contacts": []}
-    if theirs := _other_half(person, added):
-        organisation_id = theirs.organisation_id
-        traces["names"].append(theirs.subject)
-        traces["added"].append(theirs.link)
-        traces["contacts"].append([theirs.actor, as_dict(theirs.facts).get("person") or _id_of(theirs)])
-    elif other := Person.objects.filter(id=as_dict(added.facts).get("other", 0)).first():
-        organisation_id = other.organisation_id
-    else:
-        return None
-    return organisation_id, traces
-
-
-def _id_of(event: Event) -> int | None:
-    return Person.objects.filter(email=event.actor).values_list("id", flat=True).first()
-
-
-def _other_half(person: Person, ours: Event) -> Event | None:
-    """The first release recorded only names, which may have changed since, so it is the neighbour that agrees most."""
-    # The organisation with the lower id is written first.
-    before = Q(id__range=(ours.id - _IDS_APART, ours.id), organisation_id__lt=ours.organisation_id)
-    after = Q(id__range=(ours.id, ours.id + _IDS_APART), organisation_id__gt=ours.organisation_id)
-    near = Event.objects.filter(
-        before | after, kind="contact.added", at__range=(ours.at - _TIME_APART, ours.at + _TIME_APART)
-    )
-    if other_id := as_dict(ours.facts).get("other"):
-        return near.filter(facts__person=other_id, facts__other=person.id).first()
-
-    def agreement(theirs: Event) -> int:
-        their_organisation = Organisation.objects.get(id=theirs.organisation_id).name
-        return (
-            (theirs.subject == person.name)
-            + (as_dict(theirs.details).get("organisation") == person.organisation.name)
-            + (as_dict(ours.details).get("organisation") == their_organisation)
-            + Person.objects.filter(email=theirs.actor, name=ours.subject).exists()
+def contact_logs(organisation_id: int) -> Iterator[set[tuple[int, int]]]:
+    """In batches: a member's id, with the id of an organisation in which they have had a contact."""
+    members = Person.objects.filter(organisation_id=organisation_id).values("id")
+    yield set(EventSubject.objects.filter(person_id__in=members).values_list("person_id", "event__organisation_id"))
+    for stretch in in_stretches(organisation_id):
+        added = stretch.filter(kind="contact.added", facts__has_key="other").values_list(
+            "facts__person", "facts__other"
         )
+        others = Person.objects.filter(id__in=listed([other for _member, other in added]))
+        logs = dict(others.values_list("id", "organisation_id"))
+        yield {(member, logs[other]) for member, other in added if other in logs}
 
-    scored = [(agreement(each), -abs(each.id - ours.id), each) for each in near if "other" not in as_dict(each.facts)]
-    best = max(scored, key=lambda each: each[:2], default=None)
-    return best[2] if best and best[0] >= 2 else None
+
+def events_about(person_id: int) -> Q:
+    """Of contacts and blocks."""
+    return Q(facts__other=person_id) | Q(about__person_id=person_id)
+
+
+def as_a_contact(person: Person, organisation_id: int) -> Traces:
+    """For another organisation's log, with the names under which they were added there."""
+    traces = _blank(person)
+    for stretch in in_stretches(organisation_id):
+        traces["names"] += stretch.filter(events_about(person.id), kind="contact.added").values_list(
+            "subject", flat=True
+        )
+    return traces

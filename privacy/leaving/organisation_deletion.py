@@ -10,12 +10,11 @@ from typing import Any
 from django.contrib.admin.models import LogEntry
 from django.contrib.contenttypes.models import ContentType
 from django.db import models, transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.credentials import Ending
-from accounts.email_history import EmailHistory
 from accounts.leaving.models import Deletion
 from accounts.models import Block, Event, EventLog, Invitation, Organisation, Person
 from accounts.partners import Partnership, live_partnerships
@@ -24,7 +23,6 @@ from agents.models import Acquaintance, Agent, App, Binding, Guidance
 from agents.outsiders import with_outsiders
 from calls.files.attachments import delete_unsent
 from calls.models import Call, Cause, ErasureRequest, File, FileState, Item, Kind, Line, Monitor, Party, Tombstone
-from calls.verification.reading import as_dict
 from core.checkpoints import scrub_log
 from core.refusals import Refusal
 from core.saving import save_fields
@@ -33,7 +31,7 @@ from membership.credentials import end_credentials
 from outbox.models import Destination, Message
 from privacy.leaving.cascade import ROWS_AT_ONCE, references_to, remove_some, unreferenced
 from privacy.leaving.event_renames import begin_renaming
-from privacy.leaving.mentions import as_a_contact, in_stretches
+from privacy.leaving.mentions import as_a_contact, contact_logs
 from privacy.leaving.people import delete_sessions, keep_name_under_holds, make_pseudonymous
 from privacy.leaving.pseudonyms import name_for_deleted
 from privacy.retention.old_content import erasing_before
@@ -102,14 +100,11 @@ def _end_access(deletion: Deletion) -> Batches:
 def _leave_other_logs(deletion: Deletion) -> Batches:
     """Before its own log goes, which is what says where its people were contacts."""
     organisation = deletion.organisation
-    name, history = name_for_deleted(organisation.id), EmailHistory(organisation.id)
-    for stretch in in_stretches(organisation.id):
-        for added in list(stretch.filter(kind="contact.added")):
-            by = as_dict(added.facts).get("person") or history.former_holder(added.actor, added.link)
-            person = organisation.people.filter(Q(id=by) if by else Q(email=added.actor)).first()
-            if person and (seen := as_a_contact(person, added)):
-                begin_renaming(seen[0], seen[1] | {"organisation": name})
-            yield True
+    name = name_for_deleted(organisation.id)
+    for batch in contact_logs(organisation.id):
+        for person_id, log in batch:
+            if person := organisation.people.filter(id=person_id).first():
+                yield begin_renaming(log, as_a_contact(person, log) | {"organisation": name})
         yield True
     asked = ErasureRequest.objects.filter(asker=organisation).values_list("holder_id", flat=True)
     partners = Partnership.objects.filter(partner=organisation).values_list("organisation_id", flat=True)

@@ -24,7 +24,8 @@ LEFT_OUT = {
         calls.Monitor calls.RetentionCursor operator.Subscription operator.WakeCursor operator.GuestTask
         operator.Conversation operator.RemoteCall operator.CallEvent operator.SlackPost operator.SlackPost_prompts
         operator.Newcomer operator.MailCount outbox.Message outbox.Destination outbox.Attempt""",
-    "derived from what is exported": "calls.SearchBlock agents.Acquaintance operator.Caution account.EmailAddress",
+    "derived from what is exported": """
+        calls.SearchBlock agents.Acquaintance operator.Caution account.EmailAddress accounts.EventSubject""",
     "no organisation's": """
         config.HealthCheck agents.DatabaseIdentity auth.Permission auth.Group auth.Group_permissions
         contenttypes.ContentType""",

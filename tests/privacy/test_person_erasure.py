@@ -1,10 +1,12 @@
 """A person who has left becomes a pseudonym, and the record still verifies."""
 
 from datetime import timedelta
+from importlib import import_module
 from unittest import mock
 
 import pytest
 import time_machine
+from django.apps import apps
 from django.utils import timezone
 
 from accounts.events import record_act
@@ -15,6 +17,7 @@ from config.tasks import clear_leavers
 from integrations.webhooks.audit import collect_audit_events
 from membership.emails.models import EmailLink
 from membership.scim.models import ScimUser
+from privacy.leaving.event_renames import begin_renaming
 from tests.support.admin import act, invite, join, pk
 from tests.support.doors import PASSWORD, Pages
 from tests.support.privacy import erase, hold
@@ -155,3 +158,38 @@ def test_former_emails_go_but_not_from_whoever_has_one_now(site, maya):
     new.refresh_from_db(), record_act(new, "email.changed", new.email, old_email="tom@example.com")
     erase(maya, new)
     assert tables_holding("tom@", "Lund") == set() and "intact" in site.command("verify_record")
+
+
+def upgrade_from_the_first_release():
+    """Its events had no facts, and so named a contact only by name."""
+    Event.objects.filter(kind__startswith="contact.").update(facts=None)
+    import_module("accounts.migrations.0016_event_subjects").find_subjects(apps, None)
+
+
+def contact_events(owner):
+    events = Event.objects.filter(actor=owner.email, kind__startswith="contact.")
+    return list(events.order_by("link").values_list("subject", flat=True))
+
+
+def test_the_first_releases_events_lose_the_name_of_the_right_contact(maya, noor, omar, priya):
+    namesake = maya.colleague("Noor Haddad")
+    namesake.befriend(omar), noor.befriend(omar), noor.befriend(priya), noor.set(name="Noor Quist")
+    priya.api("DELETE", f"contacts/{priya.all('contacts/')[0]['id']}/")
+    upgrade_from_the_first_release()
+    noor.set(name="Noor Berg")
+
+    name, _email = erase(maya, noor)
+
+    assert (contact_events(omar), contact_events(priya)) == (["Noor Haddad", name], [name, name])
+
+
+def test_an_erasure_that_waited_through_the_upgrade_still_finds_its_events(noor, omar):
+    noor.befriend(omar), omar.api("DELETE", f"contacts/{omar.all('contacts/')[0]['id']}/")
+    added = Event.objects.get(actor=omar.email, kind="contact.added")
+    traces = {"person": pk(Person, email=noor.email), "pseudonym": ["Gone", "gone@erased.invalid"], "emails": {}}
+    begin_renaming(added.organisation_id, traces | {"names": [noor.name], "added": [added.link]})
+    Person.objects.filter(email=noor.email).update(name="Gone", email="gone@erased.invalid")
+
+    upgrade_from_the_first_release(), clear_leavers()
+
+    assert contact_events(omar) == ["Gone", "Gone"]

@@ -11,9 +11,7 @@ from django.utils.translation import ngettext
 
 from accounts.events import record_act
 from accounts.models import Person
-from core.allauth_internals import (
-    record_authentication,
-)
+from core.allauth_internals import record_authentication
 
 
 @receiver(signals.authenticator_added)

@@ -16,11 +16,7 @@ from django.views.decorators.http import require_GET, require_http_methods
 
 from accounts.domains import has_proved_domain_of
 from accounts.models import Organisation, Person
-from core.allauth_internals import (
-    record_authentication,
-    stash_state,
-    unstash_state,
-)
+from core.allauth_internals import record_authentication, stash_state, unstash_state
 from core.origins import origin_for
 from core.refusals import Refusal, status_of
 from membership.sign_in.identities import Claims, admit, link_identity
