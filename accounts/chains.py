@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 
+from accounts import chains
 from accounts.models import Chain, Key, Sealed
 from core.keys import IMPORTED, SEAL, keyring
 from core.refusals import Refusal
@@ -137,3 +138,9 @@ def check(
         yield _("{gap}, at the end").format(gap=removed(expected, length)), anchor
     elif head not in heads:
         yield _("its end was cut off or replaced"), anchor
+
+
+def is_sealed(row: Sealed, facts: object, content: object) -> bool:
+    seal = (getattr(row, column) for column in chains.SEAL_COLUMNS)
+    stored = chains.Stored("", "", 0, facts, content, False, *seal)
+    return row.seal_version == chains.VERSION and stored.fault([""]) is None

@@ -10,8 +10,7 @@ from django.utils.translation import gettext as _
 
 from accounts.events import record_act
 from accounts.models import Invitation, Person
-from accounts.people import add_member, check_admin
-from accounts.released_emails import release_addresses
+from accounts.people import add_member, check_admin, release_addresses
 from core import limits
 from core.refusals import Refusal
 from core.tokens import digest

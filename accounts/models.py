@@ -21,7 +21,7 @@ from core.times import iso
 from core.tokens import Prefix, derive_token, new_id
 
 MINUTES = [MinValueValidator(1), MaxValueValidator(7 * 24 * 60)]
-RELEASED = ".left-"  # begins the mark that `accounts.released_emails` adds to an address
+RELEASED = ".left-"  # begins the mark that `accounts.people` adds to an address
 LINES = [MaxValueValidator(1_000_000)]
 
 

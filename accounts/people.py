@@ -2,21 +2,26 @@
 
 import functools
 import zoneinfo
+from collections.abc import Collection
 from typing import Any
 
+from allauth.account.models import EmailAddress
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.db import IntegrityError, transaction
 from django.utils.translation import gettext as _
 
-from accounts.events import record_act
-from accounts.models import ALLOWANCES, EventLog, Newcomer, Organisation, Person, Role
+from accounts.events import Actor, record_act
+from accounts.models import ALLOWANCES, RELEASED, EventLog, Newcomer, Organisation, Person, Role
 from accounts.policy import check_budget
 from core import limits
 from core.refusals import Refusal, invalid, unavailable
 from core.saving import save_fields
 from core.text import check_text
+from core.tokens import new_id
+
+NO_ADDRESS = "@freed.invalid"
 
 
 def sign_up_is_open() -> bool:
@@ -87,12 +92,20 @@ def must_verify(person: Person) -> bool:
     return settings.EMAIL_IS_SET_UP and not person.email_is_verified and Newcomer.objects.filter(person=person).exists()
 
 
-NO_ADDRESS = "@freed.invalid"
-
-
 def has_lost_address(person: Person) -> bool:
     return person.email.endswith(NO_ADDRESS)
 
 
 def lock_organisation(organisation_id: int) -> Organisation:
     return Organisation.objects.select_for_update(no_key=True).get(id=organisation_id)
+
+
+def release_addresses(*, emails: Collection[str], by: Actor) -> None:
+    """Only those that people of `by`'s own organisation left behind. It locks the event log."""
+    left = Person.objects.filter(organisation_id=by.organisation_id, is_active=False, is_deactivated=False)
+    people = list(left.filter(email__in=emails).select_for_update().order_by("id"))
+    EmailAddress.objects.filter(user__in=people).delete()
+    for person in people:
+        email, mark = person.email, f"{RELEASED}{new_id()[:8]}.invalid"
+        save_fields(person, email=email[: 254 - len(mark)] + mark, email_is_verified=False)
+        record_act(by, "person.address_released", email, facts={"member": person.id})

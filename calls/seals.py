@@ -5,7 +5,7 @@ from operator import attrgetter
 from typing import Any
 
 from accounts import chains
-from accounts.leaving.seals import is_sealed
+from accounts.chains import is_sealed
 from calls.models import Call, Delivery, Line, MessageSeal, TitleSeal, Tombstone, TombstoneCount
 from core.times import iso
 from core.tokens import digest

@@ -27,10 +27,10 @@ from integrations.slack import notifications as slack
 from integrations.webhooks import audit, endpoints, subscriptions, wakes
 from integrations.webhooks import notifications as webhooks
 from membership.credentials import access_ending
-from membership.emails import address_emails
+from membership.emails import verification
 from membership.invitations import sending as invitations
 from outbox.kinds import register
-from privacy.export.contents import exporting
+from privacy.export.tables import exporting
 from privacy.leaving.people import person_erased
 from switchboard_operator.calls.hang_ups import call_left
 from switchboard_operator.prompts import prompts_closed, prompts_opened
@@ -84,5 +84,5 @@ events_queued.connect(immediate_send.send_after_commit)
 
 # Membership
 register("invitation", invitations.INVITATION)
-register("email_link", address_emails.LINK)
-register("email_changed", address_emails.NOTICE)
+register("email_link", verification.LINK)
+register("email_changed", verification.NOTICE)

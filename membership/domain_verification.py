@@ -17,12 +17,12 @@ from core import limits
 from core.rate_limits import count_against
 from core.refusals import Refusal, invalid
 from core.saving import save_fields
-from membership.dns import NoAnswer, txt_records
 
 _LABEL = "[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?"
 _DOMAIN = re.compile(rf"(?:{_LABEL}\.)+(?![0-9]+$){_LABEL}")
 _LONGEST = 240  # so that the record's name fits in DNS's 253
 _RECHECKS_AT_ONCE = 25
+_SECONDS = 4
 
 
 def _lock_organisation(organisation_id: int) -> Organisation:
@@ -139,3 +139,24 @@ def _note_recheck(seen: Domain, is_there: bool) -> None:
     else:
         save_fields(domain, checked_at=now, proved_at=None)
         record_event(kind="domain.lapsed", **about)
+
+
+class NoAnswer(Exception):
+    """The lookup failed, which says nothing of whether the record is there."""
+
+
+def txt_records(name: str) -> list[str]:
+    import dns.exception  # few servers ever look one up
+    import dns.resolver
+
+    try:
+        resolver = dns.resolver.Resolver(configure=settings.DNS_RESOLVER is None)
+        if settings.DNS_RESOLVER:
+            address, resolver.port = settings.DNS_RESOLVER
+            resolver.nameservers = [address]
+        answer = resolver.resolve(f"{name}.", "TXT", lifetime=_SECONDS)
+    except (dns.resolver.NXDOMAIN, dns.resolver.NoAnswer):
+        return []
+    except (dns.exception.DNSException, OSError):
+        raise NoAnswer from None
+    return [b"".join(record.strings).decode(errors="replace").strip() for record in answer]

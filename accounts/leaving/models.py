@@ -1,8 +1,10 @@
 from django.db import models
 from django.utils import timezone
 
+from accounts.chains import is_sealed
 from accounts.models import Event, Organisation, Person, Sealed
 from core import limits
+from core.times import iso
 
 
 class Amendment(Sealed):
@@ -55,3 +57,13 @@ class EventSubject(models.Model):
 
     event = models.OneToOneField(Event, models.CASCADE, primary_key=True, related_name="about")
     person_id = models.BigIntegerField(db_index=True)  # no foreign key, since it is needed after they are erased
+
+
+def deletion_facts(deletion: Deletion) -> object:
+    """Stored rows depend on this list."""
+    return ["deleted", deletion.organisation_id, deletion.by_id, iso(deletion.at)]
+
+
+def was_deleted(organisation_id: int) -> bool:
+    deletion = Deletion.objects.filter(organisation_id=organisation_id).first()
+    return deletion is not None and is_sealed(deletion, deletion_facts(deletion), "")

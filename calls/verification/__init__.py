@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from accounts.leaving.seals import was_deleted
+from accounts.leaving.models import was_deleted
 from accounts.models import Organisation
 from calls.verification.agents import verify_agents, verify_messages
 from calls.verification.calls import verify_calls

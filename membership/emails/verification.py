@@ -3,6 +3,7 @@
 import contextlib
 import math
 from datetime import timedelta
+from functools import partial
 
 from allauth.account.models import EmailAddress
 from allauth.mfa.utils import is_mfa_enabled
@@ -10,21 +11,26 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.db import IntegrityError, transaction
+from django.template.loader import render_to_string
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from accounts.events import OPERATOR, record_act, record_event
+from accounts.mail import send_email
 from accounts.mail_quotas import Quota, Tally, mailbox
 from accounts.models import Newcomer, Person
 from accounts.people import NO_ADDRESS, has_lost_address, must_verify
 from core import limits
+from core.languages import speaking
 from core.refusals import Refusal, invalid
 from core.saving import save_fields
 from core.tokens import new_id
-from membership.emails.address_emails import queue_link, queue_notice_of_change
 from membership.emails.models import EmailLink
+from outbox.kinds import Kind, Send
+from outbox.models import Message
+from outbox.queue import enqueue
 
 
 def open_link_of(person: Person) -> EmailLink | None:
@@ -190,3 +196,42 @@ def free_address(*, person: Person) -> None:
 
 def delete_expired_links() -> None:
     EmailLink.objects.filter(expires_at__lt=timezone.now()).delete()
+
+
+def destination_of(link: EmailLink) -> str:
+    return f"email_link:{link.public_id}"
+
+
+def queue_link(link: EmailLink) -> None:
+    enqueue(Message(organisation_id=link.person.organisation_id, kind="email_link", destination=destination_of(link)))
+
+
+def _compose_link(messages: list[Message]) -> Send | None:
+    links = EmailLink.objects.filter(expires_at__gt=timezone.now(), person__is_active=True)
+    link = links.filter(public_id=messages[0].destination.partition(":")[2]).first()
+    if link is None:
+        return None
+    with speaking(link.person.language):
+        text = render_to_string("emails/confirm_address.txt", {"link": link, "site_url": settings.SITE_URL})
+        return partial(send_email, link.email, _("Switchboard: Confirm your email address"), text)
+
+
+def queue_notice_of_change(person: Person) -> None:
+    """While `person` still has the old address."""
+    notice = Message(
+        organisation_id=person.organisation_id,
+        kind="email_changed",
+        destination=f"old_email:{person.id}",
+        data={"to": person.email, "language": person.language},
+    )
+    enqueue(notice)
+
+
+def _compose_notice(messages: list[Message]) -> Send:
+    with speaking(messages[0].data["language"]):
+        text = render_to_string("emails/address_changed.txt", {"site_url": settings.SITE_URL})
+        return partial(send_email, messages[0].data["to"], _("Switchboard: Your email address was changed"), text)
+
+
+LINK = Kind(_compose_link, together=10, label=lambda message: "email")
+NOTICE = Kind(_compose_notice)

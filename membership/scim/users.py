@@ -12,8 +12,7 @@ from django.utils import timezone
 from accounts.domains import has_proved_domain_of, in_ascii, proved_domains
 from accounts.events import Provisioner, record_act
 from accounts.models import Newcomer, Organisation, Person, Role
-from accounts.people import clean_name
-from accounts.released_emails import release_addresses
+from accounts.people import clean_name, release_addresses
 from core.refusals import Refusal
 from core.saving import save_fields
 from core.tokens import new_id

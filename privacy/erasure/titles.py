@@ -1,15 +1,17 @@
 """The titles of ended calls, as they leave an organisation's record."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from datetime import datetime
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from accounts import chains
 from agents.outsiders import with_outsiders
-from calls.models import Call, Cause, Party, Status, Tombstone
+from calls.models import Call, Cause, Party, Status, TitleFate, TitleSeal, Tombstone
 from core.checkpoints import scrub_log_soon
-from privacy.erasure.title_tombstones import bury_titles
+from privacy.erasure.tombstones import add_tombstones
 from switchboard_operator.models import Prompt, PromptKind
 
 _RINGS = Q(kind=PromptKind.RING)  # whose owners were shown the title
@@ -44,3 +46,17 @@ def erase_titles(organisation_id: int, call_ids: list[int], cause: Cause) -> Non
         holders[call_id].discard(holder)
     bury_titles(organisation_id, calls, {each for each in call_ids if holders[each] <= {organisation_id}}, cause)
     transaction.on_commit(scrub_log_soon, robust=True)
+
+
+def bury_titles(organisation_id: int, calls: list[Call], unheld: Collection[int], cause: Cause) -> None:
+    """The calls are locked. `unheld` are the ids of those whose titles no other record holds."""
+    seals = TitleSeal.objects.filter(call_id__in=unheld)
+    by_call, tombstones = {seal.call_id: seal for seal in seals}, []
+    for call in calls:
+        fate, seal = TitleFate.DESTROYED if call.id in unheld else TitleFate.LET_GO, by_call.get(call.id)
+        if seal and not chains.is_content_of(seal.salt, seal.content_digest, call.title):
+            fate = TitleFate.DAMAGED
+        tombstones.append(Tombstone(organisation_id=organisation_id, call_id=call.id, cause=cause, title=fate))
+    add_tombstones(organisation_id, tombstones)
+    Call.objects.filter(id__in=unheld).update(title="")
+    seals.update(salt="")

@@ -3,14 +3,18 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
+from django.db import transaction
 from django.db.models import TextField, Value
 from django.db.models.functions import Coalesce, Concat
 
-from calls.models import Cause, Line, Tombstone
+from accounts import chains
+from calls.files.attachments import detach
+from calls.models import DESTROYED, Artifact, Cause, Delivery, Line, MessageSeal, Tombstone, TombstoneCount
+from calls.seals import count_facts, is_true_count, seal_tombstone
+from calls.search.indexing import reindex_lines
+from core.checkpoints import scrub_log_soon
 from core.id_lists import listed
-from privacy.erasure.purge import destroy
 from privacy.erasure.seal_checks import Examined, examine
-from privacy.erasure.tombstone_numbers import add_tombstones
 
 
 def bury(organisation_id: int, calls_of: Mapping[int, int | None], unheld: Collection[int], cause: Cause) -> None:
@@ -44,3 +48,32 @@ def bury(organisation_id: int, calls_of: Mapping[int, int | None], unheld: Colle
         Line.objects.filter(id__in=listed(still_held)).update(erased_from=marks)
     if unheld:
         destroy({each: calls_of[each] for each in unheld})
+
+
+def destroy(calls_of: Mapping[int, int | None]) -> None:
+    """Takes each line's call, by the line's id."""
+    line_ids = list(calls_of)
+    lines = Line.objects.filter(id__in=listed(line_ids))
+    Artifact.objects.filter(line_id__in=listed(line_ids)).delete()
+    detach(lines, at_once=True)
+    lines.update(**DESTROYED, is_indexed=True)
+    # Without its salt, a digest confirms no guess at the text.
+    Delivery.objects.filter(line_id__in=listed(line_ids)).update(salt="")
+    MessageSeal.objects.filter(line_id__in=listed(line_ids)).update(salt="")
+    reindex_lines(calls_of)
+    transaction.on_commit(scrub_log_soon, robust=True)
+
+
+def add_tombstones(organisation_id: int, tombstones: list[Tombstone]) -> None:
+    """The caller has locked the organisation."""
+    count, _is_new = TombstoneCount.objects.get_or_create(organisation_id=organisation_id)
+    was_true = is_true_count(count)
+    for tombstone in tombstones:
+        count.numbered += 1
+        tombstone.number = count.numbered
+        seal_tombstone(tombstone)
+    chains.seal(count, count_facts(count), None)
+    if not was_true:  # or erasing again would cover up an edit to it
+        count.seal = ""
+    count.save()
+    Tombstone.objects.bulk_create(tombstones)

@@ -9,9 +9,9 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from accounts import chains
+from accounts.chains import is_sealed
 from accounts.events import OPERATOR, record_event
 from accounts.leaving.models import Amendment, OldSearches, Renaming
-from accounts.leaving.seals import is_sealed
 from accounts.models import Event, Organisation
 from calls.models import ErasureRequest, Tombstone
 from calls.verification.events import amended_facts, as_checked, stored_event
@@ -20,8 +20,7 @@ from core.checkpoints import scrub_log
 from core.saving import save_fields
 from outbox.models import Message
 from privacy.leaving.mentions import LINKS_AT_ONCE, Traces, events_about, log_length
-from privacy.leaving.name_copies import clear_invitations
-from privacy.leaving.pseudonyms import Pseudonym, with_their_parts, without_emails, without_names
+from privacy.leaving.pseudonyms import Pseudonym, clear_invitations, with_their_parts, without_emails, without_names
 from privacy.leaving.searches import kept_filters
 
 logger = logging.getLogger(__name__)

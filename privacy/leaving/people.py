@@ -31,8 +31,14 @@ from outbox.queue import forget
 from privacy.leaving.cascade import references_to
 from privacy.leaving.event_renames import begin_renaming, rename_at_once
 from privacy.leaving.mentions import Traces, traces_of
-from privacy.leaving.name_copies import clear_invitations, entries_about
-from privacy.leaving.pseudonyms import pseudonym_of, with_their_parts, without_emails, without_names
+from privacy.leaving.pseudonyms import (
+    clear_invitations,
+    entries_about,
+    pseudonym_of,
+    with_their_parts,
+    without_emails,
+    without_names,
+)
 from switchboard_operator.models import Prompt
 
 person_erased: Hook[[Person]] = Hook()

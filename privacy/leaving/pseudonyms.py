@@ -4,8 +4,17 @@ import re
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
+from django.contrib.admin.models import LogEntry
+from django.contrib.contenttypes.models import ContentType
+from django.db.models import Model, QuerySet
+from django.utils import timezone
+
+from accounts.models import Invitation
 from core import limits
+from core.saving import save_fields
 from core.tokens import keyed_hash
+from membership.invitations.sending import invitee_of
+from outbox.queue import forget
 
 # An Agent's address is a sealed fact, even if someone's email was made to look like one.
 _NOT_AN_AGENT = r"(?<!\.switchboard)"
@@ -57,3 +66,15 @@ def without_names(text: str, names: Collection[str], pseudonym: Pseudonym, most:
 def with_their_parts(names: Collection[str]) -> set[str]:
     """For labels that the person wrote, such as "Noor's laptop"."""
     return {*names, *(part for name in names for part in name.split() if len(part) > 1)}
+
+
+def entries_about(model: type[Model], ids: Collection[int]) -> QuerySet[LogEntry]:
+    return LogEntry.objects.filter(content_type=ContentType.objects.get_for_model(model), object_id__in=map(str, ids))
+
+
+def clear_invitations(invitations: QuerySet[Invitation], pseudonym: Pseudonym) -> None:
+    found, now = list(invitations), timezone.now()
+    for invitation in found:
+        save_fields(invitation, email=pseudonym.email, name="", expires_at=min(invitation.expires_at, now))
+    entries_about(Invitation, [each.id for each in found]).update(object_repr=pseudonym.email)
+    forget(*map(invitee_of, found))

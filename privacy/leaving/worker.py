@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from accounts.leaving.kept_names import under_hold
-from accounts.leaving.models import Deletion, KeptName
-from accounts.leaving.seals import was_deleted
+from accounts.leaving.models import Deletion, KeptName, was_deleted
 from core.checkpoints import scrub_log
 from core.sweep import give_way, report
 from privacy.leaving.event_renames import due_renamings, renaming_in_batches

@@ -13,8 +13,7 @@ from calls.models import File, Line, Party
 from config.tasks import clear_leavers
 from core.hub import hub
 from federation.guests import models
-from membership.admin_actions import off_board
-from membership.deactivation import deactivate
+from membership.admin_actions import deactivate, off_board
 from outbox.models import Message
 from switchboard_operator.retirement import suspend_agent
 from tests.support.doors import in_background, kinds, statuses, together, tool_call

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from calls.models import Call, Tombstone
-from privacy.retention.schedule import enforce_retention
+from privacy.retention.old_content import enforce_retention
 from tests.support.filling import form_on
 from tests.support.privacy import ERASED
 from tests.support.record import findings

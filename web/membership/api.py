@@ -1,5 +1,7 @@
 """The organisation's settings and policy."""
 
+from typing import Any
+
 from django.db import transaction
 from django.utils.translation import gettext as _
 from rest_framework import serializers
@@ -10,6 +12,7 @@ from accounts import models
 from accounts.people import check_admin
 from core.refusals import Refusal
 from membership.admin_actions import change_policy
+from membership.scim.tokens import make_scim_token, revoke_scim_token
 from web.api.base import Route, Shape, documented, read
 
 
@@ -79,3 +82,18 @@ class Organisation(Route):
             changes = {name: value for name, value in given.items() if value != getattr(organisation, name)}
             change_policy(organisation=organisation, by=self.person, **changes)
         return _present(organisation)
+
+
+class NewScimToken(serializers.Serializer[Any]):
+    token = serializers.CharField(help_text="For /scim/v2/, as Bearer. It is shown once, and ends the one before.")
+
+
+class ScimTokenRoute(Route):
+    @documented("Make the SCIM token", gives=NewScimToken, status=201)
+    def post(self, request: Request) -> Response:
+        return Response({"token": make_scim_token(by=self.person)}, status=201)
+
+    @documented("Revoke the SCIM token")
+    def delete(self, request: Request) -> Response:
+        revoke_scim_token(by=self.person)
+        return Response(status=204)

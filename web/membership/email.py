@@ -14,7 +14,7 @@ from accounts.models import Person
 from accounts.people import must_verify
 from core.refusals import Refusal
 from membership.emails import verification
-from membership.emails.address_emails import destination_of
+from membership.emails.verification import destination_of
 from outbox.queue import last_attempts
 from web.forms import refusals_on
 from web.views import action, form_page, posted, status_for_form

@@ -1,7 +1,6 @@
 from django.urls import path, re_path
 
 from web.membership import api, email, invitations, requirements, single_sign_on
-from web.membership.scim.api import ScimTokenRoute
 from web.membership.scim.views import scim
 
 urlpatterns = [
@@ -15,5 +14,5 @@ urlpatterns = [
     path("accounts/sso/", single_sign_on.begin, name="sso"),
     path("accounts/sso/<slug:code>/callback/", single_sign_on.callback, name="sso_callback"),
     path("api/v1/organisation/", api.Organisation.as_view()),
-    path("api/v1/organisation/scim-token/", ScimTokenRoute.as_view()),
+    path("api/v1/organisation/scim-token/", api.ScimTokenRoute.as_view()),
 ]

@@ -1,8 +1,12 @@
 """An organisation's export as a download, with the tables that are worded as the Audit pages word them."""
 
+import io
+import zipfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
+from typing import Any
 
+from asgiref.sync import sync_to_async
 from django.http import StreamingHttpResponse
 from django.template.loader import render_to_string
 from django.utils import timezone, translation
@@ -15,14 +19,13 @@ from calls.models import Call, Line, Party
 from calls.verification.reading import TEXTS_AT_ONCE, batches
 from core.sizes import Json
 from core.times import iso
-from privacy.export.contents import Entry, export_entries
+from privacy.export.tables import Entry, export_entries
 from web.audit.events import event_batches
 from web.audit.names import Names
 from web.audit.reads import audited_lines
 from web.audit.rows import line_batches
 from web.audit.titles import title_batches
 from web.calls.transcript import view_of, with_parties
-from web.privacy.archive import stream_archive
 
 
 def export_organisation(*, by: Person) -> StreamingHttpResponse:
@@ -74,3 +77,44 @@ def _minutes(organisation: Organisation) -> Iterator[list[Json]]:
                 entry.as_json() | {"call_id": call.public_id, "at": entry.line.at, "answers": entry.answers}
                 for entry in view_of(call, organisation_id=organisation.id).minutes()
             ]
+
+
+class _Written(io.RawIOBase):
+    """It cannot seek, so `zipfile` puts each entry's size after its content."""
+
+    def __init__(self) -> None:
+        self._pieces: list[bytes] = []
+
+    def write(self, piece: Any) -> int:
+        self._pieces.append(bytes(piece))
+        return len(piece)
+
+    def take(self) -> bytes:
+        taken, self._pieces = b"".join(self._pieces), []
+        return taken
+
+
+def _zipped(entries: Iterable[Entry]) -> Iterator[bytes]:
+    """After a failure the archive's directory is never sent, so a part cannot pass for the whole."""
+    written, now = _Written(), timezone.now().timetuple()[:6]
+    with zipfile.ZipFile(written, "w") as archive:
+        for path, chunks in entries:
+            about = zipfile.ZipInfo(path, now)
+            about.compress_type, about.external_attr = zipfile.ZIP_DEFLATED, 0o600 << 16
+            with archive.open(about, "w", force_zip64=True) as entry:
+                for chunk in chunks:
+                    entry.write(chunk)
+                    yield written.take()
+    yield written.take()
+
+
+def stream_archive(entries: Iterable[Entry], name: str) -> StreamingHttpResponse:
+    pieces = filter(None, _zipped(entries))
+
+    # Under ASGI, Django would read an ordinary iterator to its end before sending any of it.
+    async def stream() -> AsyncIterator[bytes]:
+        while piece := await sync_to_async(lambda: next(pieces, b""))():
+            yield piece
+
+    headers = {"Content-Disposition": f'attachment; filename="{name}.zip"'}
+    return StreamingHttpResponse(stream(), "application/zip", headers=headers)

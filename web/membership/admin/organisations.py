@@ -1,5 +1,6 @@
 """Policy and members."""
 
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from django import forms
@@ -8,24 +9,61 @@ from django.db.models import Q, QuerySet, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern
-from django.utils.translation import gettext
+from django.utils import timezone
+from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 
-from accounts.models import ALLOWANCES, Organisation, Person, Role
+from accounts.models import ALLOWANCES, Organisation
 from accounts.people import clean_name
 from calls.models import Party
-from membership.admin_actions import change_policy, change_role, check_an_admin_stays, off_board
-from membership.deactivation import deactivate, reactivate
-from web.admin.actions import Action
-from web.admin.columns import States, badge, moment
+from core.inspection.patterns import MOST_PATTERNS, check_patterns
+from core.refusals import Refusal
+from core.sizes import Json
+from membership.admin_actions import change_policy
+from web.admin.columns import moment
 from web.admin.site import Scoped, admin_of, site
 from web.forms import refusals_on
-from web.membership.admin import member_sign_in
-from web.membership.admin.defaults import exceptions_to_new_defaults
-from web.membership.admin.patterns import PatternsField
-from web.privacy.leaving_admin import ERASE, leaving_urls
+from web.forms.wording import in_plain_words
+from web.privacy.leaving_admin import leaving_urls
 
 _POLICY = ("review_outgoing", "max_hourly_line_budget", "patterns", "hold_uninspected_files")
+
+
+def _as_text(patterns: list[Json] | None) -> str:
+    # The API allows a colon in a name, and a line break or an outer space in a regex, which a line here cannot hold.
+    return "\n".join(f"{each['name'].replace(':', '')}: {_on_one_line(each['regex'])}" for each in patterns or [])
+
+
+def _on_one_line(regex: str) -> str:
+    regex = regex.replace("\n", r"\n").replace("\r", r"\r")
+    return regex if regex == regex.strip() else f"(?:{regex})"
+
+
+class PatternsField(forms.Field):
+    widget = forms.Textarea({"rows": 4, "spellcheck": "false", "placeholder": _("a customer number: CUST-[0-9]+")})
+
+    def prepare_value(self, value: Any) -> str:
+        return value if isinstance(value, str) else _as_text(value)
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return not self.disabled and _as_text(initial) != (data or "").strip().replace("\r\n", "\n")
+
+    def to_python(self, value: Any) -> list[Json] | None:
+        patterns: list[Json] = []
+        for number, line in enumerate(self.prepare_value(value).split("\n"), 1):
+            if len(patterns) > MOST_PATTERNS:
+                break  # enough to be refused
+            name, colon, regex = line.partition(":")
+            if colon:
+                patterns.append({"name": " ".join(name.split()), "regex": regex.strip()})
+            elif line.strip():
+                problem = gettext("Line %(number)d has no colon. Write a name, a colon, and then the pattern.")
+                raise forms.ValidationError(problem % {"number": number})
+        try:
+            check_patterns(patterns)
+        except Refusal as refusal:
+            raise forms.ValidationError(in_plain_words(refusal, beside="patterns")) from None
+        return patterns or None
 
 
 class OrganisationForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -142,112 +180,37 @@ class OrganisationAdmin(Scoped):
         )
 
 
-class MemberForm(forms.ModelForm):  # type: ignore[type-arg]
-    def clean(self) -> None:
-        if self.cleaned_data.get("role") != Role.ADMIN:
-            with refusals_on(self):
-                check_an_admin_stays([self.instance])
+def exceptions_to_new_defaults(organisation: Organisation, changed: Collection[str]) -> Iterator[str]:
+    now = timezone.now()
 
+    def following(names: Collection[str], **state: object) -> int:
+        """The Agents in this state whose owners use one of these defaults, if it has changed."""
+        uses = [(f"owner__{name}", None) for name in names if name in changed]
+        agents = organisation.agents.filter(Q(*uses, _connector=Q.OR), retired_at=None, suspended_at=None, **state)
+        return agents.count() if uses else 0
 
-class MemberStates(States):
-    states = {
-        "active": (_("Active"), Q(is_active=True)),
-        "deactivated": (_("Deactivated"), Q(is_deactivated=True)),
-        "off-boarded": (_("Off-boarded"), Q(is_active=False, is_deactivated=False)),
-    }
-
-
-def _why_not_deactivate(person: Person) -> Any:
-    if person.is_off_boarded:
-        return _("%(name)s was off-boarded already.")
-    return _("%(name)s was deactivated already.") if person.deactivated_by_admin else None
-
-
-def _why_not_reactivate(person: Person) -> Any:
-    if person.is_off_boarded:
-        return _("%(name)s was off-boarded. To bring them back, invite them again.")
-    return _("%(name)s is active already.") if person.is_active else None
-
-
-@admin.register(Person, site=site)
-class MemberAdmin(Scoped):
-    title = _("Members")
-    summary = _("Change a role, or deactivate or off-board someone.")
-    form = MemberForm
-    list_display = ["name", "address", "role", "state", "joined"]
-    list_filter = ["role", MemberStates]
-    search_fields = ["name", "email"]
-    ordering = ["-is_active", "-is_deactivated", "name"]
-    fields = ["address", "state", "joined", "signed_in", "role"]
-    readonly_fields = ["address", "state", "joined", "signed_in"]
-    help_texts = {
-        "role": _(
-            "A member runs their own Agents. An auditor also reads the organisation's record. An admin also manages "
-            "members, policy and projects. Leaving the admin role ends the invitations that they made."
-        )
-    }
-    actions = ["reset_two_factor", "unlink_sso", "deactivate", "reactivate", "off_board", "erase"]
-    reset_two_factor = member_sign_in.reset_two_factor
-    unlink_sso = member_sign_in.unlink_sso
-
-    joined = moment("joined_at", _("joined"))
-    signed_in = moment("last_login", _("last signed in"))
-    deactivate = Action(
-        label=_("Deactivate"),
-        warning=_(
-            "They are signed out, their Apps, tokens and webhooks stop, and their Agents leave their calls and are "
-            "suspended. You can reactivate them later."
-        ),
-        done=_("Deactivated: %(names)s."),
-        act=lambda person, by: deactivate(person=person, by=by),
-        why_not=_why_not_deactivate,
-        check=check_an_admin_stays,
-    )
-    reactivate = Action(
-        label=_("Reactivate"),
-        warning=_(
-            "They can sign in again, and their Apps, tokens, webhooks and Agents work again. An Agent that an admin "
-            "suspended stays so."
-        ),
-        done=_("Reactivated: %(names)s."),
-        act=lambda person, by: reactivate(person=person, by=by),
-        why_not=_why_not_reactivate,
-        is_dangerous=False,
-    )
-    off_board = Action(
-        label=_("Off-board"),
-        warning=_(
-            "They are signed out for good. Their Apps, tokens, prompts and contacts end, and their Agents leave their "
-            "calls and retire. Their records stay. This cannot be undone."
-        ),
-        done=_("Off-boarded: %(names)s."),
-        act=lambda person, by: off_board(person=person, by=by),
-        why_not=lambda person: _("%(name)s was off-boarded already.") if person.is_off_boarded else None,
-        check=check_an_admin_stays,
-    )
-    erase = ERASE
-
-    def name_in_full(self, row: Person) -> str:
-        return f"{row.name} ({row.email_as_used})"
-
-    @admin.display(description=_("email"), ordering="email")
-    def address(self, person: Person) -> str:
-        return person.email_as_used
-
-    @admin.display(description=_("state"))
-    def state(self, person: Person) -> str:
-        if person.is_deactivated:
-            return badge(_("Deactivated"), "warn")
-        if person.is_erased:
-            return badge(_("Erased"))
-        return badge(_("Active"), "good") if person.is_active else badge(_("Off-boarded"))
-
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.has_module_permission(request) and (obj is None or not obj.is_off_boarded)
-
-    def save_model(self, request: HttpRequest, obj: Person, form: Any, change: bool) -> None:
-        change_role(person=obj, role=form.cleaned_data["role"], by=admin_of(request))
-
-    def what_was_saved(self, request: HttpRequest, form: Any) -> list[str]:
-        facts = {"name": self.name_in_full(form.instance), "role": form.instance.get_role_display()}
-        return [gettext("The role of %(name)s is now: %(role)s.") % facts]
+    if count := following(["silence_minutes", "cap_minutes"], cap_ends_at__gt=now, silence_ends_at__gt=now):
+        yield ngettext(
+            "%(count)s Agent is listening now, and keeps the old limit until it next starts listening.",
+            "%(count)s Agents are listening now, and keep the old limit until they next start listening.",
+            count,
+        ) % {"count": count}
+    if count := following(["monitor_minutes"], monitor__deadline__gt=now):
+        yield ngettext(
+            "%(count)s Monitor has started already, and keeps its deadline.",
+            "%(count)s Monitors have started already, and keep their deadlines.",
+            count,
+        ) % {"count": count}
+    if count := following(["hourly_line_budget"], awaits_budget=True):
+        yield ngettext(
+            "%(count)s Agent is held at the old budget until its owner answers in their Inbox.",
+            "%(count)s Agents are held at the old budget until their owners answer in their Inbox.",
+            count,
+        ) % {"count": count}
+    own = [(f"{name}__isnull", False) for name in ALLOWANCES if name in changed]
+    if own and (count := organisation.people.filter(Q(*own, _connector=Q.OR), is_active=True).count()):
+        yield ngettext(
+            "%(count)s member has set their own value, which stays.",
+            "%(count)s members have set their own values, which stay.",
+            count,
+        ) % {"count": count}
