@@ -30,7 +30,7 @@ from membership.credentials import access_ending
 from membership.emails import verification
 from membership.invitations import sending as invitations
 from outbox.kinds import register
-from privacy.export.tables import exporting
+from privacy.export import exporting
 from privacy.leaving.people import person_erased
 from switchboard_operator.calls.hang_ups import call_left
 from switchboard_operator.prompts import prompts_closed, prompts_opened

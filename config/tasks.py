@@ -31,7 +31,7 @@ from outbox.dispatcher import send_due
 from outbox.queue import delete_old_attempts
 from privacy.leaving.event_renames import clear_searches_after_erasures
 from privacy.leaving.worker import finish_leaving
-from privacy.retention.old_content import enforce_retention
+from privacy.retention import enforce_retention
 from switchboard_operator import expiry
 from switchboard_operator.decisions import finish_redactions
 

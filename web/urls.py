@@ -7,7 +7,7 @@ from web.agents.admin import AgentAdmin, AppAdmin
 from web.federation.admin import PartnersAdmin
 from web.integrations.slack.admin import SlackAdmin
 from web.membership.admin.invitations import InvitationAdmin
-from web.membership.admin.member_sign_in import MemberAdmin
+from web.membership.admin.members import MemberAdmin
 from web.membership.admin.organisations import OrganisationAdmin
 from web.membership.admin.sign_in import SignInAdmin
 from web.privacy.retention_admin import RetentionAdmin

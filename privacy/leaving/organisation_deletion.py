@@ -38,7 +38,7 @@ from privacy.leaving.event_renames import begin_renaming
 from privacy.leaving.mentions import as_a_contact, contact_logs
 from privacy.leaving.people import check_no_hold, delete_sessions, keep_name_under_holds, make_pseudonymous
 from privacy.leaving.pseudonyms import name_for_deleted
-from privacy.retention.old_content import erasing_before
+from privacy.retention import erasing_before
 from projects.models import Project
 from switchboard_operator.models import Caution, Prompt
 from switchboard_operator.retirement import retire_agent

@@ -7,7 +7,7 @@ from django.db import OperationalError
 from config.tasks import send_messages
 from core import limits
 from federation.partners import outbound, schemas
-from privacy.retention.old_content import enforce_retention
+from privacy.retention import enforce_retention
 from tests.support.peers import line, settle
 
 

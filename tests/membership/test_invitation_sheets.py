@@ -11,8 +11,8 @@ import pytest
 
 from accounts.models import Invitation, Person
 from core.refusals import Refusal
-from membership.invitations.sheets.reading import read_sheet
-from membership.invitations.sheets.uploads import read_upload
+from membership.invitations.sheets import read_sheet
+from membership.invitations.uploads import read_upload
 from tests.support.doors import PASSWORD, Pages
 from tests.support.fuzzing import Forms
 

@@ -8,7 +8,7 @@ from calls.search.indexing import index_new_lines
 from calls.verification.calls import stored_delivery, with_sealed_values
 from core.keys import IMPORTED, keyring
 from core.tokens import hash_with
-from privacy.retention.old_content import enforce_retention
+from privacy.retention import enforce_retention
 from tests.support.doors import kinds, texts
 from tests.support.privacy import ERASED
 from tests.support.record import findings, new_seal_key, run

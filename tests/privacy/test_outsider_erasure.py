@@ -9,7 +9,7 @@ from accounts.models import Organisation, Person
 from agents.models import Agent
 from calls.models import ErasureRequest
 from config.tasks import clear_leavers, send_messages
-from privacy.retention.old_content import enforce_retention
+from privacy.retention import enforce_retention
 from tests.support.a2a_services import sent
 from tests.support.guests import Guest, file_part
 from tests.support.peers import PARTNERS_PAGE, event, line, settle

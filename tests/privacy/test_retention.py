@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from calls.models import Call, Tombstone
-from privacy.retention.old_content import enforce_retention
+from privacy.retention import enforce_retention
 from tests.support.filling import form_on
 from tests.support.privacy import ERASED
 from tests.support.record import findings
@@ -77,7 +77,7 @@ def test_a_shorter_retention_waits_a_day_tells_the_admins_and_can_be_set_back(cl
 
 
 def test_organisations_take_turns(monkeypatch, clock, maya, omar, caller, callee, call):
-    monkeypatch.setattr("privacy.retention.old_content.LINES_AT_ONCE", 2)
+    monkeypatch.setattr("privacy.retention.LINES_AT_ONCE", 2)
     for number in range(6):
         caller.say(str(number))
     for admin in (maya, omar):

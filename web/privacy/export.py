@@ -19,7 +19,7 @@ from calls.models import Call, Line, Party
 from calls.verification.reading import TEXTS_AT_ONCE, batches
 from core.sizes import Json
 from core.times import iso
-from privacy.export.tables import Entry, export_entries
+from privacy.export import Entry, export_entries
 from web.audit.events import event_batches
 from web.audit.names import Names
 from web.audit.reads import audited_lines

@@ -18,7 +18,7 @@ from calls.models import ErasureRequest, RequestState
 from core.refusals import Refusal
 from membership.admin_actions import change_policy
 from privacy.erasure.requests import answer_request, requests_from, requests_to
-from privacy.retention.old_content import count_older_than
+from privacy.retention import count_older_than
 from web.admin.site import Scoped, admin_of, site
 from web.forms.stale import NoticesChanges
 

@@ -18,8 +18,8 @@ from accounts.models import Invitation, Person, Role
 from accounts.people import must_verify
 from core.refusals import Refusal
 from membership.invitations.sending import check_may_invite, invite, invitee_of, plan_invitation_mail
-from membership.invitations.sheets.reading import Sheet, read_sheet
-from membership.invitations.sheets.uploads import MOST_CHARACTERS, Upload, read_upload, too_large
+from membership.invitations.sheets import Sheet, read_sheet
+from membership.invitations.uploads import MOST_CHARACTERS, Upload, read_upload, too_large
 from outbox.models import Outcome
 from outbox.queue import last_attempts
 from web.admin.actions import Action
