@@ -1,4 +1,4 @@
-"""Joining, and a person's own settings."""
+"""Joining, a person's own settings, and the checks and locks that every feature uses on people."""
 
 import functools
 import zoneinfo
@@ -21,7 +21,7 @@ from core.saving import save_fields
 from core.text import check_text
 from core.tokens import new_id
 
-NO_ADDRESS = "@freed.invalid"
+NO_ADDRESS = "@freed.invalid"  # ends the email of an account whose address went to its real holder
 
 
 def sign_up_is_open() -> bool:
@@ -45,6 +45,25 @@ def clean_name(argument: str, name: str) -> str:
     return " ".join(name.split())
 
 
+def is_email_address(text: str) -> bool:
+    try:
+        validate_email(text)
+    except ValidationError:
+        return False
+    return len(text) <= 254
+
+
+def clean_email(email: str) -> str:
+    if not is_email_address(email := email.strip().lower()):
+        raise invalid("email", _("is not an email address. Write it like ada@example.com."))
+    return email
+
+
+def email_taken(email: str) -> Refusal:
+    message = _("%(email)s already has an account. Sign in, or use another address.")
+    return Refusal("conflict", message % {"email": email})
+
+
 @transaction.atomic
 def found_organisation(*, name: str, founder: Person) -> Person:
     organisation = Organisation.objects.create(name=clean_name("organisation", name))
@@ -56,15 +75,11 @@ def found_organisation(*, name: str, founder: Person) -> Person:
 def add_member(*, organisation: Organisation, person: Person, role: str) -> Person:
     """Saves `person`, who so far has only an email, a name and a password."""
     person.organisation, person.role = organisation, role
-    person.name, person.email = clean_name("name", person.name), person.email.strip().lower()
+    person.name, person.email = clean_name("name", person.name), clean_email(person.email)
     try:
-        validate_email(person.email)
         person.save()
-    except ValidationError:
-        raise invalid("email", _("is not an email address. Write it like ada@example.com.")) from None
     except IntegrityError:
-        message = _("%(email)s already has an account. Sign in, or use another address.")
-        raise Refusal("conflict", message % {"email": person.email}) from None
+        raise email_taken(person.email) from None
     record_act(person, "person.joined", person.email, role=str(role))
     return person
 
@@ -89,6 +104,7 @@ def change_settings(*, person: Person, **changes: Any) -> None:
 
 
 def must_verify(person: Person) -> bool:
+    """Until they do, their invitations, rings and reminders are limited. Accounts from before mail are not."""
     return settings.EMAIL_IS_SET_UP and not person.email_is_verified and Newcomer.objects.filter(person=person).exists()
 
 
@@ -97,11 +113,19 @@ def has_lost_address(person: Person) -> bool:
 
 
 def lock_organisation(organisation_id: int) -> Organisation:
+    """The first lock in the order. Changes to its members and settings take turns on it."""
     return Organisation.objects.select_for_update(no_key=True).get(id=organisation_id)
 
 
+def lock_person(person: Person) -> Person:
+    return Person.objects.select_for_update(no_key=True).get(id=person.id)
+
+
 def release_addresses(*, emails: Collection[str], by: Actor) -> None:
-    """Only those that people of `by`'s own organisation left behind. It locks the event log."""
+    """Lets off-boarded members of `by`'s organisation join again as new people. It locks the event log.
+
+    The old person keeps their records, under a marked address.
+    """
     left = Person.objects.filter(organisation_id=by.organisation_id, is_active=False, is_deactivated=False)
     people = list(left.filter(email__in=emails).select_for_update().order_by("id"))
     EmailAddress.objects.filter(user__in=people).delete()

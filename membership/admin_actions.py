@@ -1,4 +1,4 @@
-"""What an admin does to members and policy."""
+"""What an admin or SCIM does to members (roles, deactivation, off-boarding), and changes of policy."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +11,12 @@ from django.utils.translation import gettext as _
 from accounts.credentials import Ending
 from accounts.events import Actor, record_act, record_event
 from accounts.models import Contact, Organisation, Person, Role, person_topic
-from accounts.people import check_admin, clean_name
+from accounts.people import (
+    check_admin,
+    clean_name,
+    lock_organisation,
+    lock_person,
+)
 from agents.identity import agents_of
 from calls.models import Party
 from core import limits
@@ -21,7 +26,7 @@ from core.refusals import Refusal, invalid
 from core.saving import save_fields
 from membership.credentials import end_credentials
 from membership.scim.models import ScimUser
-from membership.sign_in.requirements import apply_requirements, check_a_keyholder_stays
+from membership.sign_in.requirements import apply_requirements, check_a_fallback_admin_stays
 from switchboard_operator.calls.admission import withdraw_barred_rings
 from switchboard_operator.retirement import (
     leave_most_calls,
@@ -40,17 +45,12 @@ def check_an_admin_stays(going: Sequence[Person]) -> None:
             raise Refusal("conflict", _("That would leave no admin. Make someone else an admin first."))
         message = _("%(name)s is the last admin. Make someone else an admin first.")
         raise Refusal("conflict", message % {"name": admins[0].name})
-    check_a_keyholder_stays(going)
-
-
-def _lock_organisation(person: Person) -> None:
-    """Its admins are counted, and its Agents made, by one transaction at a time."""
-    Organisation.objects.select_for_update(no_key=True).get(id=person.organisation_id)
+    check_a_fallback_admin_stays(going)
 
 
 @transaction.atomic
 def change_role(*, person: Person, role: str, by: Person) -> None:
-    _lock_organisation(person)
+    lock_organisation(person.organisation_id)
     person.refresh_from_db(fields=["role"])
     if role == person.role:
         return
@@ -73,7 +73,7 @@ def off_board(*, person: Person, by: Actor) -> bool:
 
 @transaction.atomic
 def _off_board(person: Person, by: Actor) -> bool:
-    _lock_organisation(person)
+    lock_organisation(person.organisation_id)
     check_an_admin_stays([person])
     still_here = Person.objects.filter(Q(is_active=True) | Q(is_deactivated=True), id=person.id)
     by_admin = {"deactivated_by_admin": True} if isinstance(by, Person) else {}
@@ -89,12 +89,51 @@ def _off_board(person: Person, by: Actor) -> bool:
     return True
 
 
+def _check_is_their_admin(by: Actor, person: Person) -> None:
+    if not by.is_admin or by.organisation_id != person.organisation_id:
+        raise Refusal("forbidden", _("Only an admin may do this. Ask one of yours."))
+
+
+def deactivate(*, person: Person, by: Actor) -> bool:
+    """False if nothing changed. An admin may repeat SCIM's deactivation, so that SCIM cannot undo it."""
+    _check_is_their_admin(by, person)
+    check_an_admin_stays([person])
+    leave_most_calls(agents_of(person))
+    with transaction.atomic():
+        lock_organisation(person.organisation_id)
+        person, by_admin = lock_person(person), isinstance(by, Person)
+        if person.is_active:
+            check_an_admin_stays([person])
+            save_fields(person, is_active=False, is_deactivated=True, deactivated_at=timezone.now())
+            end_credentials(person=person, ending=Ending.DEACTIVATION, by=by)
+            suspend_with_owner(owner=person, by=by)
+        elif person.is_off_boarded or person.deactivated_by_admin or not by_admin:
+            return False
+        save_fields(person, deactivated_by_admin=by_admin)
+        record_act(by, "person.suspended", person.email)  # `person.deactivated` is off-boarding's released name
+    return True
+
+
+@transaction.atomic
+def reactivate(*, person: Person, by: Actor) -> bool:
+    """False if they are active or were off-boarded, or if SCIM asks to undo what an admin did."""
+    _check_is_their_admin(by, person)
+    lock_organisation(person.organisation_id)
+    person = lock_person(person)
+    if not person.is_deactivated or (person.deactivated_by_admin and not isinstance(by, Person)):
+        return False
+    save_fields(person, is_active=True, is_deactivated=False, deactivated_by_admin=False)
+    resume_with_owner(owner=person, by=by)
+    record_act(by, "person.reactivated", person.email)
+    return True
+
+
 @transaction.atomic
 def change_policy(*, organisation: Organisation, by: Person, **changes: Any) -> None:
     """Takes any of the organisation's settings."""
     if not by.is_superuser:
         check_admin(by)
-    Organisation.objects.select_for_update(no_key=True).get(id=organisation.id)
+    lock_organisation(organisation.id)
     if "patterns" in changes:
         check_patterns(changes["patterns"] or [])
     if "name" in changes:
@@ -124,45 +163,3 @@ def _schedule_retention(organisation: Organisation, changes: dict[str, Any]) -> 
     elif not organisation.is_retention_pending or days < organisation.retention_days:
         starts_at = timezone.now() + limits.RETENTION_DELAY
         save_fields(organisation, retention_starts_at=starts_at, earlier_retention_days=in_force)
-
-
-def _check_governs(by: Actor, person: Person) -> None:
-    if not by.is_admin or by.organisation_id != person.organisation_id:
-        raise Refusal("forbidden", _("Only an admin may do this. Ask one of yours."))
-
-
-def _lock(person: Person) -> Person:
-    Organisation.objects.select_for_update(no_key=True).get(id=person.organisation_id)
-    return Person.objects.select_for_update(no_key=True).get(id=person.id)
-
-
-def deactivate(*, person: Person, by: Actor) -> bool:
-    """False if nothing changed. An admin may repeat SCIM's deactivation, so that SCIM cannot undo it."""
-    _check_governs(by, person)
-    check_an_admin_stays([person])
-    leave_most_calls(agents_of(person))
-    with transaction.atomic():
-        person, by_admin = _lock(person), isinstance(by, Person)
-        if person.is_active:
-            check_an_admin_stays([person])
-            save_fields(person, is_active=False, is_deactivated=True, deactivated_at=timezone.now())
-            end_credentials(person=person, ending=Ending.DEACTIVATION, by=by)
-            suspend_with_owner(owner=person, by=by)
-        elif person.is_off_boarded or person.deactivated_by_admin or not by_admin:
-            return False
-        save_fields(person, deactivated_by_admin=by_admin)
-        record_act(by, "person.suspended", person.email)  # `person.deactivated` is off-boarding's released name
-    return True
-
-
-@transaction.atomic
-def reactivate(*, person: Person, by: Actor) -> bool:
-    """False if they are active or were off-boarded, or if SCIM asks to undo what an admin did."""
-    _check_governs(by, person)
-    person = _lock(person)
-    if not person.is_deactivated or (person.deactivated_by_admin and not isinstance(by, Person)):
-        return False
-    save_fields(person, is_active=True, is_deactivated=False, deactivated_by_admin=False)
-    resume_with_owner(owner=person, by=by)
-    record_act(by, "person.reactivated", person.email)
-    return True

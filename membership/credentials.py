@@ -1,5 +1,6 @@
 """Every kind of credential that a person holds, and which ways of ending access end it for good.
 
+Integrations bring their own, through `access_ending`.
 Each kind also checks `is_active` when it is used. That is how a deactivation stops them all, and can be undone.
 """
 
@@ -19,6 +20,7 @@ from accounts.events import Actor, lock_log, record_act
 from accounts.invitations import open_invitations
 from accounts.models import Invitation, Person, PersonalToken, person_topic
 from accounts.partners import PartnerLink
+from accounts.people import lock_person
 from agents.identity import agents_of, replace_token
 from agents.installations import apps_of, end_app
 from agents.models import Agent, App, FinishedAttempt, Grant
@@ -117,7 +119,7 @@ WITH_EVENTS = [
 @transaction.atomic(savepoint=False)
 def end_credentials(*, person: Person, ending: Ending, by: Actor) -> list[str]:
     """Names the kinds that they held. Their organisation must be locked, and its event log not yet."""
-    Person.objects.select_for_update(no_key=True).get(id=person.id)
+    lock_person(person)
     ended: list[str] = []
     for credential in BEFORE_EVENTS:
         credential.end_if_due(person, ending, by, ended)

@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from accounts.domains import in_ascii, proved_domains
 from accounts.events import OPERATOR, record_act, record_event
 from accounts.models import Domain, Organisation, Person
-from accounts.people import check_admin
+from accounts.people import check_admin, lock_organisation
 from core import limits
 from core.rate_limits import count_against
 from core.refusals import Refusal, invalid
@@ -22,11 +22,7 @@ _LABEL = "[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?"
 _DOMAIN = re.compile(rf"(?:{_LABEL}\.)+(?![0-9]+$){_LABEL}")
 _LONGEST = 240  # so that the record's name fits in DNS's 253
 _RECHECKS_AT_ONCE = 25
-_SECONDS = 4
-
-
-def _lock_organisation(organisation_id: int) -> Organisation:
-    return Organisation.objects.select_for_update(no_key=True).get(id=organisation_id)
+_LOOKUP_SECONDS = 4
 
 
 def _access_domain(by: Person, code: str) -> Domain:
@@ -44,7 +40,7 @@ def claim_domain(*, by: Person, name: str) -> Domain:
     name = in_ascii(name.strip().removeprefix("@").removesuffix("."))
     if len(name) > _LONGEST or not _DOMAIN.fullmatch(name):
         raise invalid("domain", _("is not a domain. Write what follows the @ in your addresses, like example.com."))
-    domains = _lock_organisation(by.organisation_id).domains
+    domains = lock_organisation(by.organisation_id).domains
     if domains.filter(name=name).exists():
         raise invalid("domain", _("is in the list already."))
     if domains.count() >= limits.DOMAINS:
@@ -85,7 +81,7 @@ def prove_domain(*, by: Person, code: str) -> Domain:
 
 @transaction.atomic
 def _mark_proved(by: Person, code: str) -> Domain:
-    _lock_organisation(by.organisation_id)
+    lock_organisation(by.organisation_id)
     domain, now = _access_domain(by, code), timezone.now()
     if domain.proved_at is None:
         save_fields(domain, proved_at=now, checked_at=now, missing_since=None)
@@ -97,7 +93,7 @@ def _mark_proved(by: Person, code: str) -> Domain:
 
 @transaction.atomic
 def remove_domain(*, by: Person, code: str) -> Domain:
-    organisation = _lock_organisation(by.organisation_id)
+    organisation = lock_organisation(by.organisation_id)
     domain = _access_domain(by, code)
     if domain.proved_at and organisation.require_sso:
         members = organisation.people.filter(is_active=True, email__endswith=f"@{domain.name}")
@@ -146,6 +142,7 @@ class NoAnswer(Exception):
 
 
 def txt_records(name: str) -> list[str]:
+    """Through the resolver that SWITCHBOARD_DNS_RESOLVER names, or else the system's."""
     import dns.exception  # few servers ever look one up
     import dns.resolver
 
@@ -154,7 +151,7 @@ def txt_records(name: str) -> list[str]:
         if settings.DNS_RESOLVER:
             address, resolver.port = settings.DNS_RESOLVER
             resolver.nameservers = [address]
-        answer = resolver.resolve(f"{name}.", "TXT", lifetime=_SECONDS)
+        answer = resolver.resolve(f"{name}.", "TXT", lifetime=_LOOKUP_SECONDS)
     except (dns.resolver.NXDOMAIN, dns.resolver.NoAnswer):
         return []
     except (dns.exception.DNSException, OSError):

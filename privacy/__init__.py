@@ -1,0 +1,1 @@
+"""Erasure, retention, leaving and export."""

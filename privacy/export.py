@@ -1,4 +1,4 @@
-"""The export's plain tables. Columns are named one by one, so that no secret added later slips in."""
+"""What an organisation's export holds. Columns are named one by one, so that no secret added later slips in."""
 
 import json
 import re
@@ -37,7 +37,20 @@ _POLICY = [
 _ARTIFACTS_AT_ONCE = 10
 
 
-def people_tables(admin: Person) -> dict[str, Rows]:
+def export_entries(admin: Person, lines: QuerySet[Line], audit_tables: dict[str, Rows]) -> Iterator[Entry]:
+    """The door passes the `lines` that its audit lists, and the tables that it words as its pages do."""
+    organisation = admin.organisation
+    kept, policy = lines.exclude(gate=Gate.SECRET).filter(kept_by(organisation.id)), _policy(organisation)
+    tables = {**_people_tables(admin), **_agent_tables(admin), **_call_tables(admin), **audit_tables}
+    tables |= {"projects": _projects(organisation), "artifacts": _artifacts(kept)}
+    exporting(organisation, policy, tables)
+    yield "policy.json", [json.dumps(policy, indent=2, default=iso).encode()]
+    for name, rows in tables.items():
+        yield f"{name}.jsonl", _as_lines(rows)
+    yield from _files(File.objects.filter(state=FileState.STORED, lines__in=kept.filter(files__isnull=False)))
+
+
+def _people_tables(admin: Person) -> dict[str, Rows]:
     organisation = admin.organisation
     theirs, owned = {"person__organisation": organisation}, {"owner__organisation": organisation}
     whose = "person__email"
@@ -93,7 +106,7 @@ def people_tables(admin: Person) -> dict[str, Rows]:
     }
 
 
-def agent_tables(admin: Person) -> dict[str, Rows]:
+def _agent_tables(admin: Person) -> dict[str, Rows]:
     organisation = admin.organisation
     in_projects = {"project__organisation": organisation}
     authored = {"project_name": "project__name", "by_email": "by__email"}
@@ -134,7 +147,7 @@ def agent_tables(admin: Person) -> dict[str, Rows]:
     }
 
 
-def call_tables(admin: Person) -> dict[str, Rows]:
+def _call_tables(admin: Person) -> dict[str, Rows]:
     """Only this side's decisions. A ring's state is left out, since it would tell whether an address exists."""
     organisation, call = admin.organisation, {"call_id": "call__public_id"}
     prompts = Prompt.objects.filter(owner__organisation=organisation)
@@ -188,19 +201,6 @@ def _without_findings(notices: Rows) -> Rows:
         for row in batch:
             (row["facts"] or {}).pop("findings", None)
         yield batch
-
-
-def export_entries(admin: Person, lines: QuerySet[Line], audit_tables: dict[str, Rows]) -> Iterator[Entry]:
-    """The door passes the `lines` that its audit lists, and the tables that it words as its pages do."""
-    organisation = admin.organisation
-    kept, policy = lines.exclude(gate=Gate.SECRET).filter(kept_by(organisation.id)), _policy(organisation)
-    tables = {**people_tables(admin), **agent_tables(admin), **call_tables(admin), **audit_tables}
-    tables |= {"projects": _projects(organisation), "artifacts": _artifacts(kept)}
-    exporting(organisation, policy, tables)
-    yield "policy.json", [json.dumps(policy, indent=2, default=iso).encode()]
-    for name, rows in tables.items():
-        yield f"{name}.jsonl", _as_lines(rows)
-    yield from _files(File.objects.filter(state=FileState.STORED, lines__in=kept.filter(files__isnull=False)))
 
 
 def _as_lines(rows: Iterable[list[Json]]) -> Iterator[bytes]:

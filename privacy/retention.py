@@ -1,4 +1,4 @@
-"""Erases everything in an organisation's record from before some moment, a short transaction at a time."""
+"""Enforces each organisation's `retention_days`: erases what is older, a short transaction at a time."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -36,6 +36,56 @@ class _Next(NamedTuple):
     at: datetime
     kind: str
     artifact_length: int
+
+
+def enforce_retention(should_stop: Callable[[], bool] = lambda: False) -> None:
+    """Organisations take turns, a batch each, until none has any left. During a long run, the others join in again."""
+    passes, looked_at = _new_passes(), time.monotonic()
+    while passes and not should_stop():
+        passes = {organisation_id: steps for organisation_id, steps in passes.items() if _step(organisation_id, steps)}
+        if passes and time.monotonic() - looked_at > _SECONDS_BETWEEN_LOOKS:
+            passes, looked_at = _new_passes() | passes, time.monotonic()
+
+
+def _new_passes() -> dict[int, Iterator[bool]]:
+    return {
+        each.id: erasing_before(each, kept_since(days), Cause.RETENTION)
+        for each in Organisation.objects.filter(retention_days__isnull=False, retention_paused=False).order_by("id")
+        if (days := each.retention_in_force)
+    }
+
+
+def _step(organisation_id: int, steps: Iterator[bool]) -> bool:
+    """Whether there may be more."""
+    try:
+        with give_way():
+            return next(steps, False)
+    except (Refusal, PolicyChanged):  # such as a legal hold. The next pass starts from the policy as it is then.
+        return False
+    except Exception as error:
+        report("enforce_retention", error, f" for organisation {organisation_id}")
+        return False
+
+
+def kept_since(days: int) -> datetime:
+    return timezone.now() - timedelta(days=days)
+
+
+def count_older_than(organisation: Organisation, days: int) -> dict[str, int]:
+    """What a retention of that many days would take out of the record now."""
+    moment, ours = kept_since(days), organisation.id
+    old = Line.objects.filter(kept_by(ours), at__lt=moment)
+    calls = Party.objects.filter(agent__organisation_id=ours).values("call_id")
+    said = old.filter(spoken_for_organisation(ours), call_id__in=calls)
+    messages = old.filter(kind=Kind.MESSAGE, written_for__organisation_id=ours)
+    with_files = [lines.filter(files__isnull=False).values("id") for lines in (said, messages)]
+    links = File.lines.through.objects.filter(line_id__in=with_files[0].union(with_files[1], all=True))
+    return {
+        "lines": said.count() + messages.count(),
+        "files": links.values("file_id").distinct().count(),
+        "questions": old_prompts(ours, moment).count(),
+        "titles": due_titles(ours, moment).count(),
+    }
 
 
 def erasing_before(organisation: Organisation, moment: datetime, cause: Cause) -> Iterator[bool]:
@@ -124,53 +174,3 @@ def _erase_next(organisation: Organisation, call_ids: list[int] | list[None], mo
         )
         transaction.on_commit(scrub_log_soon, robust=True)
     return finished
-
-
-def kept_since(days: int) -> datetime:
-    return timezone.now() - timedelta(days=days)
-
-
-def count_older_than(organisation: Organisation, days: int) -> dict[str, int]:
-    """What a retention of that many days would take out of the record now."""
-    moment, ours = kept_since(days), organisation.id
-    old = Line.objects.filter(kept_by(ours), at__lt=moment)
-    calls = Party.objects.filter(agent__organisation_id=ours).values("call_id")
-    said = old.filter(spoken_for_organisation(ours), call_id__in=calls)
-    messages = old.filter(kind=Kind.MESSAGE, written_for__organisation_id=ours)
-    with_files = [lines.filter(files__isnull=False).values("id") for lines in (said, messages)]
-    links = File.lines.through.objects.filter(line_id__in=with_files[0].union(with_files[1], all=True))
-    return {
-        "lines": said.count() + messages.count(),
-        "files": links.values("file_id").distinct().count(),
-        "questions": old_prompts(ours, moment).count(),
-        "titles": due_titles(ours, moment).count(),
-    }
-
-
-def enforce_retention(should_stop: Callable[[], bool] = lambda: False) -> None:
-    """Organisations take turns, a batch each, until none has any left. During a long run, the others join in again."""
-    passes, looked_at = _new_passes(), time.monotonic()
-    while passes and not should_stop():
-        passes = {organisation_id: steps for organisation_id, steps in passes.items() if _step(organisation_id, steps)}
-        if passes and time.monotonic() - looked_at > _SECONDS_BETWEEN_LOOKS:
-            passes, looked_at = _new_passes() | passes, time.monotonic()
-
-
-def _new_passes() -> dict[int, Iterator[bool]]:
-    return {
-        each.id: erasing_before(each, kept_since(days), Cause.RETENTION)
-        for each in Organisation.objects.filter(retention_days__isnull=False, retention_paused=False).order_by("id")
-        if (days := each.retention_in_force)
-    }
-
-
-def _step(organisation_id: int, steps: Iterator[bool]) -> bool:
-    """Whether there may be more."""
-    try:
-        with give_way():
-            return next(steps, False)
-    except (Refusal, PolicyChanged):  # such as a legal hold. The next pass starts from the policy as it is then.
-        return False
-    except Exception as error:
-        report("enforce_retention", error, f" for organisation {organisation_id}")
-        return False

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import Any
 
 from django.db.models import Exists, F, OuterRef, Subquery
 from django.utils.translation import gettext as _
@@ -13,14 +12,12 @@ from agents.models import Binding, Guidance
 from calls.models import EVERY_RECORD, Kind, Line
 from calls.seals import message_content, message_facts
 from calls.verification.erased import erasures_of
-from calls.verification.reading import TEXTS_AT_ONCE, Finding, as_dict, as_text, batches, date_from
+from calls.verification.reading import TEXTS_AT_ONCE, Finding, Row, as_dict, as_text, batches, date_from
 from core.times import iso
 from core.tokens import digest
 
 # A version-1 event does not hold its guidance's time, but was written just after it, once the log's lock was free.
 _VERSION_1_DELAY = timedelta(minutes=10)
-
-Row = dict[str, Any]
 
 
 def verify_agents(organisation: Organisation) -> Iterator[Finding]:
@@ -138,7 +135,6 @@ def verify_messages(organisation: Organisation) -> Iterator[Finding]:
 
     for batch in batches(organisation.events.filter(kind="message.sent").values("link", "facts"), "link"):
         sent = {str(as_dict(row["facts"]).get("line")): row["link"] for row in batch}
-        for line_id in sorted(
-            sent.keys() - set(messages.filter(public_id__in=sent).values_list("public_id", flat=True))
-        ):
+        present = messages.filter(public_id__in=sent).values_list("public_id", flat=True)
+        for line_id in sorted(sent.keys() - set(present)):
             yield Finding(_("Message {line} was removed.").format(line=line_id), "event", str(sent[line_id]))

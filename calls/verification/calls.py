@@ -13,10 +13,9 @@ from calls.models import EVERY_RECORD, Call, Delivery, Kind, Line, Outcome, Part
 from calls.seals import DELIVERY_COLUMNS, delivery_as_version_1, delivery_content, delivery_facts, title_facts
 from calls.verification import reading
 from calls.verification.erased import account_for_title, erasures_of
-from calls.verification.reading import Finding, as_dict, as_text, batches, date_from
+from calls.verification.reading import Finding, Row, as_dict, as_text, batches, call_batches, date_from
 from core.times import iso
 
-Row = dict[str, Any]
 Fault = tuple[str, str]  # and the id of the line that it concerns, if any
 
 _CALLS_REMEMBERED = 10_000
@@ -24,8 +23,8 @@ _CALLS_REMEMBERED = 10_000
 
 def verify_calls(organisation: Organisation) -> Iterator[Finding]:
     ours = Party.objects.filter(agent__organisation=organisation)
-    for batch in batches(Call.objects.filter(id__in=ours.values("call_id")).values("id", "public_id"), "id"):
-        for call_id in (row["public_id"] for row in batch):
+    for calls in call_batches(organisation):
+        for call_id in calls.values():
             for fault, line in _call_faults(call_id):
                 yield Finding(_in_call(call_id, fault), "call", call_id, line)
     # Events name calls too, which finds one that was removed, or that lost this organisation's parties.

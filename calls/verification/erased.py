@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 from django.db.models import Exists, OuterRef, Q
 from django.utils.translation import gettext as _
@@ -11,24 +10,11 @@ from django.utils.translation import gettext as _
 from accounts import chains
 from accounts.models import Organisation
 from calls.access import spoken_for_organisation
-from calls.models import (
-    DESTROYED,
-    EVERY_RECORD,
-    Artifact,
-    Call,
-    File,
-    Line,
-    Party,
-    TitleFate,
-    Tombstone,
-    TombstoneCount,
-)
+from calls.models import DESTROYED, EVERY_RECORD, Artifact, Call, File, Line, TitleFate, Tombstone, TombstoneCount
 from calls.seals import TOMBSTONE_COLUMNS, is_true_count, tombstone_facts
-from calls.verification.reading import TEXTS_AT_ONCE, Finding, as_dict, as_text, batches, date_from
+from calls.verification.reading import TEXTS_AT_ONCE, Finding, Row, as_dict, as_text, batches, call_batches, date_from
 from core.times import iso
 from core.tokens import hash_with
-
-Row = dict[str, Any]
 
 
 def digest_of_remains(bare: chains.Stored, head: str) -> str:
@@ -101,9 +87,8 @@ def account_for_title(call_id: int, stored: chains.Stored) -> chains.Stored:
 
 
 def verify_erasures(organisation: Organisation) -> Iterator[Finding]:
-    ours = Party.objects.filter(agent__organisation=organisation).values("call_id")
-    for calls in batches(Call.objects.filter(id__in=ours).values("id"), "id"):
-        on_calls = Q(call_id__in=[call["id"] for call in calls])
+    for calls in call_batches(organisation):
+        on_calls = Q(call_id__in=calls)
         yield from _tombstone_faults(on_calls)
         yield from _mark_faults(on_calls, organisation.id)
     yield from _tombstone_faults(Q(call=None, organisation=organisation))

@@ -1,10 +1,10 @@
-"""Checks an organisation's event log.
+"""Checks an event log against its chain.
 
-An event in which a name became a pseudonym no longer matches its own seal, and that cannot change, since the next
-event's seal covers it. So it is checked first, and a second seal covers its place, first seal, facts and new content.
+An event in which a name became a pseudonym no longer matches its seal, which cannot be changed, since the next event's
+seal covers it. So it has a second seal, an `Amendment`, over its place, its first seal, its facts and its new content.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 from django.db.models import F, QuerySet
@@ -12,10 +12,11 @@ from django.utils.translation import gettext as _
 
 from accounts import chains, events
 from accounts.models import Event, EventLog, Organisation
-from calls.verification.reading import Finding, as_text, batches, date_from
+from calls.verification.reading import Finding, Row, as_text, batches, date_from
 from core.times import iso
 
 _COLUMNS = ("organisation_id", "public_id", "actor", "kind", "subject", "details", "facts", "link")
+AMENDMENT = tuple(f"amendment__{column}" for column in chains.SEAL_COLUMNS)
 
 
 def verify_events(organisation: Organisation) -> Iterator[Finding]:
@@ -44,7 +45,7 @@ def as_checked(rows: QuerySet[Event]) -> QuerySet[Event, Any]:
     return checked
 
 
-def stored_event(row: dict[str, Any]) -> chains.Stored:
+def stored_event(row: Row) -> chains.Stored:
     at = iso(date_from(row["when"]))
     facts, content = events.sealed_values(row, at)
     if row["seal_version"] == 1:
@@ -59,10 +60,7 @@ def stored_event(row: dict[str, Any]) -> chains.Stored:
     return Amended.of(stored, stored._replace(facts=amended_facts(row), **second_seal))
 
 
-AMENDMENT = tuple(f"amendment__{column}" for column in chains.SEAL_COLUMNS)
-
-
-def amended_facts(row: Mapping[str, Any]) -> object:
+def amended_facts(row: Row) -> object:
     """Stored rows depend on this list."""
     facts, _content = events.sealed_values(row, iso(date_from(row["when"])))
     return ["amended", facts, row["seal"], row["seal_version"], row["seal_key"], row["content_digest"]]

@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.core.files.storage import default_storage
 from django.db.models import Exists, OuterRef, Q
@@ -11,10 +11,8 @@ from django.utils.translation import gettext as _
 
 from accounts.models import Organisation
 from calls.access import spoken_for_organisation
-from calls.models import Call, File, FileState, Gate, Line, Party, kept_by
-from calls.verification.reading import Finding, as_dict, batches
-
-Row = dict[str, Any]
+from calls.models import File, FileState, Gate, Line, kept_by
+from calls.verification.reading import Finding, Row, as_dict, batches, call_batches
 
 _Link = File.lines.through
 _COLUMNS = ("public_id", "name", "media_type", "size", "sha256", "coverage", "state", "delete_at")
@@ -57,10 +55,8 @@ def _lines_with_files(organisation: Organisation) -> Iterator[list[Row]]:
     with_files = Q(files__isnull=False) | Q(Exists(_Link.objects.filter(line=OuterRef("pk"))))
     lines = Line.objects.filter(with_files, kept_by(organisation.id)).exclude(gate=Gate.SECRET)
     rows = lines.values("id", "public_id", "files", "call__public_id", "written_for__name")
-    ours = Party.objects.filter(agent__organisation=organisation).values("call_id")
-    for calls in batches(Call.objects.filter(id__in=ours).values("id"), "id"):
-        on_calls = rows.filter(call_id__in=[call["id"] for call in calls])
-        yield from batches(on_calls.filter(spoken_for_organisation(organisation.id)), "id")
+    for calls in call_batches(organisation):
+        yield from batches(rows.filter(spoken_for_organisation(organisation.id), call_id__in=calls), "id")
     yield from batches(rows.filter(written_for__organisation=organisation), "id")
 
 

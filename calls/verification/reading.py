@@ -1,4 +1,4 @@
-"""Reads rows that may have been tampered with, a few at a time, and says where a fault is."""
+"""What the checks share: reading rows that may have been tampered with, a few at a time, and reporting a fault."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -7,11 +7,16 @@ from typing import Any, Literal, NamedTuple
 from django.db.models import QuerySet, TextField
 from django.db.models.functions import Cast
 
+from accounts.models import Organisation
+from calls.models import Call, Party
+
+Row = dict[str, Any]
+
 ROWS_AT_ONCE = 500
 TEXTS_AT_ONCE = 100  # each may have an artifact of 256 KiB
 
 
-def batches(rows: QuerySet[Any, Any], by: str, size: int | None = None) -> Iterator[list[dict[str, Any]]]:
+def batches(rows: QuerySet[Any, Any], by: str, size: int | None = None) -> Iterator[list[Row]]:
     """`rows` gives dictionaries. Each batch is one short statement, and no cursor or transaction stays open."""
     size, rest = size or ROWS_AT_ONCE, rows
     while batch := list(rest.order_by(by)[:size]):
@@ -19,6 +24,13 @@ def batches(rows: QuerySet[Any, Any], by: str, size: int | None = None) -> Itera
         if len(batch) < size:
             return
         rest = rows.filter((f"{by}__gt", batch[-1][by]))
+
+
+def call_batches(organisation: Organisation) -> Iterator[dict[int, str]]:
+    """The calls that its Agents were on: each one's public id, by its id."""
+    ours = Party.objects.filter(agent__organisation=organisation).values("call_id")
+    for batch in batches(Call.objects.filter(id__in=ours).values("id", "public_id"), "id"):
+        yield {row["id"]: row["public_id"] for row in batch}
 
 
 def as_text(column: str) -> Cast:

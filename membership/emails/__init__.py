@@ -1,0 +1,1 @@
+"""Verifying and changing a person's email address."""

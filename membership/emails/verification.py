@@ -8,8 +8,6 @@ from functools import partial
 from allauth.account.models import EmailAddress
 from allauth.mfa.utils import is_mfa_enabled
 from django.conf import settings
-from django.core.exceptions import ValidationError
-from django.core.validators import validate_email
 from django.db import IntegrityError, transaction
 from django.template.loader import render_to_string
 from django.utils import timezone
@@ -21,7 +19,14 @@ from accounts.events import OPERATOR, record_act, record_event
 from accounts.mail import send_email
 from accounts.mail_quotas import Quota, Tally, mailbox
 from accounts.models import Newcomer, Person
-from accounts.people import NO_ADDRESS, has_lost_address, must_verify
+from accounts.people import (
+    NO_ADDRESS,
+    clean_email,
+    email_taken,
+    has_lost_address,
+    lock_person,
+    must_verify,
+)
 from core import limits
 from core.languages import speaking
 from core.refusals import Refusal, invalid
@@ -44,10 +49,6 @@ def access_link(person: Person, token: str) -> EmailLink:
         message = _("This link has been used, has expired or is for another account. Ask for a new one in Settings.")
         raise Refusal("not_found", message)
     return link
-
-
-def _locked(person: Person) -> Person:
-    return Person.objects.select_for_update(no_key=True).get(id=person.id)
 
 
 def _check_mail_is_set_up() -> None:
@@ -86,11 +87,11 @@ def _send_link(person: Person, email: str, network: str) -> None:
     else:
         EmailLink.objects.filter(person=person).delete()
         link = EmailLink.objects.create(person=person, email=email, was=person.email, expires_at=expires_at)
-    queue_link(link)
+    enqueue(Message(organisation_id=person.organisation_id, kind="email_link", destination=destination_of(link)))
 
 
 @transaction.atomic
-def greet_newcomer(*, person: Person, network: str) -> None:
+def begin_verification(*, person: Person, network: str) -> None:
     """Signing up goes ahead even if no link can be sent now."""
     if settings.EMAIL_IS_SET_UP:
         Newcomer.objects.create(person=person)
@@ -101,7 +102,7 @@ def greet_newcomer(*, person: Person, network: str) -> None:
 @transaction.atomic
 def ask_to_verify(*, person: Person, network: str) -> None:
     _check_mail_is_set_up()
-    person = _locked(person)
+    person = lock_person(person)
     if person.email_is_verified:
         raise Refusal("conflict", _("Your address is verified already."))
     if has_lost_address(person):
@@ -112,12 +113,9 @@ def ask_to_verify(*, person: Person, network: str) -> None:
 @transaction.atomic
 def ask_to_change(*, person: Person, email: str, network: str) -> None:
     """Whether the address has an account is told only to someone who reads its mail."""
-    person, email = _locked(person), email.strip().lower()
+    person = lock_person(person)
     check_may_change(person)
-    try:
-        validate_email(email)
-    except ValidationError:
-        raise invalid("email", _("is not an email address. Write it like ada@example.com.")) from None
+    email = clean_email(email)
     if email == person.email:
         raise invalid("email", _("is your address already. Type the new one."))
     _send_link(person, email, network)
@@ -127,17 +125,17 @@ def ask_to_change(*, person: Person, email: str, network: str) -> None:
 @transaction.atomic
 def cancel_change(*, person: Person, link_id: str) -> bool:
     """False if that link had been used or replaced."""
-    return bool(EmailLink.objects.filter(person=_locked(person), public_id=link_id).delete()[0])
+    return bool(EmailLink.objects.filter(person=lock_person(person), public_id=link_id).delete()[0])
 
 
 @transaction.atomic
 def confirm_address(*, person: Person, token: str) -> EmailLink:
-    person = _locked(person)
+    person = lock_person(person)
     link = access_link(person, token)
     if link.is_for_change:
         check_may_change(person)
         if not has_lost_address(person):
-            queue_notice_of_change(person)
+            _queue_notice_of_change(person)
         _move(person, link.email)
         record_act(person, "email.changed", person.email, old_email=link.was)
     _mark_verified(person)
@@ -147,7 +145,7 @@ def confirm_address(*, person: Person, token: str) -> EmailLink:
 @transaction.atomic
 def verify_by_reset(*, person: Person) -> None:
     """A reset link came by mail too. But if a stranger's two-factor still bars the way, the address stays freeable."""
-    person = _locked(person)
+    person = lock_person(person)
     if not (must_verify(person) and is_mfa_enabled(person)):
         _mark_verified(person)
 
@@ -164,8 +162,7 @@ def _move(person: Person, email: str) -> None:
     try:
         save_fields(person, email=email)
     except IntegrityError:
-        message = _("%(email)s already has an account. Sign in, or use another address.")
-        raise Refusal("conflict", message % {"email": email}) from None
+        raise email_taken(email) from None
     # allauth keeps its own copy, by which the old address could still sign in and reset the password.
     EmailAddress.objects.filter(user=person).delete()
 
@@ -176,7 +173,7 @@ def free_address(*, person: Person) -> None:
 
     A reset would give them the other's organisation, record and contacts. Here the account loses the address instead.
     """
-    person = _locked(person)
+    person = lock_person(person)
     if not must_verify(person):
         raise Refusal(
             "conflict", _("This address cannot be freed. Reset the password, or ask whoever runs this server.")
@@ -198,12 +195,11 @@ def delete_expired_links() -> None:
     EmailLink.objects.filter(expires_at__lt=timezone.now()).delete()
 
 
+# The emails may reach anyone, so they hold nothing that a user typed.
+
+
 def destination_of(link: EmailLink) -> str:
     return f"email_link:{link.public_id}"
-
-
-def queue_link(link: EmailLink) -> None:
-    enqueue(Message(organisation_id=link.person.organisation_id, kind="email_link", destination=destination_of(link)))
 
 
 def _compose_link(messages: list[Message]) -> Send | None:
@@ -216,7 +212,7 @@ def _compose_link(messages: list[Message]) -> Send | None:
         return partial(send_email, link.email, _("Switchboard: Confirm your email address"), text)
 
 
-def queue_notice_of_change(person: Person) -> None:
+def _queue_notice_of_change(person: Person) -> None:
     """While `person` still has the old address."""
     notice = Message(
         organisation_id=person.organisation_id,

@@ -1,0 +1,1 @@
+"""Inviting people, from a typed list or a spreadsheet."""

@@ -1,4 +1,4 @@
-"""Finds each person's address, name and role in a list or a table. What it cannot be sure of, it reports."""
+"""Reads whom to invite from a list or a table, typed, pasted or uploaded. What it cannot be sure of, it reports."""
 
 import csv
 import io
@@ -6,13 +6,11 @@ import re
 import unicodedata
 from dataclasses import dataclass, field
 
-from django.core.exceptions import ValidationError
-from django.core.validators import validate_email
 from django.utils.translation import gettext as _
 
 from accounts.invitations import Invitee
 from accounts.models import Role
-from accounts.people import clean_name
+from accounts.people import clean_name, is_email_address
 from core import limits
 from core.refusals import Refusal
 from core.text import fold, quotable
@@ -68,6 +66,7 @@ class TitleRow:
 
 
 def find_title_row(lines: list[str]) -> TitleRow | None:
+    """The delimiter is the one that gives known titles. `csv.Sniffer` misreads "Nom, prénom;Email" and short rows."""
     filled = [(number, line) for number, line in enumerate(lines, 1) if line.strip(' ,;|\t"')][:_ROWS_SEARCHED]
     candidates = [
         TitleRow(number, delimiter, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
@@ -137,17 +136,9 @@ def _addresses_in(entry: str) -> list[str]:
     outside = re.split(r"[\s\"'()]+", re.sub(r"<[^<>]*>", " ", entry).lower()) if bracketed else []
     found = [word.strip(" '()[]\u201c\u201d").rstrip(".").lower().removeprefix("mailto:") for word in words]
     # Words beside an address could be a name or a stray space in it ("ada lovelace@..."), so do not guess.
-    if {word for word in outside if "@" in word.strip("@")} - set(found) or not all(map(_is_address, found)):
+    if {word for word in outside if "@" in word.strip("@")} - set(found) or not all(map(is_email_address, found)):
         return []
     return found
-
-
-def _is_address(text: str) -> bool:
-    try:
-        validate_email(text)
-    except ValidationError:
-        return False
-    return len(text) <= 254
 
 
 def _is_blank(text: str) -> bool:

@@ -1,0 +1,1 @@
+"""Members whom an identity provider adds and removes. `web/membership/scim/` speaks the protocol."""

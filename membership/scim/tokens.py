@@ -7,8 +7,8 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.events import Provisioner, record_act
-from accounts.models import Organisation, Person
-from accounts.people import check_admin
+from accounts.models import Person
+from accounts.people import check_admin, lock_organisation
 from core.refusals import Refusal
 from core.saving import save_fields
 from core.tokens import Prefix, digest, new_token
@@ -24,7 +24,7 @@ def scim_token_of(organisation_id: int) -> ScimToken | None:
 def _lock_current(by: Person, seen: str | None) -> ScimToken | None:
     """`seen` is the id of the token that a page showed, or empty if it showed none. The API gives None."""
     check_admin(by)
-    Organisation.objects.select_for_update(no_key=True).get(id=by.organisation_id)
+    lock_organisation(by.organisation_id)
     current = scim_token_of(by.organisation_id)
     if seen not in (None, str(current.id) if current else ""):
         raise Refusal("conflict", _("The SCIM token changed after you opened this page, so nothing was done."))

@@ -11,8 +11,12 @@ from django.utils import timezone
 
 from accounts.domains import has_proved_domain_of, in_ascii, proved_domains
 from accounts.events import Provisioner, record_act
-from accounts.models import Newcomer, Organisation, Person, Role
-from accounts.people import clean_name, release_addresses
+from accounts.models import Newcomer, Person, Role
+from accounts.people import (
+    clean_name,
+    lock_organisation,
+    release_addresses,
+)
 from core.refusals import Refusal
 from core.saving import save_fields
 from core.tokens import new_id
@@ -53,7 +57,7 @@ def _taken(value: str) -> Refusal:
 
 
 def _begin(by: Provisioner, profile: Profile, person_id: int | None = None) -> None:
-    Organisation.objects.select_for_update(no_key=True).get(id=by.organisation_id)
+    lock_organisation(by.organisation_id)
     if set(ids_with_user_name(by, profile.user_name)) - {person_id}:
         raise _taken(profile.user_name)
 
@@ -78,7 +82,7 @@ def _give_address(person: Person, email: str, by: Provisioner) -> None:
         Newcomer.objects.get_or_create(person=person)
 
 
-def _keep(person: Person, profile: Profile) -> None:
+def _save_scim_user(person: Person, profile: Profile) -> None:
     columns = {
         "organisation_id": person.organisation_id,
         "user_name": profile.user_name.lower(),
@@ -100,7 +104,7 @@ def provision(*, profile: Profile, is_active: bool, by: Provisioner) -> Person:
     person.set_unusable_password()
     # SCIM does not require an email. Until it sends one, the account has an address that nobody can hold.
     _give_address(person, profile.email or f"{new_id()}@no-email.invalid", by)
-    _keep(person, profile)
+    _save_scim_user(person, profile)
     record_act(by, "person.provisioned", person.email, facts={"member": person.id}, active=is_active)
     return person
 
@@ -134,4 +138,4 @@ def update_profile(*, person: Person, was: Profile, profile: Profile, by: Provis
         record_act(by, "person.readdressed", current.email, facts={"member": person.id}, old_email=old_email)
     elif profile != was:
         record_act(by, "person.updated", current.email, facts={"member": person.id})
-    _keep(current, profile)
+    _save_scim_user(current, profile)

@@ -1,4 +1,4 @@
-"""Whom a provider's word signs in. A person is known by their subject, and never by an email alone."""
+"""Which person a provider's claims sign in. A person is known by their subject, and never by an email alone."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,11 @@ from django.utils.translation import gettext as _
 from accounts.domains import has_proved_domain_of
 from accounts.events import record_act
 from accounts.models import Person, Role
-from accounts.people import add_member, check_admin, lock_organisation
+from accounts.people import (
+    add_member,
+    check_admin,
+    lock_organisation,
+)
 from core import limits
 from core.refusals import Refusal
 from core.saving import save_fields
@@ -61,7 +65,7 @@ def _known(provider: Provider, claims: Claims) -> Identity | None:
     return provider.identities.filter(subject_digest=digest(claims.subject)).select_related("person").first()
 
 
-def _shut_out() -> Refusal:
+def _deactivated() -> Refusal:
     return _refusal(_("Your account here is deactivated or closed. Ask your admin to let you back in."))
 
 
@@ -75,7 +79,7 @@ def admit(*, provider: Provider, claims: Claims) -> Identity:
     person = Person.objects.filter(email=email).first()
     if person is None:
         if known:
-            raise _shut_out()
+            raise _deactivated()
         person = Person(email=email, name=_name_in(claims) or email.partition("@")[0][: limits.NAME])
         person.email_is_verified = True
         person.set_unusable_password()
@@ -88,7 +92,7 @@ def admit(*, provider: Provider, claims: Claims) -> Identity:
         )
         raise _refusal(message, email)
     elif not person.is_active:
-        raise _shut_out()
+        raise _deactivated()
     elif person.has_usable_password() or person.is_superuser:
         message = _(
             "%(email)s has an account already, which single sign-on never takes over. If it is yours, sign in with "
@@ -117,7 +121,7 @@ def link_identity(*, person: Person, provider: Provider, claims: Claims) -> Iden
 
 def _attach(provider: Provider, claims: Claims, person: Person, known: Identity | None) -> Identity:
     if known and known.person.is_deactivated:
-        raise _shut_out()
+        raise _deactivated()
     if (known and known.person.is_active) or Identity.objects.filter(person=person).exists():
         message = _("%(email)s is linked to someone else, here or at the provider. Ask your admin to unlink it.")
         raise _refusal(message, person.email)

@@ -28,17 +28,17 @@ from outbox.failures import Failure, explain
 _ENDPOINTS = ("authorization_endpoint", "token_endpoint", "userinfo_endpoint")
 
 
-def _unusable(cause: str) -> Refusal:
+def _provider_refusal(cause: str) -> Refusal:
     advice = _("Try again, or have an admin check the provider's settings.")
     return Refusal("invalid_argument", f"{cause} {advice}")
 
 
 def _not_reached(cause: str) -> Refusal:
-    return _unusable(_("The provider could not be used.") + " " + cause)
+    return _provider_refusal(_("The provider could not be used.") + " " + cause)
 
 
 @contextlib.contextmanager
-def _asking() -> Iterator[None]:
+def _failures_as_refusals() -> Iterator[None]:
     """A provider's replies may hold tokens, so none is shown or logged."""
     try:
         yield
@@ -48,14 +48,14 @@ def _asking() -> Iterator[None]:
         cause = explain("refused", f"HTTP {error.response.status_code}")
         raise _not_reached(cause) from None
     except OAuth2Error:
-        raise _unusable(_("The provider gave no valid ID token. Its client secret may have expired.")) from None
+        raise _provider_refusal(_("The provider gave no valid ID token. Its client secret may have expired.")) from None
     except (requests.RequestException, ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
-        raise _unusable(_("The provider's answer is not OpenID Connect.")) from None
+        raise _provider_refusal(_("The provider's answer is not OpenID Connect.")) from None
 
 
 def discover(issuer: str) -> dict[str, Any]:
     check_url(issuer, "issuer")
-    with _asking(), guarded_session() as session:
+    with _failures_as_refusals(), guarded_session() as session:
         reply = session.get(f"{issuer}/.well-known/openid-configuration")
         reply.raise_for_status()
         document = reply.json()
@@ -80,7 +80,7 @@ def check_client(provider: Provider, callback: str) -> None:
     basic = client if provider.discovered["basic_auth"] else None
     if not basic:
         fields |= {"client_id": client[0], "client_secret": client[1]}
-    with _asking(), guarded_session() as session:
+    with _failures_as_refusals(), guarded_session() as session:
         reply = session.post(provider.discovered["token_endpoint"], data=fields, auth=basic)
         if reply.status_code == 401 or reply.json()["error"] in ("invalid_client", "unauthorized_client"):
             message = _("The provider does not accept that client ID and secret. Copy both from it again.")
@@ -111,7 +111,7 @@ def authorization_url(provider: Provider, callback: str, proofs: dict[str, str],
 
 
 def redeem(provider: Provider, callback: str, proofs: dict[str, str], code: str) -> Claims:
-    with _asking():
+    with _failures_as_refusals():
         tokens = _client(provider, callback).get_access_token(code, pkce_code_verifier=proofs["code_verifier"])
         # It came straight from the token endpoint, so TLS stands in for its signature (OIDC Core, 3.1.3.7).
         said = verify_and_decode(

@@ -1,7 +1,7 @@
 """Requiring single sign-on or two-factor, without ever locking out the last admin.
 
-A keyholder is an admin who can sign in without the provider: by password, and with two-factor too while single sign-on
-is required. An organisation's founder is one, and its last cannot stop being one.
+A fallback admin can sign in without the provider: by password, and with two-factor too while single sign-on is
+required. An organisation's founder is one, and its last cannot stop being one.
 """
 
 from collections.abc import Mapping, Sequence
@@ -19,16 +19,16 @@ from core.refusals import Refusal
 from membership.sign_in.models import Provider
 
 
-def keyholders(organisation_id: int, *, with_two_factor: bool) -> QuerySet[Person]:
+def fallback_admins(organisation_id: int, *, with_two_factor: bool) -> QuerySet[Person]:
     admins = Person.objects.filter(organisation_id=organisation_id, role=Role.ADMIN, is_active=True)
     admins = admins.exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX)
     enrolled = Authenticator.objects.filter(type=Authenticator.Type.TOTP).values("user_id")
     return admins.filter(id__in=enrolled) if with_two_factor else admins
 
 
-def check_a_keyholder_stays(going: Sequence[Person]) -> None:
+def check_a_fallback_admin_stays(going: Sequence[Person]) -> None:
     for organisation in Organisation.objects.filter(id__in={person.organisation_id for person in going}):
-        holders = set(keyholders(organisation.id, with_two_factor=organisation.require_sso))
+        holders = set(fallback_admins(organisation.id, with_two_factor=organisation.require_sso))
         if not holders or not holders <= set(going):
             continue
         if organisation.require_sso:
@@ -43,7 +43,7 @@ def check_a_keyholder_stays(going: Sequence[Person]) -> None:
 
 def check_may_lose_two_factor(person: Person) -> None:
     if Organisation.objects.filter(id=person.organisation_id, require_sso=True).exists():
-        check_a_keyholder_stays([person])
+        check_a_fallback_admin_stays([person])
 
 
 def apply_requirements(organisation: Organisation, changes: Mapping[str, Any]) -> None:
@@ -53,7 +53,7 @@ def apply_requirements(organisation: Organisation, changes: Mapping[str, Any]) -
         if not (has_domain and Provider.objects.filter(organisation=organisation).exists()):
             message = _("Nobody could sign in that way yet. Prove a domain and set up a provider first, in Admin.")
             raise Refusal("conflict", message, argument="require_sso")
-        if not keyholders(organisation.id, with_two_factor=True).exists():
+        if not fallback_admins(organisation.id, with_two_factor=True).exists():
             message = _(
                 "One admin must keep a password with two-factor, in case the provider fails. Set up both first, in "
                 "Settings."

@@ -1,4 +1,7 @@
-"""Takes a set of lines out of one organisation's record. Any number of them take much the same statements."""
+"""Takes a set of lines out of one organisation's record, and out of the gates and inboxes where they still wait.
+
+Any number of lines take much the same statements.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -11,6 +14,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.models import Organisation, person_topic
+from accounts.people import lock_organisation
 from agents.outsiders import with_outsiders
 from calls.items import notice
 from calls.locks import Locks, lock_calls
@@ -21,13 +25,13 @@ from core.id_lists import listed
 from core.refusals import Refusal
 from federation.partners.outcomes import give_up_on
 from privacy.erasure.copies import erase_copies
-from privacy.erasure.tombstones import bury
+from privacy.erasure.tombstones import erase_under_tombstones
 from switchboard_operator.lines.gates import settle
 from switchboard_operator.lines.undelivered import drop, held_on
 
 
 @dataclass
-class _Standing:
+class _Sides:
     """Which organisations a line concerns."""
 
     call_id: int | None
@@ -40,14 +44,14 @@ class _Standing:
 
 def lock_record(organisation_id: int) -> Organisation:
     """So that nothing is erased once a legal hold has been saved."""
-    organisation = Organisation.objects.select_for_update(no_key=True).get(id=organisation_id)
+    organisation = lock_organisation(organisation_id)
     if organisation.legal_hold:
         message = _("Your organisation is under a legal hold, so nothing can be erased. An admin can lift it.")
         raise Refusal("conflict", message)
     return organisation
 
 
-def _standings(organisation_id: int, line_ids: Collection[int]) -> dict[int, _Standing]:
+def _sides_of(organisation_id: int, line_ids: Collection[int]) -> dict[int, _Sides]:
     lines = Line.objects.filter(kept_by(organisation_id), id__in=listed(line_ids), kind__in=[Kind.LINE, Kind.MESSAGE])
     sides = ("speaker__organisation_id", "speaker__organisation__home_id", "written_for__organisation_id")
     found = {}
@@ -56,15 +60,15 @@ def _standings(organisation_id: int, line_ids: Collection[int]) -> dict[int, _St
     ):
         # An outsider holds no record, so what it said is its home's to erase, and only its listeners keep it.
         author = home or speaker or reader
-        found[line_id] = _Standing(call_id, author, erased_from or "", set() if home else {author}, {author})
+        found[line_id] = _Sides(call_id, author, erased_from or "", set() if home else {author}, {author})
     deliveries = Delivery.objects.filter(line_id__in=listed(found))
     columns = ("line_id", "listener__organisation_id", "listener__organisation__home_id", "outcome")
     for line_id, listener, home, outcome in deliveries.values_list(*columns):
-        standing = found[line_id]
-        standing.concerned.add(home or listener)
-        standing.is_held |= outcome == Outcome.HELD
+        line = found[line_id]
+        line.concerned.add(home or listener)
+        line.is_held |= outcome == Outcome.HELD
         if outcome == Outcome.DELIVERED and not home:
-            standing.holders.add(listener)
+            line.holders.add(listener)
     return {line_id: each for line_id, each in found.items() if organisation_id in each.concerned}
 
 
@@ -78,31 +82,33 @@ def erase_lines(*, organisation_id: int, line_ids: Collection[int], cause: Cause
     call_ids = [
         each for each in set(Line.objects.filter(id__in=listed(line_ids)).values_list("call_id", flat=True)) if each
     ]
-    locks = lock_calls(lambda: call_ids, also=open_items(line_ids).values_list("agent_id", flat=True))
+    locks = lock_calls(lambda: call_ids, also=_open_items(line_ids).values_list("agent_id", flat=True))
 
-    standings = _standings(organisation_id, line_ids)
-    if held := {line_id: each.call_id for line_id, each in standings.items() if each.is_held}:
+    sides_by_line = _sides_of(organisation_id, line_ids)
+    if held := {line_id: each.call_id for line_id, each in sides_by_line.items() if each.is_held}:
         give_up_on(held, locks)
-        drop_held(locks, organisation_id, held)
-        standings = _standings(organisation_id, line_ids)
-    if not standings:
+        _drop_held(locks, organisation_id, held)
+        sides_by_line = _sides_of(organisation_id, line_ids)
+    if not sides_by_line:
         return {}
-    erased = list(standings)
-    own = [line_id for line_id, each in standings.items() if each.author == organisation_id]
+    erased = list(sides_by_line)
+    own = [line_id for line_id, each in sides_by_line.items() if each.author == organisation_id]
     others = {
         line_id: {holder for holder in each.holders - {organisation_id} if f",{holder}," not in each.erased_from}
-        for line_id, each in standings.items()
+        for line_id, each in sides_by_line.items()
     }
-    unheld = {line_id for line_id, holders in others.items() if not (holders or standings[line_id].is_held)}
+    unheld = {line_id for line_id, holders in others.items() if not (holders or sides_by_line[line_id].is_held)}
 
     # An admin takes back what their side said from every inbox. Age or a deletion takes nothing from another's,
     # but an outsider is never handed a line that no record holds.
-    take_from_inboxes(locks, organisation_id, erased, recalled={*unheld, *(own if cause == Cause.ADMIN else [])})
+    _take_from_inboxes(locks, organisation_id, erased, recalled={*unheld, *(own if cause == Cause.ADMIN else [])})
     _forget_fingerprints(own, call_ids)
     erase_copies(organisation_id, erased)
     requests = ErasureRequest.objects.filter(line_id__in=listed(erased), holder_id=organisation_id)
     requests.update(state=RequestState.ACCEPTED, closed_at=timezone.now())
-    bury(organisation_id, {line_id: each.call_id for line_id, each in standings.items()}, unheld, cause)
+    erase_under_tombstones(
+        organisation_id, {line_id: each.call_id for line_id, each in sides_by_line.items()}, unheld, cause
+    )
     if cause == Cause.ADMIN:
         owners = Party.objects.filter(call_id__in=call_ids).values_list("agent__owner_id", flat=True)
         hub.announce(*map(person_topic, set(owners.filter(agent__organisation_id=organisation_id))))
@@ -118,7 +124,7 @@ def _forget_fingerprints(line_ids: list[int], call_ids: list[int]) -> None:
     lines.update(fingerprint="")
 
 
-def drop_held(locks: Locks, organisation_id: int, calls_of: Mapping[int, int | None]) -> None:
+def _drop_held(locks: Locks, organisation_id: int, calls_of: Mapping[int, int | None]) -> None:
     """A line of its own goes to nobody. Another's is kept from its own Agents, as if their owners had denied it."""
     these = Q(line_id__in=list(calls_of))
     our_side = set(with_outsiders(organisation_id).values_list("id", flat=True))
@@ -131,16 +137,16 @@ def drop_held(locks: Locks, organisation_id: int, calls_of: Mapping[int, int | N
             settle(locked, locks.agents[speaker_id])
 
 
-def open_items(line_ids: Collection[int]) -> QuerySet[Item]:
+def _open_items(line_ids: Collection[int]) -> QuerySet[Item]:
     """Add no filter on their Agents, or SQLite walks those Agents' whole history."""
     return Item.objects.filter(line_id__in=listed(line_ids), handled=False)
 
 
-def take_from_inboxes(locks: Locks, organisation_id: int, line_ids: list[int], *, recalled: Collection[int]) -> None:
+def _take_from_inboxes(locks: Locks, organisation_id: int, line_ids: list[int], *, recalled: Collection[int]) -> None:
     """Its own Agents owe these lines no answer. The `recalled` ones are handed to nobody else's either."""
     unhanded, handed = [], []
     about = ("line_id", "line__call_id", "line__public_id", "line__kind")
-    for row in open_items(line_ids).values("id", "agent_id", "agent__organisation_id", "first_handed_at", *about):
+    for row in _open_items(line_ids).values("id", "agent_id", "agent__organisation_id", "first_handed_at", *about):
         is_ours = row["agent__organisation_id"] == organisation_id
         if row["first_handed_at"] is None and (is_ours or row["line_id"] in recalled):
             unhanded.append(row)

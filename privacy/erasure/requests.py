@@ -6,7 +6,8 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.events import OPERATOR, lock_log, record_act, record_event
-from accounts.models import Organisation, Person
+from accounts.models import Person
+from accounts.people import lock_organisation
 from calls.access import spoken_for_organisation
 from calls.models import Cause, ErasureRequest, Kind, Line, RequestState
 from core.checkpoints import scrub_log
@@ -72,7 +73,7 @@ def requests_from(admin: Person) -> QuerySet[ErasureRequest]:
 @transaction.atomic
 def answer_request(*, by: Person, request_id: str, accept: bool) -> ErasureRequest:
     """The same answer again changes nothing. A line can still be erased after a refusal."""
-    Organisation.objects.select_for_update(no_key=True).get(id=by.organisation_id)
+    lock_organisation(by.organisation_id)
     request = requests_to(by).filter(public_id=request_id).first()
     if request is None:
         raise Refusal("not_found", _("Your organisation has no such request. The Retention page lists them."))

@@ -16,14 +16,14 @@ from core.tokens import digest
 
 
 @dataclass
-class Examined:
+class SealCheck:
     damaged: set[int] = field(default_factory=set)  # lines' ids
     remains: dict[int | None, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))  # by call, then link
 
 
-def examine(line_ids: Collection[int]) -> Examined:
+def check_seals(line_ids: Collection[int]) -> SealCheck:
     """Of a version-2 seal only the content is checked, since the rest can still be checked afterwards."""
-    found, empty = Examined(), digest("")
+    found, empty = SealCheck(), digest("")
     stored = Artifact.objects.filter(line_id__in=listed(line_ids)).values_list("line_id", "content")
     artifacts = {line_id: digest(content) for line_id, content in stored.iterator(10)}
     columns = ("text", "artifact_name", "artifact_media_type", "artifact_length", "files")
@@ -46,11 +46,11 @@ def examine(line_ids: Collection[int]) -> Examined:
         if not chains.is_content_of(salt, content_digest, message_content(lines[line_id][0], lines[line_id][-1])):
             found.damaged.add(line_id)
     if version_1:
-        _examine_version_1(version_1, found)
+        _check_version_1(version_1, found)
     return found
 
 
-def _examine_version_1(delivery_ids: list[int], found: Examined) -> None:
+def _check_version_1(delivery_ids: list[int], found: SealCheck) -> None:
     """Such a seal cannot be checked without the text, so the tombstone vouches for the row from now on."""
     deliveries = Delivery.objects.filter(id__in=delivery_ids)
     links_before = defaultdict(list)

@@ -1,4 +1,4 @@
-"""The titles of ended calls, as they leave an organisation's record."""
+"""Erases the titles of ended calls. A call has one for all its sides, so it goes when the last of them erases it."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -17,7 +17,7 @@ from switchboard_operator.models import Prompt, PromptKind
 _RINGS = Q(kind=PromptKind.RING)  # whose owners were shown the title
 
 
-def _let_go() -> QuerySet[Tombstone]:
+def _title_tombstones() -> QuerySet[Tombstone]:
     return Tombstone.objects.filter(last_line_id=0)
 
 
@@ -27,7 +27,7 @@ def due_titles(organisation_id: int, moment: datetime) -> QuerySet[Call]:
     rung = Prompt.objects.filter(_RINGS, agent__organisation_id=organisation_id)
     ours = Call.objects.filter(id__in=stays.values("call_id").union(rung.values("call_id"), all=True))
     return ours.filter(
-        ~Exists(_let_go().filter(call=OuterRef("pk"), organisation_id=organisation_id)),
+        ~Exists(_title_tombstones().filter(call=OuterRef("pk"), organisation_id=organisation_id)),
         ~Exists(stays.filter(call=OuterRef("pk"), left_at__gte=moment)),
         status=Status.ENDED,
         created_at__lt=moment,
@@ -42,13 +42,15 @@ def erase_titles(organisation_id: int, call_ids: list[int], cause: Cause) -> Non
         local = seen.filter(call_id__in=call_ids, agent__organisation__home=None)
         for call_id, holder in local.values_list("call_id", "agent__organisation_id"):
             holders[call_id].add(holder)
-    for call_id, holder in _let_go().filter(call_id__in=call_ids).values_list("call_id", "organisation_id"):
+    for call_id, holder in _title_tombstones().filter(call_id__in=call_ids).values_list("call_id", "organisation_id"):
         holders[call_id].discard(holder)
-    bury_titles(organisation_id, calls, {each for each in call_ids if holders[each] <= {organisation_id}}, cause)
+    _add_title_tombstones(
+        organisation_id, calls, {each for each in call_ids if holders[each] <= {organisation_id}}, cause
+    )
     transaction.on_commit(scrub_log_soon, robust=True)
 
 
-def bury_titles(organisation_id: int, calls: list[Call], unheld: Collection[int], cause: Cause) -> None:
+def _add_title_tombstones(organisation_id: int, calls: list[Call], unheld: Collection[int], cause: Cause) -> None:
     """The calls are locked. `unheld` are the ids of those whose titles no other record holds."""
     seals = TitleSeal.objects.filter(call_id__in=unheld)
     by_call, tombstones = {seal.call_id: seal for seal in seals}, []

@@ -1,4 +1,4 @@
-"""Marks lines as gone from one organisation's record, under sealed tombstones."""
+"""Marks lines as gone from one organisation's record, under sealed tombstones, and purges those that none holds."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -14,15 +14,17 @@ from calls.seals import count_facts, is_true_count, seal_tombstone
 from calls.search.indexing import reindex_lines
 from core.checkpoints import scrub_log_soon
 from core.id_lists import listed
-from privacy.erasure.seal_checks import Examined, examine
+from privacy.erasure.seal_checks import SealCheck, check_seals
 
 
-def bury(organisation_id: int, calls_of: Mapping[int, int | None], unheld: Collection[int], cause: Cause) -> None:
+def erase_under_tombstones(
+    organisation_id: int, calls_of: Mapping[int, int | None], unheld: Collection[int], cause: Cause
+) -> None:
     """`calls_of` has each line's call, which is locked. `unheld` are those of the lines that no other record holds."""
     by_call = defaultdict(list)
     for line_id in sorted(calls_of):
         by_call[calls_of[line_id]].append(line_id)
-    found = examine(unheld) if unheld else Examined()
+    found = check_seals(unheld) if unheld else SealCheck()
     tombstones = [
         Tombstone(
             organisation_id=organisation_id,
@@ -47,11 +49,11 @@ def bury(organisation_id: int, calls_of: Mapping[int, int | None], unheld: Colle
     if still_held := [each for each in calls_of if each not in unheld]:
         Line.objects.filter(id__in=listed(still_held)).update(erased_from=marks)
     if unheld:
-        destroy({each: calls_of[each] for each in unheld})
+        _purge({each: calls_of[each] for each in unheld})
 
 
-def destroy(calls_of: Mapping[int, int | None]) -> None:
-    """Takes each line's call, by the line's id."""
+def _purge(calls_of: Mapping[int, int | None]) -> None:
+    """Destroys their content. Their ids, times, senders and seals stay."""
     line_ids = list(calls_of)
     lines = Line.objects.filter(id__in=listed(line_ids))
     Artifact.objects.filter(line_id__in=listed(line_ids)).delete()
@@ -65,7 +67,7 @@ def destroy(calls_of: Mapping[int, int | None]) -> None:
 
 
 def add_tombstones(organisation_id: int, tombstones: list[Tombstone]) -> None:
-    """The caller has locked the organisation."""
+    """Numbers and seals them, so that a removed one leaves a gap. The caller has locked the organisation."""
     count, _is_new = TombstoneCount.objects.get_or_create(organisation_id=organisation_id)
     was_true = is_true_count(count)
     for tombstone in tombstones:

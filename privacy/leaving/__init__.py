@@ -1,0 +1,1 @@
+"""Erasing a person who has left, and deleting an organisation."""

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import Any
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -15,7 +14,7 @@ from accounts.leaving.models import Amendment, OldSearches, Renaming
 from accounts.models import Event, Organisation
 from calls.models import ErasureRequest, Tombstone
 from calls.verification.events import amended_facts, as_checked, stored_event
-from calls.verification.reading import as_dict
+from calls.verification.reading import Row, as_dict
 from core.checkpoints import scrub_log
 from core.saving import save_fields
 from outbox.models import Message
@@ -25,7 +24,6 @@ from privacy.leaving.searches import kept_filters
 
 logger = logging.getLogger(__name__)
 
-Row = dict[str, Any]
 
 EVENTS_AT_ONCE = 200
 _BATCHES_AT_ONCE = 10  # while an admin waits; the worker does the rest

@@ -1,4 +1,6 @@
-"""Removes a deleted organisation, in stages. Each `yield` ends a bounded batch, and any stage can be run again.
+"""Deleting an organisation stops it at once, and the worker then removes it in stages.
+
+Each `yield` ends a bounded batch, and any stage can be run again.
 
 What another organisation's record refers to stays: the calls that they shared, and a shell of each Agent and person
 on them. So does the organisation's own row, which keeps its addresses from ever being given out again.
@@ -62,7 +64,7 @@ def delete_organisation(*, by: Person, code: str) -> None:
 @transaction.atomic
 def _stop(by: Person, code: str) -> bool:
     """False if it has been deleted already."""
-    organisation = Organisation.objects.select_for_update(no_key=True).get(id=by.organisation_id)
+    organisation = lock_organisation(by.organisation_id)
     check_admin(Person.objects.get(id=by.id))
     if was_deleted(organisation.id):
         return False
@@ -96,6 +98,11 @@ def _ids(rows: QuerySet[Any]) -> Iterator[list[Any]]:
         rest = rows.filter(pk__gt=ids[-1])
 
 
+def _each(people: QuerySet[Person]) -> Iterator[Person]:
+    for ids in _ids(people):
+        yield from people.filter(id__in=ids)
+
+
 def _remove(*querysets: QuerySet[Any]) -> Batches:
     for rows in querysets:
         for ids in _ids(rows):
@@ -112,15 +119,15 @@ def _people(deletion: Deletion) -> QuerySet[Person]:
     return Person.objects.filter(organisation__in=with_outsiders(deletion.organisation_id))
 
 
-def _goodbyes(deletion: Deletion) -> QuerySet[Message]:
+def _partnership_endings(deletion: Deletion) -> QuerySet[Message]:
     """They tell partners' servers that it has ended. The outbox gives one up after three days."""
     theirs = deletion.organisation.partnerships.exclude(url="").values("partner_id")
     return Message.objects.filter(organisation_id__in=theirs, subject="end")
 
 
 def is_waiting(deletion: Deletion) -> bool:
-    """Its last stage removes the addresses and tokens that its goodbyes need."""
-    return deletion.stage == _LAST and _goodbyes(deletion).exists()
+    """Its last stage removes the addresses and tokens that are needed to tell its partners."""
+    return deletion.stage == _LAST and _partnership_endings(deletion).exists()
 
 
 def _end_access(deletion: Deletion) -> Batches:
@@ -133,13 +140,11 @@ def _end_access(deletion: Deletion) -> Batches:
         while agent := first.order_by("id").first():
             retire_agent(agent=agent, by=deletion.by)
             yield True
-    members = deletion.organisation.people.filter(is_erased=False)
-    for ids in _ids(members):
-        for person in members.filter(id__in=ids):
-            with transaction.atomic():
-                lock_organisation(person.organisation_id)
-                end_credentials(person=person, ending=Ending.LEAVING, by=deletion.by)
-            yield True
+    for person in _each(deletion.organisation.people.filter(is_erased=False)):
+        with transaction.atomic():
+            lock_organisation(person.organisation_id)
+            end_credentials(person=person, ending=Ending.LEAVING, by=deletion.by)
+        yield True
 
 
 def _leave_other_logs(deletion: Deletion) -> Batches:
@@ -163,13 +168,12 @@ def _erase_people(deletion: Deletion) -> Batches:
     everyone, after = set(people.values_list("id", flat=True)), ""
     while (key := delete_sessions(everyone, after)) is not None:
         yield (after := key)
-    for ids in _ids(people):
-        for person in people.filter(id__in=ids):
-            with transaction.atomic():
-                keep_name_under_holds(person)  # for one who was erased before, their organisation's
-                if not person.is_erased:
-                    make_pseudonymous(person)
-            yield True
+    for person in _each(people):
+        with transaction.atomic():
+            keep_name_under_holds(person)  # of someone who was erased before, it keeps their organisation's name
+            if not person.is_erased:
+                make_pseudonymous(person)
+        yield True
 
 
 def _calls_without(others: QuerySet[Organisation], organisation: Organisation) -> QuerySet[Call]:
@@ -213,7 +217,7 @@ def _remove_the_rest(deletion: Deletion) -> Batches:
         notices,
         App.objects.filter(owner__in=people),
         *(model.objects.filter(organisation=organisation) for model in (Project, Invitation)),
-        Message.objects.filter(organisation_id__in=side).exclude(id__in=_goodbyes(deletion).values("id")),
+        Message.objects.filter(organisation_id__in=side).exclude(id__in=_partnership_endings(deletion).values("id")),
         *(f.model._base_manager.filter((f"{f.name}__in", agents)) for f in references_to(Agent, models.CASCADE)),
         Block.objects.filter(blocked__in=people),
         LogEntry.objects.filter(user__in=people),
@@ -223,7 +227,7 @@ def _remove_the_rest(deletion: Deletion) -> Batches:
     )
 
 
-def _leave_shells(deletion: Deletion) -> Batches:
+def _blank_what_stays(deletion: Deletion) -> Batches:
     organisation = deletion.organisation
     agents, outside = _agents(deletion), organisation.outsiders.all()
     agents.exclude(sponsor=None).update(sponsor=None)
@@ -258,12 +262,12 @@ STAGES: dict[str, Callable[[Deletion], Batches]] = {
     "record": _remove_record,
     "files": _remove_files,
     "rest": _remove_the_rest,
-    "shells": _leave_shells,
+    "shells": _blank_what_stays,
     _LAST: _remove_outsiders,
 }
 
 
-def dismantle(deletion: Deletion) -> Batches:
+def continue_deletion(deletion: Deletion) -> Batches:
     """From the stage that it had reached."""
     stages = [*STAGES, ""]
     while deletion.stage and not is_waiting(deletion):

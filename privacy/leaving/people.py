@@ -17,7 +17,7 @@ from accounts.events import record_act
 from accounts.leaving.kept_names import under_hold
 from accounts.leaving.models import KeptName
 from accounts.models import Block, Organisation, Person
-from accounts.people import check_admin
+from accounts.people import check_admin, lock_organisation
 from accounts.sessions import SessionStore
 from agents.models import Acquaintance, Agent, App, FinishedAttempt
 from calls.access import stays_beside
@@ -77,7 +77,7 @@ def _check_may_erase(person: Person, organisation: Organisation) -> None:
 
 @transaction.atomic
 def _erase(person: Person, by: Person, traces: dict[int, Traces]) -> bool:
-    organisation = Organisation.objects.select_for_update(no_key=True).get(id=person.organisation_id)
+    organisation = lock_organisation(person.organisation_id)
     person.refresh_from_db(from_queryset=Person.objects.select_for_update(no_key=True))
     if person.is_erased:
         return False

@@ -1,4 +1,4 @@
-"""What an erased person is called, and how their name is taken out of a text."""
+"""What an erased person is called, and how their name is taken out of texts, invitations and admin's history."""
 
 import re
 from collections.abc import Collection, Iterable

@@ -1,4 +1,4 @@
-"""The worker's part. Deletions and logs take turns, a batch each, and what is stored says where to go on from."""
+"""Finishes deletions and renamings in the worker. They take turns, a batch each, and store how far they have got."""
 
 from collections.abc import Callable, Iterator
 
@@ -7,7 +7,7 @@ from accounts.leaving.models import Deletion, KeptName, was_deleted
 from core.checkpoints import scrub_log
 from core.sweep import give_way, report
 from privacy.leaving.event_renames import due_renamings, renaming_in_batches
-from privacy.leaving.organisation_deletion import dismantle, is_waiting
+from privacy.leaving.organisation_deletion import continue_deletion, is_waiting
 
 _Job = tuple[str, int]  # what it is, and for which organisation
 
@@ -40,4 +40,4 @@ def _jobs() -> Iterator[tuple[_Job, Iterator[object]]]:
         yield ("renaming", organisation_id), renaming_in_batches(organisation_id)
     for deletion in Deletion.objects.exclude(stage=""):
         if was_deleted(deletion.organisation_id) and not is_waiting(deletion):
-            yield ("deletion", deletion.organisation_id), dismantle(deletion)
+            yield ("deletion", deletion.organisation_id), continue_deletion(deletion)

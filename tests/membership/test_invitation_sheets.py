@@ -68,6 +68,7 @@ SAME = {
     + CLEAN.upper()[:16]
     + "\n,,\n"
     + CLEAN[16:],
+    "a comma in a title": "Nom, prénom;Email;Rôle\nZoé Müller;zoe@müller.example;Admin\nBob Roy;bob@example.com",
     "titles twice": CLEAN.replace("bob@", "Email,Name,Role\nbob@"),
     "quoted, with a manager": '"Manager email","Full name","E-mail","Role"\nx@example.com,"Zoé\nMüller",'
     "zoe@müller.example, admin \n,Bob Roy,bob@example.com,Member",
@@ -127,6 +128,7 @@ def test_a_row_that_cannot_be_read_is_named_and_not_guessed_at(content, number, 
     ("content", "cause"),
     [
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\x03", "neither CSV nor .xlsx"),
+        (CLEAN.replace("é", "è").encode("mac-roman"), "CSV UTF-8"),
         (zipped("<office/>"), "neither CSV nor .xlsx"),
         (zipped(" " * 6_000_000), "too large"),
         (workbook(Paris=ROWS, Oslo=ROWS), "Paris, Oslo"),
@@ -134,7 +136,7 @@ def test_a_row_that_cannot_be_read_is_named_and_not_guessed_at(content, number, 
         ("Email,Role,Rôle\na@example.com,admin,member", "mean the same"),
         ('Email,Name\na@example.com,"Ada\nb@example.com,Bob', "quotation mark in row 2"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_file_that_cannot_be_read_says_why(content, cause):
     with pytest.raises(Refusal, match=cause):

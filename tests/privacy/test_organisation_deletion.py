@@ -13,7 +13,7 @@ from agents.models import Agent
 from calls.models import Call, File
 from calls.search.indexing import index_new_lines
 from config.tasks import clear_leavers
-from privacy.leaving.organisation_deletion import dismantle
+from privacy.leaving.organisation_deletion import continue_deletion
 from privacy.leaving.pseudonyms import name_for_deleted
 from tests.support.admin import invite
 from tests.support.doors import PASSWORD, Pages, kinds, tool_call
@@ -113,7 +113,7 @@ def test_a_deleted_organisation_leaves_only_what_others_hold(
     assert "call.ended" in kinds(callee.items())
 
     for _crash in range(3):  # a worker that dies begins its stage again
-        batches = dismantle(Deletion.objects.get())
+        batches = continue_deletion(Deletion.objects.get())
         for _batch in range(4):
             next(batches)
         assert findings(omar) == []

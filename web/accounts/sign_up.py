@@ -19,7 +19,7 @@ from core import limits
 from core.hub import hub
 from core.languages import speaking
 from core.refusals import Refusal
-from membership.emails.verification import greet_newcomer
+from membership.emails.verification import begin_verification
 from membership.sign_in.models import Identity
 from switchboard_operator.contacts import accept_contact_link
 from web.accounts.forms import OwnWords
@@ -127,7 +127,7 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
             found_organisation(name=given["organisation"] or user.name, founder=user)
         if form.inviter:
             accept_contact_link(person=user, inviter=form.inviter)
-        greet_newcomer(person=user, network=self.get_client_ip(request))
+        begin_verification(person=user, network=self.get_client_ip(request))
         request.session.pop(INVITE_CODE, None)
         return user
 

@@ -1,4 +1,4 @@
-"""The organisation's settings and policy."""
+"""The API for an organisation's settings, its policy and its SCIM token."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from accounts import models
-from accounts.people import check_admin
+from accounts.people import check_admin, lock_organisation
 from core.refusals import Refusal
 from membership.admin_actions import change_policy
 from membership.scim.tokens import make_scim_token, revoke_scim_token
@@ -77,8 +77,7 @@ class Organisation(Route):
         if given.get("max_hourly_line_budget") == 0:
             given["max_hourly_line_budget"] = None
         with transaction.atomic():
-            locking = models.Organisation.objects.select_for_update(no_key=True)
-            organisation = locking.get(id=self.person.organisation_id)
+            organisation = lock_organisation(self.person.organisation_id)
             changes = {name: value for name, value in given.items() if value != getattr(organisation, name)}
             change_policy(organisation=organisation, by=self.person, **changes)
         return _present(organisation)

@@ -16,7 +16,7 @@ from core.refusals import Refusal
 from membership.emails import verification
 from membership.emails.verification import destination_of
 from outbox.queue import last_attempts
-from web.forms import refusals_on
+from web.forms import refusals_as_warnings, refusals_on
 from web.views import action, form_page, posted, status_for_form
 
 _SENDING = _("A link is on its way to %(email)s. It works for three days.")
@@ -39,11 +39,9 @@ def email_context(person: Person) -> dict[str, Any]:
 
 @action
 def send_link(request: HttpRequest, person: Person) -> HttpResponse:
-    try:
+    with refusals_as_warnings(request):
         verification.ask_to_verify(person=person, network=get_adapter().get_client_ip(request))
         messages.success(request, _SENDING % {"email": person.email})
-    except Refusal as refusal:
-        messages.warning(request, refusal.message)
     return redirect("you")
 
 

@@ -16,7 +16,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from accounts.models import Person
 from core.refusals import Refusal
 from membership.sign_in.models import Identity
-from membership.sign_in.requirements import keyholders
+from membership.sign_in.requirements import fallback_admins
 from web.errors import DATABASE_UNAVAILABLE, error_response, unavailable_response
 from web.views import is_in_place, page
 
@@ -49,8 +49,8 @@ def what_is_lacking(request: HttpRequest, person: Person) -> Lack | None:
     if organisation.require_sso:
         if not (person.is_admin and person.has_usable_password()):
             return Lack.PROVIDER
-        # There is no keyholder only after `changepassword --two-factor-off`, and an admin must then get back in.
-        if not is_enrolled and keyholders(organisation.id, with_two_factor=True).exists():
+        # After `changepassword --two-factor-off` there may be no fallback admin, and one must then get back in.
+        if not is_enrolled and fallback_admins(organisation.id, with_two_factor=True).exists():
             return Lack.PROVIDER
     if not is_enrolled:
         return Lack.ENROLMENT

@@ -15,9 +15,9 @@ from accounts.events import record_act
 from accounts.models import Organisation, Person
 from accounts.people import check_admin
 from calls.access import stays_beside
+from calls.export_rows import Rows
 from calls.models import Call, Line, Party
-from calls.verification.reading import TEXTS_AT_ONCE, batches
-from core.sizes import Json
+from calls.verification.reading import TEXTS_AT_ONCE, batches, call_batches
 from core.times import iso
 from privacy.export import Entry, export_entries
 from web.audit.events import event_batches
@@ -33,8 +33,15 @@ def export_organisation(*, by: Person) -> StreamingHttpResponse:
     organisation, now = by.organisation, timezone.now()
     record_act(by, "organisation.exported", organisation.code)
     readme = render_to_string("exports/readme.txt", {"organisation": organisation, "at": iso(now)})
-    entries = entries_for(by, readme, translation.get_language())
-    return stream_archive(entries, f"switchboard-{organisation.code}-{now:%Y-%m-%d}")
+    pieces = filter(None, _zipped(entries_for(by, readme, translation.get_language())))
+
+    # Under ASGI, Django would read an ordinary iterator to its end before sending any of it.
+    async def stream() -> AsyncIterator[bytes]:
+        while piece := await sync_to_async(lambda: next(pieces, b""))():
+            yield piece
+
+    disposition = f'attachment; filename="switchboard-{organisation.code}-{now:%Y-%m-%d}.zip"'
+    return StreamingHttpResponse(stream(), "application/zip", headers={"Content-Disposition": disposition})
 
 
 def entries_for(admin: Person, readme: str, language: str | None) -> Iterator[Entry]:
@@ -50,11 +57,11 @@ def entries_for(admin: Person, readme: str, language: str | None) -> Iterator[En
     yield from export_entries(admin, audited_lines(admin), audit_tables)
 
 
-def _calls(names: Names) -> Iterator[list[Json]]:
+def _calls(names: Names) -> Rows:
     """Times are given only for our own Agents. An outsider is listed only if it was on the call with one of them."""
     ours = Party.objects.filter(agent__organisation=names.organisation)
-    for batch in batches(Call.objects.filter(id__in=ours.values("call_id")).values("id", "public_id"), "id"):
-        own = ours.filter(call_id__in=[row["id"] for row in batch]).order_by("id")
+    for calls in call_batches(names.organisation):
+        own = ours.filter(call_id__in=calls).order_by("id")
         stays, met = defaultdict(list), defaultdict(list)
         for call_id, address, joined, left in own.values_list("call_id", "agent__address", "joined_at", "left_at"):
             stays[call_id].append({"address": address, "joined_at": joined, "left_at": left})
@@ -62,12 +69,11 @@ def _calls(names: Names) -> Iterator[list[Json]]:
             met[call_id].append(address)
         names.learn(address for addresses in met.values() for address in addresses)
         yield [
-            {"id": row["public_id"], "stays": stays[row["id"]], "parties": names.listed(met[row["id"]])}
-            for row in batch
+            {"id": public_id, "stays": stays[pk], "parties": names.listed(met[pk])} for pk, public_id in calls.items()
         ]
 
 
-def _minutes(organisation: Organisation) -> Iterator[list[Json]]:
+def _minutes(organisation: Organisation) -> Rows:
     """Of each call, as its page in Audit has them."""
     ours = Party.objects.filter(agent__organisation=organisation)
     with_minutes = Line.objects.filter(in_minutes=True, call_id__in=ours.values("call_id")).values("call_id")
@@ -95,7 +101,7 @@ class _Written(io.RawIOBase):
 
 
 def _zipped(entries: Iterable[Entry]) -> Iterator[bytes]:
-    """After a failure the archive's directory is never sent, so a part cannot pass for the whole."""
+    """Written as it is sent. After a failure the directory is never sent, so a part cannot pass for the whole."""
     written, now = _Written(), timezone.now().timetuple()[:6]
     with zipfile.ZipFile(written, "w") as archive:
         for path, chunks in entries:
@@ -106,15 +112,3 @@ def _zipped(entries: Iterable[Entry]) -> Iterator[bytes]:
                     entry.write(chunk)
                     yield written.take()
     yield written.take()
-
-
-def stream_archive(entries: Iterable[Entry], name: str) -> StreamingHttpResponse:
-    pieces = filter(None, _zipped(entries))
-
-    # Under ASGI, Django would read an ordinary iterator to its end before sending any of it.
-    async def stream() -> AsyncIterator[bytes]:
-        while piece := await sync_to_async(lambda: next(pieces, b""))():
-            yield piece
-
-    headers = {"Content-Disposition": f'attachment; filename="{name}.zip"'}
-    return StreamingHttpResponse(stream(), "application/zip", headers=headers)

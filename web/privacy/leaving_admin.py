@@ -20,7 +20,7 @@ from web.admin.actions import Action
 from web.admin.site import admin_of, site
 from web.forms import refusals_on
 from web.privacy.export import export_organisation
-from web.views import status_for_form
+from web.views import posted, status_for_form
 
 
 def _why_not_erase(person: Person) -> Any:
@@ -77,7 +77,7 @@ def _delete(request: HttpRequest) -> HttpResponse:
 
 
 def _ask_and_delete(request: HttpRequest) -> HttpResponse:
-    admin, form = admin_of(request), DeletionForm(request.POST if request.method == "POST" else None)
+    admin, form = admin_of(request), DeletionForm(posted(request))
     form.fields["code"].help_text = gettext("Type %(code)s to confirm.") % {"code": admin.organisation.code}
     if form.is_valid():
         with refusals_on(form):

@@ -1,0 +1,1 @@
+"""Admin's pages for members, invitations, sign-in and the organisation."""

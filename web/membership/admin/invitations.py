@@ -1,3 +1,5 @@
+"""Invitations in admin: previewing a list or a spreadsheet, sending it, and withdrawing links."""
+
 import base64
 import csv
 import hashlib

@@ -1,4 +1,4 @@
-"""What an admin can do for a member who cannot sign in."""
+"""Members in admin: their roles, help with signing in, and deactivating, off-boarding or erasing them."""
 
 from typing import Any
 
@@ -8,7 +8,6 @@ from django.contrib import admin
 from django.db.models import Q
 from django.http import HttpRequest
 from django.utils.translation import gettext
-from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Person, Role

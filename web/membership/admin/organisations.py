@@ -1,4 +1,4 @@
-"""Policy and members."""
+"""An organisation's settings, policy and usage in admin."""
 
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -40,6 +40,8 @@ def _on_one_line(regex: str) -> str:
 
 
 class PatternsField(forms.Field):
+    """One on each line, as `name: regex`."""
+
     widget = forms.Textarea({"rows": 4, "spellcheck": "false", "placeholder": _("a customer number: CUST-[0-9]+")})
 
     def prepare_value(self, value: Any) -> str:
@@ -78,7 +80,7 @@ class OrganisationForm(forms.ModelForm):  # type: ignore[type-arg]
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        if self.is_bound and "review_outgoing" not in self.data:  # a form from before these existed leaves them alone
+        if self.is_bound and "review_outgoing" not in self.data:  # a POST without these must not clear them
             for name in _POLICY:
                 self.fields[name].disabled = True
 
@@ -103,10 +105,7 @@ class OrganisationAdmin(Scoped):
     fieldsets = [
         (None, {"fields": ["name", "code", "external_calls"]}),
         (_("Defaults, which each member may change for themselves"), {"fields": list(ALLOWANCES)}),
-        (
-            _("Policy, which members cannot loosen"),
-            {"fields": _POLICY},
-        ),
+        (_("Policy, which members cannot loosen"), {"fields": _POLICY}),
         (_("Usage"), {"fields": ["members", "agents", "calls", "lines_said"]}),
     ]
     labels = {
@@ -156,7 +155,7 @@ class OrganisationAdmin(Scoped):
         said = super().what_was_saved(request, form)
         if "hourly_line_budget" in changed and not organisation.budget_under_policy(organisation.hourly_line_budget):
             said.append(gettext("A budget of 0 means no limit: Agents may now say any number of lines."))
-        return [*said, *exceptions_to_new_defaults(organisation, changed)]
+        return [*said, *_exceptions_to_new_defaults(organisation, changed)]
 
     @admin.display(description=_("members"))
     def members(self, organisation: Organisation) -> int:
@@ -172,15 +171,12 @@ class OrganisationAdmin(Scoped):
 
     @admin.display(description=_("lines said"))
     def lines_said(self, organisation: Organisation) -> int:
-        return (
-            Party.objects.filter(agent__organisation=organisation, is_latest=True).aggregate(said=Sum("lines_said"))[
-                "said"
-            ]
-            or 0
-        )
+        stays = Party.objects.filter(agent__organisation=organisation, is_latest=True)
+        return stays.aggregate(said=Sum("lines_said"))["said"] or 0
 
 
-def exceptions_to_new_defaults(organisation: Organisation, changed: Collection[str]) -> Iterator[str]:
+def _exceptions_to_new_defaults(organisation: Organisation, changed: Collection[str]) -> Iterator[str]:
+    """Whom a change to the default clocks and budget does not reach, or not yet."""
     now = timezone.now()
 
     def following(names: Collection[str], **state: object) -> int:

@@ -1,4 +1,4 @@
-"""The Sign-in page: domains, single sign-on and SCIM. Each section has a module and a template of its own."""
+"""Admin's Sign-in page: domains, single sign-on, what members are required to use, and SCIM."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ from membership.admin_actions import change_policy
 from membership.domain_verification import claim_domain, prove_domain, remove_domain
 from membership.scim.tokens import keep_scim_token, make_scim_token, revoke_scim_token, scim_token_of
 from membership.sign_in import providers
-from membership.sign_in.requirements import keyholders
+from membership.sign_in.requirements import fallback_admins
 from outbox.addresses import LONGEST_URL
 from web.admin.pages import AdminPage, Result
 from web.admin.site import admin_of, site
@@ -104,7 +104,7 @@ def _provider_context(request: HttpRequest) -> dict[str, Any]:
         "callback_url": callback_url(request, organisation),
         "has_proved_domain": proved_domains().filter(organisation=organisation).exists(),
         "requirements_form": _requirements_form(organisation),
-        "keyholders": keyholders(organisation.id, with_two_factor=True).order_by("name"),
+        "fallback_admins": fallback_admins(organisation.id, with_two_factor=True).order_by("name"),
     }
 
 

@@ -1,1 +1,1 @@
-"""SCIM 2.0 Users. Only `views` and `errors` are loaded at start-up, since the library is slow to import."""
+"""SCIM 2.0 Users. Only `views` is loaded at start-up, since the library is slow to import."""

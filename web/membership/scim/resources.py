@@ -2,12 +2,11 @@
 
 from typing import Annotated, Any
 
-from django.core.exceptions import ValidationError
-from django.core.validators import validate_email
 from pydantic import Field
 from scim2_models import URN, ComplexAttribute, Meta, Name, Required, Resource, Uniqueness
 
 from accounts.models import Person
+from accounts.people import is_email_address
 from core import limits
 from core.refusals import invalid
 from core.text import check_text, shorten
@@ -15,7 +14,6 @@ from membership.scim.models import LONGEST_VALUE
 from membership.scim.users import Profile, modified_at
 
 _MOST_EMAILS = 10
-_LONGEST_EMAIL = 254
 # A PATCH may remove `active`. That changes nothing, and it is left out of replies for as long as this state lasts.
 _UNASSIGNED_WHILE = "activeIsUnassignedWhile"
 
@@ -53,19 +51,11 @@ def user_for(person: Person) -> User:
     return user
 
 
-def _is_address(text: str) -> bool:
-    try:
-        validate_email(text)
-    except ValidationError:
-        return False
-    return len(text) <= _LONGEST_EMAIL
-
-
 def _email_of(user: User) -> str | None:
     emails = [each for each in user.emails or [] if each.value]
     best = [each.value for each in emails if each.primary] or [each.value for each in emails if each.type == "work"]
     user_name = (user.user_name or "").strip()
-    choices = best or ([user_name] if _is_address(user_name) else [each.value for each in emails])
+    choices = best or ([user_name] if is_email_address(user_name) else [each.value for each in emails])
     return (choices[0] or "").strip().lower() if choices else None
 
 
@@ -99,6 +89,6 @@ def check_profile(profile: Profile) -> Profile:
     if len(profile.attributes.get("emails") or []) > _MOST_EMAILS:
         raise invalid("emails", f"may have {_MOST_EMAILS} entries. Send fewer.")
     _check_texts("", profile.attributes)
-    if profile.email is not None and not _is_address(profile.email):
+    if profile.email is not None and not is_email_address(profile.email):
         raise invalid("emails", "holds something that is not an email address. Write it like ada@example.com.")
     return profile

@@ -105,6 +105,7 @@ def _comparison(node: FilterNode, by: Provisioner, within: str = "") -> Q:
 
 
 def condition_for(node: FilterNode, by: Provisioner, within: str = "") -> Q:
+    """Only what an index can answer, so that no look-up reads a whole organisation."""
     if isinstance(node, ValuePath) and not within:
         return condition_for(node.val_filter, by, node.attr_path.attr)
     if not isinstance(node, LogicalExpr):
