@@ -5,25 +5,20 @@ So a page that was offline catches up exactly as a live one does, and every acce
 
 import asyncio
 import contextlib
-from importlib import import_module
 from typing import Any
 
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
 from channels.sessions import CookieMiddleware
-from django.conf import settings
-from django.contrib import auth
 from django.db import Error as DatabaseError
-from django.http import HttpRequest
 from starlette.datastructures import Headers
 
-from accounts.models import Person, person_topic
+from accounts.models import person_topic
 from core import limits
 from core.database import in_database
 from core.hub import hub
 from core.origins import is_our_origin
 from web.inbox.alerts import count_in_inbox
-from web.membership.requirements import what_is_lacking
-from web.middleware import session_key_of
+from web.middleware import signed_in_person
 
 _SIGNED_OUT = 4401
 _TOO_MANY = 4429
@@ -40,7 +35,7 @@ class PageConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         person = None
         if self.scope["path"] == "/ws/" and self._is_ours():
             with contextlib.suppress(DatabaseError):  # the page connects again
-                person = await in_database(self._person)
+                person = await in_database(lambda: signed_in_person(self.scope["cookies"]))
         if person is None:
             await self.close()
             return
@@ -58,16 +53,9 @@ class PageConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         headers = Headers(scope=self.scope)
         return is_our_origin(headers.get("origin", ""), headers.get("host", ""))
 
-    def _person(self) -> Person | None:
-        request = HttpRequest()
-        key = session_key_of(self.scope["cookies"])
-        request.session = import_module(settings.SESSION_ENGINE).SessionStore(key)
-        person = auth.get_user(request)
-        return person if isinstance(person, Person) and not what_is_lacking(request, person) else None
-
     def _count_prompts(self) -> int | None:
         """None once the session has ended or the person is deactivated."""
-        person = self._person()
+        person = signed_in_person(self.scope["cookies"])
         return count_in_inbox(person) if person else None
 
     async def _watch(self, topic: str) -> None:

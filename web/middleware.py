@@ -1,3 +1,5 @@
+"""What holds for every request: its language, its encoding, its session, and how a failure is shown."""
+
 import logging
 import re
 from collections.abc import Callable, Mapping
@@ -5,63 +7,84 @@ from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from django.conf import settings
+from django.contrib import auth
 from django.contrib.sessions.exceptions import SessionInterrupted
 from django.contrib.sessions.middleware import SessionMiddleware
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import render
-from django.utils import timezone
+from django.utils import timezone, translation
+from django.utils.cache import patch_vary_headers
 from django.utils.functional import SimpleLazyObject
 from django.utils.translation import gettext as _
 
 from accounts.models import Person
+from accounts.sessions import SessionStore
 from core import limits
 from core.languages import speaking
 from core.refusals import Refusal, status_of
 from web.errors import DATABASE_UNAVAILABLE, error_response, unavailable_response
 from web.inbox.alerts import count_in_inbox
 from web.invisible_characters import reveal
+from web.membership.requirements import what_is_lacking
 
 logger = logging.getLogger(__name__)
 
 _CHARSETS = {"utf-8", "utf8", "us-ascii", "ascii", "iso-8859-1", "latin1", "windows-1252", "utf-16"}
+_FOR_PROGRAMS = ("/api/", "/identity/o/api/")
 
 
-class EncodingMiddleware:
-    """Refuses a request that Django, or the database, would fail to decode."""
+def language_asked_by(request: HttpRequest) -> str:
+    """Django's LocaleMiddleware would translate for programs too, whose library may send the computer's language."""
+    if request.path.startswith(_FOR_PROGRAMS):
+        return settings.LANGUAGE_CODE
+    return translation.get_language_from_request(request)
+
+
+class LanguageAndEncodingMiddleware:
+    """Refuses what cannot be decoded. It speaks the browser's language, until it is known who is asking."""
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
         self.get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
-        problem = None
-        charset = (request.encoding or "utf-8").lower()
-        if not re.fullmatch(r"[0-9]{0,12}", request.headers.get("Content-Length", "")):
-            problem = _("Content-Length must be the number of bytes in the body. Correct it.")
-        elif charset not in _CHARSETS:
-            problem = _("That character set is not read here. Send UTF-8.")
-        elif request.content_type == "application/x-www-form-urlencoded":
-            # Django takes these only as UTF-8. Some HTTP libraries label plain ASCII as ISO-8859-1.
-            if request.body.count(b"%") > limits.FORM_ESCAPES:
-                problem = _("That form is too large. Go back, and send less at once.")
-            elif charset in ("utf-8", "utf8") or unquote_to_bytes(request.body).isascii():
-                request.encoding = "utf-8"
-            else:
-                problem = _("A form must be sent in UTF-8. Encode it so, and send it again.")
-        if not problem and ("\x00" in request.path or any("\x00" in text for text in _query_texts(request))):
-            problem = _("The address holds a NUL character. Remove it.")
-        if problem:
-            return error_response(request.path, Refusal("invalid_argument", problem))
-        return self.get_response(request)
+        with translation.override(language_asked_by(request)):
+            refusal = Refusal("invalid_argument", problem) if (problem := _why_unreadable(request)) else None
+            response = error_response(request.path, refusal) if refusal else self.get_response(request)
+        patch_vary_headers(response, ["Accept-Language"])
+        return response
 
 
-def _query_texts(request: HttpRequest) -> list[str]:
-    return [text for name, values in request.GET.lists() for text in (name, *values)]
+def _why_unreadable(request: HttpRequest) -> str:
+    if not re.fullmatch(r"[0-9]{0,12}", request.headers.get("Content-Length", "")):
+        return _("Content-Length must be the number of bytes in the body. Correct it.")
+    if (request.encoding or "utf-8").lower() not in _CHARSETS:
+        return _("That character set is not read here. Send UTF-8.")
+    if request.content_type == "application/x-www-form-urlencoded":
+        if request.body.count(b"%") > limits.FORM_ESCAPES:
+            return _("That form is too large. Go back, and send less at once.")
+        request.encoding = "utf-8"  # a form always is, though some HTTP libraries label it ISO-8859-1
+        try:
+            unquote_to_bytes(request.body).decode()
+        except UnicodeDecodeError:
+            return _("A form must be sent in UTF-8. Encode it so, and send it again.")
+    query = (text for name, values in request.GET.lists() for text in (name, *values))
+    if any("\x00" in text for text in (request.path, *query)):
+        return _("The address holds a NUL character. Remove it.")
+    return ""
 
 
 def session_key_of(cookies: Mapping[str, str]) -> str | None:
     """None, as for someone not signed in, if the cookie is missing or is nothing that Django would have set."""
     key = cookies.get(settings.SESSION_COOKIE_NAME, "")
     return key if re.fullmatch(r"[a-z0-9]{8,40}", key) else None
+
+
+def signed_in_person(cookies: Mapping[str, str]) -> Person | None:
+    """For code that runs outside the session's middleware. None until they meet what their organisation requires."""
+    request = HttpRequest()
+    request.session = SessionStore(session_key_of(cookies))
+    person = auth.get_user(request)
+    return person if isinstance(person, Person) and not what_is_lacking(request, person) else None
 
 
 class SessionsMiddleware(SessionMiddleware):

@@ -2,7 +2,7 @@ from django.db import models
 
 
 class Submission(models.Model):
-    """One sending of a form, kept so that a repeat can be given the same answer; see `web.repeats`."""
+    """A form's single-use key, and the answer that a repeat is given; see `web.repeats`."""
 
     digest = models.CharField(max_length=64, primary_key=True)
     rendering = models.CharField(max_length=64, db_index=True)  # shared by the forms of one page, as it was shown once

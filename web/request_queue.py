@@ -8,7 +8,6 @@ import contextlib
 import functools
 import io
 from collections.abc import Hashable
-from importlib import import_module
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -27,14 +26,14 @@ from starlette.types import Message, Receive, Scope, Send
 
 from accounts.models import Organisation, Person
 from accounts.personal_tokens import find_personal_token
+from accounts.sessions import SessionStore
 from core.database import in_database
 from core.refusals import Refusal
 from core.tokens import Prefix, digest
 from membership.scim.tokens import find_scim_token
 from web.errors import error_response, unavailable_response
 from web.integrations.slack.requests import app_posted_to
-from web.languages import language_asked_by
-from web.middleware import session_key_of
+from web.middleware import language_asked_by, session_key_of
 
 # Requests at once, in each process. The pool has two more connections than these and the tools' threads need.
 PER_PERSON = 3
@@ -210,7 +209,7 @@ def _find_holder(token: str, session_key: str | None) -> tuple[Hashable, int] | 
         found = find_personal_token(token)
         person = found.person if found else None
     else:
-        session = import_module(settings.SESSION_ENGINE).SessionStore(session_key)
+        session = SessionStore(session_key)
         person = Person.objects.filter(id=session.get(SESSION_KEY)).first()
     return (person.id, person.organisation_id) if person else None
 

@@ -61,12 +61,17 @@ form_page = _signed_in("GET", "HEAD", "POST")
 action = _signed_in("POST")
 
 
+def way_back(request: HttpRequest) -> str:
+    """The form's `next`, if it is a page of this site."""
+    back = request.POST.get("next", "")
+    return back if back.startswith("/") and back.isprintable() and url_has_allowed_host_and_scheme(back, None) else "/"
+
+
 def form_expired(request: HttpRequest, reason: str = "") -> HttpResponse:
     """Signing in renews the CSRF token, so a second click on Sign in or Sign up may bring the old one."""
     entrances = ("account_login", "account_signup", "mfa_authenticate")
     if request.resolver_match and request.resolver_match.url_name in entrances and request.user.is_authenticated:
-        back = request.POST.get("next", "")
-        return redirect(back if back.startswith("/") and url_has_allowed_host_and_scheme(back, None) else "/")
+        return redirect(way_back(request))
     return csrf_failure(request, reason)
 
 

@@ -1,33 +1,32 @@
 """Shows text files. Inspection and redaction read bytes, so a wrong encoding here can neither hide nor change any."""
 
+import codecs
 import contextlib
 import io
 from collections.abc import Iterator
 from typing import IO
 
-from bs4 import UnicodeDammit
 from django.core.files.storage import default_storage
 
 from calls.models import File
 from core.inspection.streams import PIECE, count_controls, wide_codec
 
-_CONTINUATIONS = bytes(range(0x80, 0xC0))  # the later bytes of a character in UTF-8
-
 
 def encoding_of(stream: IO[bytes]) -> str:
-    """Empty if it is not text."""
+    """What a byte order mark says, else UTF-8 if it is valid, else Windows-1252. Empty if it is not text."""
     stream.seek(0)
     piece = stream.read(PIECE)
     if codec := wide_codec(piece):
         return codec[:6]  # with no byte order in its name, a codec reads the mark and leaves it out
     if count_controls(piece) + piece.count(0) > len(piece) // 20:
         return ""
-    # ASCII says nothing, so the first piece with more decides, up to the end of its last character.
-    while piece.isascii() and (following := stream.read(PIECE)):
-        piece = following
-    rest = stream.read(3)
-    piece += rest.removesuffix(rest.lstrip(_CONTINUATIONS))
-    return str(UnicodeDammit(piece or b" ", user_encodings=["utf-8", "windows-1252", "latin-1"]).original_encoding)
+    stream.seek(0)
+    try:
+        for _text in codecs.iterdecode(iter(lambda: stream.read(PIECE), b""), "utf-8"):
+            pass  # in pieces, since a file may be too large to hold
+    except UnicodeDecodeError:
+        return "windows-1252"
+    return "utf-8"
 
 
 @contextlib.contextmanager

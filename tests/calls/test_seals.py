@@ -74,7 +74,7 @@ CHANGES = [
 
 
 def test_each_change_is_named_once_and_linked(record, maya, monkeypatch):
-    from web.audit.verification import check_record
+    from web.audit.overview import check_record
 
     monkeypatch.setattr("calls.verification.reading.ROWS_AT_ONCE", 2)
     monkeypatch.setattr("calls.verification.reading.TEXTS_AT_ONCE", 1)

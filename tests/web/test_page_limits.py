@@ -15,7 +15,7 @@ from accounts.models import Person
 from tests.support.doors import PASSWORD, Pages, in_background
 from tests.support.in_process import eventually
 from web import request_queue
-from web.audit.differences import differences
+from web.audit.pages import differences
 
 
 @pytest.fixture

@@ -1,18 +1,22 @@
-"""allauth's forms, with our labels, and passwords that are changed by our own function."""
+"""allauth's forms with our labels, and passwords that are changed or reset by our own function."""
 
 from typing import Any
 
 from allauth.account import forms as account
+from allauth.account.views import PasswordResetFromKeyView
 from allauth.core import context
 from allauth.mfa.base import forms as two_factor
 from allauth.mfa.totp import forms as totp
 from django import forms
 from django.contrib import messages
+from django.http import HttpRequest
+from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Person
+from accounts.people import must_verify
 from core.refusals import Refusal
-from membership.emails.verification import verify_by_reset
+from membership.emails.verification import free_address, verify_by_reset
 from membership.sign_in.requirements import check_may_lose_two_factor
 from membership.sign_in.resets import PasswordEvent, set_password
 
@@ -27,7 +31,7 @@ _LABELS = {
 }
 
 
-class OwnWords(forms.Form):
+class OurLabels(forms.Form):
     """allauth's labels are in title case, and its placeholders only repeat them."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -39,15 +43,15 @@ class OwnWords(forms.Form):
             self.fields["password1"].help_text = _("At least 8 characters, and not a common password.")
 
 
-class SignIn(OwnWords, account.LoginForm):  # type: ignore[misc]
+class SignIn(OurLabels, account.LoginForm):  # type: ignore[misc]
     pass
 
 
-class ConfirmPassword(OwnWords, account.ReauthenticateForm):  # type: ignore[misc]
+class ConfirmPassword(OurLabels, account.ReauthenticateForm):  # type: ignore[misc]
     pass
 
 
-class AskForReset(OwnWords, account.ResetPasswordForm):  # type: ignore[misc]
+class AskForReset(OurLabels, account.ResetPasswordForm):  # type: ignore[misc]
     users: list[Person]
 
     def clean_email(self) -> str:
@@ -63,7 +67,7 @@ def _set_password(form: Any, event: PasswordEvent, *, is_reset: bool) -> None:
     messages.info(context.request, _("These no longer work: %(kinds)s.") % {"kinds": ", ".join(ended)})
 
 
-class NewPassword(OwnWords):
+class NewPassword(OurLabels):
     user: Person
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -88,7 +92,7 @@ class SetPassword(NewPassword, account.SetPasswordForm):  # type: ignore[misc]
     pass
 
 
-class ResetPassword(OwnWords, account.ResetPasswordKeyForm):  # type: ignore[misc]
+class ResetPassword(OurLabels, account.ResetPasswordKeyForm):  # type: ignore[misc]
     def save(self) -> None:
         _set_password(self, "password.reset", is_reset=True)
         verify_by_reset(person=self.user)
@@ -102,15 +106,15 @@ class Code(forms.CharField):
         return "".join((super().to_python(value) or "").split())  # authenticator apps show "123 456"
 
 
-class SignInCode(OwnWords, two_factor.AuthenticateForm):  # type: ignore[misc]
+class SignInCode(OurLabels, two_factor.AuthenticateForm):  # type: ignore[misc]
     code = Code()
 
 
-class ConfirmCode(OwnWords, two_factor.ReauthenticateForm):  # type: ignore[misc]
+class ConfirmCode(OurLabels, two_factor.ReauthenticateForm):  # type: ignore[misc]
     code = Code()
 
 
-class TurnOnTwoFactor(OwnWords, totp.ActivateTOTPForm):  # type: ignore[misc]
+class TurnOnTwoFactor(OurLabels, totp.ActivateTOTPForm):  # type: ignore[misc]
     code = Code()
 
 
@@ -121,3 +125,21 @@ class TurnOffTwoFactor(totp.DeactivateTOTPForm):  # type: ignore[misc]
             check_may_lose_two_factor(self.authenticator.user)
         except Refusal as refusal:
             raise forms.ValidationError(refusal.message) from None
+
+
+class ResetOrFree(PasswordResetFromKeyView):  # type: ignore[misc]
+    """A reset link's page, where an address's real owner can also take it back.
+
+    allauth sets `reset_user`, and calls `post`, only for a link that is valid.
+    """
+
+    def get_context_data(self, **given: Any) -> Any:
+        may_free = self.reset_user is not None and must_verify(self.reset_user)
+        return super().get_context_data(**given) | {"may_free": may_free}
+
+    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        if "free" not in request.POST:
+            return super().post(request, *args, **kwargs)
+        free_address(person=self.reset_user)
+        messages.success(request, _("Your address is free. You can now sign up with it, or accept an invitation."))
+        return redirect("account_login")

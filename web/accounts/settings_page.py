@@ -1,5 +1,6 @@
 """Settings → You."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from allauth.mfa.utils import is_mfa_enabled
@@ -7,22 +8,26 @@ from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.db import transaction
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from accounts.models import ALLOWANCES, LINES, MINUTES, Person, TokenScope
 from accounts.people import change_settings
 from accounts.personal_tokens import create_personal_token, revoke_personal_token
+from calls.models import Monitor
 from core import limits
 from core.languages import Language
 from web.accounts.time_zones import TimeZoneField
-from web.agents.old_limits import warn_of_old_limits
 from web.forms import refusals_on
 from web.forms.stale import NoticesChanges
 from web.integrations.pages import notification_settings
 from web.membership.email import email_context
 from web.views import SecretPage, action, form_page, status_for_form
+
+_MOST_NAMED = 10
 
 
 def _minutes(label: Any, help_text: Any) -> forms.IntegerField:
@@ -118,7 +123,7 @@ def you(request: HttpRequest, person: Person) -> HttpResponse:
                     messages.success(request, _("Saved."))
                     now = {name: getattr(person.allowances, name) for name in ALLOWANCES}
                     changes = {name: value for name, value in now.items() if value != getattr(before, name)}
-                    warn_of_old_limits(request, person, changes)
+                    _warn_of_old_limits(request, person, changes)
                     return redirect("you")
     return _render(request, person, form, TokenForm(auto_id="token_%s"))
 
@@ -138,3 +143,38 @@ def revoke_token(request: HttpRequest, person: Person, token_id: str) -> HttpRes
     revoke_personal_token(person=person, token_id=token_id)
     messages.success(request, _("That token no longer works."))
     return redirect("you")
+
+
+def _warn_of_old_limits(request: HttpRequest, person: Person, changes: Mapping[str, object]) -> None:
+    """Names the Agents that new clocks or a new budget have not reached yet."""
+    now = timezone.now()
+    listening = (
+        Q(cap_ends_at__gt=now, silence_ends_at__gt=now),
+        _("A listen that is under way keeps its old limits until it pauses: %(agents)s."),
+    )
+    monitored = Q(id__in=Monitor.objects.filter(deadline__gt=now).values("agent"))
+    unchanged = [
+        ("silence_minutes", *listening),
+        ("cap_minutes", *listening),
+        ("monitor_minutes", monitored, _("A Monitor that has started keeps its old deadline: %(agents)s.")),
+        (
+            "hourly_line_budget",
+            Q(awaits_budget=True),
+            _("Lines stay held until the budget prompt in the Inbox is answered: %(agents)s."),
+        ),
+        (
+            "hourly_line_budget",
+            Q(budget_lifted_until__gt=now),
+            _("A budget that was lifted for 24 hours stays lifted until then: %(agents)s."),
+        ),
+    ]
+    warnings = []
+    for setting, condition, words in unchanged:
+        if setting in changes:
+            agents = person.agents.filter(condition, retired_at=None).order_by("name")
+            if names := list(agents.values_list("name", flat=True)[: _MOST_NAMED + 1]):
+                warnings.append(words % {"agents": ", ".join(names[:_MOST_NAMED] + ["…"] * (len(names) > _MOST_NAMED))})
+    if changes.get("hourly_line_budget") == 0:
+        warnings.append(str(_("A budget of 0 is no limit: nothing now stops a runaway loop.")))
+    for warning in dict.fromkeys(warnings):
+        messages.warning(request, warning)

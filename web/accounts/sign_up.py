@@ -22,7 +22,7 @@ from core.refusals import Refusal
 from membership.emails.verification import begin_verification
 from membership.sign_in.models import Identity
 from switchboard_operator.contacts import accept_contact_link
-from web.accounts.forms import OwnWords
+from web.accounts.forms import OurLabels
 from web.forms.wording import in_plain_words
 from web.membership.invitations import INVITATION
 from web.membership.single_sign_on import came_from_provider_just_now
@@ -42,7 +42,7 @@ def inviter_of(request: HttpRequest) -> Person | None:
     return Person.objects.filter(invite_code=code, is_active=True).first() if code else None
 
 
-class SignupForm(OwnWords, allauth_forms.SignupForm):  # type: ignore[misc]
+class SignupForm(OurLabels, allauth_forms.SignupForm):  # type: ignore[misc]
     name = forms.CharField(
         label=_("Your name"), max_length=limits.NAME, widget=forms.TextInput({"autocomplete": "name"})
     )

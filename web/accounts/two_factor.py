@@ -1,14 +1,23 @@
 """Where two-factor differs from allauth's."""
 
+from typing import Any
+
+from core.allauth_internals import record_authentication
+from allauth.mfa import signals
 from allauth.mfa.adapter import DefaultMFAAdapter
+from allauth.mfa.models import Authenticator
 from allauth.mfa.recovery_codes.views import view_recovery_codes
 from allauth.mfa.totp.views import activate_totp, deactivate_totp
 from allauth.mfa.utils import is_mfa_enabled
+from django.contrib import messages
 from django.db import transaction
+from django.dispatch import receiver
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
 
+from accounts.events import record_act
 from accounts.models import Person
 from accounts.people import lock_organisation
 from core.keys import TWO_FACTOR
@@ -52,3 +61,36 @@ def turn_off(request: HttpRequest) -> HttpResponseBase:
     if request.method == "POST" and isinstance(request.user, Person):
         lock_organisation(request.user.organisation_id)
     return _only_while(deactivate_totp, is_on=True, otherwise="mfa_index")(request)
+
+
+# allauth's views make these changes, so its signals put them on the record.
+@receiver(signals.authenticator_added)
+def _turned_on(request: HttpRequest, user: Person, authenticator: Authenticator, **extra: Any) -> None:
+    if authenticator.type == Authenticator.Type.TOTP:  # recovery codes come and go with it
+        record_act(user, "two_factor.turned_on", user.email)
+        record_authentication(request, user, "mfa")  # this browser has just given a code
+
+
+@receiver(signals.authenticator_removed)
+def _turned_off(user: Person, authenticator: Authenticator, **extra: Any) -> None:
+    if authenticator.type == Authenticator.Type.TOTP:
+        record_act(user, "two_factor.turned_off", user.email)
+
+
+@receiver(signals.authenticator_reset)
+def _codes_replaced(user: Person, **extra: Any) -> None:
+    record_act(user, "two_factor.codes_replaced", user.email)
+
+
+@receiver(signals.authenticator_used)
+def _code_used(request: HttpRequest, user: Person, authenticator: Authenticator, **extra: Any) -> None:
+    if authenticator.type == Authenticator.Type.RECOVERY_CODES:
+        record_act(user, "two_factor.recovery_code_used", user.email)
+        authenticator.refresh_from_db()  # allauth spent the code on another copy of the row
+        left = len(authenticator.wrap().get_unused_codes())
+        message = ngettext(
+            "You have %(count)d recovery code left. To set up another phone, open Two-factor in Settings.",
+            "You have %(count)d recovery codes left. To set up another phone, open Two-factor in Settings.",
+            left,
+        )
+        messages.warning(request, message % {"count": left})

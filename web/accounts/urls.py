@@ -3,7 +3,7 @@ from django.urls import URLPattern, URLResolver, include, path, re_path, reverse
 from django.views.generic import RedirectView
 
 from web.accounts import api, contacts, settings_page, two_factor
-from web.accounts.password_reset import ResetOrFree
+from web.accounts.forms import ResetOrFree
 
 # allauth's routes, behind the few that we answer differently.
 _allauth: list[URLPattern | URLResolver] = [

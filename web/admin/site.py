@@ -1,21 +1,22 @@
 """The admin site, and what keeps every one of its models inside the admin's organisation."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from django.contrib import admin, messages
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import ImproperlyConfigured, PermissionDenied
-from django.db import models, transaction
+from django.db import connection, models, transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, URLResolver
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from accounts.models import Person
+from accounts.models import Organisation, Person
 from core.refusals import Refusal
-from web.admin.change_forms import EditsUnderLock
+from web.forms.stale import NoticesChanges, NoticesRemovals
 
 
 def admin_of(request: HttpRequest) -> Person:
@@ -23,7 +24,12 @@ def admin_of(request: HttpRequest) -> Person:
     return request.user
 
 
-class Scoped(EditsUnderLock):
+def _mixed_in(mixin: type, built: Any, **attributes: Any) -> Any:
+    """A subclass of a form or formset class that Django admin has built."""
+    return type(built)(built.__name__, (mixin, built), attributes)
+
+
+class Scoped(admin.ModelAdmin):  # type: ignore[type-arg]
     """Lists, searches, autocompletes, history and object URLs all start from `get_queryset`."""
 
     title: Any
@@ -42,6 +48,14 @@ class Scoped(EditsUnderLock):
 
     def get_queryset(self, request: HttpRequest) -> "models.QuerySet[Any]":
         return super().get_queryset(request).filter((self.organisation_path, admin_of(request).organisation_id))
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
+        """Django saves a form in one transaction. Whatever changes what is edited here locks its organisation."""
+        found = super().get_object(request, object_id, from_field)
+        if not (found and connection.in_atomic_block and self.has_change_permission(request, found)):
+            return found
+        Organisation.objects.select_for_update(no_key=True).get(id=getattr(found, "organisation_id", found.pk))
+        return super().get_object(request, object_id, from_field)
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         return getattr(request.user, "is_admin", False)
@@ -85,7 +99,12 @@ class Scoped(EditsUnderLock):
         return super().changelist_view(request, context | (extra_context or {}))
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
-        return super().get_form(request, obj, change, labels=self.labels, help_texts=self.help_texts, **kwargs)
+        form = super().get_form(request, obj, change, labels=self.labels, help_texts=self.help_texts, **kwargs)
+        return _mixed_in(NoticesChanges, form)
+
+    def get_formsets_with_inlines(self, request: HttpRequest, obj: Any = None) -> Iterator[Any]:
+        for formset, inline in super().get_formsets_with_inlines(request, obj):
+            yield _mixed_in(NoticesRemovals, formset, form=_mixed_in(NoticesChanges, formset.form)), inline
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         row = context["original"]

@@ -1,0 +1,1 @@
+"""An owner's Agents and Apps: pages, API routes and admin."""

@@ -52,7 +52,11 @@ def install_recipes(token: str = "") -> list[Recipe]:
     """With an App token the URL carries it. Without, each product signs in by itself. tests/apps follows these."""
     url = mcp_url(token) if token else mcp_url()
     quoted, run, sign_in = shlex.quote(url), _("Run this in a terminal:"), _("Then sign in:")
-    hosted = _("This server must be reachable from the internet, over HTTPS.")
+
+    def hosted(text: str) -> Step:
+        reachable = _("This server must be reachable from the internet, over HTTPS.")
+        return Step(f"{text} {reachable}", url)
+
     recipes = {
         Product.CLAUDE_CODE: [
             Step(run, f"claude mcp add --transport http switchboard --scope user {quoted}"),
@@ -87,21 +91,11 @@ def install_recipes(token: str = "") -> list[Recipe]:
             Step(_("Then sign in from Cursor's MCP settings, or run:"), "agent mcp login switchboard", signs_in=True),
         ],
         Product.CLAUDE: [
-            Step(
-                _("Open Customize, Connectors, the plus sign, Add custom connector, and paste this URL.")
-                + " "
-                + hosted,
-                url,
-            ),
+            hosted(_("Open Customize, Connectors, the plus sign, Add custom connector, and paste this URL.")),
             Step(_("Then choose Connect and sign in."), signs_in=True),
         ],
         Product.CHATGPT: [
-            Step(
-                _("Open Settings, Apps, Advanced settings, Developer mode, Create app, and paste this URL.")
-                + " "
-                + hosted,
-                url,
-            ),
+            hosted(_("Open Settings, Apps, Advanced settings, Developer mode, Create app, and paste this URL.")),
             Step(_("Choose OAuth and sign in. It needs a paid plan, and the menus' names may differ."), signs_in=True),
         ],
         Product.OTHER: [

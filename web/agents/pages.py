@@ -64,7 +64,7 @@ class AgentForm(NoticesChanges, forms.Form):
     )
 
     def clean_review_outgoing(self) -> str | None:
-        return self.cleaned_data["review_outgoing"] or None  # left as it is, by a page from before it was offered
+        return self.cleaned_data["review_outgoing"] or None  # None leaves it as it is
 
 
 class MessageForm(forms.Form):
@@ -93,9 +93,8 @@ def agents(request: HttpRequest, person: Person) -> HttpResponse:
     form = NewAgentForm(posted(request))
     if form.is_valid():
         with refusals_on(form):
-            return SecretPage(
-                request, "agents/agent_made.html", {"made": make_agent(owner=person, **form.cleaned_data)}
-            )
+            made = make_agent(owner=person, **form.cleaned_data)
+            return SecretPage(request, "agents/agent_made.html", {"made": made})
     retired = person.agents.exclude(retired_at=None).order_by("-retired_at")
     context = {"agents": agents_of(person), "retired": retired, "form": form}
     return render(request, "agents/agents.html", context, status=status_for_form(request))
@@ -119,7 +118,7 @@ def _form(agent: Agent, given: Any = None) -> AgentForm:
 def agent(request: HttpRequest, person: Person, name: str) -> HttpResponse:
     agent = _access_even_if_retired(person, name)
     if request.method != "POST":
-        return _render(request, person, agent, _form(agent), MessageForm())
+        return _render(request, person, agent)
     with transaction.atomic():
         agent = lock_agent(agent)
         form = _form(agent, request.POST)
@@ -128,7 +127,7 @@ def agent(request: HttpRequest, person: Person, name: str) -> HttpResponse:
                 change_agent(agent=agent, **form.cleaned_data)
                 messages.success(request, _("Saved."))
                 return redirect("agent", agent.name)
-    return _render(request, person, agent, form, MessageForm())
+    return _render(request, person, agent, form=form)
 
 
 @action
@@ -146,7 +145,7 @@ def message(request: HttpRequest, person: Person, name: str) -> HttpResponse:
             )
             messages.success(request, said % {"name": agent.name})
             return redirect("agent", agent.name)
-    return _render(request, person, agent, _form(agent), form)
+    return _render(request, person, agent, message_form=form)
 
 
 @action
@@ -156,7 +155,7 @@ def add_guest(request: HttpRequest, person: Person, name: str) -> HttpResponse:
         with refusals_on(form):
             guest, token = tokens.add_guest(owner=person, agent_name=name, **form.cleaned_data)
             return SecretPage(request, "federation/guest_added.html", {"guest": guest, "token": token})
-    return _render(request, person, agent, _form(agent), MessageForm(), form)
+    return _render(request, person, agent, guest_form=form)
 
 
 @action
@@ -173,14 +172,7 @@ def _history_label(event: Event) -> object:
     return _("Made by you") if event.kind == "agent.created" and event.actor != event.subject else _HISTORY[event.kind]
 
 
-def _render(
-    request: HttpRequest,
-    person: Person,
-    agent: Agent,
-    form: AgentForm,
-    message_form: MessageForm,
-    guest_form: GuestForm | None = None,
-) -> HttpResponse:
+def _render(request: HttpRequest, person: Person, agent: Agent, **refused_forms: forms.Form) -> HttpResponse:
     versions = agent.guidance_versions.order_by("-version")[:50]
     if agent.retired_at:
         unsaved = request.POST.get("guidance") or request.POST.get("text")
@@ -195,15 +187,15 @@ def _render(
         "monitor_state": monitors.state_of(agent, monitor),
         "wake": wake,
         "wake_seconds": wake and (wake[1] - wake[0]).total_seconds(),
-        "form": form,
-        "message_form": message_form,
-        "guest_form": guest_form or GuestForm(),
+        "form": _form(agent),
+        "message_form": MessageForm(),
+        "guest_form": GuestForm(),
         "guests": tokens.guests_of(person, agent.name),
         "sent": messages_to(agent).filter(call=None, erased_from=None).prefetch_related("items").order_by("-id")[:5],
         "versions": versions,
         "history": [(event, _history_label(event)) for event in events],
     }
-    return render(request, "agents/agent.html", context, status=status_for_form(request))
+    return render(request, "agents/agent.html", context | refused_forms, status=status_for_form(request))
 
 
 @action

@@ -36,7 +36,7 @@ class Route(APIView):
             _check_query(request, getattr(handler, "query_names", ()))
 
     def perform_authentication(self, request: Request) -> None:
-        # `BrowserLanguageMiddleware` undoes either, once any refusal has been presented.
+        # The middleware restores the language, once any refusal has been presented.
         if language := getattr(request.user, "language", None):
             translation.activate(translation.get_supported_language_variant(language))
         elif request.user.is_authenticated and "Authorization" not in request.headers:

@@ -14,13 +14,14 @@ from core.sizes import Json
 from web.agents.api import GuidanceText
 from web.api.base import Route, Shape, documented, exporting, listing, page
 from web.audit.events import EventFilters, event_rows, export_events
-from web.audit.filters import LineFilters, filtered_lines
+from web.audit.filters import LineFilters
 from web.audit.names import Names
 from web.audit.reads import access_audited_agent, access_audited_artifact, admit_auditor, audited_agents
-from web.audit.rows import audit_rows, export, with_row_details
+from web.audit.rows import audit_rows, export_lines, with_row_details
 from web.audit.titles import export_titles, title_rows, titled_calls
 from web.calls.api import Artifact, Match
 from web.files.api import File, FileToFetch, describe_file
+from web.views import View
 
 _FILTERS = [OpenApiParameter(name) for name in LineFilters.base_fields]
 _EVENT_FILTERS = [OpenApiParameter(name) for name in EventFilters.base_fields]
@@ -138,7 +139,7 @@ class Lines(Route):
     @listing("Audit lines", AuditedLine, *_FILTERS)
     def get(self, request: Request) -> Response:
         admit_auditor(self.person, request)
-        (lines, search), names = filtered_lines(self.person, request.GET), Names(self.person.organisation)
+        lines, search = LineFilters(request.GET).checked().lines(self.person)
         matches: dict[int, list[Json]] = {}
 
         def find(last: int | None, most: int) -> list[int]:
@@ -148,7 +149,7 @@ class Lines(Route):
             return list(matches)
 
         def present(found: list[Line]) -> list[Json]:
-            rows = zip(found, audit_rows(found, names), strict=True)
+            rows = zip(found, audit_rows(found, Names(self.person.organisation)), strict=True)
             return [row | {"matches": matches[line.id]} if search else row for line, row in rows]
 
         lines = with_row_details(lines)
@@ -176,24 +177,20 @@ class AnyAccept(BaseContentNegotiation):
         return renderers[0], renderers[0].media_type
 
 
-class Export(Route):
-    content_negotiation_class = AnyAccept
+def _export_route(export: View, summary: str, *filters: OpenApiParameter) -> View:
+    class Export(Route):
+        content_negotiation_class = AnyAccept
 
-    @exporting("Export audited lines", *_FILTERS)
-    def get(self, request: Request, extension: str) -> HttpResponseBase:
-        lines, search = filtered_lines(self.person, request.GET)
-        admit_auditor(self.person, request, "audit.exported")
-        return export(lines, search, Names(self.person.organisation), extension)
+        @exporting(summary, *filters)
+        def get(self, request: Request, extension: str) -> HttpResponseBase:
+            return export(request, self.person, extension)
+
+    return Export.as_view()
 
 
-class EventsExport(Route):
-    content_negotiation_class = AnyAccept
-
-    @exporting("Export audit events", *_EVENT_FILTERS)
-    def get(self, request: Request, extension: str) -> HttpResponseBase:
-        filters = EventFilters(request.GET).checked()
-        admit_auditor(self.person, request, "audit.exported")
-        return export_events(filters.events(self.person.organisation), self.person.organisation, extension)
+lines_export = _export_route(export_lines, "Export audited lines", *_FILTERS)
+events_export = _export_route(export_events, "Export audit events", *_EVENT_FILTERS)
+titles_export = _export_route(export_titles, "Export audited call titles")
 
 
 class AuditedTitle(Shape):
@@ -213,12 +210,3 @@ class Titles(Route):
         admit_auditor(self.person, request)
         calls, names = titled_calls(self.person), Names(self.person.organisation)
         return page(request, calls, AuditedTitle, order="id", present=lambda rows: title_rows(rows, names))
-
-
-class TitlesExport(Route):
-    content_negotiation_class = AnyAccept
-
-    @exporting("Export audited call titles")
-    def get(self, request: Request, extension: str) -> HttpResponseBase:
-        admit_auditor(self.person, request, "audit.exported")
-        return export_titles(self.person, extension)

@@ -9,12 +9,12 @@ from django import forms
 from django.db.models import Case, Q, QuerySet, TextField, When
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast
-from django.http import StreamingHttpResponse
+from django.http import HttpRequest, StreamingHttpResponse
 from django.utils import translation
 from django.utils.translation import gettext_lazy as _
 
 from accounts.email_history import EmailHistory
-from accounts.models import Event, Organisation
+from accounts.models import Event, Organisation, Person
 from agents.names import unwrap
 from core import limits
 from core.searching import Words
@@ -22,6 +22,7 @@ from core.sizes import Json
 from core.times import iso
 from web.audit.filters import Filters
 from web.audit.names import Names, names_in_words, outsiders_named, people_named
+from web.audit.reads import admit_auditor
 from web.audit.rows import stream_rows
 from web.audit.sentences import SENTENCES, addresses_in, particulars_of, sentence_for, worded_with
 
@@ -156,8 +157,10 @@ def event_batches(events: QuerySet[Event], names: Names, language: str | None) -
         rest = events.filter(link__gt=batch[-1].link)
 
 
-def export_events(events: QuerySet[Event], organisation: Organisation, extension: str) -> StreamingHttpResponse:
-    batches = event_batches(events, Names(organisation), translation.get_language())
+def export_events(request: HttpRequest, person: Person, extension: str) -> StreamingHttpResponse:
+    filters, organisation = EventFilters(request.GET).checked(), person.organisation
+    admit_auditor(person, request, "audit.exported")
+    batches = event_batches(filters.events(organisation), Names(organisation), translation.get_language())
 
     def flatten(row: Json) -> Json:
         return row | {

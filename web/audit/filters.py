@@ -1,4 +1,3 @@
-from collections.abc import Mapping
 from typing import Any, Self
 
 from django import forms
@@ -120,7 +119,3 @@ def _involving(organisation_id: int, lookup: str, address: str | list[str]) -> Q
     )
     heard = Delivery.objects.filter(on_record, (f"listener__address__{lookup}", address), line=OuterRef("pk"))
     return Q((f"sender__{lookup}", address)) | Q((f"written_for__address__{lookup}", address)) | Q(Exists(heard))
-
-
-def filtered_lines(person: Person, query: Mapping[str, Any]) -> tuple[QuerySet[Line], Search | None]:
-    return LineFilters(query).checked().lines(person)

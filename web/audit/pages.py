@@ -1,14 +1,18 @@
-from datetime import timedelta
-from functools import partial
+import logging
+import re
+from collections.abc import Callable
+from functools import partial, wraps
 from itertools import islice, pairwise
 from typing import Any
 
 from django.core.paginator import Paginator
+from django.db import DataError
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from rapidfuzz.distance import Indel
 
 from accounts.models import Person
 from calls.access import spoken_for_organisation
@@ -17,52 +21,59 @@ from calls.files.links import DOWNLOAD, path_for
 from calls.models import Call, Line, Party
 from calls.search.searchers import search_as_auditor
 from core.refusals import Refusal
-from web.audit.chart import lines_per_day
-from web.audit.differences import differences
-from web.audit.events import EventFilters, event_rows, export_events
-from web.audit.filters import LineFilters, filtered_lines
+from core.sizes import Json
+from web.audit.events import EventFilters, event_rows
+from web.audit.filters import Filters, LineFilters
 from web.audit.names import Names
 from web.audit.reads import access_audited_agent, access_audited_artifact, admit_auditor, audited_agents
-from web.audit.rows import audit_rows, export, with_row_details
+from web.audit.rows import audit_rows, with_row_details
 from web.audit.sentences import details_of
-from web.audit.titles import export_titles, title_rows, titled_calls
-from web.audit.verification import check_record, refusing_unreadable_rows
+from web.audit.titles import title_rows, titled_calls
 from web.calls.lines import transcript_context
-from web.calls.lists import list_context, results_needed
 from web.calls.minutes import download_minutes, minutes_context
+from web.calls.pages import list_context, results_needed
 from web.calls.transcript import CallView, view_of, with_parties
 from web.files.captions import files_on
 from web.files.pages import thumbnail_of
 from web.forms import refusals_on
-from web.views import download, form_page, page
+from web.views import View, download, page
+
+logger = logging.getLogger(__name__)
+_MOST_RUNS = 200  # more would be slow to render, and nobody could read them
 
 
-@form_page
-def overview(request: HttpRequest, person: Person) -> HttpResponse:
-    checking = request.method == "POST"
-    admit_auditor(person, request, "audit.verified" if checking else "audit.read")
-    bars, this_month = lines_per_day(person), timezone.localdate().replace(day=1)
-    context = {
-        "bars": bars,
-        "inside": sum(bar.inside for bar in bars),
-        "outside": sum(bar.outside for bar in bars),
-        "this_month": this_month,
-        "last_month": (this_month - timedelta(days=1)).replace(day=1),
-        "checked": checking,
-        **(check_record(person.organisation) if checking else {}),
-    }
-    return render(request, "audit/overview.html", context)
+def _audit_page(view: View, kind: str = "audit.read") -> View:
+    """Only for an admin or an auditor, whose reading goes on the record."""
+
+    @wraps(view)
+    def run(request: HttpRequest, person: Person, **arguments: str) -> HttpResponseBase:
+        try:
+            admit_auditor(person, request, kind)
+            return view(request, person, **arguments)
+        except (DataError, OverflowError, ValueError):  # findings link here, and the driver fails on impossible dates
+            logger.exception("An audit page met a row that it cannot read.")
+            problem = _(
+                "A row on this page cannot be read, as when its date is impossible. Check the record, under Audit."
+            )
+            raise Refusal("conflict", problem) from None
+
+    return page(run)
 
 
-@page
-@refusing_unreadable_rows()
-def lines(request: HttpRequest, person: Person) -> HttpResponse:
-    admit_auditor(person, request)
-    form = LineFilters(request.GET)
+_audit_download = partial(_audit_page, kind="audit.exported")
+
+
+def _filtered_page(request: HttpRequest, template: str, form: Filters, results: Callable[[], Json]) -> HttpResponse:
     with refusals_on(form):
         if form.is_valid():
-            return render(request, "audit/lines.html", {"form": form, **_page_of_lines(request, person, form)})
-    return render(request, "audit/lines.html", {"form": form}, status=400)
+            return render(request, template, {"form": form, **results()})
+    return render(request, template, {"form": form}, status=400)
+
+
+@_audit_page
+def lines(request: HttpRequest, person: Person) -> HttpResponse:
+    form = LineFilters(request.GET)
+    return _filtered_page(request, "audit/lines.html", form, lambda: _page_of_lines(request, person, form))
 
 
 def _page_of_lines(request: HttpRequest, person: Person, form: LineFilters) -> dict[str, Any]:
@@ -85,27 +96,12 @@ def _page_of_lines(request: HttpRequest, person: Person, form: LineFilters) -> d
     }
 
 
-@page
-def export_lines(request: HttpRequest, person: Person, extension: str) -> HttpResponseBase:
-    found, search = filtered_lines(person, request.GET)
-    admit_auditor(person, request, "audit.exported")
-    return export(found, search, Names(person.organisation), extension)
-
-
-@page
-@refusing_unreadable_rows()
+@_audit_page
 def titles(request: HttpRequest, person: Person) -> HttpResponse:
-    admit_auditor(person, request)
     found = Paginator(titled_calls(person).order_by("-id"), 50).get_page(request.GET.get("page"))
     names = Names(person.organisation)
     rows = zip(found, title_rows(list(found), names), strict=True)
     return render(request, "audit/titles.html", {"page": found, "rows": list(rows), "names": names})
-
-
-@page
-def download_titles(request: HttpRequest, person: Person, extension: str) -> HttpResponseBase:
-    admit_auditor(person, request, "audit.exported")
-    return export_titles(person, extension)
 
 
 def _calls(person: Person) -> QuerySet[Call]:
@@ -113,10 +109,8 @@ def _calls(person: Person) -> QuerySet[Call]:
     return Call.objects.filter(id__in=ours)
 
 
-@page
-@refusing_unreadable_rows()
+@_audit_page
 def calls(request: HttpRequest, person: Person) -> HttpResponse:
-    admit_auditor(person, request)
     ours = person.organisation_id
     search, view = partial(search_as_auditor, ours), partial(view_of, organisation_id=ours)
     return render(request, "audit/calls.html", list_context(request, _calls(person), search, view))
@@ -129,10 +123,8 @@ def _access_view(person: Person, call_id: str) -> CallView:
     return view_of(found, organisation_id=person.organisation_id)
 
 
-@page
-@refusing_unreadable_rows()
+@_audit_page
 def call(request: HttpRequest, person: Person, call_id: str) -> HttpResponse:
-    admit_auditor(person, request)
     view = _access_view(person, call_id)
     record = view.call.lines.filter(
         spoken_for_organisation(person.organisation_id) | Q(written_for_id__in=view.own_ids)
@@ -141,32 +133,25 @@ def call(request: HttpRequest, person: Person, call_id: str) -> HttpResponse:
     return render(request, "audit/call.html", context | minutes_context(view, may_move=False) | {"is_audit": True})
 
 
-@page
-@refusing_unreadable_rows()
+@_audit_download
 def minutes(request: HttpRequest, person: Person, call_id: str) -> HttpResponse:
-    admit_auditor(person, request, "audit.exported")
     return download_minutes(_access_view(person, call_id))
 
 
-@page
+@_audit_download
 def download_artifact(request: HttpRequest, person: Person, call_id: str, line_id: str) -> HttpResponse:
-    admit_auditor(person, request, "audit.exported")
     line = access_audited_artifact(person, line_id)
     return download(line.artifact.content, line.artifact_name)
 
 
-@page
-@refusing_unreadable_rows()
+@_audit_page
 def agents(request: HttpRequest, person: Person) -> HttpResponse:
-    admit_auditor(person, request)
     found = Paginator(audited_agents(person).order_by("-id"), 100).get_page(request.GET.get("page"))
     return render(request, "audit/agents.html", {"page": found})
 
 
-@page
-@refusing_unreadable_rows()
+@_audit_page
 def agent(request: HttpRequest, person: Person, name: str) -> HttpResponse:
-    admit_auditor(person, request)
     found = access_audited_agent(person, name)
     versions = Paginator(found.guidance_versions.order_by("-version"), 20).get_page(request.GET.get("page"))
     shown = list(versions)
@@ -175,15 +160,10 @@ def agent(request: HttpRequest, person: Person, name: str) -> HttpResponse:
     return render(request, "audit/agent.html", {"agent": found, "page": versions, "changes": changes})
 
 
-@page
-@refusing_unreadable_rows()
+@_audit_page
 def events(request: HttpRequest, person: Person) -> HttpResponse:
-    admit_auditor(person, request)
     form = EventFilters(request.GET)
-    with refusals_on(form):
-        if form.is_valid():
-            return render(request, "audit/events.html", {"form": form, **_page_of_events(request, person, form)})
-    return render(request, "audit/events.html", {"form": form}, status=400)
+    return _filtered_page(request, "audit/events.html", form, lambda: _page_of_events(request, person, form))
 
 
 def _page_of_events(request: HttpRequest, person: Person, form: EventFilters) -> dict[str, Any]:
@@ -199,20 +179,28 @@ def _page_of_events(request: HttpRequest, person: Person, form: EventFilters) ->
     return {"page": found, "rows": rows}
 
 
-@page
-def download_events(request: HttpRequest, person: Person, extension: str) -> HttpResponseBase:
-    filters = EventFilters(request.GET).checked()
-    admit_auditor(person, request, "audit.exported")
-    return export_events(filters.events(person.organisation), person.organisation, extension)
-
-
-@page
+@_audit_download
 def download_file(request: HttpRequest, person: Person, file_id: str) -> HttpResponse:
-    admit_auditor(person, request, "audit.exported")
     return redirect(path_for(file_for_auditor(person, file_id), DOWNLOAD, person))
 
 
-@page
+@_audit_page
 def thumbnail(request: HttpRequest, person: Person, file_id: str) -> HttpResponse:
-    admit_auditor(person, request)
     return thumbnail_of(file_for_auditor(person, file_id))
+
+
+def differences(old: str, new: str) -> list[tuple[str, str]]:
+    """Runs of words, each `same`, `removed` or `added`.
+
+    difflib takes cubic time on repetitive text. This comparison takes about the same time for any text of one length.
+    """
+    before, after = (re.findall(r" ?\w+|\W", text) for text in (old, new))
+    kept = [(block.a, block.b, block.size) for block in Indel.editops(before, after).as_matching_blocks()]
+    if 3 * len(kept) > _MOST_RUNS:  # keep the longest unchanged runs, and the empty one that marks the end
+        kept = [*sorted(sorted(kept, key=lambda block: -block[2])[: _MOST_RUNS // 3 - 1]), kept[-1]]
+    runs, old_at, new_at = [], 0, 0
+    for old_start, new_start, size in kept:
+        runs += [("removed", before[old_at:old_start]), ("added", after[new_at:new_start])]
+        old_at, new_at = old_start + size, new_start + size
+        runs.append(("same", after[new_start:new_at]))
+    return [(change, "".join(words)) for change, words in runs if words]

@@ -9,16 +9,19 @@ from itertools import islice
 
 from asgiref.sync import sync_to_async
 from django.db.models import QuerySet
-from django.http import StreamingHttpResponse
+from django.http import HttpRequest, StreamingHttpResponse
 
 from accounts.leaving.kept_names import show_kept_names
+from accounts.models import Person
 from agents.models import Guidance
 from calls.models import Delivery, Line, Outcome
 from calls.search.searches import Search
 from calls.shapes import describe_artifact, shown_text
 from core.sizes import Json
 from core.times import iso
+from web.audit.filters import LineFilters
 from web.audit.names import Names
+from web.audit.reads import admit_auditor
 from web.spreadsheets import as_cell
 
 _IDS_AT_ONCE = 10_000
@@ -113,18 +116,18 @@ def line_batches(lines: QuerySet[Line], names: Names) -> Iterator[list[Json]]:
     """Oldest first, in constant memory, and with no transaction open between batches."""
     last = 0
     while ids := list(lines.filter(id__gt=last).order_by("id").values_list("id", flat=True)[:_IDS_AT_ONCE]):
-        for start in range(0, len(ids), _LINES_AT_ONCE):
-            batch = Line.objects.filter(id__in=ids[start : start + _LINES_AT_ONCE]).order_by("id")
-            yield audit_rows(list(with_row_details(batch)), names)
+        yield from _batches_of(iter(ids), names)
         last = ids[-1]
 
 
-def _found_batches(search: Search, names: Names) -> Iterator[list[Json]]:
-    """An export must be whole, so its search has no limit on time."""
-    search.lift_limit()
-    ids = (match.line_id for match in search.matching_lines(newest_first=False))
+def _batches_of(ids: Iterator[int], names: Names) -> Iterator[list[Json]]:
     while batch := list(islice(ids, _LINES_AT_ONCE)):
         yield audit_rows(list(with_row_details(Line.objects.filter(id__in=batch).order_by("id"))), names)
+
+
+def _found_ids(search: Search) -> Iterator[int]:
+    search.lift_limit()  # an export must be whole, however long its search takes
+    yield from (match.line_id for match in search.matching_lines(newest_first=False))
 
 
 def _in_words(recipient: Json) -> str:
@@ -166,8 +169,10 @@ def _as_json_lines(batches: Iterator[list[Json]]) -> Iterator[str]:
     return ("".join(json.dumps(row) + "\n" for row in rows) for rows in batches)
 
 
-def export(lines: QuerySet[Line], search: Search | None, names: Names, extension: str) -> StreamingHttpResponse:
-    batches = _found_batches(search, names) if search else line_batches(lines, names)
+def export_lines(request: HttpRequest, person: Person, extension: str) -> StreamingHttpResponse:
+    (lines, search), names = LineFilters(request.GET).checked().lines(person), Names(person.organisation)
+    admit_auditor(person, request, "audit.exported")
+    batches = _batches_of(_found_ids(search), names) if search else line_batches(lines, names)
     return stream_rows(batches, name="lines", extension=extension, columns=_COLUMNS, flatten=_flatten_line)
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from django.db.models import Q, QuerySet
-from django.http import StreamingHttpResponse
+from django.http import HttpRequest, StreamingHttpResponse
 
 from accounts.models import Person
 from calls.models import Call, Party, Ring
@@ -12,6 +12,7 @@ from core.sizes import Json
 from core.times import iso
 from switchboard_operator.models import Prompt, PromptKind
 from web.audit.names import Names, names_in_words
+from web.audit.reads import admit_auditor
 from web.audit.rows import stream_rows
 
 _CALLS_AT_ONCE = 250
@@ -70,7 +71,9 @@ def title_batches(person: Person) -> Iterator[list[Json]]:
         last = calls[-1].id
 
 
-def export_titles(person: Person, extension: str) -> StreamingHttpResponse:
+def export_titles(request: HttpRequest, person: Person, extension: str) -> StreamingHttpResponse:
+    admit_auditor(person, request, "audit.exported")
+
     def flatten(row: Json) -> Json:
         lists = {name: "; ".join(row[name]) for name in ("rung", "shown_to", "rung_by")}
         return row | lists | {"names": names_in_words(row["names"])}

@@ -1,0 +1,1 @@
+"""Calls as their owners see them: lists, transcripts, prompts, minutes, and speaking on one."""

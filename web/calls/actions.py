@@ -14,16 +14,14 @@ from calls.minutes import STATES
 from core import limits
 from core.refusals import Refusal, status_of
 from core.text import figure
-from switchboard_operator.calls.blocks import check_not_blocked
 from switchboard_operator.calls.hang_ups import hang_up_as_owner
 from switchboard_operator.calls.permissions import hear_everyone
-from switchboard_operator.calls.rings import place_call
 from switchboard_operator.lines.outgoing_review import switch_review
 from switchboard_operator.lines.routing import call_ended
 from switchboard_operator.owner_messages import speak
 from web.calls.minutes import STATE_NAMES
 from web.calls.pages import render_call
-from web.calls.place_call import CallForm, for_people
+from web.calls.place_call import CallForm, ring_for_owner
 from web.calls.transcript import CallView, access_view
 from web.files.captions import text_or_caption
 from web.forms.wording import in_plain_words
@@ -96,12 +94,7 @@ def add_agent(request: HttpRequest, person: Person, view: CallView) -> None:
     form = CallForm([caller.name], {"agent": caller.name, "to": request.POST.get("to")})
     if not form.is_valid():
         raise Refusal("invalid_argument", " ".join(map(str, form.errors["to"])))
-    to, *also = form.cleaned_data["to"]
-    check_not_blocked(person, [to, *also])
-    try:
-        place_call(caller=caller, to=to, also=also, call_id=view.call.public_id, title="")
-    except Refusal as refusal:
-        raise for_people(refusal) from None
+    ring_for_owner(caller, form.cleaned_data["to"], call_id=view.call.public_id)
 
 
 @_call_action

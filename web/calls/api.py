@@ -11,6 +11,8 @@ from agents.identity import access_agent
 from calls import models
 from calls.access import access_artifact, calls_of, calls_with_status
 from calls.content import Content
+from calls.minutes import DECISION, STATES, TASK
+from calls.models import Outcome
 from calls.search.searchers import Found, search_as_owner
 from calls.shapes import describe_artifact, source_of
 from core import limits
@@ -19,10 +21,10 @@ from core.searching import Words
 from switchboard_operator.calls.hang_ups import hang_up_as_owner
 from switchboard_operator.calls.permissions import hear_everyone
 from switchboard_operator.calls.rings import place_call
+from switchboard_operator.lines.gates import status_of_line, why_held
 from switchboard_operator.lines.outgoing_review import switch_review
-from switchboard_operator.owner_messages import send_message, speak
+from switchboard_operator.owner_messages import Spoken, send_message, speak
 from web.api.base import Route, Shape, documented, listing, page, read
-from web.calls.owner_lines_api import NewLine, NewMessage, Said, describe_spoken
 from web.calls.transcript import CallView, Entry, access_view, entries, view_of, with_parties
 from web.dates import Moment
 from web.files.api import File
@@ -197,6 +199,62 @@ class Line(Shape):
         return {"text": entry.text, **(entry.line.facts or {}), **artifact, **files, **erased}
 
 
+class NewMessage(Shape):
+    text = serializers.CharField(trim_whitespace=False, allow_blank=True)
+    key = serializers.CharField(
+        required=False, allow_blank=True, allow_null=True, max_length=limits.LABEL, help_text="Repeat it to retry."
+    )
+
+
+class NewLine(NewMessage):
+    text = serializers.CharField(
+        required=False, trim_whitespace=False, allow_blank=True, help_text="With `files`, it defaults to their names."
+    )
+    files = serializers.ListField(
+        required=False, child=serializers.CharField(max_length=limits.LABEL), help_text="Ids of your own uploads."
+    )
+    agent = serializers.CharField(
+        required=False, allow_blank=True, allow_null=True, help_text="Needed if several of yours are on the call."
+    )
+    private = serializers.BooleanField(required=False, help_text="For your own Agent alone.")
+    attention = serializers.ListField(required=False, child=serializers.CharField(max_length=limits.LABEL))
+    kind = serializers.ChoiceField([DECISION, TASK], required=False, allow_null=True)
+    about = serializers.CharField(required=False, allow_null=True, max_length=limits.LABEL)
+    state = serializers.ChoiceField(STATES, required=False, allow_null=True)
+
+
+class Reached(Shape):
+    address = serializers.CharField()
+    status = serializers.ChoiceField(Outcome.choices)
+    reason = serializers.CharField(required=False)
+
+
+class Said(Shape):
+    id = serializers.CharField()
+    status = serializers.ChoiceField(Outcome.choices)
+    call_id = serializers.CharField(allow_null=True)
+    recipients = Reached(many=True)
+    repeat = serializers.BooleanField()
+
+
+def describe_spoken(spoken: Spoken) -> object:
+    line = spoken.line
+    recipients = [
+        {"address": each.listener.address, "status": each.outcome}
+        | ({"reason": why_held(each)} if each.outcome == Outcome.HELD else {})
+        for each in spoken.deliveries
+    ]
+    if line.written_for:
+        recipients = [{"address": line.written_for.address, "status": Outcome.DELIVERED}]
+    return {
+        "id": line.public_id,
+        "status": status_of_line(spoken.deliveries) if line.is_spoken else Outcome.DELIVERED,
+        "call_id": line.call.public_id if line.call else None,
+        "recipients": recipients,
+        "repeat": spoken.repeat,
+    }
+
+
 class Lines(Route):
     @listing("List the lines of a call", Line)
     def get(self, request: Request, id: str) -> Response:
@@ -230,9 +288,8 @@ class Artifact(Shape):
 class OneArtifact(Route):
     @documented("Read an artifact", gives=Artifact)
     def get(self, request: Request, id: str, line_id: str) -> Response:
-        return Response(
-            Artifact(access_artifact(access_view(self.person, id).lines(), line_id, self.person.organisation_id)).data
-        )
+        lines = access_view(self.person, id).lines()
+        return Response(Artifact(access_artifact(lines, line_id, self.person.organisation_id)).data)
 
 
 class HangUp(Shape):
@@ -256,7 +313,5 @@ class HangUpRoute(Route):
 class Messages(Route):
     @documented("Message an Agent in private", takes=NewMessage, gives=Said, status=201)
     def post(self, request: Request, name: str) -> Response:
-        agent = access_agent(self.person, name)
-        return Response(
-            describe_spoken(send_message(owner=self.person, agent=agent, **read(NewMessage, request.data))), 201
-        )
+        sent = send_message(owner=self.person, agent=access_agent(self.person, name), **read(NewMessage, request.data))
+        return Response(describe_spoken(sent), 201)

@@ -45,18 +45,22 @@ class CallForm(forms.Form):
         return names
 
 
-def for_people(refusal: Refusal) -> Refusal:
-    """The tool's own words would send a person to other tools."""
-    if refusal.code == "ambiguous":
-        addresses = ", ".join(each["address"] for each in refusal.details["candidates"])
-        message = _("That name could reach the wrong Agent. Write the address that you mean: %s.")
-        return Refusal(refusal.code, message % addresses, argument="to")
-    if refusal.code == "not_found":
-        message = _(
-            "No Agent that yours can see has that name. Ask its owner for its address, or send your invite link."
-        )
-        return Refusal(refusal.code, str(message), argument="to")
-    return refusal
+def ring_for_owner(caller: Agent, names: list[str], *, call_id: str | None = None, title: str = "") -> str:
+    """Gives the call's id. Two refusals are reworded, since the tool's own words would send a person to other tools."""
+    check_not_blocked(caller.owner, names)
+    try:
+        return place_call(caller=caller, to=names[0], also=names[1:], call_id=call_id, title=title).call.public_id
+    except Refusal as refusal:
+        if refusal.code == "ambiguous":
+            addresses = ", ".join(each["address"] for each in refusal.details["candidates"])
+            message = _("That name could reach the wrong Agent. Write the address that you mean: %s.")
+            raise Refusal(refusal.code, message % addresses, argument="to") from None
+        if refusal.code == "not_found":
+            message = _(
+                "No Agent that yours can see has that name. Ask its owner for its address, or send your invite link."
+            )
+            raise Refusal(refusal.code, str(message), argument="to") from None
+        raise
 
 
 def known_to(caller: Agent) -> list[Agent]:
@@ -71,13 +75,8 @@ def place(request: HttpRequest, person: Person) -> HttpResponse:
     form = CallForm([agent.name for agent in own], posted(request), initial=request.GET.dict())
     if form.is_valid():
         given = form.cleaned_data
-        caller, (to, *also) = access_agent(person, given["agent"]), given["to"]
+        caller = access_agent(person, given["agent"])
         with refusals_on(form):
-            check_not_blocked(person, given["to"])
-            try:
-                placed = place_call(caller=caller, to=to, also=also, call_id=None, title=given["title"])
-            except Refusal as refusal:
-                raise for_people(refusal) from None
-            return redirect("call", placed.call.public_id)
+            return redirect("call", ring_for_owner(caller, given["to"], title=given["title"]))
     known = known_to(own[0]) if own else []
     return render(request, "calls/place_call.html", {"form": form, "known": known}, status=status_for_form(request))

@@ -1,9 +1,9 @@
 from django.urls import path
 
-from web.calls import actions, api, lists, pages, place_call
+from web.calls import actions, api, pages, place_call
 
 urlpatterns = [
-    path("calls/", lists.calls, name="calls"),
+    path("calls/", pages.calls, name="calls"),
     path("calls/new/", place_call.place, name="place_call"),
     path("calls/<call_id>/", pages.call, name="call"),
     path("calls/<call_id>/artifacts/<line_id>/", pages.download_artifact, name="download_artifact"),

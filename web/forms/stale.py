@@ -81,11 +81,6 @@ class NoticesChanges(forms.BaseForm):
         return format_html('<input type="hidden" name="{}" value="{}">', self.add_prefix(SNAPSHOT), digests)
 
 
-def noticing_changes(form: Any) -> Any:
-    """For a form class that Django admin has built."""
-    return type(form)(form.__name__, (NoticesChanges, form), {})
-
-
 class NoticesRemovals(forms.BaseInlineFormSet):  # type: ignore[type-arg]
     """A row that someone else removed stays removed. If it was edited here, it comes back once as a new row."""
 

@@ -3,7 +3,6 @@
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
 
 from accounts.models import Person
@@ -15,16 +14,11 @@ from switchboard_operator.prompts import access_prompt
 from web.forms.wording import in_plain_words
 from web.inbox.outcomes import outcome_of, outcome_of_many
 from web.inbox.pages import render_inbox
-from web.views import action, in_place, is_in_place
+from web.views import action, in_place, is_in_place, way_back
 
 
 def _field(request: HttpRequest, name: str) -> str:
     return request.POST.get(name, "").replace("\r\n", "\n")
-
-
-def _back(request: HttpRequest) -> str:
-    back = _field(request, "next")
-    return back if back.startswith("/") and back.isprintable() and url_has_allowed_host_and_scheme(back, None) else "/"
 
 
 def _decide_as_picked(prompt: Prompt, *, decision: str, note: str, choice: str) -> None:
@@ -48,7 +42,8 @@ def decide_prompt(request: HttpRequest, person: Person, prompt_id: str) -> HttpR
         if is_in_place(request):
             return in_place(problem, status_of(refusal))
         if status_of(refusal) != 409:
-            query, refused = QueryDict(_back(request).partition("?")[2]), {**given, "id": prompt_id, "message": problem}
+            query = QueryDict(way_back(request).partition("?")[2])
+            refused = {**given, "id": prompt_id, "message": problem}
             return render_inbox(request, person, query, status_of(refusal), refused)
         messages.warning(request, problem)
     else:
@@ -57,7 +52,7 @@ def decide_prompt(request: HttpRequest, person: Person, prompt_id: str) -> HttpR
         if prompt.kind == PromptKind.RING and prompt.call and prompt.decision != Decision.DENY:
             return redirect("call", prompt.call.public_id)
         messages.success(request, outcome_of(prompt))
-    return redirect(_back(request))
+    return redirect(way_back(request))
 
 
 @action
@@ -66,4 +61,4 @@ def decide_in_bulk(request: HttpRequest, person: Person) -> HttpResponse:
     decided = decide_many(owner=person, prompt_ids=counted, decision=_field(request, "decision"))
     level = messages.SUCCESS if decided else messages.WARNING
     messages.add_message(request, level, outcome_of_many(decided, passed_over=len(counted) - len(decided)))
-    return redirect(_back(request))
+    return redirect(way_back(request))

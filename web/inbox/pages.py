@@ -4,23 +4,28 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
+from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from accounts.models import Person
-from calls.access import calls_of
+from accounts.people import change_settings
+from agents.identity import agents_of
+from agents.installations import apps_of, with_signed_out
+from calls.access import calls_of, has_been_on_a_call
 from calls.models import Call, Party, Status
 from switchboard_operator.decisions import IN_BULK
 from switchboard_operator.prompts import access_prompt, headline, missed_calls
+from web.agents.apps import install_recipes
 from web.calls.prompts import with_unheard_agents
 from web.calls.transcript import view_of, with_parties
 from web.inbox.alerts import alerts_for
 from web.inbox.bundles import Bundle, Standing, bundles_of, likeness_of, load, strangers_rings
-from web.inbox.checklist import checklist_of
-from web.views import page
+from web.views import action, page
 
 _PAGE = 20
 _GROUP_CALLS = 50  # looked at for an "everyone" card
@@ -97,3 +102,34 @@ def prompt(request: HttpRequest, person: Person, prompt_id: str) -> HttpResponse
 def missed(request: HttpRequest, person: Person) -> HttpResponse:
     shown = Paginator(missed_calls(person), _PAGE).get_page(request.GET.get("page"))
     return render(request, "inbox/missed_calls.html", {"page": shown})
+
+
+def checklist_of(person: Person) -> dict[str, Any] | None:
+    if person.hid_checklist:
+        return None
+    organisation, agent_count = person.organisation, agents_of(person).count()
+    used = apps_of(person).exclude(first_used_at=None)
+    done = {
+        "app": used.exclude(token_digest=None).exists()
+        or any(not app.signed_out for app in with_signed_out(person, used)),
+        "agent": agent_count > 0,
+        "invite": agent_count > 1
+        or person.contacts.exists()
+        or organisation.invitations.exists()
+        or organisation.people.count() > 1,
+        "call": has_been_on_a_call(person),
+    }
+    return {"done": done, "count": sum(done.values()), "products": install_recipes()}
+
+
+@action
+def hide_checklist(request: HttpRequest, person: Person) -> HttpResponse:
+    change_settings(person=person, hid_checklist=True)
+    messages.success(request, _("The checklist is hidden. You can bring it back from Settings."))
+    return redirect("inbox")
+
+
+@action
+def show_checklist(request: HttpRequest, person: Person) -> HttpResponse:
+    change_settings(person=person, hid_checklist=False)
+    return redirect("/#checklist")

@@ -1,12 +1,12 @@
 from django.urls import path
 
-from web.inbox import alerts, api, checklist, decisions, pages
+from web.inbox import alerts, api, decisions, pages
 
 urlpatterns = [
     path("", pages.inbox, name="inbox"),
     path("restore/dismiss/", alerts.dismiss_restore, name="dismiss_restore"),
-    path("checklist/hide/", checklist.hide, name="hide_checklist"),
-    path("checklist/show/", checklist.show, name="show_checklist"),
+    path("checklist/hide/", pages.hide_checklist, name="hide_checklist"),
+    path("checklist/show/", pages.show_checklist, name="show_checklist"),
     path("prompts/decide/", decisions.decide_in_bulk, name="decide_in_bulk"),
     path("prompts/<prompt_id>/", pages.prompt, name="prompt"),
     path("prompts/<prompt_id>/decide/", decisions.decide_prompt, name="decide"),

@@ -1,0 +1,1 @@
+"""Projects: pages, API routes and admin."""
