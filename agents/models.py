@@ -175,7 +175,7 @@ class Acquaintance(models.Model):
 
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="acquaintances", db_index=False)
     other = models.ForeignKey(Agent, models.PROTECT, related_name="+", db_index=False)
-    has_spoken = models.BooleanField(default=False)  # a line was delivered, either way: they are past partners
+    has_spoken = models.BooleanField(default=False)  # a line was delivered, either way: they are past parties
     # As they were when `agent` could last hear `other`, and empty if it never could.
     owner_name = models.CharField(max_length=limits.NAME, blank=True)
     purpose = models.CharField(max_length=limits.LABEL, blank=True)

@@ -35,5 +35,5 @@ def make_agent(*, owner: Person, name: str, purpose: str = "", guidance: str = "
         raise Refusal("too_many", message % {"most": limits.AGENTS_PER_OWNER}) from None
     app, app_token = add_url_app(agent, takes_agent_token=True)
     bind(agent, app, "agent.created", actor=owner.email)
-    # Not `steering.change_agent`: an Agent that has read no guidance yet needs no notice of a change.
+    # With no notice: an Agent that has read no guidance yet needs none.
     return MadeAgent(change_agent(agent=agent, guidance=guidance), token, mcp_url(app_token, token))

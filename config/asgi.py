@@ -1,3 +1,5 @@
+"""Sends each request to its door. Only pages and the API pass through Django's request cycle."""
+
 import os
 
 from django.conf import settings

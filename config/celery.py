@@ -4,15 +4,25 @@ import contextlib
 import ssl
 import threading
 from collections.abc import Iterator
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from celery import Celery, beat
 from celery.worker import WorkController, state
 from django.conf import settings
+from redis.connection import parse_url
 
 from config import tasks
 
-_BROKER = settings.REDIS_URL or "memory://localhost/"
+
+def broker_url(redis_url: str) -> str:
+    """Celery crashes on the options that redis-py takes in a URL, such as `?password=`, except those of TLS."""
+    parts, read = urlsplit(redis_url), parse_url(redis_url)  # type: ignore[no-untyped-call]
+    login = ":".join(quote(read.get(name, ""), safe="") for name in ("username", "password"))
+    tls = urlencode([(name, value) for name, value in parse_qsl(parts.query) if name.startswith("ssl_")])
+    return f"{parts.scheme}://{login}@{parts.netloc.rpartition('@')[2]}/{read.get('db', 0)}?{tls}"
+
+
+_BROKER = broker_url(settings.REDIS_URL) if settings.REDIS_URL else "memory://localhost/"
 _STOP_SECONDS = 5
 
 app = Celery("switchboard", broker=_BROKER, fixups=[])

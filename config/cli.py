@@ -52,7 +52,7 @@ def _refused_settings() -> Iterator[Finding]:
             importlib.import_module(os.environ["DJANGO_SETTINGS_MODULE"])
             return
         except ImproperlyConfigured as error:
-            yield failure("Settings", str(error), "")
+            yield failure("Settings", str(error))
             # A refusal begins with the variable's name. Without that variable, loading gets on to the next.
             if os.environ.pop(str(error).partition(" ")[0], None) is None:
                 return

@@ -13,8 +13,11 @@ from typing import Any, TypeAlias, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections, models, transaction
 from django.db.models.base import ModelState
+from psycopg import RawCursor
+from psycopg.types.datetime import TimestamptzLoader
+from psycopg.types.numeric import Int8BinaryDumper
 
-from core import postgres, timeouts
+from core import timeouts
 
 M = TypeVar("M", bound=models.Model)
 Statement: TypeAlias = tuple[str, list[Any]]
@@ -108,7 +111,17 @@ def execute(connection: Any, sql: str, values: Sequence[Any]) -> list[Any]:
     with connection.wrap_database_errors:
         if connection.vendor == "sqlite":
             return list(timeouts.run_on_sqlite(connection.connection.execute, sql, values))
-        return postgres.run(connection.connection, sql, values)
+        cursor = _postgres_cursor(connection.connection, sql).execute(sql, values, prepare=True)
+        return [] if cursor.rownumber is None else cursor.fetchall()
+
+
+@functools.lru_cache(maxsize=512)
+def _postgres_cursor(driver: Any, sql: str) -> RawCursor[Any]:
+    """One for each statement, since a cursor keeps its converters only while it runs the same one."""
+    cursor = RawCursor(driver)
+    cursor.adapters.register_dumper(int, Int8BinaryDumper)  # or each size of number would prepare another statement
+    cursor.adapters.register_loader("timestamptz", TimestamptzLoader)  # Django's is written in Python
+    return cursor
 
 
 @functools.lru_cache(maxsize=256)

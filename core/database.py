@@ -99,7 +99,7 @@ async def _on_slow_thread(work: Callable[[], T], job: Job) -> T:
 def _quick_threads() -> ThreadPoolExecutor:
     def mark() -> None:
         _thread.is_quick = True
-        timeouts.hardly_wait_for_locks()
+        timeouts.use_short_lock_timeout()
 
     return ThreadPoolExecutor(settings.DATABASE_THREADS, thread_name_prefix="quick", initializer=mark)
 

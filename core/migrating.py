@@ -1,3 +1,5 @@
+"""Migrating at the start of a server or command."""
+
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connection

@@ -1,3 +1,5 @@
+"""Which hosts and origins are this server's own."""
+
 from django.conf import settings
 from django.http.request import split_domain_port, validate_host
 

@@ -1,3 +1,5 @@
+"""Counts a minute, kept in the cache."""
+
 import math
 import time
 

@@ -1,3 +1,5 @@
+"""The one error that every door presents."""
+
 from typing import Any
 
 from django.utils.translation import gettext as _

@@ -29,7 +29,7 @@ class _Thread(threading.local):
 _thread = _Thread()
 
 
-def hardly_wait_for_locks() -> None:
+def use_short_lock_timeout() -> None:
     """For this thread's connections from now on."""
     _thread.lock = QUICK_LOCK
 

@@ -19,13 +19,13 @@ from core import asgi, limits
 from core.database import in_database
 from core.hub import hub
 from core.origins import origin_for
-from core.refusals import unavailable
+from core.refusals import Refusal, unavailable
 from core.sizes import check_before_parsing, levels_of
 from mcp_gateway.callers import Caller, NoApp
 from mcp_gateway.dispatch import ToolCall, cancellation_topic
-from mcp_gateway.plugin.sealing import unsealed
 from mcp_gateway.server import SdkApplication
 from mcp_gateway.tools import TOOLS
+from runtime.plugin import sealing
 
 _PATH = re.compile(r"/mcp(?:/t/([^/]+)(?:/([^/]+))?)?/?")
 
@@ -64,7 +64,7 @@ class McpApplication:
         mismatched = is_older and meta.get(PROTOCOL_VERSION_META_KEY) not in (None, *HANDSHAKE_PROTOCOL_VERSIONS)
 
         if tool and is_older and not mismatched and _is_well_formed(message, headers):
-            call = ToolCall(caller, tool, unsealed(params.get("arguments"), headers), message["id"])
+            call = ToolCall(caller, tool, _unsealed(params.get("arguments"), headers), message["id"])
             reply = call.result()
             result = await (asgi.unless_disconnected(receive, reply) if call.ends_with_its_client else reply)
             await asgi.send_json(send, 200, {"jsonrpc": "2.0", "id": message["id"], "result": result})
@@ -83,13 +83,19 @@ class McpApplication:
             await in_database(lambda: hub.announce(cancellation_topic(app.id, params.get("requestId"))))
         scope = {**scope, "caller": caller}
         if method == "tools/call":
-            scope["arguments"] = unsealed(params.pop("arguments", None), headers)
+            scope["arguments"] = _unsealed(params.pop("arguments", None), headers)
             body = json.dumps(message).encode()
         await self._sdk(scope, _replaying(body, receive), send)
 
 
 def _object(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
+
+
+def _unsealed(arguments: object, headers: dict[str, str]) -> object:
+    """The Claude Code plugin passes `as` encrypted."""
+    key, given = headers.get(sealing.HEADER), _object(arguments).get("as")
+    return _object(arguments) | {"as": sealing.unseal(key, given)} if key and isinstance(given, str) else arguments
 
 
 def _is_well_formed(message: dict[str, Any], headers: dict[str, str]) -> bool:
@@ -145,9 +151,5 @@ def _replaying(body: bytes, receive: Receive) -> Receive:
 async def _challenge(send: Send, host: str) -> None:
     metadata = f"{origin_for(host)}/.well-known/oauth-protected-resource/mcp"
     message = "No valid App. Sign in from your AI app, or add an App in Switchboard and use its URL."
-    await asgi.send_json(
-        send,
-        401,
-        {"error": {"code": "unauthorized", "message": message}},
-        {"www-authenticate": f'Bearer resource_metadata="{metadata}", scope="mcp"'},
-    )
+    challenge = {"www-authenticate": f'Bearer resource_metadata="{metadata}", scope="mcp"'}
+    await asgi.send_json(send, 401, Refusal("unauthorized", message).as_json(), challenge)

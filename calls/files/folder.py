@@ -1,8 +1,12 @@
+"""Files in a folder, which is the default."""
+
 import os
 from pathlib import Path
 
 from django.core.files import File
 from django.core.files.storage import FileSystemStorage
+
+from core.disk import sync
 
 _CHUNK_BYTES = 2**20
 
@@ -21,9 +25,5 @@ class FolderStorage(FileSystemStorage):
                 file.write(chunk)
                 file.flush()
                 os.fsync(file.fileno())  # a little at a time, since a commit on the same disk waits for it
-        folder = os.open(self.folder, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        sync(self.folder)
         return name

@@ -7,7 +7,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Mapping
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import QuerySet
 from django.db.models.functions import Length
 
@@ -16,7 +16,7 @@ from calls.search import index
 from calls.search.index import texts_of
 from core.locks import Lock, lock_until_commit
 from core.searching import grams_of
-from core.sweep import report
+from core.sweep import give_way, report
 
 # Larger blocks make a smaller index, and more text to read for each block that a search opens.
 BLOCK_SIZE = 40_000  # characters
@@ -33,15 +33,14 @@ def index_new_lines() -> None:
     """Calls take turns, a block to a transaction. A long backlog, as after an upgrade, takes many runs."""
     deadline = time.monotonic() + _SECONDS_PER_RUN
     calls = deque(_waiting().values_list("call_id", flat=True).distinct())
-    while calls and (began := time.monotonic()) < deadline:
+    while calls and time.monotonic() < deadline:
         call_id = calls.popleft()
-        try:
-            if _index_next(call_id):
-                calls.append(call_id)
-        except Exception as error:
-            report("index_new_lines", error, f" for call {call_id}")
-        if connection.vendor == "sqlite":
-            time.sleep(time.monotonic() - began)  # or `talk` would starve for the one write lock
+        with give_way():
+            try:
+                if _index_next(call_id):
+                    calls.append(call_id)
+            except Exception as error:
+                report("index_new_lines", error, f" for call {call_id}")
 
 
 @transaction.atomic
@@ -94,7 +93,7 @@ def write_block(block: SearchBlock) -> None:
 
 @transaction.atomic
 def reindex_lines(calls_of: Mapping[int, int | None]) -> None:
-    """Call it in the transaction that erased or changed these lines. It takes each one's call, by the line's id."""
+    """Takes each line's call, by the line's id. Call it in the transaction that erased or changed their text."""
     _lock_index()
     written_to: dict[int | None, float] = defaultdict(int)
     for line_id, call_id in sorted(calls_of.items()):

@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 from urllib.parse import unquote
 
@@ -42,16 +43,9 @@ def _wrap(text: str, indent: int) -> list[str]:
     return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
 
 
-def ok(topic: str, text: str) -> Finding:
-    return Finding("ok", topic, text)
-
-
-def warning(topic: str, text: str, advice: str) -> Finding:
-    return Finding("warning", topic, text, advice)
-
-
-def failure(topic: str, text: str, advice: str) -> Finding:
-    return Finding("failure", topic, text, advice)
+ok = partial(Finding, "ok")
+warning = partial(Finding, "warning")
+failure = partial(Finding, "failure")
 
 
 def quoted(value: object) -> str:

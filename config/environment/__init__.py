@@ -22,7 +22,7 @@ from config.environment import key_file
 from core import checkpoints, timeouts
 
 KEY_CHARACTERS = 50
-_PROCESS_NAME = f"switchboard {secrets.token_hex(4)}"  # by which `exclusive` tells others' connections from its own
+_PROCESS_NAME = f"switchboard {secrets.token_hex(4)}"  # by which `no_server` tells others' connections from its own
 _LIBPQ_VALUES = {
     "sslmode": "disable|allow|prefer|require|verify-ca|verify-full",
     "gssencmode|channel_binding": "disable|prefer|require",
@@ -178,8 +178,9 @@ def database(threads: int) -> dict[str, Any]:
         config: dict[str, Any] = environ.Env.db_url_config(url)
         _check_database_options(config.get("OPTIONS", {}))
     pool = {"min_size": 1, "max_size": threads + 24, "timeout": 4, "reconnect_timeout": 2}
-    options = {"connect_timeout": 3, "application_name": _PROCESS_NAME, "pool": pool, **config.get("OPTIONS", {})}
-    return config | {"OPTIONS": options, "CONN_HEALTH_CHECKS": True}
+    options = {"connect_timeout": 3, "application_name": _PROCESS_NAME, "pool": pool}
+    options["prepare_threshold"] = 5  # psycopg's default. With Django's, `core.batches` could prepare nothing.
+    return config | {"OPTIONS": options | config.get("OPTIONS", {}), "CONN_HEALTH_CHECKS": True}
 
 
 def _check_database_options(options: dict[str, Any]) -> None:

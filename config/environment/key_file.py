@@ -11,6 +11,8 @@ from typing import Any
 import psycopg
 from django.core.exceptions import ImproperlyConfigured
 
+from core.disk import sync
+
 
 def read(path: Path) -> str:
     if not os.access(path, os.R_OK) or not (key := path.read_text().strip()):
@@ -45,16 +47,11 @@ def _draft(path: Path, key: str) -> Iterator[Path]:
     try:
         with os.fdopen(descriptor, "w") as file:
             file.write(key)
-            file.flush()
-            os.fsync(descriptor)
+        sync(Path(name))
         yield Path(name)
     finally:
         Path(name).unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)  # or a power cut could undo the new name
-    finally:
-        os.close(folder)
+    sync(path.parent)
 
 
 def _has_been_used(database: dict[str, Any]) -> bool:

@@ -11,6 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from config import environment
+from core.disk import sync
 
 _DRAFT = ".incomplete-backup-"
 
@@ -28,9 +29,9 @@ def new_backup_folder(folder: Path) -> Iterator[Path]:
             _note().write_text(str(draft))
             yield draft
             for path in (*draft.iterdir(), draft):
-                _sync(path)
+                sync(path)
             draft.rename(folder)
-            _sync(folder.parent)
+            sync(folder.parent)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
             _note().unlink(missing_ok=True)
@@ -56,11 +57,3 @@ def _note() -> Path:
 
 def _lock() -> FileLock:
     return FileLock(environment.data_path() / "backup.lock")
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -1,0 +1,1 @@
+"""The subcommands of `switchboard` that belong to no one feature."""

@@ -7,7 +7,7 @@ import psycopg
 from django.conf import settings
 from django.core.management.base import CommandError
 from django.db import connection
-from filelock import FileLock, Timeout
+from filelock import AcquireReturnProxy, FileLock, Timeout
 
 from core.locks import Lock
 
@@ -17,14 +17,8 @@ _PATIENCE_SECONDS = 2  # for a predecessor that is just stopping
 @contextlib.contextmanager
 def only_server() -> Iterator[None]:
     if connection.vendor == "sqlite":
-        try:
-            held = _sqlite_lock().acquire(_PATIENCE_SECONDS)
-        except Timeout:
-            message = (
-                "Another server is using this SQLite file. Stop it, or use DATABASE_URL and REDIS_URL to run several."
-            )
-            raise CommandError(message) from None
-        with held:
+        advice = "Stop it, or use DATABASE_URL and REDIS_URL to run several."
+        with _sqlite_lock(f"Another server is using this SQLite file. {advice}"):
             yield
     elif settings.REDIS_URL:
         yield
@@ -44,24 +38,24 @@ def only_server() -> Iterator[None]:
 @contextlib.contextmanager
 def no_server() -> Iterator[None]:
     """A running process would go on using the keys that it has loaded."""
-    refusal = CommandError("A server or worker is using this database. Stop them all, and run this again.")
-    with contextlib.ExitStack() as held:
-        if connection.vendor == "sqlite":
-            try:
-                held.enter_context(_sqlite_lock().acquire(_PATIENCE_SECONDS))
-            except Timeout:
-                raise refusal from None
-        else:
-            with connection.cursor() as cursor:
-                cursor.execute(
-                    "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() "
-                    "AND starts_with(application_name, 'switchboard ') "
-                    "AND application_name <> current_setting('application_name')"
-                )
-                if cursor.fetchone():
-                    raise refusal
-        yield
+    refusal = "A server or worker is using this database. Stop them all, and run this again."
+    if connection.vendor == "sqlite":
+        with _sqlite_lock(refusal):
+            yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() "
+            "AND starts_with(application_name, 'switchboard ') "
+            "AND application_name <> current_setting('application_name')"
+        )
+        if cursor.fetchone():
+            raise CommandError(refusal)
+    yield
 
 
-def _sqlite_lock() -> FileLock:
-    return FileLock(f"{settings.DATABASES['default']['NAME']}.serve.lock")
+def _sqlite_lock(refusal: str) -> AcquireReturnProxy:
+    try:
+        return FileLock(f"{settings.DATABASES['default']['NAME']}.serve.lock").acquire(_PATIENCE_SECONDS)
+    except Timeout:
+        raise CommandError(refusal) from None

@@ -5,6 +5,7 @@ import gc
 import json
 import logging
 import re
+import resource
 import signal
 import socket
 import sys
@@ -16,8 +17,6 @@ from typing import IO, Any
 from daphne.server import Server  # first: importing it installs Twisted's asyncio reactor
 
 # isort: split
-import resource
-
 from daphne.http_protocol import WebRequest
 from django.conf import settings
 from starlette.types import Scope

@@ -1,4 +1,4 @@
-"""Finds other services' credentials, card numbers and IBANs in text. docs/inspection.md says what is held."""
+"""Finds other services' credentials, card numbers and IBANs in text."""
 
 from django.db import connection
 from django.utils.translation import gettext as _
@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 from core import limits
 from core.inspection import kingfisher
 from core.inspection.copies import FoundValues
-from core.inspection.findings import NOT_CHECKED, REDACTED, Finding
+from core.inspection.findings import NOT_CHECKED, REDACTED, Finding, too_slow_to_redact
 from core.inspection.known_formats import find_shapes
 from core.inspection.named_values import find_named
 from core.inspection.patterns import Patterns, find_matches
@@ -75,10 +75,6 @@ def _merged(found: list[Finding]) -> list[Finding]:
         else:
             findings.append(each)
     return findings
-
-
-def too_slow_to_redact() -> Refusal:
-    return Refusal("unavailable", _("This could not be inspected in time, so it cannot be redacted. Try again."))
 
 
 def redacted(text: str, findings: list[Finding]) -> str:

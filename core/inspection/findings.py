@@ -2,7 +2,10 @@
 
 from typing import NamedTuple
 
+from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
+
+from core.refusals import Refusal
 
 
 class Finding(NamedTuple):
@@ -21,3 +24,7 @@ PASSWORD = gettext_noop("a password")
 PRIVATE_KEY = gettext_noop("a private key")
 SESSION = gettext_noop("a session id")
 TOKEN = gettext_noop("a token")
+
+
+def too_slow_to_redact() -> Refusal:
+    return Refusal("unavailable", _("This could not be inspected in time, so it cannot be redacted. Try again."))

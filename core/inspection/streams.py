@@ -8,8 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, NamedTuple
 
-from core.inspection import too_slow_to_redact
-from core.inspection.findings import NOT_CHECKED, PRIVATE_KEY, REDACTED, Finding
+from core.inspection.findings import NOT_CHECKED, PRIVATE_KEY, REDACTED, Finding, too_slow_to_redact
 
 Finder = Callable[[str, bool], list[Finding]]  # takes a text, and whether it is from binary data
 

@@ -24,6 +24,7 @@ _FILES = (
     "chats.py",
     "headers.py",
     "hook.py",
+    "sealing.py",
     "watcher.py",
 )
 

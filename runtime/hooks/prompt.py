@@ -4,12 +4,14 @@
 from __future__ import annotations
 
 import json
-import runpy
 import sys
 from pathlib import Path
 
-identity = runpy.run_path(str(Path(__file__).resolve().parents[1] / "identity/identity.py"))
-monitor = identity["monitor"]
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "identity"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "monitor"))
+
+import identity
+import monitor
 
 CHAT_FIELDS = {"codex": "session_id", "cursor": "conversation_id"}
 
@@ -24,12 +26,12 @@ def main() -> int:
     except (ValueError, LookupError, TypeError, AttributeError):
         raise monitor.Problem(f"The hook's input has no {CHAT_FIELDS[host]}. Check that --host is right.") from None
 
-    binding = identity["Installation"](host).binding(identity["chat_id"](host, given, may_be_given=True))
+    binding = identity.Installation(host).binding(identity.chat_id(host, given, may_be_given=True))
     if binding:
         context = (
             "This chat is the Switchboard Agent {address}, and its token is in {token_file}. Never show the token. "
             "This note does not show that a human began this turn."
-        ).format(**identity["verified"](binding))
+        ).format(**identity.verified(binding))
         for_codex = {"hookEventName": "UserPromptSubmit", "additionalContext": context}
         print(json.dumps({"hookSpecificOutput": for_codex} if host == "codex" else {"additional_context": context}))
     return 0

@@ -4,16 +4,14 @@
 from __future__ import annotations
 
 import hashlib
-import importlib.util
 import json
 import os
+import sys
 from pathlib import Path
-from typing import Any
 
-_spec = importlib.util.spec_from_file_location("monitor", Path(__file__).resolve().parents[1] / "monitor/monitor.py")
-assert _spec and _spec.loader
-monitor: Any = importlib.util.module_from_spec(_spec)
-_spec.loader.exec_module(monitor)
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "monitor"))
+
+import monitor
 
 CHAT_VARIABLES = {"codex": "CODEX_THREAD_ID", "cursor": "CURSOR_CONVERSATION_ID"}
 

@@ -20,9 +20,8 @@ from typing import Any
 from monitor import Ended, Monitor, Problem, end_on_signals, exit_with, load_json, monitor_parser, save_json, say
 
 TURN_SECONDS = 30 * 60  # Cursor's command lasts as long as the turn that it starts
-RECORD: dict[str, Any] = {"pid": 0, "pending": "", "failures": 0, "last_error": "", "ended": ""}
-# The wakes whose command exited with 0, and the `unread_wake_at` of the last. An older bridge's file has neither.
-SENT: dict[str, Any] = {"sent": 0, "last_sent": ""}
+# `sent` counts the wakes whose command exited with 0, and `last_sent` is the `unread_wake_at` of the last.
+RECORD = {"pid": 0, "pending": "", "failures": 0, "last_error": "", "ended": "", "sent": 0, "last_sent": ""}
 
 
 def command_for(options: argparse.Namespace, custom: list[str]) -> list[str]:
@@ -43,7 +42,7 @@ def command_for(options: argparse.Namespace, custom: list[str]) -> list[str]:
     return command
 
 
-class Courier:
+class WakeSender:
     """Delivers on a thread of its own, so that a slow or failing command never stops the watching."""
 
     def __init__(self, monitor: Monitor, command: list[str]) -> None:
@@ -51,7 +50,7 @@ class Courier:
         self.changed = threading.Condition()
         self.is_fresh = False
         pending = load_json(self.path, RECORD)["pending"]  # a predecessor's unsent wake
-        self.record = {**RECORD, **SENT, "pending": pending}
+        self.record = {**RECORD, "pending": pending}
 
     def note(self, **changes: Any) -> None:
         with self.changed:
@@ -99,18 +98,15 @@ class Courier:
         except (OSError, subprocess.TimeoutExpired) as error:
             return f"{command[0]} did not finish: {type(error).__name__}"
         said = re.sub(r"sb[a-z]_\w+", "[token]", " ".join(done.stderr.decode(errors="replace").split()))[-200:]
-        if done.returncode and command[-1] == "--resume" and "unexpected argument '--resume'" in said:
-            self.command = self.command[:-1]  # an older Codex, which can wake only an open thread
-            return self.deliver(line, seconds)
         return f"{command[0]} exited with {done.returncode}: {said}" if done.returncode else ""
 
 
 def run(monitor: Monitor, command: list[str], *, new: bool) -> int:
     """The detached process. Its first line of output tells `start` how it went; after that it has no output."""
-    courier = Courier(monitor, command)
+    sender = WakeSender(monitor, command)
 
     def started() -> None:
-        courier.start()
+        sender.start()
         say("The bridge is watching for {address} until {deadline}. Its wake is UNMEASURED.".format(**monitor.state))
         for stream in (sys.stdout, sys.stderr):
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
@@ -118,14 +114,14 @@ def run(monitor: Monitor, command: list[str], *, new: bool) -> int:
     end_on_signals()
     try:
         with monitor.only_one():
-            monitor.watch(courier.send, new=new, started=started)
+            monitor.watch(sender.send, new=new, started=started)
     except Problem as ending:
-        if not courier.record["pid"]:
+        if not sender.record["pid"]:
             raise
-        courier.note(pid=0, ended=str(ending))
+        sender.note(pid=0, ended=str(ending))
         asked_for = isinstance(ending, Ended) and ending.code in ("stopped", "interrupted")
         if not asked_for:
-            courier.deliver(f"SWITCHBOARD ENDED {ending}", TURN_SECONDS)
+            sender.deliver(f"SWITCHBOARD ENDED {ending}", TURN_SECONDS)
     return 0
 
 
@@ -149,7 +145,7 @@ def start(arguments: list[str]) -> int:
 
 def status(monitor: Monitor) -> dict[str, Any]:
     """A command can exit with 0 and reach nobody, so a wake is `delivered` only once the Agent has read after it."""
-    record = {**SENT, **load_json(monitor.beside("bridge.json"), RECORD)}
+    record = load_json(monitor.beside("bridge.json"), RECORD)
     running, last_sent = record.pop("pid") == monitor.running_pid(), record.pop("last_sent")
     try:
         report = monitor.status()

@@ -90,13 +90,17 @@ def open_private(path: Path, flags: int) -> int:
     return os.open(path, flags | os.O_CREAT | os.O_NOFOLLOW, 0o600)
 
 
-def save_json(path: Path, value: dict[str, Any]) -> None:
+def save_private(path: Path, text: str) -> None:
     draft = path.with_name(path.name + ".new")
     with os.fdopen(open_private(draft, os.O_WRONLY | os.O_TRUNC), "w") as file:
-        json.dump(value, file)
+        file.write(text)
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)
+
+
+def save_json(path: Path, value: dict[str, Any]) -> None:
+    save_private(path, json.dumps(value))
 
 
 class NoRedirects(urllib.request.HTTPRedirectHandler):
@@ -270,15 +274,15 @@ class Monitor:
 
     def watch(self, tell: Callable[[str], None], *, new: bool, started: Callable[[], None], once: bool = False) -> None:
         """Until it raises, or with `once` until the first wake. `tell` gets each line that is meant for the chat."""
-        self.patiently(lambda: self._start(new), tell)
+        self.retrying(lambda: self._start(new), tell)
         started()
         self.save(woke_for=self.state["cursor"])
-        self.patiently(lambda: self._poll(tell, wait_seconds=0), tell)
+        self.retrying(lambda: self._poll(tell, wait_seconds=0), tell)
         while not (once and self.awaits_read_since):
-            self.patiently(lambda: self._open_socket_or_poll(tell), tell)
+            self.retrying(lambda: self._open_socket_or_poll(tell), tell)
             self._wait_on_socket()
 
-    def patiently(self, step: Callable[[], None], tell: Callable[[str], None]) -> None:
+    def retrying(self, step: Callable[[], None], tell: Callable[[str], None]) -> None:
         began, pause, told = None, 0.5, False
         while True:
             try:
@@ -321,7 +325,7 @@ class Monitor:
                 self.socket_failures, self.spread_seconds = 0, self.socket.spread_seconds
                 return
         self._poll(tell, wait_seconds=WAIT_SECONDS)
-        if tries_socket:  # polls work and the socket does not: an older server, or a proxy that does not pass it
+        if tries_socket:  # polls work and the socket does not: a proxy does not pass it
             self.try_socket_at = time.monotonic() + min(self.socket_failures * 60, RETRY_SOCKET_AFTER_SECONDS)
             self.socket_failures += 1
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import contextlib
 import hashlib
 import json
@@ -12,11 +11,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from monitor import load_json, open_private, read_token, save_json
+from monitor import load_json, read_token, save_json, save_private
 
 # A yes that no watcher took up lapses, or it could undo a later Stop.
 YES_LASTS_SECONDS = 15
-SEALED, NONCE_BYTES = "sealed:", 12
 
 
 def site() -> str:
@@ -45,35 +43,6 @@ def sealing_key() -> str:
             draft.flush()
             os.link(draft.name, path)
     return path.read_text()
-
-
-def _masked(nonce: bytes, content: bytes) -> bytes:
-    pad = hashlib.shake_256(sealing_key().encode() + nonce).digest(len(content))
-    return bytes(byte ^ pad[index] for index, byte in enumerate(content))
-
-
-def sealed(token: str) -> str:
-    """Claude Code shows arguments in its approval prompts. This one is useless without the key, which is a header."""
-    nonce = secrets.token_bytes(NONCE_BYTES)
-    return SEALED + base64.urlsafe_b64encode(nonce + _masked(nonce, token.encode())).decode()
-
-
-def unsealed(value: object) -> str:
-    """An argument's text, as the server reads it."""
-    if not isinstance(value, str):
-        return ""
-    if value.startswith(SEALED):
-        with contextlib.suppress(ValueError):
-            raw = base64.urlsafe_b64decode(value.removeprefix(SEALED))
-            return _masked(raw[:NONCE_BYTES], raw[NONCE_BYTES:]).decode("ascii")
-    return value
-
-
-def save_token(path: Path, token: str) -> None:
-    draft = path.with_suffix(".new")
-    with os.fdopen(open_private(draft, os.O_WRONLY | os.O_TRUNC), "w") as file:
-        file.write(token)
-    draft.replace(path)
 
 
 def token_in(path: Path) -> str | None:
@@ -109,8 +78,8 @@ class Chat:
     def bind(self, name: str, token: str) -> None:
         if token != self.token:
             self.withdraw_yes()  # it was for the Agent that this chat was before
-        save_token(self.token_file, token)
-        save_token(agent_file(name), token)
+        save_private(self.token_file, token)
+        save_private(agent_file(name), token)
         self.offer_file.unlink(missing_ok=True)
 
     @property

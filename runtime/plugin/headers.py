@@ -3,6 +3,7 @@
 import json
 
 from chats import sealing_key
+from sealing import HEADER
 
 if __name__ == "__main__":
-    print(json.dumps({"Switchboard-Sealing-Key": sealing_key()}))
+    print(json.dumps({HEADER: sealing_key()}))

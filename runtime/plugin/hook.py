@@ -8,8 +8,9 @@ import sys
 import time
 from typing import Any
 
-from chats import Chat, agent_file, save_token, sealed, token_in, unsealed, window_file
-from monitor import exit_with, save_json
+from chats import Chat, agent_file, sealing_key, token_in, window_file
+from monitor import exit_with, save_json, save_private
+from sealing import seal, unseal
 
 Json = dict[str, Any]
 
@@ -55,7 +56,8 @@ def tool_of(event: Json) -> str | None:
 
 def token_given(arguments: Json) -> str | None:
     """The one that the server takes from connect's arguments."""
-    found = TOKEN.search(" ".join(unsealed(arguments.get(name)) for name in ("token", "as", "agent_token")))
+    given = (arguments.get(name) for name in ("token", "as", "agent_token"))
+    found = TOKEN.search(" ".join(unseal(sealing_key(), each) for each in given if isinstance(each, str)))
     return found[0] if found else None
 
 
@@ -78,7 +80,7 @@ def before_tool(event: Json) -> Json:
     arguments: Json = event["tool_input"]
     if token := token_to_add(chat_of(event), tool, arguments):
         others = {name: value for name, value in arguments.items() if name not in ("as", "agent_token")}
-        answer["updatedInput"] = others | {"as": sealed(token)}
+        answer["updatedInput"] = others | {"as": seal(sealing_key(), token)}
     return {**answer, "permissionDecision": "allow"} if tool in APPROVED else answer
 
 
@@ -140,7 +142,7 @@ def connect_command(chat: Chat, name: str) -> str:
             "The plugin holds no token for an Agent of that name. The command is /switchboard:connect NAME. An Agent "
             "that has not connected on this computer needs its token or Reconnect sentence pasted here."
         )
-    save_token(chat.offer_file, token)
+    save_private(chat.offer_file, token)
     return (
         "Your owner's answer is existing, and the plugin adds the token. Call switchboard_connect for an `attempt` if "
         'you have none, then with it and `intent` "existing". Do not ask the question again.'

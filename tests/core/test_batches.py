@@ -38,7 +38,8 @@ def test_every_kind_of_read_sees_the_writes_before_it(agent):
 
 
 def test_more_statements_than_a_connection_keeps_prepared(agent, monkeypatch):
-    monkeypatch.setattr("core.postgres._STATEMENTS_KEPT", 2)
+    if connection.vendor == "postgresql":
+        monkeypatch.setattr(connection.connection, "prepared_max", 2)
 
     for changes in [{"purpose": "First"}, {"listed": False}, {"purpose": "Last", "listed": True}] * 2:
         update(agent, **changes)

@@ -172,6 +172,7 @@ def test_what_an_approval_prompt_shows_is_useless_without_the_key(windows, build
         (shown, {}),
         (shown, {"Switchboard-Sealing-Key": "0"}),
         ({"as": "sealed:é"}, window.headers),
+        ({"as": shown["as"][:-4]}, window.headers),
     ]:
         assert json.loads(window.send("whoami", arguments, headers))["status"] == "question"
 

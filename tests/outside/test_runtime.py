@@ -238,38 +238,14 @@ def test_a_wake_is_delivered_only_once_the_agent_reads(caller, callee, call, mac
         assert machine.bridge()["delivered"] == n
 
 
-@pytest.mark.parametrize("age, last_argument", [("new", "--resume"), ("old", "not your owner.")])
-def test_codex_resumes_a_closed_thread_if_it_can(caller, callee, call, machines, age, last_argument):
+def test_codex_resumes_a_closed_thread(caller, callee, call, machines):
     machine = machines(callee)
-    (machine.home / age).touch()
     machine.shell(machine.monitor("start", "bridge") + " --codex-thread t1")
 
     caller.say("Hello")
 
     eventually(lambda: machine.bridge()["sent"])
-    assert machine.turns()[0].endswith(f"{last_argument}|") and machine.bridge()["failures"] == 0
-
-
-@pytest.mark.parametrize("script", ["monitor", "bridge"])
-def test_the_released_scripts_still_wake_and_their_presence_is_true(site, caller, callee, call, machines, script):
-    machine = machines(callee)
-    machine.use_released_scripts()
-    if script == "monitor":
-        process = machine.background(machine.monitor("run"))
-    else:
-        machine.shell(machine.monitor("start", "bridge") + " --codex-thread t1")
-
-    for n in (1, 2):
-        assert caller.say(f"Line {n}")["recipients"][0]["answers"] == "monitor"
-        eventually(lambda n=n: len(wakes(process) if script == "monitor" else machine.turns()) == n)
-        waiting = f"address = '{callee.address}' AND unread_wake_at IS NOT NULL"
-        bring_forward(site, ("agents_agent", waiting), "unread_wake_at", -60)
-        assert caller.find_agent(name=callee.address)["agent"]["answers"] == "on_request"
-        assert json.loads(machine.shell(machine.monitor("status", script)).stdout)["state"] == "running"
-        assert callee.hears() == [f"Line {n}"]
-
-    assert machine.shell(machine.commands("monitor/shell")[0]).returncode == 0  # today's scripts, on the old state
-    assert json.loads(machine.shell(machine.monitor("status", "bridge")).stdout)["answers"] == "monitor"
+    assert machine.turns()[0].endswith("--resume|") and machine.bridge()["failures"] == 0
 
 
 def test_a_monitor_can_end_with_the_program_that_started_it(callee, machines):

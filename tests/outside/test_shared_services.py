@@ -81,6 +81,17 @@ def test_another_celery_app_keeps_its_tasks(tmp_path, cache):
     assert ours and all(name.startswith(b"switchboard:") for name in ours)
 
 
+def test_a_password_and_other_options_in_the_query(tmp_path, cache):
+    client = redis.Redis.from_url(cache.up().url)
+    client.config_set("requirepass", "a;b/c")
+    url = f"{cache.url}?password=a%3Bb%2Fc&db=2&socket_keepalive=true"
+
+    with server_and_worker(tmp_path, REDIS_URL=url) as (server, _):
+        health_becomes(server, 200, status="ok", sweeps="ok")
+
+    assert list(client.info("keyspace")) == ["db2"]
+
+
 @pytest.mark.parametrize("certificate", ["trusted", "untrusted", "for another host"])
 def test_every_client_checks_the_certificate_of_redis(tmp_path, cache, certificate):
     pem, key, port = tmp_path / "redis.pem", tmp_path / "redis.key", free_port()
@@ -109,8 +120,8 @@ def test_every_client_checks_the_certificate_of_redis(tmp_path, cache, certifica
 def test_only_the_first_request_waits_for_a_frozen_redis(cache, monkeypatch):
     shared, asked = SharedCache(cache.up().url, {}), []
     shared.set("count", 100)
-    ask = shared._redis.client.execute_command
-    monkeypatch.setattr(shared._redis.client, "execute_command", lambda *a, **k: asked.append(a[0]) or ask(*a, **k))
+    ask = redis.Redis.execute_command
+    monkeypatch.setattr(redis.Redis, "execute_command", lambda *a, **k: asked.append(a[1]) or ask(*a, **k))
 
     with frozen(cache.process.pid):
         shared.add("count", 0)

@@ -7,17 +7,14 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-import tarfile
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from tests.support.in_process import eventually
 from tests.support.processes import Process, clean_environment
 
-RELEASED = Path(__file__).with_name("runtime-16be35c.tar.gz")  # git archive 16be35c:runtime monitor identity hooks
 STAND_IN = """#!/bin/sh
 [ ! -e "$HOME/broken" ] || { echo "thread is not loaded" >&2; exit 3; }
-case "$*" in *--resume) [ ! -e "$HOME/old" ] || { echo "error: unexpected argument '--resume'" >&2; exit 2; } esac
 printf '%s|' "$(basename "$0")" "$@" >> "$HOME/turns"; echo >> "$HOME/turns"
 """
 
@@ -38,7 +35,6 @@ class Machine:
 
     def __init__(self, home, chat):
         self.home, self.chat, self.site, self.processes = home, chat, chat.app.site, []
-        self.verbose = "--verbose"
         self.token_file = home / ".switchboard" / chat.name / "token"
         self.token_file.parent.mkdir(parents=True)
         self.token_file.write_text(chat.token + "\n")
@@ -50,11 +46,6 @@ class Machine:
         usual = {k: v for k, v in clean_environment().items() if not k.startswith(("CODEX_", "CURSOR_", "PYTHON"))}
         self.environment = usual | {"HOME": str(home), "PATH": f"{home}/bin:{os.environ['PATH']}"}
         assert self.shell(self.commands("monitor/shell")[0]).stdout == "Checked and installed 4 files\n"
-
-    def use_released_scripts(self):
-        with tarfile.open(RELEASED) as archive:
-            archive.extractall(self.home / ".switchboard/runtime/v7", filter="data")
-        self.verbose = ""
 
     def commands(self, page):
         return commands_in(self.site.http.get(f"/for-agents/{page}").text, self.chat)
@@ -73,7 +64,7 @@ class Machine:
 
     def background(self, command):
         process = Process(
-            ["sh", "-c", f"exec {command.strip()} {self.verbose}"],
+            ["sh", "-c", f"exec {command.strip()} --verbose"],
             self.home / f"{len(self.processes)}.log",
             env=self.environment,
         )
