@@ -21,7 +21,8 @@ from calls.seals import line_content
 from core import timeouts
 from core.sweep import give_way
 from core.tokens import digest
-from privacy.retention import LINES_AT_ONCE, erasing_before, kept_since
+from privacy.erasure.by_age import LINES_AT_ONCE, erasing_before
+from privacy.retention import kept_since
 
 _NAME, _CALLS = "dunmore", 100
 

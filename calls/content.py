@@ -46,7 +46,8 @@ class Content:
         values = {name: given[name] for name in _FIELDS if given.get(name) is not None}
         if "artifact" in values:
             values["artifact"] = Attachment(**values["artifact"])
-        return cls(**values | {name: tuple(value) for name, value in values.items() if isinstance(value, list)})
+        values |= {name: tuple(value) for name, value in values.items() if isinstance(value, list)}
+        return cls(**values)
 
     @classmethod
     def of(cls, line: Line) -> Self:

@@ -30,8 +30,8 @@ from membership.emails.verification import delete_expired_links
 from outbox.dispatcher import send_due
 from outbox.queue import delete_old_attempts
 from privacy.leaving.event_renames import clear_searches_after_erasures
-from privacy.leaving.worker import finish_leaving
 from privacy.retention import enforce_retention
+from privacy.worker import finish_leaving
 from switchboard_operator import expiry
 from switchboard_operator.decisions import finish_redactions
 

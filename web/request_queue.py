@@ -210,7 +210,7 @@ def _find_holder(token: str, session_key: str | None) -> tuple[Hashable, int] | 
         person = found.person if found else None
     else:
         session = SessionStore(session_key)
-        person = Person.objects.filter(id=session.get(SESSION_KEY)).first()
+        person = Person.objects.filter(id=session.get(SESSION_KEY, 0)).first()
     return (person.id, person.organisation_id) if person else None
 
 

@@ -7,7 +7,7 @@ import psycopg
 from django.conf import settings
 from django.core.management.base import CommandError
 from django.db import connection
-from filelock import AcquireReturnProxy, FileLock, Timeout
+from filelock import FileLock, Timeout
 
 from core.locks import Lock
 
@@ -54,7 +54,7 @@ def no_server() -> Iterator[None]:
     yield
 
 
-def _sqlite_lock(refusal: str) -> AcquireReturnProxy:
+def _sqlite_lock(refusal: str) -> contextlib.AbstractContextManager[object]:
     try:
         return FileLock(f"{settings.DATABASES['default']['NAME']}.serve.lock").acquire(_PATIENCE_SECONDS)
     except Timeout:

@@ -77,7 +77,7 @@ def test_a_shorter_retention_waits_a_day_tells_the_admins_and_can_be_set_back(cl
 
 
 def test_organisations_take_turns(monkeypatch, clock, maya, omar, caller, callee, call):
-    monkeypatch.setattr("privacy.retention.LINES_AT_ONCE", 2)
+    monkeypatch.setattr("privacy.erasure.by_age.LINES_AT_ONCE", 2)
     for number in range(6):
         caller.say(str(number))
     for admin in (maya, omar):

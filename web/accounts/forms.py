@@ -17,8 +17,8 @@ from accounts.models import Person
 from accounts.people import must_verify
 from core.refusals import Refusal
 from membership.emails.verification import free_address, verify_by_reset
+from membership.resets import PasswordEvent, set_password
 from membership.sign_in.requirements import check_may_lose_two_factor
-from membership.sign_in.resets import PasswordEvent, set_password
 
 _LABELS = {
     "login": _("Email"),

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from core.allauth_internals import record_authentication
 from allauth.mfa import signals
 from allauth.mfa.adapter import DefaultMFAAdapter
 from allauth.mfa.models import Authenticator
@@ -20,6 +19,7 @@ from django.utils.translation import ngettext
 from accounts.events import record_act
 from accounts.models import Person
 from accounts.people import lock_organisation
+from core.allauth_internals import record_authentication
 from core.keys import TWO_FACTOR
 from core.secrets import decrypt, encrypt
 from web.views import View

@@ -11,7 +11,7 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Person
-from accounts.people import must_verify
+from accounts.people import has_lost_address, must_verify
 from core.refusals import Refusal
 from membership.emails import verification
 from membership.emails.verification import destination_of
@@ -33,7 +33,7 @@ def email_context(person: Person) -> dict[str, Any]:
         "email_link": link,
         "email_problem": attempts[0].explanation if attempts else "",
         "must_verify": must_verify(person),
-        "has_lost_address": verification.has_lost_address(person),
+        "has_lost_address": has_lost_address(person),
     }
 
 

@@ -14,8 +14,8 @@ from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Person
 from accounts.people import check_admin
-from privacy.leaving.organisation_deletion import delete_organisation
 from privacy.leaving.people import check_no_hold, erase_person
+from privacy.organisation_deletion import delete_organisation
 from web.admin.actions import Action
 from web.admin.site import admin_of, site
 from web.forms import refusals_on

@@ -7,7 +7,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from accounts.events import ServerAdmin
 from accounts.models import Person
-from membership.sign_in.resets import reset_two_factor_on_server, set_password
+from membership.resets import reset_two_factor_on_server, set_password
 
 
 class Command(BaseCommand):

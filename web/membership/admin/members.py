@@ -11,8 +11,9 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Person, Role
+from membership import resets
 from membership.admin_actions import change_role, check_an_admin_stays, deactivate, off_board, reactivate
-from membership.sign_in import identities, resets
+from membership.sign_in import identities
 from membership.sign_in.models import Identity
 from web.admin.actions import Action
 from web.admin.columns import States, badge, moment

@@ -35,12 +35,12 @@ from core.saving import save_fields
 from federation.partners.endings import end_both_sides
 from membership.credentials import end_credentials
 from outbox.models import Destination, Message
+from privacy.erasure.by_age import erasing_before
 from privacy.leaving.cascade import ROWS_AT_ONCE, references_to, remove_some, unreferenced
 from privacy.leaving.event_renames import begin_renaming
 from privacy.leaving.mentions import as_a_contact, contact_logs
 from privacy.leaving.people import check_no_hold, delete_sessions, keep_name_under_holds, make_pseudonymous
 from privacy.leaving.pseudonyms import name_for_deleted
-from privacy.retention import erasing_before
 from projects.models import Project
 from switchboard_operator.models import Caution, Prompt
 from switchboard_operator.retirement import retire_agent

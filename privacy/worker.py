@@ -7,7 +7,7 @@ from accounts.leaving.models import Deletion, KeptName, was_deleted
 from core.checkpoints import scrub_log
 from core.sweep import give_way, report
 from privacy.leaving.event_renames import due_renamings, renaming_in_batches
-from privacy.leaving.organisation_deletion import continue_deletion, is_waiting
+from privacy.organisation_deletion import continue_deletion, is_waiting
 
 _Job = tuple[str, int]  # what it is, and for which organisation
 
