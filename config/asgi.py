@@ -19,7 +19,7 @@ from mcp_gateway.transport import McpApplication  # noqa: E402
 from web.live import socket_application  # noqa: E402
 from web.request_queue import QueuedPages  # noqa: E402
 
-_healthz = Healthz()
+healthz = Healthz()
 _pages = QueuedPages(_django)
 _agents_routes: dict[str, ASGIApp] = {
     "mcp": McpApplication(),
@@ -38,7 +38,7 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
     elif scope["type"] == "websocket" and scope["path"] != "/monitor/":
         await socket_application(scope, receive, send)
     elif scope.get("path") == "/healthz":
-        await _healthz(scope, receive, send)
+        await healthz(scope, receive, send)
     elif route := _agents_routes.get(scope.get("path", "").lstrip("/").partition("/")[0]):
         await route(scope, receive, send)
     else:

@@ -116,9 +116,9 @@ class Hub:
 
     def _publish_announced(self) -> None:
         if topics := vars(self._announced).pop("topics", None):
-            self._publish(topics)
+            self.publish(topics)
 
-    def _publish(self, topics: Iterable[str]) -> None:
+    def publish(self, topics: Iterable[str]) -> None:
         if self._loop:
             self._loop.call_soon_threadsafe(self._wake_and_forward, topics)
         elif settings.REDIS_URL:

@@ -16,17 +16,17 @@ def migrate() -> None:
     timeouts.lift()
     if connection.vendor == "sqlite":
         with FileLock(f"{settings.DATABASES['default']['NAME']}.migrate.lock"):
-            _migrate_if_behind()
+            migrate_if_behind()
         return
     with connection.cursor() as cursor:
         cursor.execute("SELECT pg_advisory_lock(%s)", [int(Lock.MIGRATIONS)])
         try:
-            _migrate_if_behind()
+            migrate_if_behind()
         finally:
             cursor.execute("SELECT pg_advisory_unlock(%s)", [int(Lock.MIGRATIONS)])
 
 
-def _migrate_if_behind() -> None:
+def migrate_if_behind() -> None:
     executor = MigrationExecutor(connection)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
         call_command("migrate", interactive=False, verbosity=0)

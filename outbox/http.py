@@ -55,13 +55,13 @@ def request(
 
 
 @functools.cache
-def _tls() -> ssl.SSLContext:
+def tls_context() -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
 def _client(use_proxy: bool) -> httpx2.AsyncClient:
     try:
-        return httpx2.AsyncClient(verify=_tls(), trust_env=use_proxy)
+        return httpx2.AsyncClient(verify=tls_context(), trust_env=use_proxy)
     except (httpx2.InvalidURL, ValueError):  # whose words can hold part of the proxy's password
         log_rarely(logger, "proxy", "HTTPS_PROXY, HTTP_PROXY, ALL_PROXY or NO_PROXY cannot be read. Correct it.")
         raise Failure(Cause.CONNECTION) from None

@@ -10,11 +10,14 @@ from django.db import connection
 from django.db.models.signals import post_migrate
 from playwright.sync_api import expect, sync_playwright
 
+from config.tasks import sweep
 from core.inspection import kingfisher
 from tests.support.a2a_services import ScriptedService
 from tests.support.browsing import Tabs
 from tests.support.in_process import InProcess, eventually
 from tests.support.name_server import NameServer
+from tests.support.notifications import MailServer, PushService
+from tests.support.peers import Peer
 from tests.support.processes import Server, migrated_sqlite, missing
 from tests.support.providers import running_provider
 from tests.support.slack import Slack
@@ -79,7 +82,6 @@ class Clock:
         self.traveller.shift(timedelta(**time))
 
     def pass_(self, **time):
-        from config.tasks import sweep
 
         self.skip(**time)
         sweep()
@@ -205,3 +207,33 @@ def tabs(browser):
     yield tabs
     tabs.close()
     assert tabs.errors == []
+
+
+@pytest.fixture
+def auditor(maya):
+    return maya.colleague("Ada", "auditor")
+
+
+@pytest.fixture
+def mail(settings):
+    server = MailServer()
+    settings.EMAIL_BACKEND, settings.EMAIL_IS_SET_UP = "django.core.mail.backends.smtp.EmailBackend", True
+    settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", server.port
+    yield server
+    if server.controller:
+        server.controller.stop()
+
+
+@pytest.fixture
+def zebra(site, settings, maya):
+    settings.PRIVATE_HOSTS = ["127.0.0.1"]
+    with Peer(site, "zebra234") as peer:
+        yield peer.pair(maya)
+
+
+@pytest.fixture
+def push(settings):
+    settings.PUSH_HOSTS = ["127.0.0.1"]
+    service = PushService()
+    yield service
+    service.close()

@@ -19,7 +19,7 @@ from django.utils.translation import gettext as _
 from core.tokens import redact
 
 TIMEOUT_SECONDS = 3
-_CHECK_SECONDS = 15
+CHECK_SECONDS = 15
 _PASSWORD = re.compile(r"://[^:]*:(.+)@|password=([^&]+)")
 
 
@@ -76,9 +76,9 @@ def bounded(topic: str, setting: str, check: Iterable[Finding]) -> Iterator[Find
         found.put(None)
 
     threading.Thread(target=run, daemon=True).start()
-    deadline = time.monotonic() + _CHECK_SECONDS
+    deadline = time.monotonic() + CHECK_SECONDS
     try:
         while finding := found.get(timeout=max(0, deadline - time.monotonic())):
             yield finding
     except queue.Empty:
-        yield failure(topic, _("No answer in {seconds} seconds.").format(seconds=_CHECK_SECONDS), advice)
+        yield failure(topic, _("No answer in {seconds} seconds.").format(seconds=CHECK_SECONDS), advice)

@@ -34,8 +34,8 @@ logger = logging.getLogger(__name__)
 
 LATE_SECONDS = 10
 _STARTED_AT = time.time()
-_PATIENCE_SECONDS = 3
-_FRESH_SECONDS = 1
+PATIENCE_SECONDS = 3
+FRESH_SECONDS = 1
 _SPARE_BYTES = 128 * 1024
 # The table lasts as long as the connection, and each commit gives its space back. Rows this short are not compressed.
 _FILL_TEMPORARY_TABLE = f"""
@@ -71,7 +71,7 @@ def _write() -> None:
 
 async def _database() -> str:
     try:
-        await in_database(_write, seconds=_PATIENCE_SECONDS)
+        await in_database(_write, seconds=PATIENCE_SECONDS)
     except (DatabaseError, OSError) as error:
         cause = str(error).partition("\n")[0]
         log_rarely(logger, f"healthz {type(error).__name__}", f"/healthz cannot write to the database: {cause}")
@@ -105,7 +105,7 @@ class Healthz:
         try:
             return await asyncio.gather(_database(), asyncio.to_thread(_sweeps))
         finally:
-            self._stale_at = time.monotonic() + _FRESH_SECONDS
+            self._stale_at = time.monotonic() + FRESH_SECONDS
 
 
 def _count(rows: QuerySet[Any]) -> float:

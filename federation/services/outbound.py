@@ -32,8 +32,8 @@ from switchboard_operator.lines.talk import say_on
 
 _NAME = "service"
 _SEND, _POLL, _CANCEL = "SendMessage", "GetTask", "CancelTask"
-_FIRST_POLL = timedelta(seconds=0.5)
-_SLOWEST_POLL = timedelta(seconds=15)
+FIRST_POLL = timedelta(seconds=0.5)
+SLOWEST_POLL = timedelta(seconds=15)
 _POLL_TRIES = 3
 
 
@@ -113,8 +113,8 @@ def _next_poll(request: Request) -> kinds.Send:
 
 
 def _after(polls: int) -> datetime:
-    wait: timedelta = _FIRST_POLL * 2 ** min(polls, 10)
-    return timezone.now() + min(wait, _SLOWEST_POLL)
+    wait: timedelta = FIRST_POLL * 2 ** min(polls, 10)
+    return timezone.now() + min(wait, SLOWEST_POLL)
 
 
 def _still_awaited(message: Message) -> LockedConversation | None:

@@ -13,11 +13,6 @@ from tests.support.record import exported, found
 SECRET = "postgres://app:hunter2@db/app"
 
 
-@pytest.fixture
-def auditor(maya):
-    return maya.colleague("Ada", "auditor")
-
-
 def test_a_line_carries_the_guidance_then_in_force_and_who_released_it(caller, callee, maya, omar, auditor):
     maya.set(caller, guidance="Be careful."), omar.set(callee, guidance="Their guidance")
     callee.calls(caller, "allow")
@@ -84,7 +79,7 @@ def test_a_dropped_line_says_whether_an_outsider_was_shown_it_and_no_more(caller
 def test_titles_that_we_gave_or_were_shown_are_listed_though_no_call_followed(
     caller, callee, third, maya, omar, priya, auditor, monkeypatch
 ):
-    monkeypatch.setattr("web.audit.titles._CALLS_AT_ONCE", 2)
+    monkeypatch.setattr("web.audit.titles.CALLS_AT_ONCE", 2)
     caller.ring(callee, title="=Layoffs <b>"), omar.decide("deny")
     caller.place_call(to="nobody@aaaaaaaa.switchboard", title="To nobody")
     third.ring(caller, title="An offer"), maya.decide("deny")
@@ -139,7 +134,7 @@ def test_an_unreadable_filter_names_itself(auditor, query):
 
 
 def test_exports_hold_every_line_and_no_formula(caller, call, auditor, monkeypatch):
-    monkeypatch.setattr("web.audit.rows._IDS_AT_ONCE", 4), monkeypatch.setattr("web.audit.rows._LINES_AT_ONCE", 3)
+    monkeypatch.setattr("web.audit.rows.IDS_AT_ONCE", 4), monkeypatch.setattr("web.audit.rows.LINES_AT_ONCE", 3)
     risky, plain = ["=1+1", " @SUM(A1)", "-2", "\t+3"], ['Zoé said "hi",\nthen left', "a\u2028b"]
     for text in risky + plain:
         caller.say(text)

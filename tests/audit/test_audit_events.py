@@ -20,7 +20,9 @@ SOURCES += ["operator", "privacy", "projects", "web"]
 def kinds_in_the_source():
     """Every string shaped like a kind, in a module that records events. Some kinds get there through a variable."""
     for path in (path for folder in SOURCES for path in (Path(__file__).parents[2] / folder).rglob("*.py")):
-        if re.search(r"\b(record|record_act|record_event|admit_auditor)\(", source := path.read_text()):
+        if re.search(
+            r"\b(record|record_act|record_event|record_partner_event|admit_auditor)\(", source := path.read_text()
+        ):
             nodes = list(ast.walk(ast.parse(source)))
             lookups = [node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == "source"]
             texts = (str(node.value) for node in nodes if isinstance(node, ast.Constant) and node not in lookups)
@@ -30,7 +32,7 @@ def kinds_in_the_source():
 def test_every_kind_of_event_has_a_sentence_and_a_topic():
     topics = tuple(start for topic, (_, starts) in TOPICS.items() if topic != "changes" for start in starts)
 
-    assert set(kinds_in_the_source()) == set(SENTENCES)
+    assert set(kinds_in_the_source()) - {"webhook.test"} == set(SENTENCES)  # that one is only sent to a webhook
     assert {(kind, decision) for kind in PromptKind.values for decision in ("allow", "deny")} <= set(DECISIONS)
     assert [kind for kind in SENTENCES if not kind.startswith(topics)] == []
 
@@ -40,7 +42,7 @@ def sentences(auditor, query=""):
 
 
 def test_events_are_read_filtered_and_exported(caller, peer, callee, maya, noor, omar, auditor, clock, monkeypatch):
-    monkeypatch.setattr("web.audit.events._EVENTS_AT_ONCE", 3)
+    monkeypatch.setattr("web.audit.events.EVENTS_AT_ONCE", 3)
     clock.traveller.move_to("2031-01-15T12:00:00Z")
     call = callee.calls(caller, "allow")
     callee.say("Hello"), maya.decide("deny"), noor.set(name="=Noémie <b>")

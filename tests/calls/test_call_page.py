@@ -52,8 +52,8 @@ def test_minutes_move_back_and_forth_and_download_as_plain_text(caller, callee, 
 
 
 def test_a_link_opens_a_long_call_at_its_line_and_pages_on(caller, callee, call, maya, omar, monkeypatch):
-    monkeypatch.setattr("web.calls.lines._NEAR_THE_END", 4)
-    monkeypatch.setattr("web.calls.lines._PAGE", 3)
+    monkeypatch.setattr("web.calls.lines.NEAR_THE_END", 4)
+    monkeypatch.setattr("web.calls.lines.PAGE", 3)
     ids = [callee.say(f"Line {n}")["id"] for n in range(7)]
 
     def lines(query):

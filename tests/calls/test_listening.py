@@ -40,7 +40,7 @@ def test_a_wait_is_cut_to_the_limit_and_a_fresh_binding_catches_up(callee, call,
 
 def test_a_listen_reads_again_before_it_times_out(caller, callee, call, monkeypatch):
     listening = parked(callee, wait_seconds=3)
-    monkeypatch.setattr(hub, "_publish", lambda topics: 1 / 0)
+    monkeypatch.setattr(hub, "publish", lambda topics: 1 / 0)
 
     assert caller.say("The wake-up is lost")["status"] == "delivered"
     assert texts(listening.result(15)["items"]) == ["The wake-up is lost"]
@@ -56,7 +56,7 @@ def test_a_listen_that_ends_while_it_waits_for_its_lock_is_handed_nothing(
         if meanwhile == "revoked":
             in_background(omar.api, "DELETE", f"apps/{callee.app.id}/").result(15)
         elif meanwhile == "cancelled":
-            hub._publish([cancellation_topic(binding.app_id, "r1")])
+            hub.publish([cancellation_topic(binding.app_id, "r1")])
         else:
             listening.cancel()
         let_the_loop_run()

@@ -16,11 +16,11 @@ from tests.support.queries import counting
 
 @pytest.fixture(autouse=True)
 def _not_yet_checked(monkeypatch):
-    monkeypatch.setattr(asgi, "_healthz", health.Healthz())
+    monkeypatch.setattr(asgi, "healthz", health.Healthz())
 
 
 def test_it_fails_while_the_threads_that_serve_talk_are_stuck(site, monkeypatch):
-    monkeypatch.setattr(health, "_PATIENCE_SECONDS", 0.3)
+    monkeypatch.setattr(health, "PATIENCE_SECONDS", 0.3)
     let_go = threading.Event()
     for _ in range(settings.DATABASE_THREADS):
         asyncio.run_coroutine_threadsafe(in_database(let_go.wait), loop)
@@ -35,7 +35,7 @@ def test_it_fails_while_the_threads_that_serve_talk_are_stuck(site, monkeypatch)
 
 
 def test_many_polls_share_one_write(site, monkeypatch):
-    monkeypatch.setattr(health, "_FRESH_SECONDS", 60)
+    monkeypatch.setattr(health, "FRESH_SECONDS", 60)
 
     with counting() as statements:
         responses = [*together(*[lambda: site.http.get("/healthz")] * 20), site.http.head("/healthz")]

@@ -84,5 +84,5 @@ def test_no_other_module_stores_a_secret():
     sources = [each for folder in ROOT.glob("[!.]*/") if folder.name != "tests" for each in folder.rglob("*.py")]
     encrypting = {each.stem for each in sources if re.search("from core.secrets import .*encrypt", each.read_text())}
 
-    known = "credentials installing key_renewal managing pairing providers registering subscriptions two_factor"
+    known = "credentials endpoints installation key_renewal pairing providers registration subscriptions two_factor"
     assert " ".join(sorted(encrypting)) == known

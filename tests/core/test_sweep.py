@@ -65,7 +65,8 @@ def test_a_ring_that_always_fails_stops_no_later_row_or_step(caller, callee, thi
 def test_a_window_that_fails_does_not_undo_those_ended_with_it(caller, callee, third, clock, monkeypatch):
     for chat in (caller, callee, third):
         chat.listen(wait_seconds=0)
-    monkeypatch.setattr(listen_windows, "_end", failing_for(listen_windows._end, lambda agent: agent.name == "builder"))
+    failing = failing_for(listen_windows.update, lambda agent: agent.name == "builder")
+    monkeypatch.setattr(listen_windows, "update", failing)
 
     clock.pass_(hours=25)
 

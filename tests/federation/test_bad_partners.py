@@ -3,7 +3,6 @@
 import json
 from contextlib import contextmanager
 
-import pytest
 from django.apps import apps
 
 from core import limits
@@ -12,13 +11,6 @@ from federation.partners.models import CallEvent
 from outbox.models import Message
 from tests.support.peers import PARTNERS_PAGE, Peer, envelope, event, line, link_token, settle
 from tests.support.record import sentences
-
-
-@pytest.fixture
-def zebra(site, settings, maya):
-    settings.PRIVATE_HOSTS = ["127.0.0.1"]
-    with Peer(site, "zebra234") as peer:
-        yield peer.pair(maya)
 
 
 @contextmanager

@@ -28,7 +28,7 @@ PAGE = "/admin/accounts/partnership/"
 @pytest.fixture
 def booker(scripted_service, maya, caller, monkeypatch):
     """The planner is on a call with it. No poll falls due until the test moves the clock, however slow the machine."""
-    monkeypatch.setattr("federation.services.outbound._FIRST_POLL", timedelta(seconds=15))
+    monkeypatch.setattr("federation.services.outbound.FIRST_POLL", timedelta(seconds=15))
     scripted_service.listed = scripted_service.register(maya)
     scripted_service.call = caller.place_call(to="booker")["call_id"]
     caller.check()
@@ -157,8 +157,8 @@ def test_lines_go_in_order_and_a_failed_poll_is_repeated(clock, booker, caller):
 
 
 def test_polls_come_at_a_growing_interval(clock, booker, caller, monkeypatch):
-    monkeypatch.setattr("federation.services.outbound._FIRST_POLL", timedelta(seconds=50))
-    monkeypatch.setattr("federation.services.outbound._SLOWEST_POLL", timedelta(seconds=200))
+    monkeypatch.setattr("federation.services.outbound.FIRST_POLL", timedelta(seconds=50))
+    monkeypatch.setattr("federation.services.outbound.SLOWEST_POLL", timedelta(seconds=200))
     booker.replies = [sent("WORKING"), *[polled("WORKING")] * 4]
     caller.say("Take your time")
     polls = []

@@ -9,25 +9,6 @@ from config.tasks import send_messages, sweep
 from tests.support.admin import invite
 from tests.support.doors import kinds
 from tests.support.in_process import eventually, in_own_connection
-from tests.support.notifications import MailServer, PushService
-
-
-@pytest.fixture
-def push(settings):
-    settings.PUSH_HOSTS = ["127.0.0.1"]
-    service = PushService()
-    yield service
-    service.close()
-
-
-@pytest.fixture
-def mail(settings):
-    server = MailServer()
-    settings.EMAIL_BACKEND, settings.EMAIL_IS_SET_UP = "django.core.mail.backends.smtp.EmailBackend", True
-    settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", server.port
-    yield server
-    if server.controller:
-        server.controller.stop()
 
 
 def test_a_push_is_retried_until_the_service_is_up_and_sent_once(caller, callee, omar, push, clock):

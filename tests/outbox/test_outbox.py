@@ -58,7 +58,7 @@ def test_the_checked_address_is_used_and_the_certificate_must_match_the_name(tmp
     monkeypatch.setattr(addresses, "is_public", lambda address: True)
     with Receiver(tls=tls) as receiver:
         assert cause_of(f"https://hooks.test:{receiver.port}/") == "tls"  # nobody vouches for it yet
-        monkeypatch.setattr(http, "_tls", lambda: ssl.create_default_context(cafile=pem))
+        monkeypatch.setattr(http, "tls_context", lambda: ssl.create_default_context(cafile=pem))
         assert cause_of(f"https://other.test:{receiver.port}/") == "tls"
         asked.clear()
 

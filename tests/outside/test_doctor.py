@@ -295,7 +295,7 @@ def test_services_that_never_answer_do_not_hang_it(tmp_path):
 
 
 def test_a_check_that_no_timeout_covers_is_abandoned(monkeypatch):
-    monkeypatch.setattr(findings, "_CHECK_SECONDS", 0.05)
+    monkeypatch.setattr(findings, "CHECK_SECONDS", 0.05)
     released = threading.Event()
 
     [finding] = findings.bounded("Redis", "REDIS_URL", iter(released.wait, True))

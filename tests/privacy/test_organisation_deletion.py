@@ -13,8 +13,8 @@ from agents.models import Agent
 from calls.models import Call, File
 from calls.search.indexing import index_new_lines
 from config.tasks import clear_leavers
-from privacy.leaving.organisation_deletion import continue_deletion
 from privacy.leaving.pseudonyms import name_for_deleted
+from privacy.organisation_deletion import continue_deletion
 from tests.support.admin import invite
 from tests.support.doors import PASSWORD, Pages, kinds, tool_call
 from tests.support.in_process import parked

@@ -40,7 +40,7 @@ class InProcess(Site):
 
     def command(self, *arguments, stdin=""):
         output = io.StringIO()
-        with mock.patch("sys.stdin", io.StringIO(stdin)), mock.patch("core.migrating._migrate_if_behind"):
+        with mock.patch("sys.stdin", io.StringIO(stdin)), mock.patch("core.migrating.migrate_if_behind"):
             call_command(*arguments, stdout=output)
         return output.getvalue()
 

@@ -206,7 +206,7 @@ TABLE = [
     Act(RETENTION, "/resume/", before=restore),
     Act("/", "/restore/dismiss/"),
     Act(RETENTION, "/save/", asks={"retention_days": "30"}, having="retention_days"),
-    Edit(f"{RETENTION}save/", "retention_days", "60", "90", {"legal_hold": "on"}),
+    Edit(RETENTION, "retention_days", "60", "90", {"legal_hold": "on"}),
     Act(AGENT, "/reconnect/", adds=True),
     Act(AGENT, "/retire/"),
     Edit("/admin/accounts/organisation/{acme}/change/", "name", "Theirs", "Mine", {"external_calls": "nobody"}),
@@ -378,17 +378,19 @@ def try_act(scene, row):
 def try_edit(scene, row):
     page, http = row.page.format_map(scene.things), scene.maya.http
 
+    ending = "/save/" if page == RETENTION else ""
+
     def shown():
-        fields = form_on(scene.maya, page, having=row.clash).fields
+        fields = form_on(scene.maya, page, ending, row.clash).fields
         return {name: (fields.get(name) or [None])[0] for name in (row.clash, *row.other)}
 
-    tab, untouched, clashing = (form_on(scene.maya, page, having=row.clash) for _ in range(3))
+    tab, untouched, clashing = (form_on(scene.maya, page, ending, row.clash) for _ in range(3))
     theirs = filled(scene, row.other) | {row.clash: row.theirs}
     send_twice(scene, tab, theirs)
     assert untouched.send().status_code == 302 and shown() == theirs
 
     back = clashing.send(**{row.clash: row.mine})
-    again = form_in(http, back, having=row.clash)
+    again = form_in(http, back, ending, row.clash)
     assert f'<bdi class="newer">{row.theirs.replace(chr(13), "")}</bdi>'.lower() in back.text.lower()
     assert again[row.clash] == row.mine and shown() == theirs
     assert again.send().status_code == 302 and shown() == theirs | {row.clash: row.mine}

@@ -26,7 +26,7 @@ from web.audit.reads import admit_auditor
 from web.audit.rows import stream_rows
 from web.audit.sentences import SENTENCES, addresses_in, particulars_of, sentence_for, worded_with
 
-_EVENTS_AT_ONCE = 500
+EVENTS_AT_ONCE = 500
 _MOST_WORDS = 10
 _COLUMNS = ["id", "at", "link", "kind", "actor", "subject", "details", "seal", "text", "particulars", "names"]
 # Each topic's label, and how the kinds in it begin.
@@ -150,7 +150,7 @@ def _event_row(event: Event, names: Names) -> Json:
 
 def event_batches(events: QuerySet[Event], names: Names, language: str | None) -> Iterator[list[Json]]:
     rest = events
-    while batch := list(rest.order_by("link")[:_EVENTS_AT_ONCE]):
+    while batch := list(rest.order_by("link")[:EVENTS_AT_ONCE]):
         with translation.override(language):  # the request has ended by now
             rows = event_rows(batch, names)
         yield rows

@@ -24,8 +24,8 @@ from web.audit.names import Names
 from web.audit.reads import admit_auditor
 from web.spreadsheets import as_cell
 
-_IDS_AT_ONCE = 10_000
-_LINES_AT_ONCE = 250
+IDS_AT_ONCE = 10_000
+LINES_AT_ONCE = 250
 _COLUMNS = [
     "id",
     "at",
@@ -115,13 +115,13 @@ def audit_rows(lines: Sequence[Line], names: Names) -> list[Json]:
 def line_batches(lines: QuerySet[Line], names: Names) -> Iterator[list[Json]]:
     """Oldest first, in constant memory, and with no transaction open between batches."""
     last = 0
-    while ids := list(lines.filter(id__gt=last).order_by("id").values_list("id", flat=True)[:_IDS_AT_ONCE]):
+    while ids := list(lines.filter(id__gt=last).order_by("id").values_list("id", flat=True)[:IDS_AT_ONCE]):
         yield from _batches_of(iter(ids), names)
         last = ids[-1]
 
 
 def _batches_of(ids: Iterator[int], names: Names) -> Iterator[list[Json]]:
-    while batch := list(islice(ids, _LINES_AT_ONCE)):
+    while batch := list(islice(ids, LINES_AT_ONCE)):
         yield audit_rows(list(with_row_details(Line.objects.filter(id__in=batch).order_by("id"))), names)
 
 

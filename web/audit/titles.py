@@ -15,7 +15,7 @@ from web.audit.names import Names, names_in_words
 from web.audit.reads import admit_auditor
 from web.audit.rows import stream_rows
 
-_CALLS_AT_ONCE = 250
+CALLS_AT_ONCE = 250
 _COLUMNS = ["call_id", "at", "title", "given_by", "rung", "shown_to", "rung_by", "names"]
 
 
@@ -66,7 +66,7 @@ def _addresses_in(row: Json) -> list[str]:
 
 def title_batches(person: Person) -> Iterator[list[Json]]:
     last, names = 0, Names(person.organisation)
-    while calls := list(titled_calls(person).filter(id__gt=last).order_by("id")[:_CALLS_AT_ONCE]):
+    while calls := list(titled_calls(person).filter(id__gt=last).order_by("id")[:CALLS_AT_ONCE]):
         yield title_rows(calls, names)
         last = calls[-1].id
 

@@ -12,9 +12,9 @@ from calls.models import Gate, Kind, Line
 from web.calls.transcript import CallView, Entry, entries
 from web.files.viewer import viewer_context
 
-_PAGE = 50
+PAGE = 50
 _LEAD_IN = 10  # lines above the one that a link points at
-_NEAR_THE_END = 150
+NEAR_THE_END = 150
 _MOST_LIVE = 1000
 _TONES = 4
 
@@ -31,16 +31,16 @@ def _window(lines: QuerySet[Line], edges: dict[str, Line]) -> tuple[list[Line], 
     oldest_first = lines.select_related("person", "written_for", "speaker__owner").order_by("id")
     newest_first = oldest_first.reverse()
     if before := edges.get("before"):
-        return list(newest_first.filter(id__lt=before.id)[:_PAGE])[::-1], False
+        return list(newest_first.filter(id__lt=before.id)[:PAGE])[::-1], False
     if after := edges.get("after"):
-        return list(oldest_first.filter(id__gt=after.id)[:_PAGE]), False
+        return list(oldest_first.filter(id__gt=after.id)[:PAGE]), False
     if first := edges.get("from"):
         return list(newest_first.filter(id__gte=first.id)[:_MOST_LIVE])[::-1], True
     if at := edges.get("at"):
         lead_in = list(newest_first.filter(id__lt=at.id)[:_LEAD_IN])[::-1]
-        rest = list(oldest_first.filter(id__gte=at.id)[: _NEAR_THE_END + 1])
-        return (lead_in + rest, True) if len(rest) <= _NEAR_THE_END else (lead_in + rest[:_PAGE], False)
-    return list(newest_first[:_PAGE])[::-1], True
+        rest = list(oldest_first.filter(id__gte=at.id)[: NEAR_THE_END + 1])
+        return (lead_in + rest, True) if len(rest) <= NEAR_THE_END else (lead_in + rest[:PAGE], False)
+    return list(newest_first[:PAGE])[::-1], True
 
 
 def transcript_context(
