@@ -14,12 +14,13 @@ from core import asgi, limits
 from core.database import Job, in_database, leave_quick_thread
 from core.rate_limits import count_against
 from core.refusals import Refusal, status_of, unavailable
+from core.saving import save_fields
 from core.sizes import Json, check_before_parsing
 from core.sweep import log_failure
 from core.tokens import Prefix
 from federation.a2a import CARD_PATH, agent_card
 from federation.partners import schemas
-from federation.partners.client import EXTENSION, PATH, message_with
+from federation.partners.client import EXTENSION, EXTENSIONS, PATH, QUESTIONS, message_with
 from federation.partners.credentials import partnership_with_token, take_credential
 from federation.partners.endings import close_call, end_both_sides
 from federation.partners.health import answer_check
@@ -43,7 +44,8 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         request_id = message["id"] if type(message.get("id")) in (int, str) else None
         job = Job()
         job.tenant = sender.partner_id if isinstance(sender, Partnership) else sender.made_by.organisation_id
-        reply = await in_database(partial(_carry_out, sender, _data_in(message, headers)), job)
+        declared = [each.strip() for each in headers.get("a2a-extensions", "").split(",")]
+        reply = await in_database(partial(_carry_out, sender, _data_in(message, declared), declared), job)
     except asgi.HttpError as error:
         await asgi.send_json(send, error.status, error.body)
     except Refusal as refusal:
@@ -53,9 +55,8 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         await _refuse(send, request_id, unavailable())
     else:
         result = {"message": message_with(reply, "ROLE_AGENT")}
-        await asgi.send_json(
-            send, 200, {"jsonrpc": "2.0", "id": request_id, "result": result}, {"a2a-extensions": EXTENSION}
-        )
+        active = {"a2a-extensions": ", ".join(each for each in EXTENSIONS if each in declared)}
+        await asgi.send_json(send, 200, {"jsonrpc": "2.0", "id": request_id, "result": result}, active)
 
 
 def _identify(token: str) -> Partnership | PartnerLink:
@@ -75,10 +76,10 @@ def _parse(body: bytes) -> dict[str, Any]:
         raise Refusal("unreadable", "The body is not a JSON object. Send one JSON-RPC request.") from None
 
 
-def _data_in(message: dict[str, Any], headers: dict[str, str]) -> object:
+def _data_in(message: dict[str, Any], declared: list[str]) -> object:
     if message.get("method") != "SendMessage":
         raise Refusal("not_supported", "Only SendMessage is taken here.")
-    if EXTENSION not in map(str.strip, headers.get("a2a-extensions", "").split(",")):
+    if EXTENSION not in declared:
         raise Refusal("extension_required", f"Name {EXTENSION} in the A2A-Extensions header.")
     match message.get("params"):
         case {"message": {"parts": [{"data": data}]}}:
@@ -86,7 +87,7 @@ def _data_in(message: dict[str, Any], headers: dict[str, str]) -> object:
     raise Refusal("invalid_argument", "The message must have exactly one part, which holds `data`.")
 
 
-def _carry_out(sender: Partnership | PartnerLink, data: object) -> Json:
+def _carry_out(sender: Partnership | PartnerLink, data: object, declared: list[str]) -> Json:
     leave_quick_thread()
     request = schemas.read_request(data)
     if isinstance(sender, PartnerLink):
@@ -95,6 +96,8 @@ def _carry_out(sender: Partnership | PartnerLink, data: object) -> Json:
         return accept_pairing(link=sender, request=request)
     if sender.ended_at:
         raise Refusal("ended", "This partnership has ended.")
+    if sender.takes_questions != (QUESTIONS in declared):  # it was upgraded, or went back
+        save_fields(sender, takes_questions=QUESTIONS in declared)
     match request:
         case schemas.Events():
             return receive_events(partnership=sender, request=request)
@@ -136,6 +139,8 @@ def _card() -> Json:
         name="Switchboard partners",
         description=about,
         version=version("switchboard"),
-        capabilities={"extensions": [{"uri": EXTENSION, "description": about, "required": True}]},
+        capabilities={
+            "extensions": [{"uri": each, "description": about, "required": each == EXTENSION} for each in EXTENSIONS]
+        },
         skills=[{"id": "calls", "name": "Calls", "description": about, "tags": ["calls"]}],
     )

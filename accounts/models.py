@@ -148,6 +148,10 @@ class Person(AbstractBaseUser):
     time_zone = models.CharField(max_length=64, blank=True)
     language = models.CharField(_("language"), max_length=8, choices=Language, null=True, blank=True)
     notify_by_email = models.BooleanField(default=True)
+    daily_digest = models.BooleanField(default=False, db_default=False)
+    digest_mailed_at = models.DateTimeField(null=True)
+    looked_at = models.DateTimeField(null=True)  # their Inbox or a call, to within a few minutes
+    away_since = models.DateTimeField(null=True)  # while their Inbox shows what has happened since
     hid_checklist = models.BooleanField(default=False)
     joined_at = models.DateTimeField(_("joined"), default=timezone.now)
     email_is_verified = models.BooleanField(default=False, db_default=False)

@@ -27,6 +27,7 @@ class Partnership(models.Model):
     rotated_at = models.DateTimeField(default=timezone.now)
     checked_at = models.DateTimeField(default=timezone.now)  # when a check was last queued
     reached_at = models.DateTimeField(null=True)  # when one last succeeded
+    takes_questions = models.BooleanField(default=False, db_default=False)  # as its last request declared
     failing_since = models.DateTimeField(null=True)
     our_restore = models.DateTimeField(null=True)  # the last restore of each server that is on the record
     their_restore = models.DateTimeField(null=True)

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from accounts.contacts import blocked_with
 from accounts.models import Contact, Person
-from agents.matching import is_name_of, matching_words, named_exactly, telling_words
+from agents.matching import is_name_of, matching_words, named_exactly, ranked_by_stems, telling_words
 from agents.models import Agent, AgentKind
 from agents.names import slug_of, unwrap
 from core.refusals import Refusal
@@ -131,6 +131,11 @@ class Directory:
         agents = list(self.agents(past_parties=True))
         found = self.best_matches(query, agents) or matching_words(query, agents, self._owner_and_purpose)
         return self._companions_first(found)
+
+    def rank(self, query: str, *, past_parties: bool = False) -> list[Agent]:
+        """For when nothing fits. These are only ever candidates."""
+        agents = self.agents(past_parties=past_parties)
+        return ranked_by_stems(query, agents, lambda agent: self.names_of(agent).purpose)[:10]
 
     def _companions_first(self, agents: Iterable[Agent]) -> list[Agent]:
         return sorted(agents, key=lambda agent: (agent.id not in self.companions, agent.name, agent.id))

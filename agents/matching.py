@@ -1,7 +1,11 @@
 """Which Agents a name, or a few words about one, could mean."""
 
+import functools
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+
+import snowballstemmer
 
 from agents.models import Agent
 from agents.names import romanise, slug_of, unwrap, words_of
@@ -66,3 +70,90 @@ def matching_words(query: str, agents: Iterable[Agent], text_of: Callable[[Agent
 
 def _spellings(text: str) -> set[str]:
     return {spell(word) for word in words_of(text) for spell in (fold, romanise)}
+
+
+_COMMON = frozenset(
+    [
+        "a",
+        "about",
+        "an",
+        "and",
+        "any",
+        "are",
+        "at",
+        "by",
+        "can",
+        "do",
+        "does",
+        "for",
+        "from",
+        "help",
+        "i",
+        "in",
+        "is",
+        "it",
+        "me",
+        "my",
+        "of",
+        "on",
+        "or",
+        "our",
+        "the",
+        "to",
+        "we",
+        "what",
+        "which",
+        "who",
+        "with",
+        "you",
+        "agent",
+        "agents",
+        "au",
+        "aux",
+        "avec",
+        "ce",
+        "d",
+        "de",
+        "des",
+        "du",
+        "en",
+        "est",
+        "et",
+        "l",
+        "la",
+        "le",
+        "les",
+        "mes",
+        "mon",
+        "pour",
+        "qu",
+        "que",
+        "qui",
+        "s",
+        "se",
+        "sur",
+        "un",
+        "une",
+    ]
+)
+
+
+@functools.lru_cache(maxsize=20_000)
+def _stems(word: str) -> frozenset[str]:
+    """In both languages, with and without its accents, since nothing says which a purpose is written in."""
+    stemmers = [snowballstemmer.stemmer(language) for language in ("english", "french")]
+    return frozenset(fold(each.stemWord(spelling)) for each in stemmers for spelling in (word, fold(word)))
+
+
+def ranked_by_stems(query: str, agents: Iterable[Agent], text_of: Callable[[Agent], str]) -> list[Agent]:
+    """Those with any word of `query` in their name or their text, best first. A word that few have counts for more."""
+    stems = {
+        agent: {stem for word in words_of(f"{agent.name} {text_of(agent)}") for stem in _stems(word)}
+        for agent in agents
+    }
+    scores: dict[Agent, float] = defaultdict(float)
+    for word in set() if "@" in query else set(words_of(query)) - _COMMON:
+        having = [agent for agent in stems if stems[agent] & _stems(word)]
+        for agent in having:
+            scores[agent] += 1 / len(having)
+    return sorted(scores, key=lambda agent: (-scores[agent], agent.address))

@@ -84,6 +84,8 @@ class Agent(models.Model):
         _("review what it says"), max_length=10, choices=ReviewOutgoing, default=ReviewOutgoing.NEVER
     )
     listed = models.BooleanField(_("listed"), default=True)
+    always_on = models.BooleanField(_("always on"), default=False, db_default=False)
+    down_since = models.DateTimeField(null=True)  # set while its owner has been told that it cannot be reached
     created_at = models.DateTimeField(_("created"), default=timezone.now)
     suspended_at = models.DateTimeField(_("suspended"), null=True)
     retired_at = models.DateTimeField(_("retired"), null=True)

@@ -21,7 +21,7 @@ from benchmarks.scim import scim
 from benchmarks.search import search
 from tests.support.services import services
 
-NAMES = ("talk", "wake", "parked", "deadlines", "history", "export", "inspection")
+NAMES = ("talk", "wake", "parked", "deadlines", "history", "minutes", "export", "inspection")
 MEASURES = {name: getattr(measures, name) for name in NAMES}
 MEASURES |= {
     measure.__name__: measure for measure in (monitors, search, isolation, files, outbox, retention, scim, faults)

@@ -55,11 +55,18 @@ class Bench:
 
     @contextlib.contextmanager
     def site(
-        self, *, pairs: int, listeners: int = 0, lines: int = 0, prose: bool = False, **settings: str
+        self,
+        *,
+        pairs: int,
+        listeners: int = 0,
+        lines: int = 0,
+        prose: bool = False,
+        tasks: bool = False,
+        **settings: str,
     ) -> Iterator[Site]:
         with tempfile.TemporaryDirectory() as folder:
             server = Server(folder, SWITCHBOARD_RATE_LIMITS="off", **self.storage(), **settings)
-            command = [sys.executable, "-m", "benchmarks.seed", *map(str, [pairs, listeners, lines, int(prose)])]
+            command = [sys.executable, "-m", "benchmarks.seed", *map(str, [pairs, listeners, lines, +prose, +tasks])]
             seeded = json.loads(subprocess.check_output(command, env=server.environment, cwd=_ROOT))
             site = Site(server.up(), seeded)
             try:

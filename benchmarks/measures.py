@@ -161,16 +161,46 @@ async def history(bench: Bench) -> Figures:
         }
 
     with bench.site(pairs=10, lines=100_000) as small, bench.site(pairs=10, lines=1_000_000) as large:
-        both = [steps(small), steps(large)]
-        times: dict[str, list[list[float]]] = {name: [[], []] for name in both[0]}
-        for turn in range(400):
-            for name, step in both[turn % 2].items():
-                times[name][turn % 2].append(await milliseconds(step))
+        return await _growth(steps(small), steps(large), turns=400)
+
+
+async def _growth(small: dict[str, Step], large: dict[str, Step], *, turns: int) -> Figures:
+    times: dict[str, list[list[float]]] = {name: [[], []] for name in small}
+    for turn in range(turns):
+        for name, step in (small, large)[turn % 2].items():
+            times[name][turn % 2].append(await milliseconds(step))
     figures = {}
     for name, (few, many) in times.items():
-        figures[f"{name} at 100,000, ms"] = statistics.median(few)
-        figures[f"{name} at 1,000,000, times that"] = statistics.median(many) / statistics.median(few)
+        figures[f"{name}, ms"] = statistics.median(few)
+        figures[f"{name} at ten times, times that"] = statistics.median(many) / statistics.median(few)
     return figures
+
+
+async def minutes(bench: Bench) -> Figures:
+    """100,000 done tasks against 10,000, all on one call, beside a few open ones. The two servers take turns."""
+
+    async def steps(site: Site) -> dict[str, Step]:
+        speaker, hearer, call_id = (
+            site.connections("speakers")[0],
+            site.connections("hearers")[0],
+            site.seeded["calls"][0],
+        )
+        for number in range(5):
+            await speaker.tool("talk", text=f"Open {number}", kind="question")
+        routes = ["minutes/", "minutes/?owed=by_us", "minutes/?state=done", "digest/"]
+        return {
+            "whoami": partial(hearer.tool, "whoami"),
+            "get_call": partial(hearer.tool, "get_call", call_id=call_id),
+            "a page of minutes": partial(hearer.tool, "get_call", call_id=call_id, only="minutes"),
+            "the call's page": partial(hearer.request, f"GET /calls/{call_id}/", site.cookie),
+            **{route: partial(hearer.request, f"GET /api/v1/{route}", site.cookie) for route in routes},
+        }
+
+    with (
+        bench.site(pairs=1, lines=10_000, tasks=True) as small,
+        bench.site(pairs=1, lines=100_000, tasks=True) as large,
+    ):
+        return await _growth(await steps(small), await steps(large), turns=30)
 
 
 async def export(bench: Bench) -> Figures:

@@ -1,6 +1,6 @@
 """Fills the database that the environment names, and prints the credentials as JSON.
 
-Usage: python -m benchmarks.seed PAIRS LISTENERS LINES PROSE
+Usage: python -m benchmarks.seed PAIRS LISTENERS LINES PROSE ARE_TASKS
 """
 
 import json
@@ -8,7 +8,7 @@ import os
 import random
 import string
 import sys
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import django
@@ -129,7 +129,22 @@ def add_history(
         index_history(call, listener, last + 1, count, texts)
 
 
-def seed(pairs: int, listeners: int, lines: int, prose: int) -> dict[str, Any]:
+def make_done_tasks(call: Call, speaker: Agent, listener: Agent) -> None:
+    """Of the call's history."""
+    history = call.lines.filter(kind="line")
+    history.update(in_minutes=True, facts={"kind": "task", "attention": [listener.address]})
+    with connection.cursor() as cursor:
+        for agent, side in [(speaker, "to_us"), (listener, "by_us")]:
+            cursor.execute(
+                """INSERT INTO calls_minute (line_id, last_line_id, changed_at, call_id, agent_id, owner_id, side,
+                    began_here, kind, state, answers, pending)
+                SELECT id, id, at, call_id, %s, %s, %s, true, 'task', 'done', '{}', '{}'
+                FROM calls_line WHERE call_id = %s AND kind = 'line'""",
+                [agent.id, agent.owner_id, side, call.id],
+            )
+
+
+def seed(pairs: int, listeners: int, lines: int, prose: int, are_tasks: int) -> dict[str, Any]:
     _, speakers, speaking = add_agents("acme", pairs)
     owner, hearers, hearing = add_agents("borealis", pairs)
     calls, texts = [], add_texts(bool(prose))
@@ -137,7 +152,10 @@ def seed(pairs: int, listeners: int, lines: int, prose: int) -> dict[str, Any]:
         calls.append(place_call(caller=speaker, to=hearer.address, call_id=None, title="").call)
         decide(prompt=owner.prompts.latest("id"), decision="always_allow")
         if lines:
-            add_history(calls[-1], speaker, hearer, lines // pairs, texts)
+            at = timezone.now() - timedelta(days=30 * are_tasks)
+            add_history(calls[-1], speaker, hearer, lines // pairs, texts, at=at)
+        if are_tasks:
+            make_done_tasks(calls[-1], speaker, hearer)
     browser = Client()
     browser.force_login(owner)
     return {

@@ -117,6 +117,13 @@ def visible_to_agent(agent: Agent) -> Q:
     return Q(written_for=agent) | spoken_for_agent(agent)
 
 
+def heard_by_agents(agent_ids: Collection[int]) -> Q:
+    """Unlike an owner's transcript, this leaves out lines that were only reviewed."""
+    return Q(speaker_id__in=agent_ids) | _has(
+        _deliveries().filter(listener_id__in=agent_ids, outcome=Outcome.DELIVERED)
+    )
+
+
 def spoken_for_owner(agent_ids: Collection[int]) -> Q:
     """An owner also sees the lines that they were asked about, whatever they decided."""
     shown = Q(outcome=Outcome.DELIVERED) | Q(asked=True)

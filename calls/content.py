@@ -11,7 +11,7 @@ from typing import Any, Self
 from django.utils.functional import cached_property
 from django.utils.translation import gettext as _
 
-from calls.models import Artifact, Line
+from calls.models import DECISION, TASK, Artifact, Line
 from core import limits
 from core.inspection import Patterns, inspect
 from core.inspection.places import locate
@@ -36,8 +36,11 @@ class Content:
     # The rest are its `facts`. They pass no secret gate, so free text belongs in `parts` and `with_texts` too.
     attention: tuple[str, ...] = ()  # names or addresses; only addresses once it is said
     kind: str | None = None  # of a new entry in the minutes
-    about: str | None = None  # the id of an entry, to which it gives `state`
+    due: str | None = None  # of a task
+    replaces: str | None = None  # the id of an earlier decision
+    about: str | None = None  # the id of a line that it replies to, or of an entry to which it gives `state`
     state: str | None = None
+    answer: str | None = None  # set by the Operator: the id of the earlier line that a bare `answered` points to
     redacted: bool = False
 
     @classmethod
@@ -70,12 +73,16 @@ class Content:
             "artifact_media_type": artifact.media_type,
             "artifact_length": len(artifact.content),
             "facts": self.facts or None,
-            "in_minutes": bool(self.kind or self.about),
+            "in_minutes": bool(self.kind or self.state),
         }
 
     @property
     def facts(self) -> Json:
         return {name: value for name in _FACTS if (value := getattr(self, name))}
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.text.strip() or self.artifact or self.files)
 
     @property
     def parts(self) -> dict[str, str]:
@@ -102,7 +109,8 @@ class Content:
         return [place for where, text in parts for place in locate(text, inspect(text, patterns), where)]
 
     def check(self) -> None:
-        check_text("text", self.text, most=limits.TEXT, required=True, advice="Send long material as an `artifact`.")
+        advice = "Send long material as an `artifact`."
+        check_text("text", self.text, most=limits.TEXT, required=not self.state, advice=advice)
         if self.artifact:
             check_text("artifact.name", self.artifact.name, most=limits.LABEL, required=True)
             check_text("artifact.media_type", self.artifact.media_type, most=limits.LABEL)
@@ -121,10 +129,14 @@ class Content:
             check_storable("files", file_id)
         if len(self.attention) > limits.PARTIES:
             raise invalid("attention", f"takes up to {limits.PARTIES} names. Name only Agents on the call.")
-        if self.kind and self.about:
-            raise invalid("kind", "begins an entry, and `about` moves one. Pass only one of them.")
-        if bool(self.about) != bool(self.state):
-            raise invalid("state" if self.about else "about", "is needed too: `about` and `state` go together.")
+        if self.kind and self.state:
+            raise invalid("kind", "begins an entry, and `state` moves one. Pass only one of them.")
+        if self.state and not self.about:
+            raise invalid("about", "is needed too: it names the entry that `state` moves.")
+        if self.due and self.kind != TASK:
+            raise invalid("due", 'is for a task. Pass `kind` "task", or leave it out.')
+        if self.replaces and self.kind != DECISION:
+            raise invalid("replaces", 'is for a decision. Pass `kind` "decision", or leave it out.')
 
 
 _FIELDS = [field.name for field in fields(Content)]

@@ -1,127 +1,102 @@
-"""A call's decisions and tasks. Nothing is stored but lines, so each side's minutes follow from what it has heard."""
+"""Reading decisions, tasks and questions: a call's, an owner's over all calls, and what an Agent owes or is owed."""
 
-from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, field
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
 
+from accounts.events import record_act
+from accounts.models import Person
+from agents.identity import lock_agents
 from agents.models import Agent
-from calls.access import spoken_for_agent, stays_beside
-from calls.models import Call, Delivery, Line, Outcome, Party
+from calls.access import stays_beside
+from calls.entry_states import ANSWERED, CLOSED, note_moved
+from calls.models import OWED, QUESTION, TASK, Call, Minute, Party, Side
 from calls.shapes import shown_text
+from core.batches import update
+from core.refusals import Refusal
 from core.sizes import Json, fitting
 from core.text import shorten
 from core.times import iso
 
-DECISION, TASK = "decision", "task"
-WITHDRAWN = "withdrawn"
-_FOR_OTHERS = {DECISION: ("agreed", "disputed"), TASK: ("accepted", "declined", "done")}
-STATES = (*_FOR_OTHERS[DECISION], *_FOR_OTHERS[TASK], WITHDRAWN)
-
 _BRIEF_BYTES = 3_000
 _BRIEF_TEXT = 200
+_BRIEF_COUNT = 40  # more than fit
 _EARLIER_CALLS = 5
+HOW_TO_SETTLE = gettext_noop(
+    "A plain line answers no question. For each that you owe, call switchboard_talk with its id as `about` and `state` "
+    '"answered" or "declined". Leave out `text` if your last line was the answer. A task ends as "done".'
+)
 
 
-@dataclass
-class Entry:
-    line: Line
-    heard_by: set[str]  # addresses, less its author's
-    answers: dict[str, str] = field(default_factory=dict)  # the last state that each address set
-    pending: dict[str, str] = field(default_factory=dict)  # a later one, while its line is held
-
-    @property
-    def kind(self) -> str:
-        return str((self.line.facts or {})["kind"])
-
-    @property
-    def text(self) -> str:
-        return shown_text(self.line)
-
-    @property
-    def assignee(self) -> str | None:
-        return self.line.attention[0] if self.kind == TASK else None
-
-    @property
-    def state(self) -> str:
-        if self.answers.get(self.line.sender) == WITHDRAWN:
-            return WITHDRAWN
-        if self.assignee:
-            return self.answers.get(self.assignee, "open")
-        if "disputed" in self.answers.values():
-            return "disputed"
-        return "agreed" if self.heard_by and self.heard_by <= self.answers.keys() else "proposed"
-
-    def states_open_to(self, address: str) -> tuple[str, ...]:
-        if self.state == WITHDRAWN:
-            return ()
-        if address == self.line.sender:
-            return (WITHDRAWN,)
-        return _FOR_OTHERS[self.kind] if address in self.heard_by and self.assignee in (None, address) else ()
-
-    def move(self, sender: str, state: str, outcomes: dict[str, str]) -> None:
-        """It counts once it has reached those whom it concerns, so that their minutes and its sender's agree.
-
-        Only agreement concerns everyone, or a bystander could keep a decision agreed by dropping a dispute.
-        """
-        concerned = {self.line.sender, self.assignee, *(self.heard_by if state == "agreed" else ())}
-        missed = {outcome for address, outcome in outcomes.items() if address in concerned} - {Outcome.DELIVERED}
-        if Outcome.DELIVERED in outcomes.values() and not missed:
-            self.answers[sender] = state
-            self.pending.pop(sender, None)
-        elif Outcome.HELD in outcomes.values() and Outcome.UNDELIVERED not in missed:
-            self.pending[sender] = state
-
-    def as_json(self, most: int | None = None) -> Json:
-        described = {
-            "id": self.line.public_id,
-            "kind": self.kind,
-            "text": shorten(self.text, most) if most else self.text,
-            "state": self.state,
-            "by": self.line.sender,
-        }
-        return described | ({"assignee": self.assignee} if self.assignee else {})
+def with_lines(minutes: QuerySet[Minute]) -> QuerySet[Minute]:
+    return minutes.select_related("line", "call", "agent", "last_line__call")
 
 
-def minutes_from(lines: QuerySet[Line], organisation_id: int) -> list[Entry]:
-    """`lines` is what one side said or heard, on any number of calls. Oldest first, less the entries it erased."""
-    lines = lines.filter(in_minutes=True)
-    # An owner's line always reaches their own Agent, which says nothing of the other side.
-    to_others = Delivery.objects.filter(line__in=lines.values("id")).exclude(listener=F("speaker"))
-    by_line: dict[int, dict[str, str]] = defaultdict(dict)
-    for line_id, address, outcome in to_others.values_list("line_id", "listener__address", "outcome"):
-        by_line[line_id][address] = outcome
-
-    entries: dict[str, Entry] = {}
-    for line in lines.order_by("id"):
-        facts, outcomes = line.facts or {}, by_line[line.id]
-        if "kind" in facts:
-            if set(outcomes.values()) - {Outcome.UNDELIVERED} and not line.has_left(organisation_id):
-                heard_by = {address for address, outcome in outcomes.items() if outcome == Outcome.DELIVERED}
-                entries[line.public_id] = Entry(line, heard_by)
-        elif facts["about"] in entries:
-            entries[facts["about"]].move(line.sender, facts["state"], outcomes)
-    return list(entries.values())
+def once_each(minutes: QuerySet[Minute], **same: object) -> QuerySet[Minute]:
+    """One row for an entry that several of one side's Agents have heard. `same` selects that side's rows."""
+    return minutes.filter(~Exists(Minute.objects.filter(line=OuterRef("line"), id__lt=OuterRef("id"), **same)))
 
 
-def heard_by_agents(agent_ids: Collection[int]) -> Q:
-    """Unlike an owner's transcript, this leaves out lines that were only reviewed."""
-    delivered = Delivery.objects.filter(line=OuterRef("pk"), listener_id__in=agent_ids, outcome=Outcome.DELIVERED)
-    return Q(speaker_id__in=agent_ids) | Q(Exists(delivered))
+def minutes_on(call: Call, agent_ids: Collection[int]) -> QuerySet[Minute]:
+    side = {"call": call, "agent_id__in": agent_ids}
+    return with_lines(once_each(Minute.objects.filter(**side), **side)).order_by("line_id")
 
 
-def minutes_for_agent(party: Party) -> list[Entry]:
-    heard = Line.objects.filter(heard_by_agents([party.agent_id]), call_id=party.call_id)
-    return minutes_from(heard, party.agent.organisation_id)
-
-
-def find_entry(agent: Agent, call_id: int, line_id: str) -> Entry | None:
-    concerned = Q(public_id=line_id) | Q(facts__about=line_id)
-    entries = minutes_from(
-        Line.objects.filter(spoken_for_agent(agent), concerned, call_id=call_id), agent.organisation_id
+def minutes_of(owner: Person, *, kind: str = "", state: str = "", agent: str = "", owed: str = "") -> QuerySet[Minute]:
+    """Newest first. `owed` is a `Side`."""
+    same: Json = {"owner": owner, "began_here": True}
+    same |= {name: value for name, value in [("side", owed), ("agent__name", agent), ("state", state)] if value}
+    minutes = once_each(Minute.objects.filter(**same), **same)
+    return with_lines(minutes.filter(Q(kind=kind) if kind else Q(), _still_owed(owner.id) if owed else Q())).order_by(
+        "-line_id"
     )
-    return entries[0] if entries else None
+
+
+def _still_owed(owner_id: int) -> Q:
+    """As a subquery, or a database would rather walk all of the owner's entries than sort a few."""
+    return Q(line_id__in=Minute.objects.filter(owner_id=owner_id, state__in=OWED).values("line_id"), state__in=OWED)
+
+
+def describe(minute: Minute, most: int | None = None) -> Json:
+    line, text = minute.line, shown_text(minute.line)
+    described = {
+        "id": line.public_id,
+        "call_id": minute.call.public_id,
+        "kind": minute.kind,
+        "text": shorten(text, most) if most else text,
+        "state": minute.state,
+        "by": line.sender,
+    }
+    optional = {
+        "assignee": minute.assignee,
+        "due": minute.due,
+        "replaces": (line.facts or {}).get("replaces"),
+        "answer_id": minute.state == ANSWERED and minute.last_line.public_id,
+        "pending": minute.is_owed and minute.pending.get(minute.agent.address),
+    }
+    return described | {name: value for name, value in optional.items() if value}
+
+
+def find_minute(agent: Agent, line_id: str) -> Minute | None:
+    return with_lines(Minute.objects.filter(line__public_id=line_id, agent=agent, began_here=True)).first()
+
+
+@transaction.atomic
+def close_entry(*, owner: Person, line_id: str) -> Minute:
+    """In the owner's own minutes. Nobody is told."""
+    theirs = Minute.objects.filter(line__public_id=line_id, owner_id=owner.id)
+    lock_agents(list(theirs.values_list("agent_id", flat=True)))
+    if not (minutes := list(with_lines(theirs).order_by("id"))):
+        raise Refusal("not_found", _("Your minutes have no such entry. Minutes lists yours."))
+    if theirs.exclude(state=CLOSED).update(state=CLOSED, changed_at=timezone.now()):
+        minutes = list(with_lines(theirs).order_by("id"))
+        note_moved(minutes)
+        record_act(owner, "minutes.closed", minutes[0].agent.address, call=minutes[0].call.public_id, line=line_id)
+    return minutes[0]
 
 
 def earlier_calls(call: Call, agent_ids: Collection[int]) -> QuerySet[Call]:
@@ -129,7 +104,7 @@ def earlier_calls(call: Call, agent_ids: Collection[int]) -> QuerySet[Call]:
     own = Party.objects.filter(agent_id__in=agent_ids)
     met_here = stays_beside(own.filter(call=call)).values("agent_id")
     met_before = stays_beside(own.filter(call_id__lt=call.id)).filter(agent_id__in=met_here)
-    entries = Line.objects.filter(heard_by_agents(agent_ids), call=OuterRef("pk"), in_minutes=True)
+    entries = Minute.objects.filter(call=OuterRef("pk"), agent_id__in=agent_ids)
     shared = met_before.exclude(agent_id__in=agent_ids).values("call_id")
     return Call.objects.filter(Exists(entries), id__in=shared).order_by("-id")[:_EARLIER_CALLS]
 
@@ -142,15 +117,36 @@ def describe_earlier(party: Party) -> Json:
 
 def minutes_in_brief(party: Party) -> Json:
     """The newest entries, cut short, so that the call's lines still have most of the page."""
-    entries = minutes_for_agent(party)
-    page = fitting((entry.as_json(_BRIEF_TEXT) for entry in reversed(entries)), _BRIEF_BYTES)
-    more = {"more_minutes": True} if len(page) < len(entries) else {}
+    newest = minutes_on(party.call, [party.agent_id]).reverse()[:_BRIEF_COUNT]
+    page = fitting((describe(minute, _BRIEF_TEXT) for minute in newest), _BRIEF_BYTES)
+    more = {"more_minutes": True} if len(page) < len(newest) else {}
     return {"minutes": page[::-1], **more, **describe_earlier(party)}
 
 
-def open_tasks(agent: Agent) -> list[Json]:
-    """What the Agent owes on its open calls, oldest first."""
-    calls = dict(agent.parties.filter(left_at=None).values_list("call_id", "call__public_id"))
-    entries = minutes_from(Line.objects.filter(spoken_for_agent(agent), call_id__in=calls), agent.organisation_id)
-    owed = (entry for entry in entries if entry.assignee == agent.address and entry.state in ("open", "accepted"))
-    return [entry.as_json(_BRIEF_TEXT) | {"call_id": calls[entry.line.call_id or 0]} for entry in owed]
+def _owed(agent: Agent, side: Side) -> QuerySet[Minute]:
+    return Minute.objects.filter(_still_owed(agent.owner_id), agent=agent, side=side, began_here=True).order_by(
+        "line_id"
+    )
+
+
+def describe_owed(agent: Agent, room: int) -> Json:
+    """The oldest of what it owes and is owed, on any call. Each of the three lists may take a third of `room`."""
+    owed = with_lines(_owed(agent, Side.ASSIGNEE))
+    lists = {"owed": owed, "awaited": with_lines(_owed(agent, Side.AUTHOR)), "open_tasks": owed.filter(kind=TASK)}
+    reply: Json = {}
+    for name, minutes in lists.items():
+        found = [describe(minute, _BRIEF_TEXT) for minute in minutes[:_BRIEF_COUNT]]
+        reply[name] = fitting(found, room // 3, at_least=0)
+        if len(reply[name]) < len(found):
+            reply[f"more_{name}"] = True
+    return reply | ({"message": _(HOW_TO_SETTLE)} if reply["owed"] else {})
+
+
+def questions_owed(party: Party) -> list[Minute]:
+    """On this call. The Agent is locked."""
+    if not party.may_owe:
+        return []
+    on_call = _owed(party.agent, Side.ASSIGNEE).filter(kind=QUESTION, line__call_id=party.call_id)
+    if not (owed := list(on_call.select_related("line").only("pending", "line__public_id"))):
+        update(party, may_owe=False)
+    return owed

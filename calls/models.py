@@ -78,6 +78,8 @@ class Party(models.Model):
     sees_title = models.BooleanField(default=False)
     lines_said = models.PositiveIntegerField(default=0)
     lines_heard = models.PositiveIntegerField(default=0)
+    lines_seen = models.PositiveIntegerField(default=0, db_default=0)  # its `line_count` when its owner last looked
+    may_owe = models.BooleanField(default=False, db_default=False)  # if not, `talk` looks for no open question
     last_at = models.DateTimeField()
     # Of the newest line that this Agent can see here, if that line is its own.
     last_fingerprint = models.CharField(max_length=64, blank=True)
@@ -180,8 +182,12 @@ class Line(models.Model):
     artifact_media_type = models.CharField(max_length=limits.LABEL, blank=True)
     artifact_length = models.PositiveIntegerField(default=0)
     files = models.JSONField(null=True)  # each `File.as_json`, which readers are shown and the seal covers
-    facts = models.JSONField(null=True)  # a notice's; or a line's `attention`, `kind`, `about` and `state`
-    in_minutes = models.BooleanField(default=False)  # it has a `kind` or an `about`
+    facts = models.JSONField(null=True)  # a notice's, or those of a line's `Content`
+    in_minutes = models.BooleanField(default=False)  # it has a `kind` or a `state`
+    entry_id = models.BigIntegerField(null=True)  # of the line whose entry in the minutes it moves or replaces
+    # What its speaker says that it cost. No listener is shown these.
+    input_tokens = models.PositiveBigIntegerField(null=True)
+    output_tokens = models.PositiveBigIntegerField(null=True)
     is_indexed = models.BooleanField(null=True)  # null until it is in a `SearchBlock`; searches read it directly
     # Organisations' ids, as in ",3,7,", or `EVERY_RECORD`. It repeats the tombstones, so that a read needs no join.
     erased_from = models.TextField(null=True)
@@ -195,7 +201,7 @@ class Line(models.Model):
         ]
         indexes = [
             models.Index(fields=["call", "id"], name="transcript"),
-            models.Index(fields=["call", "id"], condition=Q(in_minutes=True), name="minutes"),
+            models.Index(fields=["entry_id"], condition=Q(entry_id__isnull=False), name="moves"),
             models.Index(fields=["written_for", "id"], condition=Q(kind="owner.message"), name="private_messages"),
             models.Index(fields=["call", "id"], condition=AWAITS_INDEX, name="lines_to_index"),
         ]
@@ -208,6 +214,10 @@ class Line(models.Model):
     def attention(self) -> list[str]:
         """The addresses of those whom it is meant for. Everyone on the call hears it all the same."""
         return list((self.facts or {}).get("attention", []))
+
+    @property
+    def is_question(self) -> bool:
+        return self.is_spoken and (self.facts or {}).get("kind") == QUESTION
 
     @property
     def is_withheld(self) -> bool:
@@ -286,6 +296,57 @@ class Delivery(Sealed):
             models.Index(fields=["speaker", "call"], condition=Q(held_until__isnull=False), name="held_by_speaker"),
             models.Index(fields=["held_until"], condition=Q(held_until__isnull=False), name="held_by_deadline"),
         ]
+
+
+# Decisions, tasks and questions.
+
+DECISION, TASK, QUESTION = "decision", "task", "question"
+OWED = ("open", "accepted")
+
+
+class Side(models.TextChoices):
+    """Of a task or a question."""
+
+    ASSIGNEE = "by_us"
+    AUTHOR = "to_us"
+
+
+class Minute(models.Model):
+    """An entry as one Agent has heard it, on one call that it came up on. `calls.entry_states` keeps it up to date."""
+
+    line = models.ForeignKey(Line, models.CASCADE, related_name="minutes", db_index=False)
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="+", db_index=False)
+    owner = models.ForeignKey(Person, models.CASCADE, related_name="minutes", db_index=False)
+    call = models.ForeignKey(Call, models.CASCADE, related_name="minutes", db_index=False)
+    began_here = models.BooleanField()
+    kind = models.CharField(max_length=10)
+    side = models.CharField(max_length=5, choices=Side, blank=True)
+    state = models.CharField(max_length=10)
+    answers = models.JSONField(default=dict)  # the last state that each address set
+    pending = models.JSONField(default=dict)  # a later one, while its line is held
+    last_line = models.ForeignKey(Line, models.CASCADE, related_name="+")  # behind its state: a question's answer
+    changed_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["line", "agent", "call"], name="one_minute_per_agent")]
+        indexes = [
+            models.Index(fields=["call", "line"], name="minutes_by_call"),
+            models.Index(fields=["owner", "line"], name="minutes_by_owner"),
+            models.Index(fields=["owner", "state", "line"], name="minutes_by_state"),
+            models.Index(fields=["owner", "state", "changed_at"], name="minutes_by_change"),
+        ]
+
+    @property
+    def assignee(self) -> str | None:
+        return None if self.kind == DECISION else self.line.attention[0]
+
+    @property
+    def due(self) -> str | None:
+        return (self.line.facts or {}).get("due")
+
+    @property
+    def is_owed(self) -> bool:
+        return self.state in OWED
 
 
 # What each Agent can read, how far each of its Apps has got, and the Monitor that wakes it.

@@ -158,7 +158,9 @@ def _response(facts: dict[str, Any]) -> str:
     if facts.get("choice"):
         return _("Your owner chose: %(choice)s") % facts
     if facts.get("had_options") and facts["decision"] == "allow":
-        return _("Your owner answered, but no choice is recorded. Read `note`, or ask again.")
+        return _("Your owner answered in `note`, and chose none of the options.")
+    if facts.get("had_options") and facts["decision"] == "deny":
+        return _("Your owner declined, and chose none of the options.")
     return _(_RESPONSES[facts["decision"]])
 
 

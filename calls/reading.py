@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from agents.lookups import lock_binding
 from agents.models import Agent, Binding, Selection
+from calls.minutes import describe_owed
 from calls.models import Handing, Item, Kind, Party
 from calls.receipts import Unconfirmed, behind_cursor, hand, may_have_unconfirmed
 from calls.shapes import data_of, inline_artifacts, source_of
@@ -21,6 +22,7 @@ from core.sizes import Json, bytes_of, fitting
 from core.times import iso
 
 _PAGE = 60  # more than a reply has room for
+_OWED_BYTES = 4_500
 _ENVELOPE = 300  # the cursor, the listen window and the like
 
 
@@ -164,6 +166,8 @@ def _read_locked(binding: Binding, asked: Read, must_answer: bool) -> Json | Non
     extra = (asked.marked + behind_cursor(binding)).as_json() if asked.since is None else {}
     room = limits.PAGE_BYTES - _ENVELOPE - asked.reserved_bytes
     if is_fresh:
+        if (debts := describe_owed(agent, _OWED_BYTES))["owed"]:
+            extra |= {"owed": debts["owed"], "message": debts["message"]}
         extra["catch_up"] = catch_up(agent, room - bytes_of(extra))
     inline = inline_artifacts(item.line for item in found)
     described = (_describe(item, _state(item, binding, working_since), inline, agent) for item in found)

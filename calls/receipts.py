@@ -5,7 +5,7 @@ is told what it would otherwise miss. Callers hold the Agent's lock.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from django.db.models import QuerySet
@@ -116,10 +116,16 @@ def unanswered_handings(progress: Progress) -> list[Handing]:
 
 
 def mark_handled(
-    *, binding: Binding, progress: Progress, handings: list[Handing], line: Line, since: int | None
+    *,
+    binding: Binding,
+    progress: Progress,
+    handings: list[Handing],
+    line: Line,
+    since: int | None,
+    spared: Collection[int],
 ) -> list[Item]:
-    """Marks the items that saying `line` answers, and returns them. With `since`, none past it."""
-    seen = [handing for handing in handings if since is None or handing.item.seq <= since]
+    """Marks the items that saying `line` answers, and returns them: none past `since`, and no `spared` line's."""
+    seen = [each for each in handings if (since is None or each.item.seq <= since) and each.item.line_id not in spared]
     answered = seen if progress.has_spoken else seen[-1:]
     items = [handing.item for handing in answered if not handing.item.handled]
     update_all(items, handled=True)

@@ -46,6 +46,8 @@ def data_of(line: Line, inline: dict[int, str], reader: Agent) -> Json:
         data["erased"] = True
     if line.attention:
         data["for_you"] = reader.address in line.attention
+        if data["for_you"] and line.is_question:
+            data["to_answer"] = f'switchboard_talk with about "{line.public_id}" and state "answered"'
     if line.files and not line.is_withheld:
         data["files"] = line.files
     if line.artifact_name and not line.is_withheld:

@@ -5,16 +5,18 @@ from django.db import transaction
 from agents.lookups import lock_binding
 from agents.models import Agent, Binding
 from calls.access import access_artifact, access_party, directory_of, spoken_for_agent, status_for, visible_to_agent
-from calls.minutes import describe_earlier, minutes_for_agent, minutes_in_brief
+from calls.entry_states import ANSWERED, UNANSWERED
+from calls.minutes import describe, describe_earlier, find_minute, minutes_in_brief, minutes_on
 from calls.models import Gate, Item, Kind, Line
 from calls.receipts import hand
-from calls.shapes import describe_artifact, describe_line, inline_artifacts
+from calls.shapes import data_of, describe_artifact, describe_line, inline_artifacts
 from calls.summaries import company_of, ringing_addresses, title_for
 from core import limits
 from core.refusals import Refusal, invalid
 from core.sizes import Json, bytes_of, fitting, start_that_fits
 
 _MOST = 200  # more than a reply has room for
+_MOST_MINUTES = 80  # likewise
 _ENVELOPE = 200  # the fields that are added once the lines are chosen
 
 
@@ -52,7 +54,7 @@ def read_call(*, binding: Binding, call_id: str, limit: int, before: str | None,
     filler = fitting((describe_line(line, {}, agent) for line in statuses), room - bytes_of(page), at_least=0)
     in_order = sorted([*zip(kept, page, strict=True), *zip(statuses, filler, strict=False)], key=lambda e: e[0].id)
 
-    _hand_lines(binding, kept)
+    hand_lines(binding, kept)
     reply |= {"lines": [described for _, described in in_order], "more": more}
     if len(filler) < len(statuses):
         reply["older_status_lines_left_out"] = True
@@ -60,7 +62,7 @@ def read_call(*, binding: Binding, call_id: str, limit: int, before: str | None,
 
 
 @transaction.atomic
-def _hand_lines(binding: Binding, lines: list[Line]) -> None:
+def hand_lines(binding: Binding, lines: list[Line]) -> None:
     binding = lock_binding(binding)
     items = Item.objects.filter(agent=binding.agent, line__in=lines).select_related("line")
     # Sorted here: asked to, SQLite would walk the Agent's whole history in `seq` order.
@@ -70,15 +72,14 @@ def _hand_lines(binding: Binding, lines: list[Line]) -> None:
 def read_minutes(*, agent: Agent, call_id: str, before: str | None) -> Json:
     """The newest entries before `before`, in full and oldest first. It hands nothing."""
     party = access_party(agent, call_id)
-    entries = minutes_for_agent(party)
+    minutes = minutes_on(party.call, [agent.id]).reverse()
     if before:
-        ids = [entry.line.public_id for entry in entries]
-        if before not in ids:
+        if (edge := minutes.filter(line__public_id=before).first()) is None:
             raise Refusal("not_found", "`before` is no entry of these minutes. Pass the `id` of the oldest you have.")
-        entries = entries[: ids.index(before)]
-    reply = {"call_id": party.call.public_id, **describe_earlier(party)}
-    page = fitting((entry.as_json() for entry in reversed(entries)), limits.PAGE_BYTES - _ENVELOPE - bytes_of(reply))
-    return reply | {"minutes": page[::-1], "more": len(page) < len(entries)}
+        minutes = minutes.filter(line_id__lt=edge.line_id)
+    reply, newest = {"call_id": party.call.public_id, **describe_earlier(party)}, minutes[:_MOST_MINUTES]
+    page = fitting(map(describe, newest), limits.PAGE_BYTES - _ENVELOPE - bytes_of(reply))
+    return reply | {"minutes": page[::-1], "more": len(page) < len(newest)}
 
 
 def read_artifact(*, agent: Agent, call_id: str, line_id: str, offset: int) -> Json:
@@ -94,3 +95,18 @@ def read_artifact(*, agent: Agent, call_id: str, line_id: str, offset: int) -> J
     piece = start_that_fits(content[offset:], room)
     more = offset + len(piece) < len(content)
     return reply | {"content": piece, "next_offset": offset + len(piece) if more else None, "more": more}
+
+
+def read_question(*, binding: Binding, line_id: str, must_answer: bool) -> Json | None:
+    """How a question of the Agent's stands; None if it is open and the caller will wait. It hands only its answer."""
+    agent, minute = binding.agent, find_minute(binding.agent, line_id)
+    if minute and minute.is_owed and not must_answer:
+        return None
+    question: Json = {"id": line_id, "state": minute.state if minute else UNANSWERED}  # an erased one has no minute
+    if minute and minute.state in (ANSWERED, "declined") and minute.last_line_id != minute.line_id:
+        line = minute.last_line
+        hand_lines(binding, [line])
+        data = data_of(line, inline_artifacts([line]), agent)
+        content = {name: data[name] for name in ("text", "artifact", "files", "erased") if name in data}
+        question["answer" if minute.state == ANSWERED else "reason"] = {"id": line.public_id, **content}
+    return question

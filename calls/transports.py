@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from agents.models import Agent
+from calls.content import Content
 from calls.locks import LockedCall
-from calls.models import Call, Delivery, Line, Outcome
+from calls.models import Call, Delivery, Line, Minute, Outcome
 from calls.notices import Reason
 
 SendRing = Callable[[Call, Agent, str], None]  # takes the call, the caller and the address
@@ -31,6 +32,12 @@ class Transport:
     def forward(self, locked: LockedCall, delivery: Delivery) -> bool:
         """A line for this party has passed every gate here. True if it now waits at one on another server."""
         return False
+
+    def check_supported(self, locked: LockedCall, content: Content, *, is_about_another_call: bool) -> None:
+        """Refuses a line that this party could not be given as it is."""
+
+    def questions_ended(self, agent: Agent, minutes: list[Minute]) -> None:
+        """These questions of this party's have come to their last state."""
 
     def count_forwarded(self, locked: LockedCall) -> int:
         """The lines that `forward` took, and whose outcome is not known yet."""

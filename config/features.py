@@ -20,6 +20,7 @@ from federation.partners import outbound as partners
 from federation.partners.transport import PartnerTransport, events_queued
 from federation.services import outbound as services
 from federation.services.conversations import ServiceTransport
+from integrations.mail import digest as mail_digest
 from integrations.mail import notifications as mail
 from integrations.push import notifications as push
 from integrations.slack import links as slack_links
@@ -43,6 +44,7 @@ prompts_opened.connect(push.queue_opened)
 
 # Mail
 register("reminder", mail.KIND)
+register("digest", mail_digest.KIND)
 prompts_opened.connect(mail.queue_opened)
 person_erased.connect(mail.forget_reminders)
 

@@ -24,6 +24,7 @@ from calls.restores import check_for_restore
 from calls.search.indexing import index_new_lines
 from config.features import COLLECTORS
 from core.sweep import Step, report, run_steps
+from integrations.mail.digest import queue_due_digests
 from integrations.slack.notifications import delete_old_posts
 from membership.domain_verification import recheck_due_domains
 from membership.emails.verification import delete_expired_links
@@ -110,6 +111,11 @@ def apply_retention() -> None:
 def clear_leavers() -> None:
     check_for_restore()
     finish_leaving(should_stop=_is_stopping)
+
+
+@every(600)
+def mail_digests() -> None:
+    queue_due_digests()
 
 
 @every(600)

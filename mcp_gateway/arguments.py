@@ -23,6 +23,7 @@ class Argument:
 
     description: str = ""
     required: bool = field(default=False, kw_only=True)
+    is_listed: bool = field(default=True, kw_only=True)  # in the schema, which every model has to read
     json_type: ClassVar[str] = "string"
 
     def schema(self) -> Json:
@@ -37,6 +38,21 @@ class Argument:
             raise invalid(name, "must be a string. Put it in quotes.")
         check_storable(name, value)
         return value
+
+
+class Text(Argument):
+    """A line's words, which are never reinterpreted: "null" is a word."""
+
+    def is_blank(self, value: object) -> bool:
+        return value is None
+
+
+class Document(Argument):
+    """Text, or JSON that a model sent without writing it out."""
+
+    def read(self, name: str, value: object) -> Any:
+        is_json = isinstance(value, dict | list)
+        return super().read(name, json.dumps(value, ensure_ascii=False, indent=2) if is_json else value)
 
 
 class Label(Argument):
@@ -102,6 +118,7 @@ class Number(Argument):
 @dataclass(frozen=True)
 class Integer(Number):
     least: int = field(default=0, kw_only=True)
+    most: float = field(default=math.inf, kw_only=True)
     json_type = "integer"
 
     def is_blank(self, value: object) -> bool:
@@ -111,6 +128,8 @@ class Integer(Number):
         number = super().read(name, value)
         if not number.is_integer() or number < self.least:
             raise invalid(name, f"must be a whole number, {self.least} or more.")
+        if number > self.most:
+            raise invalid(name, f"must be {self.most:,} at most.")
         return int(number)
 
 
@@ -174,7 +193,8 @@ class Object(Argument):
     json_type = "object"
 
     def schema(self) -> Json:
-        schema = super().schema() | {"properties": {name: each.schema() for name, each in self.fields.items()}}
+        listed = {name: each.schema() for name, each in self.fields.items() if each.is_listed}
+        schema = super().schema() | {"properties": listed}
         required = [name for name, each in self.fields.items() if each.required]
         return schema | ({"required": required} if required else {})
 

@@ -14,8 +14,8 @@ from agents.identity import lock_agents
 from agents.models import Agent
 from agents.names import unwrap
 from calls.items import notice, notify_all
-from calls.minutes import DECISION, heard_by_agents, minutes_from
-from calls.models import Kind, Line, Party
+from calls.models import DECISION, Kind, Minute
+from calls.shapes import shown_text
 from core import limits
 from core.inspection import check_label
 from core.refusals import Refusal, invalid
@@ -182,13 +182,10 @@ def announce_change(project: Project, also: Iterable[Agent] = ()) -> None:
 
 def copy_decision(*, by: Person, project: Project, line_id: str) -> ProjectDecision:
     """From the minutes of one's own Agents' side. An admin reads the whole organisation's record, so may use that."""
-    agents = by.organisation.agents.all() if by.is_admin else by.agents.all()
-    stays = Party.objects.filter(agent__in=agents, call__lines__public_id=line_id)
-    agent_ids = list(stays.values_list("agent_id", flat=True))
-    heard = Line.objects.filter(heard_by_agents(agent_ids), call_id__in=stays.values("call_id"))
-    entry = next((each for each in minutes_from(heard, by.organisation_id) if each.line.public_id == line_id), None)
-    if entry is None or entry.kind != DECISION:
+    ours = Q(owner__organisation=by.organisation_id) if by.is_admin else Q(owner=by)
+    entry = Minute.objects.filter(ours, line__public_id=line_id, kind=DECISION).order_by("id").first()
+    if entry is None:
         raise Refusal("not_found", _("No such decision. A call's minutes list them."))
     if entry.state != "agreed":
         raise invalid("line_id", _("is a decision that is not agreed. Copy it once it is."))
-    return record_decision(by=by, project=project, text=entry.text, copied_from=line_id)
+    return record_decision(by=by, project=project, text=shown_text(entry.line), copied_from=line_id)

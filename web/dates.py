@@ -47,3 +47,14 @@ def when(moment: datetime | None) -> str:
     return format_html(
         '<time datetime="{}" title="{}">{}</time>', iso(moment), in_full, formats.date_format(local, pattern)
     )
+
+
+def day_or_time(due: str) -> str:
+    """A task's `due`, which is a date or a time."""
+    return when(datetime.fromisoformat(due)) if "T" in due else formats.date_format(date.fromisoformat(due), "j F Y")
+
+
+def is_past(due: str) -> bool:
+    return (
+        datetime.fromisoformat(due) < timezone.now() if "T" in due else date.fromisoformat(due) < timezone.localdate()
+    )

@@ -4,24 +4,30 @@ from typing import Any
 
 from django import template
 from django.templatetags.static import static
+from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from accounts.models import Person
-from calls.minutes import Entry
-from calls.models import Line
+from calls.models import OWED, Call, Line
+from calls.shapes import shown_text
 from membership.sign_in.models import Provider
 from projects.projects import projects_led_by
 from web.audit.names import Names
-from web.calls.minutes import STATE_NAMES
+from web.calls.call_minutes import STATE_NAMES
 from web.calls.shown_domains import ShownDomain, ShownDomains
-from web.dates import day_and_month, when
+from web.dates import day_and_month, day_or_time, is_past, when
 from web.forms.wording import in_plain_words
+from web.inbox.outcomes import outcome_of
 
 register = template.Library()
 register.filter(in_plain_words)
 register.filter(day_and_month)
 register.filter(when)
+register.filter(day_or_time)
+register.filter(is_past)
+register.filter(shown_text)
+register.filter("answer_given", outcome_of)
 
 
 @register.simple_tag
@@ -35,10 +41,10 @@ def icon(name: str) -> SafeString:
 
 
 @register.simple_tag(takes_context=True)
-def current(context: dict[str, Any], prefix: str) -> str:
+def current(context: dict[str, Any], *prefixes: str) -> str:
     """Marks the link to the part of the site that is being shown."""
     path = context["request"].path
-    here = path == prefix if prefix == "/" else path.startswith(prefix)
+    here = path == "/" if prefixes == ("/",) else path.startswith(prefixes)
     return SafeString('aria-current="page"') if here else ""
 
 
@@ -60,9 +66,19 @@ def named(addresses: str | list[str], names: Names) -> str:
 
 
 @register.filter
-def entry_for(minutes_by_id: dict[str, Entry], line: Line) -> Entry | None:
-    """The entry of the minutes that a line began or moved, if this side has heard it."""
-    return minutes_by_id.get((line.facts or {}).get("about", line.public_id))
+def line_url(line: Line, call: Call | None = None) -> str:
+    call = call or line.call
+    return f"{reverse('call', args=[call.public_id])}?at={line.public_id}#{line.public_id}" if call else ""
+
+
+@register.filter
+def state_tone(state: str) -> str:
+    tones = {
+        "good": ("agreed", "done", "answered"),
+        "bad": ("disputed", "declined", "unanswered"),
+        "warn": ("proposed", *OWED),
+    }
+    return next((tone for tone, states in tones.items() if state in states), "")
 
 
 @register.filter

@@ -29,6 +29,7 @@ site.menu = [
 urlpatterns = [
     path("", include("web.inbox.urls")),  # before calls, whose calls/<call_id>/ would match calls/missed/
     path("", include("web.calls.urls")),
+    path("", include("web.minutes.urls")),
     path("", include("web.files.urls")),
     path("", include("web.agents.urls")),
     path("", include("web.projects.urls")),

@@ -72,15 +72,15 @@ class GuestHandler(RequestHandler):
             raise Refusal("too_many", message)
 
     async def _changes(self, task_id: str, *, seconds: float, keeps_alive: bool = False) -> AsyncIterator[GuestTask]:
-        """The task as it is, and then at each new stage, until it is over or the time is up. It holds no thread."""
-        loop, stage = asyncio.get_running_loop(), None
+        """The task as it is, and then at each change, until it is over or the time is up. It holds no thread."""
+        loop, seen = asyncio.get_running_loop(), None
         until = loop.time() + seconds
         with hub.subscribe(self.guest.outsider.topic) as waiter:
             while True:
                 is_last = hub.stopping or loop.time() >= until
                 task = await self._in_database(partial(access_task, self.guest, task_id))
-                if task.stage != stage:
-                    stage = task.stage
+                if (task.stage, task.status_lines) != seen:
+                    seen = task.stage, task.status_lines
                     yield task
                 if is_last or not task.is_open:
                     return
@@ -136,9 +136,16 @@ class GuestHandler(RequestHandler):
         if not task.is_open:
             return
         ids: dict[str, Any] = {"task_id": first.id, "context_id": first.context_id}
+        stage, told = task.stage, {message.message_id for message in first.history}
         async for changed in self._changes(first.id, seconds=limits.GUEST_STREAM_SECONDS):
-            if changed.stage != task.stage:
-                now = await self._read(changed)
+            now = await self._read(changed)
+            for message in now.history:
+                if message.message_id not in told and not (changed.stage != stage and message == now.status.message):
+                    working = a2a.TaskStatus(state=a2a.TASK_STATE_WORKING, message=message)
+                    yield a2a.TaskStatusUpdateEvent(**ids, status=working)
+                told.add(message.message_id)
+            if changed.stage != stage:
+                stage = changed.stage
                 for artifact in now.artifacts:
                     yield a2a.TaskArtifactUpdateEvent(**ids, artifact=artifact, last_chunk=True)
                 yield a2a.TaskStatusUpdateEvent(**ids, status=now.status, metadata=now.metadata)

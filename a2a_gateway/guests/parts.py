@@ -13,6 +13,7 @@ from calls.models import Line
 from core import limits
 from core.refusals import invalid
 from federation.a2a import is_thought
+from federation.guests.access import is_readable
 from federation.guests.messages import Message, Upload
 from federation.guests.models import Guest
 
@@ -48,9 +49,11 @@ def _plain_data(part: a2a.Part) -> object:
         raise invalid("data", "holds NaN or Infinity, which JSON does not have. Send them as strings.") from None
 
 
-def parts_of(guest: Guest, line: Line) -> list[a2a.Part]:
+def parts_of(guest: Guest, line: Line, room: int = limits.GUEST_INLINE_BYTES) -> list[a2a.Part]:
     """Small files come as bytes. The others come as URLs, so that a reply stays within the limit on a request."""
-    parts, room = [a2a.Part(text=line.text)], limits.GUEST_INLINE_BYTES
+    if not is_readable(guest, line):
+        return [a2a.Part(text="[Erased from the record.]")]
+    parts = [a2a.Part(text=line.text)] if line.text else []
     if line.artifact_name:
         content = line.artifact.content
         parts.append(a2a.Part(text=content, filename=line.artifact_name, media_type=line.artifact_media_type))
@@ -65,4 +68,4 @@ def parts_of(guest: Guest, line: Line) -> list[a2a.Part]:
         else:
             part.url = url_for(file, DOWNLOAD, guest.outsider)
         parts.append(part)
-    return parts
+    return parts or [a2a.Part(text=(line.facts or {}).get("state", ""))]

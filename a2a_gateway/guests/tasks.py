@@ -23,10 +23,12 @@ _STATES: dict[str, tuple["a2a.TaskState", str]] = {
     Stage.HELD: (a2a.TASK_STATE_AUTH_REQUIRED, f"Your message is held. {_A_PERSON}"),
     Stage.DELIVERED: (a2a.TASK_STATE_WORKING, "Delivered. Subscribe to this task, or get it later, for the answer."),
     Stage.ANSWERED: (a2a.TASK_STATE_COMPLETED, ""),
+    Stage.DECLINED: (a2a.TASK_STATE_REJECTED, ""),
+    Stage.LAPSED: (a2a.TASK_STATE_CANCELED, "It will not be answered: the Agent left the call, or it was erased."),
     Stage.UNANSWERED: (a2a.TASK_STATE_REJECTED, "The call was not answered. Your message was not delivered or kept."),
     Stage.DROPPED: (a2a.TASK_STATE_REJECTED, "Your message was not delivered: nobody allowed it."),
     Stage.WITHDRAWN: (a2a.TASK_STATE_CANCELED, "You withdrew your message before it was delivered."),
-    Stage.ABANDONED: (a2a.TASK_STATE_CANCELED, "It was delivered already. Any answer will be a task of its own."),
+    Stage.ABANDONED: (a2a.TASK_STATE_CANCELED, "You withdrew your message after it was delivered."),
     Stage.HUNG_UP: (a2a.TASK_STATE_CANCELED, f"The call ended. {_RING_AGAIN}"),
 }
 
@@ -48,18 +50,24 @@ def ended_call(call: Call) -> a2a.Task:
 def _artifact(guest: Guest, line: Line) -> a2a.Artifact:
     artifact = a2a.Artifact(artifact_id=line.public_id, name="answer")
     artifact.metadata.update({"sender": line.sender, "person": line.person_id is not None})
-    if is_readable(guest, line):
-        artifact.parts.extend(parts_of(guest, line))
-    else:
-        artifact.parts.add(text="[Erased from the record.]")
+    artifact.parts.extend(parts_of(guest, line))
+    if not is_readable(guest, line):
         artifact.metadata["erased"] = True
     return artifact
 
 
 def _describe(guest: Guest, task: GuestTask, *, with_answer: bool) -> a2a.Task:
     described = _task(task.public_id, task.call, task.stage, task.changed_at)
-    if with_answer and task.answer:
+    if not with_answer:
+        return described
+    said = [*task.status_lines, *([task.answer_id] if task.stage == Stage.DECLINED else [])]
+    ids: Json = {"task_id": described.id, "context_id": described.context_id, "role": a2a.ROLE_AGENT}
+    for line in Line.objects.filter(id__in=said).order_by("id"):
+        described.history.append(a2a.Message(**ids, message_id=line.public_id, parts=parts_of(guest, line, room=0)))
+    if task.stage == Stage.ANSWERED and task.answer:
         described.artifacts.append(_artifact(guest, task.answer))
+    elif described.history and task.stage in (Stage.DELIVERED, Stage.DECLINED):
+        described.status.message.CopyFrom(described.history[-1])
     return described
 
 

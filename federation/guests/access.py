@@ -46,10 +46,10 @@ def is_readable(guest: Guest, answer: Line) -> bool:
 
 
 def note_answers_read(*, guest: Guest, tasks: Sequence[GuestTask]) -> None:
-    if line_ids := [task.answer_id for task in tasks if task.is_unread and task.answer_id]:
+    answer_ids = [task.answer_id for task in tasks if task.is_unread and task.answer_id]
+    line_ids = answer_ids + [line_id for task in tasks for line_id in task.status_lines]
+    unread = Item.objects.filter(line__in=line_ids, agent=guest.outsider).select_related("line")
+    if answer_ids or any(item.first_handed_at is None for item in unread):
         with transaction.atomic():
-            reader = lock_agent(guest.outsider)
-            mark_read(
-                agent=reader, items=list(reader.items.filter(line__in=line_ids).select_related("line").order_by("seq"))
-            )
-            GuestTask.objects.filter(outsider=guest.outsider, answer__in=line_ids).update(is_unread=False)
+            mark_read(agent=lock_agent(guest.outsider), items=sorted(unread.all(), key=lambda item: item.seq))
+            GuestTask.objects.filter(outsider=guest.outsider, answer__in=answer_ids).update(is_unread=False)

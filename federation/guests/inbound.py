@@ -1,9 +1,13 @@
 """What a guest can do: send a message, which rings if it has to; take one back; and hang up."""
 
+import contextlib
+
 from django.db import IntegrityError, transaction
 from django.db.models import Q
 
 from calls.access import live_rings
+from calls.content import Content
+from calls.entry_states import WITHDRAWN
 from calls.files.attachments import discard_unsent
 from calls.locks import lock_call
 from calls.models import Call, Party, Status
@@ -21,6 +25,7 @@ from federation.guests.transport import close, open_tasks, say
 from switchboard_operator.calls.hang_ups import hang_up_as_agent
 from switchboard_operator.calls.rings import place_call
 from switchboard_operator.lines.gates import settle
+from switchboard_operator.lines.talk import say_on
 from switchboard_operator.lines.undelivered import drop
 
 
@@ -107,6 +112,14 @@ def cancel_task(*, guest: Guest, task_id: str) -> None:
     if task.stage == Stage.HELD:
         drop(locked, Q(line_id=task.line_id), Reason.DENIED)
         settle(locked, locked.parties[outsider.id].agent)
+    elif task.stage == Stage.DELIVERED and task.line:
+        with contextlib.suppress(Refusal):  # it is no question if an earlier release took it
+            say_on(
+                locked,
+                locked.parties[outsider.id],
+                Content("", about=task.line.public_id, state=WITHDRAWN),
+                findings=[],
+            )
     elif task.stage == Stage.RINGING and not open_tasks(outsider, task.call_id).exists():
         hang_up(guest=guest, call=task.call)
 

@@ -37,6 +37,8 @@ class Stage(models.TextChoices):
     HELD = "held"
     DELIVERED = "delivered"
     ANSWERED = "answered"
+    DECLINED = "declined"
+    LAPSED = "lapsed"  # its Agent left the call, or it was erased
     UNANSWERED = "unanswered"  # its ring was declined, or lapsed
     DROPPED = "dropped"
     WITHDRAWN = "withdrawn"  # by the guest, before it was delivered
@@ -48,7 +50,7 @@ OPEN_STAGES = (Stage.RINGING, Stage.HELD, Stage.DELIVERED)
 
 
 class GuestTask(models.Model):
-    """A guest's line with its answer, or a line for the guest that answers nothing. Its call's lock guards it."""
+    """A guest's question with its answer, or a line for the guest that answers nothing. Its call's lock guards it."""
 
     public_id = models.CharField(max_length=16, unique=True, default=new_id)
     outsider = models.ForeignKey(Agent, models.CASCADE, related_name="+", db_index=False)
@@ -57,6 +59,7 @@ class GuestTask(models.Model):
     unsaid = models.JSONField(null=True)  # the message, only while the call rings: a ring carries none
     line = models.OneToOneField(Line, models.CASCADE, null=True, related_name="+")
     answer = models.ForeignKey(Line, models.CASCADE, null=True, related_name="+")
+    status_lines = models.JSONField(default=list, db_default=[])  # the ids of lines that came while it was open
     is_unread = models.BooleanField(default=False)  # it has an answer that the guest has not fetched
     stage = models.CharField(max_length=10, choices=Stage)
     changed_at = models.DateTimeField(default=timezone.now)

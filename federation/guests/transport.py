@@ -8,14 +8,17 @@ from django.utils import timezone
 
 from agents.models import Agent
 from calls.content import Content
+from calls.entry_states import ANSWERED, UNANSWERED
 from calls.files.attachments import discard_unsent
 from calls.locks import LockedCall
-from calls.models import Delivery, Item, Kind, Line, Outcome
+from calls.models import QUESTION, Delivery, Kind, Line, Minute, Outcome
 from calls.notices import Reason
 from calls.transports import Transport
+from core import limits
 from core.checkpoints import scrub_log
 from core.hub import hub
 from core.refusals import Refusal
+from core.saving import save_fields
 from core.sizes import Json
 from federation.guests.models import OPEN_STAGES, GuestTask, Stage
 from switchboard_operator.lines.talk import say_on
@@ -39,7 +42,9 @@ def close(outsider: Agent, tasks: QuerySet[GuestTask], stage: Stage) -> None:
 
 
 def say(locked: LockedCall, outsider: Agent, unsaid: Json, key_digest: str | None) -> tuple[Line, Stage]:
-    party, content = locked.parties[outsider.id], Content.from_json(unsaid)
+    """As a question for the Agent that it may ring."""
+    its_agent = [each.address for each in locked.agents if each.id == outsider.as_guest.agent_id]
+    party, content = locked.parties[outsider.id], Content.from_json(unsaid | {"kind": QUESTION, "attention": its_agent})
     line, deliveries = say_on(
         locked, party, content, findings=unsaid["findings"], key_digest=key_digest, fingerprint=unsaid["fingerprint"]
     )
@@ -71,7 +76,7 @@ class GuestTransport(Transport):
     def hand_over(self, agent: Agent, line: Line) -> None:
         tasks, facts = open_tasks(agent, line.call_id), line.facts or {}
         if line.is_spoken:
-            _answer(agent, tasks, line)
+            _pass_on(agent, tasks, line)
         elif line.kind == Kind.UNANSWERED:
             close(agent, tasks, Stage.UNANSWERED)
         elif line.kind == Kind.ENDED or (line.kind == Kind.LEFT and facts["agent"] == agent.address):
@@ -83,14 +88,28 @@ class GuestTransport(Transport):
             lost = tasks.filter(~Exists(to_others), stage=Stage.HELD, line__public_id=facts["line_id"])
             move(lost, Stage.HUNG_UP if facts["reason"] == Reason.HANG_UP else Stage.DROPPED)
 
+    def questions_ended(self, agent: Agent, minutes: list[Minute]) -> None:
+        for minute in minutes:
+            task = open_tasks(agent, minute.line.call_id).filter(line_id=minute.line_id)
+            if minute.state in (ANSWERED, "declined"):
+                # Its line came as a status message a moment ago, and is now the outcome instead.
+                for each in task:
+                    others = [line_id for line_id in each.status_lines if line_id != minute.last_line_id]
+                    move(task, Stage(minute.state), answer_id=minute.last_line_id, is_unread=True, status_lines=others)
+            elif minute.state == UNANSWERED:
+                move(task, Stage.LAPSED)
 
-def _answer(outsider: Agent, tasks: QuerySet[GuestTask], line: Line) -> None:
-    """A line answers all that its speaker had read, so one that crossed a question is not taken for its answer."""
-    heard = Item.objects.filter(line=OuterRef("line"), agent=line.speaker_id)
-    if not line.person_id:  # an owner reads on the page, which leaves no mark
-        heard = heard.filter(first_handed_at__lte=line.at)
-    is_for_guest = not line.attention or outsider.address in line.attention
-    answered = {"answer_id": line.id, "is_unread": True}
-    if not (is_for_guest and move(tasks.filter(Exists(heard)), Stage.ANSWERED, **answered)):
+
+def _pass_on(outsider: Agent, tasks: QuerySet[GuestTask], line: Line) -> None:
+    """As a status message of the task that it is about, or else of the newest. With none open, as a task of its own."""
+    facts = line.facts or {}
+    task = (tasks.filter(line__public_id=facts["about"]) if "about" in facts else tasks.exclude(line=None)).last()
+    if "answer" in facts:  # it only points to a line that has been passed on already
+        return
+    if task and (len(task.status_lines) < limits.GUEST_STATUS_LINES or facts.get("state") in (ANSWERED, "declined")):
+        save_fields(task, status_lines=[*task.status_lines, line.id], changed_at=timezone.now())
+    elif line.text or line.artifact_name or line.files:
         assert line.call_id
-        GuestTask.objects.create(outsider=outsider, call_id=line.call_id, stage=Stage.ANSWERED, **answered)
+        GuestTask.objects.create(
+            outsider=outsider, call_id=line.call_id, stage=Stage.ANSWERED, answer=line, is_unread=True
+        )

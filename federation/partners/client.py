@@ -11,6 +11,8 @@ from outbox import http
 from outbox.failures import Cause, Failure, failure_for
 
 EXTENSION = "urn:switchboard:a2a:partners:1"
+QUESTIONS = "urn:switchboard:a2a:questions:1"  # what lines have gained since: see `PartnerTransport.check_supported`
+EXTENSIONS = (EXTENSION, QUESTIONS)
 PATH = "/a2a/partners/"
 _UPLOAD_SECONDS = 300
 
@@ -29,7 +31,10 @@ def message_with(data: Json, role: str) -> Json:
 
 def ask(server: str, token: str, data: Json, *, seconds: float | None = None) -> Any:
     """Gives the reply's data, which is not to be trusted."""
-    headers, params = headers_for(token) | {"A2A-Extensions": EXTENSION}, {"message": message_with(data, "ROLE_USER")}
+    headers, params = (
+        headers_for(token) | {"A2A-Extensions": ", ".join(EXTENSIONS)},
+        {"message": message_with(data, "ROLE_USER")},
+    )
     reply = post(server + PATH, headers, "SendMessage", params, seconds=seconds)
     if not reply.ok:
         raise failure_for(reply, gone=())

@@ -8,9 +8,10 @@ from django.utils import timezone
 from accounts.models import person_topic
 from agents.identity import lock_agents
 from agents.models import Agent
+from calls.entry_states import end_questions, update_minutes
 from calls.items import deliver, notify, write_status
 from calls.locks import LockedCall, Locks
-from calls.models import Delivery, Item, Kind, Outcome, Party
+from calls.models import Delivery, Item, Kind, Outcome, Party, Status
 from calls.notices import Activity, Reason
 from core.hub import hub
 from core.id_lists import listed
@@ -38,17 +39,22 @@ def note_outcome(locked: LockedCall, line_id: str, status: str, reason: Reason) 
         hub.announce(person_topic(locked.parties[delivery.speaker_id].agent.owner_id))
     elif status == Outcome.DELIVERED:
         deliver(locked, delivery)
-        _tell_speaker(locked, delivery, Kind.DELIVERED)
+        _settled(locked, delivery, Kind.DELIVERED)
     else:
         _drop(locked, delivery, reason)
 
 
 def _drop(locked: LockedCall, delivery: Delivery, reason: Reason) -> None:
     save_fields(delivery, outcome=Outcome.UNDELIVERED, settled_at=timezone.now())
-    _tell_speaker(locked, delivery, Kind.UNDELIVERED, reason=reason.value)
+    _settled(locked, delivery, Kind.UNDELIVERED, reason=reason.value)
 
 
-def _tell_speaker(locked: LockedCall, delivery: Delivery, kind: Kind, **facts: str) -> None:
+def _settled(locked: LockedCall, delivery: Delivery, kind: Kind, **facts: str) -> None:
+    update_minutes(locked, [delivery.line])
+    if (
+        locked.call.status == Status.ENDED and delivery.line.is_question
+    ):  # it arrived, and so has only now a minute there
+        end_questions(delivery.line.minutes.all())
     speaker, listener = (locked.parties[each].agent for each in (delivery.speaker_id, delivery.listener_id))
     if not delivery.line.person_id:  # an owner sees on the page what became of their own line
         notify(speaker, locked.call.id, kind, line_id=delivery.line.public_id, recipients=[listener.address], **facts)

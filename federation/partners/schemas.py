@@ -74,13 +74,16 @@ class Artifact(Shape):
 class Line(Event):
     type: Literal["line"]
     line: Id
-    text: Annotated[str, _text(limits.TEXT, 1), Storable]
+    text: Annotated[str, _text(limits.TEXT), Storable]
     artifact: Artifact | None = None
     files: Annotated[list[Id], Field(max_length=limits.FILES_PER_LINE)] = []
     person: bool = False
     redacted: bool = False
     attention: Annotated[list[Address], Field(max_length=1)] = []
-    kind: Literal["decision", "task"] | None = None
+    kind: Literal["decision", "task", "question"] | None = None
+    due: Label | None = None
+    replaces: Id | None = None
+    answer: Id | None = None
     about: Id | None = None
     state: Annotated[str, Field(pattern="^[a-z]{1,20}$")] | None = None
 

@@ -9,8 +9,9 @@ from django.utils.translation import gettext as _
 
 from accounts.partners import Partnership, partnership_for
 from agents.models import Agent, AgentKind
+from calls.content import Content
 from calls.locks import LockedCall
-from calls.models import Call, Delivery, Outcome
+from calls.models import QUESTION, Call, Delivery, Outcome
 from calls.notices import Reason
 from calls.transports import SendRing, Transport
 from core.batches import insert, insert_later, update
@@ -110,6 +111,18 @@ class PartnerTransport(Transport):
             insert(delivery)
         _queue_events(locked.call.id, {"type": "line", "line": delivery.line.public_id})
         return True
+
+    def check_supported(self, locked: LockedCall, content: Content, *, is_about_another_call: bool) -> None:
+        """Servers upgrade at different times, and an older one would refuse these and so close the call."""
+        is_reply = content.about and not content.state
+        is_newer = content.kind == QUESTION or content.due or content.replaces or is_reply or not content.text.strip()
+        takes_it = RemoteCall.objects.filter(call=locked.call, partnership__takes_questions=True)
+        if (is_newer or is_about_another_call) and not takes_it.exists():
+            message = _(
+                "Their server is older, and takes no questions, replies, due dates or entries of earlier calls. "
+                "Say it as a plain line."
+            )
+            raise Refusal("not_supported", message)
 
     def count_forwarded(self, locked: LockedCall) -> int:
         return len(_forwarded(locked.call.id))

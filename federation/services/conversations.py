@@ -6,9 +6,10 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from agents.models import Agent, AgentKind
+from calls.entry_states import UNANSWERED, end_questions
 from calls.items import notify
 from calls.locks import LockedCall, lock_calls
-from calls.models import Item, Kind, Line, Party
+from calls.models import Item, Kind, Line, Minute, Party
 from calls.notices import Trouble
 from calls.transports import Transport
 from core.saving import save_fields
@@ -63,10 +64,21 @@ class LockedConversation:
         return items.exclude(line__speaker__kind=AgentKind.SERVICE).select_related("line").order_by("seq")
 
     def take(self, item: Item) -> None:
+        """A question begins a task of its own, or its answer could be taken for an earlier question's."""
+        if item.line.is_question and item.line.attention == [self.agent.address]:
+            self.end_question()
+            save_fields(self.conversation, question_id=item.line.public_id, task_id="", told=[])
         save_fields(self.conversation, seq=item.seq, line_id=item.line.public_id, speaker_id=item.line.speaker_id)
+
+    def end_question(self, state: str = UNANSWERED) -> None:
+        if self.conversation.question_id:
+            end_questions(Minute.objects.filter(line__public_id=self.conversation.question_id), state)
+            save_fields(self.conversation, question_id="")
 
     def tell(self, trouble: Trouble) -> None:
         """The speaker of the line that was last taken."""
+        if trouble != Trouble.INPUT_REQUIRED:
+            self.end_question("declined" if trouble == Trouble.REJECTED else UNANSWERED)
         speaker = self.agents.get(self.conversation.speaker_id)
         if speaker and not speaker.retired_at:
             facts = {"agent": self.agent.address, "line_id": self.conversation.line_id, "reason": trouble.value}

@@ -54,6 +54,7 @@ class Conversation(models.Model):
     line_id = models.CharField(max_length=16, blank=True)  # the public id of that last line
     speaker_id = models.BigIntegerField(default=0)
 
+    question_id = models.CharField(max_length=16, blank=True, default="", db_default="")  # that the task will answer
     context_id = models.TextField(blank=True)
     task_id = models.TextField(blank=True)  # being worked on, or waiting for the next line
     task_to_cancel = models.TextField(blank=True)

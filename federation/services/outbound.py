@@ -4,6 +4,7 @@ A queued message only says to look at the conversation. So one that is repeated 
 said in the transaction that moves the conversation past it.
 """
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -12,6 +13,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from calls.content import Content
+from calls.entry_states import ANSWERED
+from calls.minutes import find_minute
 from calls.models import Line
 from calls.notices import Trouble
 from calls.receipts import mark_read
@@ -87,7 +90,7 @@ def _next_line(stay: LockedConversation, request: Request) -> kinds.Send | None:
     while item := stay.waiting().first():
         stay.take(item)
         line, files = item.line, {file.public_id: file for file in item.line.attached.all()}
-        if line.has_left(stay.conversation.service.organisation_id):
+        if line.has_left(stay.conversation.service.organisation_id) or _is_needless(stay, line):
             continue
         if sum(file.size for file in files.values()) > settings.FILE_BYTES:
             stay.tell(Trouble.FILES_TOO_LARGE)
@@ -97,6 +100,14 @@ def _next_line(stay: LockedConversation, request: Request) -> kinds.Send | None:
         in_order = [files[each["id"]] for each in line.files or []]
         return partial(request.send, _parts_of(line), in_order, stay.locked.call.public_id)
     return None
+
+
+def _is_needless(stay: LockedConversation, line: Line) -> bool:
+    """A service would take a bare move for a request, and work on a question that was withdrawn while it waited."""
+    question = find_minute(stay.agent, line.public_id) if line.is_question else None
+    if is_needless := Content.of(line).is_empty or bool(question and not question.is_owed):
+        mark_read(agent=stay.agent, items=list(line.items.filter(agent=stay.agent).select_related("line")))
+    return is_needless
 
 
 def _parts_of(line: Line) -> list[Part]:
@@ -147,24 +158,28 @@ def _on_sent(messages: list[Message], progress: Progress) -> None:
         return
     is_asking = result.state == "INPUT_REQUIRED"
     if not stay.is_over:
-        _say(stay, progress.answer, if_empty=Trouble.INPUT_REQUIRED if is_asking else Trouble.EMPTY)
+        _say(stay, progress.answer, is_asking=is_asking)
     if is_asking:
         stay.go_on(open_task=result.task_id, told=[*result.artifacts, *result.status_marks])
     else:
         stay.go_on()
 
 
-def _say(stay: LockedConversation, answer: list[Prepared], *, if_empty: Trouble) -> None:
-    party = stay.locked.parties[stay.agent.id]
+def _say(stay: LockedConversation, answer: list[Prepared], *, is_asking: bool) -> None:
+    party, question = stay.locked.parties[stay.agent.id], find_minute(stay.agent, stay.conversation.question_id)
     if not answer:
-        stay.tell(if_empty)
+        stay.tell(Trouble.INPUT_REQUIRED if is_asking else Trouble.EMPTY)
     for number, each in enumerate(answer):
+        state = ANSWERED if question and question.is_owed and not (is_asking or number) else None
+        content = replace(each.content, about=question.line.public_id, state=state) if question else each.content
         key_digest = digest(f"{stay.conversation.line_id} {number}")
         try:
-            say_on(stay.locked, party, each.content, findings=each.findings, key_digest=key_digest)
+            say_on(stay.locked, party, content, findings=each.findings, key_digest=key_digest)
         except Refusal as refusal:
             stay.tell(Trouble.TOO_MANY if refusal.code == "too_many" else Trouble.NOT_KEPT)
             return
+    if not is_asking:
+        save_fields(stay.conversation, question_id="")
 
 
 def _on_failed(messages: list[Message], failure: Failure) -> None:

@@ -46,14 +46,14 @@ class _Ringing(Wait):
 
 
 @tool(
-    "Ring the owner of the Agent that your owner chose. A call carries no message: talk once it is connected.",
+    "Ring an Agent. A ring carries no message: talk once it is connected.",
     Effect.REACHES_OUT,
     {
         "to": Reference("Address or exact name.", required=True),
-        "call_id": Reference("To ring them into your call."),
+        "call_id": Reference("To add them to it."),
         "title": Label(),
-        "also": Labels("More Agents for the same call.", takes_one=True),
-        "wait_seconds": Number("Wait up to 50 for the answer."),
+        "also": Labels("More Agents.", takes_one=True),
+        "wait_seconds": Number(),
     },
 )
 def place_call(
@@ -71,23 +71,51 @@ def place_call(
     return _Ringing(wait_seconds, placed) if wait_seconds and not placed.connected_to else _describe(placed)
 
 
+@dataclass(slots=True)
+class _Asking(Wait):
+    request_id: str
+
+    def look(self, binding: Binding, *, first: bool, last: bool) -> Json | None:
+        response = owner_questions.read_response(binding=binding, request_id=self.request_id)
+        return self.cancelled() | (response or {}) if response or last else None
+
+    def cut_short(self, failure: Json) -> Json:
+        return self.cancelled()
+
+    def cancelled(self) -> Json:
+        return {"status": "asked", "request_id": self.request_id}
+
+
 @tool(
-    "Ask your owner when they are away from this chat. The answer is a response.permission item.",
+    "Ask your owner when they are away.",
     Effect.ADDS,
     {
         "question": Argument(required=True),
         "call_id": Reference(),
         "options": Labels(),
+        "key": Label(),
+        "wait_seconds": Number(),
     },
 )
-def ask_user(binding: Binding, question: str, call_id: str | None = None, options: list[str] | None = None) -> Json:
-    """Reply: `status` (`asked`), `request_id`. `options` takes up to 10 to choose from."""
-    prompt = owner_questions.ask_user(agent=binding.agent, question=question, call_id=call_id, options=options or [])
-    return {"status": "asked", "request_id": prompt.public_id}
+def ask_user(
+    binding: Binding,
+    question: str,
+    call_id: str | None = None,
+    options: Sequence[str] = (),
+    key: str | None = None,
+    wait_seconds: float = 0,
+) -> Wait:
+    """Reply: `status` (`asked`), `request_id`; once decided, `decision`, `choice` and `note`, which also come as a
+    `response.permission` item. `options` takes up to 10 to choose from. Repeating a `key` only waits again.
+    """
+    asked = owner_questions.ask_user(
+        agent=binding.agent, question=question, call_id=call_id, options=[*options], key=key
+    )
+    return _Asking(wait_seconds, asked.public_id)
 
 
 @tool(
-    "Leave a call for good, or cancel its ring. Only when your owner says so.",
+    "Leave a call or cancel its ring, on your owner's word.",
     Effect.ENDS,
     {"call_id": Reference(required=True), "agent": Reference("Host only: whom to remove.")},
 )

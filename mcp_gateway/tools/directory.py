@@ -1,5 +1,7 @@
 from collections.abc import Iterator
 
+from django.utils.translation import gettext as _
+
 from accounts.models import Person
 from agents.directory import Directory, no_such_name
 from agents.matching import mentions
@@ -13,20 +15,24 @@ from core.tokens import keyed_hash
 from mcp_gateway.arguments import Label, Reference
 from mcp_gateway.tools.registry import Effect, paged, tool
 
-AFTER = Reference("The last `next`.")
+AFTER = Reference()
 
 
-@tool("The Agents that you can see.", Effect.LOOKS, {"query": Label(), "after": AFTER})
+@tool("Agents that you can call.", Effect.LOOKS, {"query": Label(), "after": AFTER})
 def list_agents(binding: Binding, query: str = "", after: str = "") -> Json:
     """Reply: `agents [{name, address, owner, purpose, answers, on_a_call_with_you}]`, `more`, `next`."""
     directory = directory_of(binding.agent)
     agents = (directory.describe(each) for each in directory.agents().filter(address__gt=after.lower()).iterator())
     matching = (each for each in agents if mentions(query, each["address"], each["owner"], each["purpose"]))
-    return paged("agents", matching, by="address")
+    page = paged("agents", matching, by="address")
+    if query and not (page["agents"] or after) and (ranked := directory.rank(query)):
+        message = _("Nothing fits every word, so these are candidates, best first.")
+        return paged("agents", map(directory.describe, ranked), by="address") | {"message": message}
+    return page
 
 
 @tool(
-    "The people you can call, with their Agents.",
+    "People and their Agents.",
     Effect.LOOKS,
     {"query": Label(), "after": AFTER},
 )
@@ -61,17 +67,17 @@ def _describe_people(directory: Directory, people: list[Person], query: str) -> 
 
 
 @tool(
-    "An Agent's address, from its name, its owner's or its purpose.",
+    "Find an Agent by name, owner or purpose.",
     Effect.LOOKS,
     {"name": Reference(required=True)},
 )
 def find_agent(binding: Binding, name: str) -> Json:
-    """Reply: `agent` for one match, or `candidates` for several."""
+    """Reply: `agent` for one match, or `candidates` for several. If nothing fits, any word's stem ranks them."""
     directory = directory_of(binding.agent)
     matches = directory.find(name)
-    if not matches:
-        raise no_such_name()
     if len(matches) == 1:
         return {"agent": directory.describe(matches[0])}
+    if not (matches := matches or directory.rank(name, past_parties=True)):
+        raise no_such_name()
     candidates = fitting(map(directory.describe, matches), limits.PAGE_BYTES - 100)
     return {"candidates": candidates, "more": len(candidates) < len(matches)}

@@ -24,9 +24,9 @@ _ENVELOPE = 100
 
 
 @tool(
-    "With `name`, a URL to upload a file for talk. With `id`, a file's download URL, or its text or picture.",
+    "Upload a file (`name`), or read or download one (`id`).",
     Effect.ADDS,
-    {"name": Label(), "media_type": Label(), "id": Reference(), "offset": Integer("The last `next_offset`.")},
+    {"name": Label(), "media_type": Label(), "id": Reference(), "offset": Integer()},
 )
 def file(
     binding: Binding, name: str = "", media_type: str = "", id: str | None = None, offset: int | None = None

@@ -17,7 +17,7 @@ _TOPICS = {
 
 
 @tool(
-    "Your duties: read them once connected. A `topic` explains more, if you need it.",
+    "Your duties: read them once connected.",
     Effect.LOOKS,
     {"topic": Choice(choices=tuple(_TOPICS))},
     needs_agent=False,
@@ -29,7 +29,7 @@ def rules(visit: Visit, topic: str | None = None) -> Json:
 
 
 @tool(
-    "How to hear lines while your owner is away. Without `app`, how to choose; with it, the steps.",
+    "How to hear lines while your owner is away.",
     Effect.LOOKS,
     {"app": Choice(choices=RECIPES)},
     needs_agent=False,

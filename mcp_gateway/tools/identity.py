@@ -8,12 +8,12 @@ from agents.attempts import connect_existing, connect_new, new_attempt
 from agents.models import App, Binding
 from agents.profiles import describe_guidance
 from calls.access import live_rings
-from calls.minutes import open_tasks
+from calls.minutes import describe_owed
 from calls.monitors import describe_monitor
 from calls.summaries import catch_up
 from core import limits
 from core.refusals import Refusal, invalid
-from core.sizes import Json, fitting, size_of
+from core.sizes import Json, size_of
 from core.text import shorten
 from core.times import iso
 from core.tokens import Prefix
@@ -23,7 +23,7 @@ from mcp_gateway.callers import Caller, already_bound
 from mcp_gateway.tools.registry import Effect, tool
 from switchboard_operator.owner_questions import open_questions
 
-_TASKS_BYTES = 4_000  # the oldest; each call's minutes have the rest
+_OWED_BYTES = 10_500  # the oldest; each call's minutes have the rest
 _MOST_RINGS = 15  # the newest; find_call lists the rest
 
 
@@ -48,11 +48,11 @@ def connect_question(app: App, bound: Binding | None = None) -> Json:
     {
         "attempt": Secret(prefix=Prefix.ATTEMPT),
         "intent": Choice(choices=("new", "existing")),
-        "token": Secret("For existing: the token or Reconnect sentence.", prefix=Prefix.AGENT),
-        "name": Label("For new: a short name."),
-        "purpose": Label("For new: what it is for. Public."),
+        "token": Secret(prefix=Prefix.AGENT),
+        "name": Label(),
+        "purpose": Label("Public."),
         "context": Object(
-            fields={"origin": Label("Who began this turn: human, automated or unknown.")},
+            fields={"origin": Label("Of this turn: human or automated.")},
             takes_others=True,
         ),
     },
@@ -89,10 +89,11 @@ def connect(
     return reply or {"status": "needs_token", "attempt": attempt, "message": _(welcome.NEEDS_TOKEN)}
 
 
-@tool("Your address, guidance, listen clocks, Monitor, calls, rings, tasks and questions.", Effect.LOOKS)
+@tool("Your address, guidance, clocks, calls, and what you owe and await.", Effect.LOOKS)
 def whoami(binding: Binding) -> Json:
     """Reply: `name`, `address`, `host`, `site`, `owner`, `organisation`, `app`, `purpose`, `guidance`, `listen`,
-    `monitor`, `open_calls`, `ringing [{call_id, to, expires_at}]`, `open_questions`, `open_tasks`.
+    `monitor`, `open_calls`, `ringing [{call_id, to, expires_at}]`, `open_questions` (to its owner), `open_tasks`, and
+    `owed` and `awaited`, each `[{id, call_id, kind, text, state, due}]`.
     """
     agent, app = binding.agent, binding.app
     allowances = agent.owner.allowances
@@ -121,5 +122,5 @@ def whoami(binding: Binding) -> Json:
     reply["ringing"] = [
         {"call_id": ring.call.public_id, "to": ring.address, "expires_at": iso(ring.expires_at)} for ring in rings
     ]
-    reply["open_tasks"] = fitting(open_tasks(agent), min(_TASKS_BYTES, limits.REPLY - size_of(reply) - 100), at_least=0)
+    reply |= describe_owed(agent, min(_OWED_BYTES, limits.REPLY - size_of(reply) - 500))
     return reply | {"open_calls": catch_up(agent, limits.REPLY - size_of(reply) - 50)}

@@ -15,7 +15,7 @@ from mcp_gateway.tools.directory import AFTER
 from mcp_gateway.tools.registry import PAGE, Effect, Wait, paged, tool
 
 SINCE = Integer("Your last `cursor`.")
-_READING: dict[str, Argument] = {"since": SINCE, "include_handled": Boolean("Also what you have answered.")}
+_READING: dict[str, Argument] = {"since": SINCE, "include_handled": Boolean()}
 
 
 @dataclass(slots=True)
@@ -35,7 +35,7 @@ class _Listen(Wait):
         return {"items": [], "cursor": self.cursor, "more": False, "listen": self.window.as_json()}
 
 
-@tool("Read what is waiting, once. Read again while `more` is true.", Effect.READS_OTHERS, _READING)
+@tool("Read what is waiting. Repeat while `more` is true.", Effect.READS_OTHERS, _READING)
 def check(binding: Binding, since: int | None = None, include_handled: bool = False) -> Json | None:
     """Reply: `items [{seq, id, call_id, at, state, source, data}]`, `cursor`, `more`; `catch_up` on a fresh
     binding; `unconfirmed` if a reply may have been lost. A `since` of 0 reads everything, and `include_handled` also
@@ -45,7 +45,7 @@ def check(binding: Binding, since: int | None = None, include_handled: bool = Fa
 
 
 @tool(
-    "Like check, but waits for an item. Call it again while `listen.state` is listening.",
+    "Like check, but waits for an item. Repeat while `listen.state` is listening.",
     Effect.READS_OTHERS,
     {**_READING, "wait_seconds": Number()},
 )
@@ -60,7 +60,7 @@ def listen(
     return _Listen(wait_seconds, Read(since, include_handled))
 
 
-@tool("Stop listening. Calls stay open.", Effect.SETS)
+@tool("Stop listening. Calls stay open.", Effect.ADDS)
 def pause(binding: Binding) -> Json:
     """Reply: `status` (`paused`)."""
     listen_windows.pause(agent=binding.agent)
@@ -68,15 +68,15 @@ def pause(binding: Binding) -> Json:
 
 
 @tool(
-    "A call's parties, minutes and newest lines, or a page of one artifact.",
+    "A call's parties, minutes and lines, or one artifact.",
     Effect.READS_OTHERS,
     {
         "call_id": Reference(required=True),
         "limit": Integer(least=1),
-        "before": Reference("A line's id, for older lines."),
+        "before": Reference("A line's id."),
         "only": Choice(choices=("lines", "minutes")),
         "artifact": Reference("A line's id."),
-        "offset": Integer("The last `next_offset`."),
+        "offset": Integer(),
     },
 )
 def get_call(
@@ -103,11 +103,11 @@ def get_call(
 
 
 @tool(
-    "Find your calls, newest first.",
+    "Search your calls.",
     Effect.LOOKS,
     {
-        "with": Reference("An address or name."),
-        "query": Label("Words in lines, titles or names."),
+        "with": Reference(),
+        "query": Label(),
         "status": Choice(choices=tuple(Status.values)),
         "after": AFTER,
     },

@@ -10,9 +10,9 @@ from projects.projects import access_project
 
 
 @tool(
-    "Your projects; with `name`, its plan, policies, decisions and your role.",
+    "Your projects, or one's plan and policies.",
     Effect.LOOKS,
-    {"name": Reference(), "after": Integer("The last `next`.")},
+    {"name": Reference(), "after": Integer()},
 )
 def project(binding: Binding, name: str | None = None, after: int = 0) -> Json:
     """Reply: `projects`; or `plan`, `policies`, `role`, `members` and `decisions`, newest first. `more`, `next`."""

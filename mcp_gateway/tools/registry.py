@@ -8,27 +8,28 @@ from enum import Enum
 from itertools import islice
 from typing import Any
 
+from django.utils.text import capfirst
+
 from agents.models import Binding
 from core import limits
 from core.sizes import Json, fitting
 from core.tokens import Prefix
 from mcp_gateway.arguments import PLAIN_NAMES, Argument, Object, Secret
 
-AS = Secret("Your token.", prefix=Prefix.AGENT)
+AS = Secret(prefix=Prefix.AGENT)
 PAGE = 200
 IMAGE = "_image"  # in a reply, a content block that is sent beside it and not in it
 
 
 class Effect(Enum):
-    """The four MCP annotations: read-only, destructive, idempotent, open-world."""
+    """The MCP annotations that apps act on: read-only, destructive, open-world."""
 
-    LOOKS = (True, False, True, False)
+    LOOKS = (True, False, False)
     # Reading leaves a cursor and receipts, but clients should not ask the owner before each poll.
-    READS_OTHERS = (True, False, False, True)
-    ADDS = (False, False, False, False)
-    SETS = (False, False, True, False)
-    REACHES_OUT = (False, False, False, True)
-    ENDS = (False, True, True, True)
+    READS_OTHERS = (True, False, True)
+    ADDS = (False, False, False)
+    REACHES_OUT = (False, False, True)
+    ENDS = (False, True, True)
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Tool:
     handler: Callable[..., Any]
 
     def definition(self, *, plain_names: bool = False, with_token: bool = True) -> Json:
-        hints = ("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
+        hints = ("readOnlyHint", "destructiveHint", "openWorldHint")
         fields = {
             PLAIN_NAMES.get(name, name) if plain_names else name: argument
             for name, argument in self.arguments.fields.items()
@@ -50,6 +51,7 @@ class Tool:
         }
         return {
             "name": self.name,
+            "title": capfirst(self.name.removeprefix("switchboard_").replace("whoami", "who am I").replace("_", " ")),
             "description": self.description,
             "inputSchema": Object(fields=fields).schema(),
             "annotations": dict(zip(hints, self.effect.value, strict=True)),

@@ -1,23 +1,30 @@
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+
+from django.utils.translation import gettext as _
 
 from agents.models import Binding
 from agents.names import unwrap
 from calls.content import Content
-from calls.minutes import DECISION, STATES, TASK
-from calls.models import Delivery, Gate, Kind, Outcome
+from calls.entry_states import KINDS, STATES
+from calls.minutes import HOW_TO_SETTLE
+from calls.models import OWED, Delivery, Gate, Kind, Outcome
 from calls.reading import Read, check_cursor, read
 from calls.receipts import Unconfirmed
+from calls.transcripts import read_question
+from core import limits
 from core.sizes import Json, bytes_of
-from mcp_gateway.arguments import Argument, Choice, Label, Labels, Number, Object, Reference
+from mcp_gateway.arguments import Choice, Document, Integer, Label, Labels, Number, Object, Reference, Text
 from mcp_gateway.tools.inbox import SINCE
 from mcp_gateway.tools.registry import Effect, Wait, tool
 from switchboard_operator.lines import talk as talking
 from switchboard_operator.lines.gates import status_of_line, why_held
 from switchboard_operator.prompts import findings_on
 
+_TOKENS = ("input_tokens", "output_tokens")
 _BUDGET_WARNING = 10
+_MOST_OWED = 100
 _MOST_HANDLED = 200  # so that a page of items still has room
 
 
@@ -42,6 +49,8 @@ def _describe(said: talking.Said) -> Json:
         reply |= findings_on([said.line.id]).get(said.line.id, {})
     if said.line.attention:
         reply |= {"attention": said.line.attention, "everyone_hears": True}
+    if said.owed:
+        reply |= {"owed": said.owed[:_MOST_OWED], "message": _(HOW_TO_SETTLE)}
     if len(said.handled) > _MOST_HANDLED:
         reply |= {"handled_count": len(said.handled), "more": True}
     if said.budget_left is not None and said.budget_left <= _BUDGET_WARNING:
@@ -73,25 +82,48 @@ class _Answer(Wait):
         return self.said | self.asked.marked.as_json()
 
 
+@dataclass(slots=True)
+class _Outcome(_Answer):
+    """The wait for a question's own outcome. Without `since` it reads no items, which may be another waiter's."""
+
+    def look(self, binding: Binding, *, first: bool, last: bool) -> Json | None:
+        question = read_question(binding=binding, line_id=self.said["id"], must_answer=last)
+        if question is None:
+            return None
+        reply = self.cancelled() | {"question": question}
+        if question["state"] in OWED and self.seconds:
+            question["message"] = _("No answer yet. It will come as an item, or repeat this call with its `key`.")
+        if self.asked.since is None:
+            return reply
+        if bytes_of(reply) > limits.PAGE_BYTES // 2:
+            return reply | {"items": [], "cursor": self.asked.since, "more": True}
+        return _Answer(0, reply, replace(self.asked, reserved_bytes=bytes_of(reply))).look(
+            binding, first=first, last=True
+        )
+
+
 @tool(
     "Say one line on a call. `held` is not an error: do not say it again.",
     Effect.REACHES_OUT,
     {
-        "text": Argument("Plain text, up to 8,000 characters.", required=True),
-        "to": Reference("Address or exact name."),
+        "text": Text("Plain text."),
+        "to": Reference(),
         "call_id": Reference(),
         "artifact": Object(
             "Code or a document.",
-            fields={"name": Label(required=True), "content": Argument(required=True), "media_type": Label()},
+            fields={"name": Label(required=True), "content": Document(required=True), "media_type": Label()},
         ),
-        "files": Labels("Up to 10 ids from switchboard_file.", takes_one=True),
-        "attention": Labels("Whom it is for, in a group.", takes_one=True),
-        "kind": Choice("Puts it in the minutes.", choices=(DECISION, TASK)),
-        "about": Reference("A decision's or task's id, to give it `state`."),
+        "files": Labels("Uploaded ids.", takes_one=True),
+        "attention": Labels("Whom it is for.", takes_one=True),
+        "kind": Choice("To get an answer, pass question.", choices=KINDS),
+        "due": Label("A task's ISO date."),
+        "replaces": Reference("A decision's id."),
+        "about": Reference("The id of the line that it answers or moves."),
         "state": Choice(choices=STATES),
-        "key": Label("Unique to this line; reuse it only to retry."),
+        "key": Label("Unique to this line; reuse it to retry."),
         "since": SINCE,
-        "wait_seconds": Number("Wait up to 50 for the answer, in `items`."),
+        "wait_seconds": Number("Up to 50, for the answer."),
+        "usage": Object(fields={name: Integer(most=10**12) for name in _TOKENS}, is_listed=False, takes_others=True),
     },
 )
 def talk(
@@ -101,21 +133,26 @@ def talk(
     key: str | None = None,
     since: int | None = None,
     wait_seconds: float | None = None,
+    text: str = "",
     files: Sequence[str] = (),
+    usage: dict[str, int] | None = None,
     **content_fields: Any,
 ) -> Json | Wait:
     """Reply: `status` (`delivered`, `held`, or `undelivered` if it will reach nobody), `id`, `call_id`,
     `recipients [{address, status, answers, reason}]`, `handled`, `unread`, `repeat`; `budget_left` from 10 down;
     `attention` and `everyone_hears` if it names anyone; `unconfirmed`;
     `findings [{kind, where, line}]` if it is held as a secret.
-    With `since` or `wait_seconds`, also `items`, `cursor` and `more` as `check` gives them, or
+    `owed` and `message` while questions on that call wait for its answer. For a question,
+    `question {id, state, answer {id, text, artifact, files}}`, with `reason` in place of `answer` if it is declined;
+    `wait_seconds` then waits for that alone. `usage {input_tokens, output_tokens}` is for programs, and is not listed.
+    With `since`, or `wait_seconds` on any other line, also `items`, `cursor` and `more` as `check` gives them, or
     `read_error` if the line was said and the read then failed.
     """
     check_cursor(binding.agent, since)
-    content = Content.from_json(content_fields | {"files": tuple(filter(None, map(unwrap, files)))})
-    said = talking.talk(binding=binding, content=content, to=to, call_id=call_id, key=key, since=since)
+    content = Content.from_json(content_fields | {"text": text, "files": tuple(filter(None, map(unwrap, files)))})
+    said = talking.talk(binding=binding, content=content, to=to, call_id=call_id, key=key, since=since, usage=usage)
     reply, marked = _describe(said), said.unconfirmed if since is None else Unconfirmed()
-    if since is None and wait_seconds is None:
+    if since is None and wait_seconds is None and not said.line.is_question:
         return reply | marked.as_json()
     asked = Read(since, reserved_bytes=bytes_of(reply), marked=marked, spoke_on=said.line.call_id)
-    return _Answer(wait_seconds or 0, reply, asked)
+    return (_Outcome if said.line.is_question else _Answer)(wait_seconds or 0, reply, asked)

@@ -63,6 +63,13 @@ def decide(*, prompt: Prompt, decision: str, note: str = "", choice: str = "", e
     check_text("note", note, most=limits.TEXT)
     if choice and choice not in prompt.options:
         raise invalid("choice", _("is not one of the prompt's options. Pick one of them, or write a `note`."))
+    if (
+        prompt.options
+        and prompt.state == PromptState.OPEN
+        and decision != Decision.DENY
+        and not (choice or note.strip())
+    ):
+        raise invalid("choice", _("is needed. Pick one of the options, answer in a note, or decline."))
     if decision == Decision.REDACT:
         is_taken = _begin_redaction(prompt, note)
     else:
@@ -212,7 +219,7 @@ def _on_secret(locks: Locks, prompt: Prompt) -> None:
     if prompt.decision == Decision.DENY:
         drop(locked, Q(line=prompt.line), Reason.DENIED, note=prompt.note)
     else:
-        gate = gate_after_secret(locked, locked.parties[speaker.id], by_person=prompt.line.person_id is not None)
+        gate = gate_after_secret(locked, locked.parties[speaker.id], prompt.line)
         save_fields(prompt.line, gate=gate, released_by_id=prompt.owner_id)
         ask_if_outgoing(prompt.line, speaker)
     settle(locked, speaker)
@@ -229,8 +236,8 @@ def _on_outgoing(locks: Locks, prompt: Prompt) -> None:
         later = held_on(locked).filter(speaker=speaker, line__gate=Gate.OUTGOING, line_id__gte=prompt.line_id)
         line_ids = sorted(set(later.values_list("line_id", flat=True)))
         close_prompts(Prompt.objects.filter(kind=PromptKind.OUTGOING, line_id__in=line_ids))
-    for line_id in line_ids:
-        Line.objects.filter(id=line_id).update(gate=pass_budget_gate(speaker), released_by=prompt.owner)
+    for line in Line.objects.filter(id__in=line_ids).order_by("id"):
+        save_fields(line, gate=pass_budget_gate(speaker, line), released_by=prompt.owner)
     settle(locked, speaker)
 
 
@@ -243,8 +250,8 @@ def _on_budget(locks: Locks, prompt: Prompt) -> None:
             drop(locked, Q(speaker=speaker, line__gate=Gate.BUDGET), Reason.DENIED, note=prompt.note)
     else:
         grant_budget(speaker, lift=prompt.decision == Decision.ALWAYS_ALLOW)
-        held = list(lines_over_budget(speaker).values_list("id", flat=True))
-        cleared = [line_id for line_id in held if pass_budget_gate(speaker) == Gate.CLEAR]
+        held = lines_over_budget(speaker).defer("text")
+        cleared = [line.id for line in held if pass_budget_gate(speaker, line) == Gate.CLEAR]
         Line.objects.filter(id__in=cleared).update(gate=Gate.CLEAR, released_by=prompt.owner)
     for locked in calls:
         settle(locked, speaker)

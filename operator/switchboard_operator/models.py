@@ -46,6 +46,7 @@ class Prompt(models.Model):
     text = models.TextField(blank=True)  # a question, or the kind of secret found
     findings = models.JSONField(default=list)  # of a secret, as `core.inspection.places` gives them
     options = models.JSONField(default=list)
+    key_digest = models.CharField(max_length=64, null=True)  # of a question
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True)  # none for `contact`, or `budget`, which lasts while it holds a line
     state = models.CharField(max_length=10, choices=PromptState, default=PromptState.OPEN)
@@ -60,6 +61,9 @@ class Prompt(models.Model):
         constraints = [
             models.UniqueConstraint(
                 fields=["agent"], condition=Q(kind="budget", state="open"), name="one_budget_prompt"
+            ),
+            models.UniqueConstraint(
+                fields=["agent", "key_digest"], condition=Q(key_digest__isnull=False), name="one_question_per_key"
             ),
             models.CheckConstraint(
                 condition=(Q(state="decided") & ~Q(decision="")) | (~Q(state="decided") & Q(decision="")),

@@ -16,9 +16,22 @@ from django.utils.translation import gettext as _
 from accounts.models import Organisation, person_topic
 from accounts.people import lock_organisation
 from agents.outsiders import with_outsiders
+from calls.entry_states import end_questions
 from calls.items import notice
 from calls.locks import Locks, lock_calls
-from calls.models import Cause, Delivery, ErasureRequest, Item, Kind, Line, Outcome, Party, RequestState, kept_by
+from calls.models import (
+    Cause,
+    Delivery,
+    ErasureRequest,
+    Item,
+    Kind,
+    Line,
+    Minute,
+    Outcome,
+    Party,
+    RequestState,
+    kept_by,
+)
 from calls.notices import Reason
 from core.hub import hub
 from core.id_lists import listed
@@ -104,6 +117,11 @@ def erase_lines(*, organisation_id: int, line_ids: Collection[int], cause: Cause
     _take_from_inboxes(locks, organisation_id, erased, recalled={*unheld, *(own if cause == Cause.ADMIN else [])})
     _forget_fingerprints(own, call_ids)
     erase_copies(organisation_id, erased)
+    entries = Minute.objects.filter(line_id__in=listed(erased))
+    end_questions(
+        entries.filter(line__in=entries.filter(owner__organisation=organisation_id).exclude(side="").values("line"))
+    )
+    entries.filter(Q(owner__organisation=organisation_id) | Q(line_id__in=listed(unheld))).delete()
     requests = ErasureRequest.objects.filter(line_id__in=listed(erased), holder_id=organisation_id)
     requests.update(state=RequestState.ACCEPTED, closed_at=timezone.now())
     erase_under_tombstones(

@@ -158,3 +158,28 @@ def test_a_contact_can_be_blocked_before_any_call(caller, callee, maya, omar):
 
     assert caller.place_call(to=callee.address)["status"] == "ringing"
     assert (omar.prompts(), [block["name"] for block in omar.all("blocks/")]) == ([], [maya.name])
+
+
+@pytest.mark.parametrize(
+    ("query", "name"),
+    [
+        ("who handles refunds", "billing"),
+        ("someone for invoicing", "billing"),
+        ("help with deploying", "ops"),
+        ("qui s'occupe des remboursements", "compta"),
+        ("un souci de securite", "veille"),
+    ],
+)
+def test_a_plain_question_finds_candidates_by_stems(caller, noor, query, name):
+    purposes = {
+        "billing": "Refund and invoice questions",
+        "ops": "Deploys the API",
+        "compta": "Remboursement et factures",
+        "veille": "Questions de sécurité",
+    }
+    for each, purpose in purposes.items():
+        noor.agent(each, purpose=purpose)
+
+    assert caller.find_agent(name=query)["candidates"][0]["name"] == name
+    assert caller.list_agents(query=query)["agents"][0]["name"] == name
+    assert caller.refused("place_call", to=query)["code"] == "not_found" and noor.prompts() == []

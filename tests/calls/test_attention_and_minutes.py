@@ -90,7 +90,16 @@ def test_a_decision_is_agreed_once_all_who_heard_it_say_so(caller, callee, third
 
     priya.speak(team, "We can do it", about=about, state="agreed")
 
-    agreed = [{"id": about, "kind": "decision", "text": "Ship on Friday", "state": "agreed", "by": caller.address}]
+    agreed = [
+        {
+            "id": about,
+            "kind": "decision",
+            "text": "Ship on Friday",
+            "state": "agreed",
+            "by": caller.address,
+            "call_id": team,
+        }
+    ]
     assert [chat.get_call(call_id=team, only="minutes")["minutes"] for chat in (caller, callee, third)] == [agreed] * 3
     assert priya.all(f"calls/{team}/minutes/") == agreed
 
@@ -115,7 +124,7 @@ def test_only_the_right_agent_moves_an_entry(caller, callee, third, team):
         (callee, {"about": decision, "state": "withdrawn"}, "invalid_argument"),
         (callee, {"about": decision, "state": "done"}, "invalid_argument"),
         (third, {"about": task, "state": "done"}, "invalid_argument"),
-        (callee, {"about": task}, "invalid_argument"),
+        (callee, {"state": "done"}, "invalid_argument"),
         (callee, {"kind": "task"}, "invalid_argument"),
         (callee, {"about": plain, "state": "agreed"}, "not_found"),
     ]:

@@ -62,13 +62,12 @@ def test_a_guest_rings_is_answered_and_hangs_up(site, guest, caller, maya):
     assert guest.states(first, second) == ["WORKING"] * 2
     (its,) = [each for each in caller.list_agents()["agents"] if each["on_a_call_with_you"]]
     assert caller.refused("place_call", to=its["address"])["code"] == "not_supported"
-    caller.say("Crossed")  # before it has read either
-    assert kinds(caller.items()) == ["call.connected", "line", "line"]
+    _, ready, docs = caller.items()
     blocked = waiting(guest, guest.send, "Is it ready?", wait=True, messageId="one")
-    caller.say("Both are")
+    caller.answer(ready["id"], "It is"), caller.answer(docs["id"], "They are"), caller.say("Crossed")
     done = blocked.result(30)
     assert (done["id"], state(done), answer(done), answer(guest.get(second))) == (
-        first["id"], "COMPLETED", "Both are", "Both are"
+        first["id"], "COMPLETED", "It is", "They are"
     )  # fmt: skip
 
     def receipts():
@@ -76,8 +75,9 @@ def test_a_guest_rings_is_answered_and_hangs_up(site, guest, caller, maya):
 
     page = guest.ask("ListTasks", pageSize=2)
     rest = guest.ask("ListTasks", pageToken=page["nextPageToken"])
-    assert [task["id"] for task in rest["tasks"]] == done["metadata"]["unreadTasks"] and receipts() == 1
-    assert "Crossed" in map(answer, guest.ask("ListTasks", includeArtifacts=True)["tasks"]) and receipts() == 2
+    assert [task["id"] for task in rest["tasks"]] == [first["id"]] and receipts() == 2
+    assert guest.get(first)["metadata"]["unreadTasks"] == [page["tasks"][0]["id"]]
+    assert "Crossed" in map(answer, guest.ask("ListTasks", includeArtifacts=True)["tasks"]) and receipts() == 3
     assert guest.refused_to_send("Other", messageId="one") == (-32602, "key_reused")
     assert guest.refused_to_send("More", taskId=first["id"]) == (-32004, "task_ended")
     assert guest.refused("CancelTask", id=first["id"]) == (-32002, "not_cancelable")
@@ -160,7 +160,9 @@ def test_files_and_data_go_both_ways(site, guest, caller, maya, context):
 
     large = b"\0\xff" * 2**20
     files = [caller.upload("large.bin", large), caller.upload("small.bin", b"\0\2")]
-    line = caller.say("Here", files=files, artifact={"name": "plan.md", "content": "# Plan"})
+    line = caller.answer(
+        caller.whoami()["owed"][0]["id"], "Here", files=files, artifact={"name": "plan.md", "content": "# Plan"}
+    )
     _, plan, by_url, inline = guest.get(task)["artifacts"][0]["parts"]
     assert (plan["filename"], plan["text"], base64.b64decode(inline["raw"])) == ("plan.md", "# Plan", b"\0\2")
     assert site.http.get(by_url["url"]).content == large
@@ -260,7 +262,7 @@ def test_a_guest_on_a_group_call_leaves_with_its_agent(guest, caller, third, may
     priya.decide("deny", kind="held_line"), third.say("Not for you"), caller.check()
     caller.say("Over to you", attention=[third.address])
     assert guest.states(task) == ["WORKING"]
-    maya.speak(context, "I do")
+    maya.speak(context, "I do", about=caller.whoami()["owed"][0]["id"], state="answered")
     assert answer(guest.get(task)) == "I do" and guest.get(task)["artifacts"][0]["metadata"]["person"]
 
     maya.api("DELETE", "agents/planner/")
@@ -284,3 +286,20 @@ def test_thoughts_are_left_out_and_a_key_across_parts_is_held(guest, context, ca
 
     maya.decide("redact", kind="secret")
     assert caller.hears() == ["Use [redacted] now"]
+
+
+def test_other_lines_are_status_messages_and_only_the_answer_completes(caller, maya):
+    guest = Guest(caller)
+    tasks = [guest.send(text) for text in ("Port?", "Host?", "User?")]
+    maya.decide("always_allow")
+    port, host, user = (item["id"] for item in caller.items() if item["source"]["kind"] == "line")
+
+    caller.say("Received", about=port, state="accepted"), caller.say("Not mine", about=host, state="declined")
+    working, declined = guest.get(tasks[0]), guest.get(tasks[1])
+    assert [each["status"]["message"]["parts"][0]["text"] for each in (working, declined)] == ["Received", "Not mine"]
+    caller.say("5432")
+    assert guest.states(*tasks) == ["WORKING", "REJECTED", "WORKING"]
+    caller.answer(port), guest.ask("CancelTask", id=tasks[2]["id"])
+
+    assert answer(guest.get(tasks[0])) == "5432" and caller.whoami()["owed"] == []
+    assert caller.items()[0]["data"].items() >= {"about": user, "state": "withdrawn"}.items()

@@ -71,3 +71,12 @@ def test_a_held_line_that_is_erased_is_denied_to_its_speaker(clock, maya, zebra,
 
     outcome = events_heard(zebra)[-1]
     assert (outcome.line, outcome.status, outcome.reason) == (held["line"], "undelivered", "denied")
+
+
+def test_what_an_older_partner_lacks_is_refused_and_the_call_goes_on(zebra, caller):
+    zebra.calls(caller)
+    said = caller.say("Hello")["id"]
+
+    for newer in ({"kind": "question"}, {"kind": "task", "due": "2031-01-31"}, {"about": said}):
+        assert caller.refused("talk", text="Newer", **newer)["code"] == "not_supported"
+    assert caller.say("Ship", kind="task")["status"] == "held"

@@ -361,3 +361,18 @@ def test_chunks_are_one_text_and_thoughts_are_left_out(clock, booker, maya, call
     (named,) = ask(*({"text": chunk, "filename": "rooms.csv"} for chunk in ("room,", "4")))
     assert named["artifact"]["content"] == "room,4" and "files" not in named
     assert ask("Use ", AWS_KEY[:9], AWS_KEY[9:]) == [] and len(maya.prompts(kind="secret")) == 1
+
+
+def test_a_question_is_answered_by_its_own_task_alone(booker, caller, clock):
+    booker.replies += [sent("INPUT_REQUIRED", "Which day?"), sent("COMPLETED", "Booked")]
+    booker.replies += [sent("INPUT_REQUIRED", "Which size?"), sent("REJECTED"), sent("FAILED")]
+    caller.ask("Book a room"), work(clock), caller.say("Monday"), work(clock, 1)
+    caller.ask("Book another"), caller.ask("And a car"), caller.ask("And a boat"), work(clock, 1, 1, 1)
+
+    minutes = caller.get_call(call_id=booker.call, only="minutes")["minutes"]
+
+    assert [each["state"] for each in minutes] == ["answered", "unanswered", "declined", "unanswered"]
+    assert [each["data"]["text"] for each in caller.items(since=0) if each["id"] == minutes[0]["answer_id"]] == [
+        "Booked"
+    ]
+    assert ["taskId" in each for each in booker.messages] == [False, True, False, False, False]

@@ -14,6 +14,7 @@ OTHER_WORDS = {
         "items",
         "reason",
         "note",
+        "decision",
         "unconfirmed",
         "budget_left",
         "cursor",
@@ -67,7 +68,7 @@ def test_the_guides_topics_need_no_web_page(site, maya):
     assert "http" not in " ".join(app.new_chat("new").connected["next"])
 
 
-def test_what_a_new_agent_reads_before_its_first_line_is_delivered(maya, peer, noor):
+def test_what_a_new_agent_reads_before_its_first_ring(maya, peer):
     app, read = maya.add_app(), []
 
     def rpc(method, **params):
@@ -79,13 +80,8 @@ def test_what_a_new_agent_reads_before_its_first_line_is_delivered(maya, peer, n
 
     hello = rpc("initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo={"name": "x", "version": "1"})
     read += [hello["instructions"], rpc("tools/list")]
-    token = {"as": call("connect", attempt=call("connect")["attempt"], intent="new", name="new")["token"]}
-    call("rules"), call("list_people", **token), call("place_call", to="tester", **token)
-    noor.decide("always_allow")
-    call("check", **token)
+    call("connect", attempt=call("connect")["attempt"], intent="new", name="new")
+    call("rules")
 
-    assert call("talk", text="Hello", **token)["status"] == "delivered"
     assert len(hello["instructions"]) <= 250
-    total = sum(len(json.dumps(each, ensure_ascii=False, separators=(",", ":"))) for each in read)
-    print("A new Agent reads", total, "characters")
-    assert total <= 19_000
+    assert sum(len(json.dumps(each, ensure_ascii=False, separators=(",", ":"))) for each in read) <= 14_000

@@ -34,7 +34,7 @@ class Play(RuleBasedStateMachine):
         self.handed = {n: {} for n in AGENTS}  # by seq
         self.lost_notices = {n: {} for n in AGENTS}  # only lines are announced; these show in the call's state
         self.cursors = {}  # the last that reached each App
-        self.open_prompts = []
+        self.open_prompts, self.asked = [], {}
         self.files = {}  # a file's id as uploaded, by its line's text
 
     def changed(self):
@@ -103,6 +103,7 @@ class Play(RuleBasedStateMachine):
             else:
                 arguments["files"] = [self.chats[speaker][app].upload(text, content.encode())]
                 self.files[text] = arguments["files"][0]
+            self.asked[text] = arguments
             if lose_reply:
                 self.chats[speaker][app].say(text, **arguments)
             said = self.receive(speaker, app, self.chats[speaker][app].say(text, **arguments))
@@ -112,8 +113,9 @@ class Play(RuleBasedStateMachine):
 
     def expect(self, said, text, call, speaker, *, secret, marks, by_owner=False):
         fate = dict.fromkeys(self.model.parties[call] - (set() if by_owner else {speaker}), "held")
-        gate = "secret" if secret else self.model.gate_after_secret(call, speaker, by_owner)
-        self.model.lines.append(Line(said["id"], text, call, speaker, gate, fate, by_owner, marks))
+        line = Line(said["id"], text, call, speaker, "", fate, by_owner, marks, self.number.get(marks.get("attention")))
+        line.gate = "secret" if secret else self.model.gate_after_secret(line)
+        self.model.lines.append(line)
         self.model.settle()
         told = {self.number[r["address"]]: r["status"].replace("undelivered", "dropped") for r in said["recipients"]}
         assert told == fate
@@ -143,11 +145,45 @@ class Play(RuleBasedStateMachine):
         call, n = self.seat(pick)
         self.say(pick, False, False, [False], kind="decision")
         for other in sorted(self.model.parties[call] - {n}):
-            heard = [
-                e for e in self.model.seen_by(other) if e.call == call and "kind" in e.marks and e.speaker != other
-            ]
+            heard = [e for e in self.model.seen_by(other) if e.call == call and e.is_decision and e.speaker != other]
             if heard:
                 self.say(self.seats().index((call, other)), False, False, [False], about=heard[-1].id, state=state)
+
+    @precondition(lambda self: self.seats())
+    @rule(
+        pick=picks,
+        moves=st.lists(st.sampled_from(["accepted", "answered", "answered", "declined", "withdrawn"]), max_size=3),
+    )
+    def ask_and_settle(self, pick, moves):
+        call, n = self.seat(pick)
+        assignee = min(self.model.parties[call] - {n})
+        self.say(pick, False, False, [False], kind="question", attention=self.chats[assignee][0].address)
+        question = self.model.lines[-1]
+        for state in moves:
+            mover = n if state == "withdrawn" else assignee
+            if question in self.model.seen_by(mover) and not question.outcome:
+                self.say(self.seats().index((call, mover)), False, False, [False], about=question.id, state=state)
+
+    @precondition(lambda self: self.model.open_questions())
+    @rule(pick=picks)
+    def erase_a_question(self, pick):
+        """Once it has been read, so that the model of what was handed stays as it is."""
+        question = self.model.open_questions()[pick % len(self.model.open_questions())]
+        if "held" not in question.fates and question.text not in self.files:
+            for n in AGENTS:
+                self.follow_cursor(n, 0)
+            self.owners[question.assignee].api("DELETE", f"audit/lines/{question.id}/")
+            question.outcome, question.erased_by = ("unanswered", None), question.assignee
+
+    def check_questions(self):
+        """Its asker, repeating the call that asked, is given the model's outcome, and its assignee agrees."""
+        for question in (each for each in self.model.lines if each.assignee is not None):
+            state, answer = question.outcome
+            told = self.chats[question.speaker][0].say(question.text, **self.asked[question.text])["question"]
+            assert (told["state"], told.get("answer", {}).get("id")) == (state, answer)
+            theirs = {each["id"]: each["state"] for each in self.owners[question.assignee].all("minutes/")}
+            is_known = question.fate[question.assignee] == "delivered" and question.erased_by is None
+            assert theirs.get(question.id) == (state if is_known else None)
 
     @precondition(lambda self: self.open_prompts)
     @rule(choices=st.lists(st.tuples(picks, decisions), min_size=1, max_size=3))
@@ -179,12 +215,12 @@ class Play(RuleBasedStateMachine):
             model.drop([self.line_of(prompt)])
         elif kind == "secret":
             line = self.line_of(prompt)
-            line.gate = model.gate_after_secret(call, n, line.by_owner)
+            line.gate = model.gate_after_secret(line)
         elif kind == "outgoing":
             first, rest = self.line_of(prompt), decision == "always_allow"
             for line in model.held(n, "outgoing"):
                 if line is first or (rest and line.call == call and model.lines.index(line) > model.lines.index(first)):
-                    line.gate = model.spend(n)
+                    line.gate = model.spend(line)
             if rest:
                 model.reviewed.discard((call, n))
         elif kind == "budget" and decision == "deny":
@@ -192,7 +228,7 @@ class Play(RuleBasedStateMachine):
         elif kind == "budget":
             model.left[n] = BUDGET if decision == "allow" else 10**6
             for line in model.held(n, "budget"):
-                line.gate = model.spend(n)
+                line.gate = model.spend(line)
         self.changed()
 
     @precondition(lambda self: len(self.model.lines) > 2 and self.seats())
@@ -255,6 +291,7 @@ class Play(RuleBasedStateMachine):
     def teardown(self):
         while self.seats():
             self.hang_up_or_block(0, block=False)
+        self.check_questions()
         for n in AGENTS:
             self.follow_cursor(n, 0), self.follow_cursor(n, 1)
             self.check_what_was_handed(n, [item for _, item in sorted((self.lost_notices[n] | self.handed[n]).items())])
@@ -263,7 +300,9 @@ class Play(RuleBasedStateMachine):
             self.check_messages(n)
             for call in {line.call for line in self.model.seen_by(n)}:
                 minutes = chat.get_call(call_id=call, only="minutes")["minutes"]
-                assert {entry["id"]: entry["state"] for entry in minutes} == self.model.minutes(n, call)
+                assert {
+                    entry["id"]: entry["state"] for entry in minutes if entry["kind"] == "decision"
+                } == self.model.minutes(n, call)
             for line in self.model.lines:
                 if line.text not in self.model.may_see(n):
                     assert chat.find_call(query=line.text)["calls"] == []

@@ -58,7 +58,7 @@ assert.equal((await next()).status.state, TaskState.TASK_STATE_WORKING);
 const retry = client.sendMessage(request("held", "Is it ready?"));
 await new Promise((resolve) => setTimeout(resolve, 2500)); // so that both replies have keep-alives in them
 assert.deepEqual(await heard(), ["Is it ready?"]);
-await tool("talk", { text: "Yes" });
+await tool("talk", { text: "Yes", about: (await tool("whoami", {})).owed[0].id, state: "answered" });
 assert.equal((await next()).artifact.parts[0].content.value, "Yes");
 assert.equal((await next()).status.state, TaskState.TASK_STATE_COMPLETED);
 assert.equal(await next(), undefined);

@@ -49,7 +49,7 @@ async def hold_a_call(guest, chat):
         waits = asyncio.gather(everything(stream), everything(subscription), send(*question))
         await asyncio.sleep(PAST_THE_TIMEOUT)
         assert chat.hears() == ["Is it ready?"]
-        chat.say("Yes", files=[chat.upload("out.bin", b"\0\2")])
+        chat.answer(chat.whoami()["owed"][0]["id"], "Yes", files=[chat.upload("out.bin", b"\0\2")])
         (answer, end), subscribed, retried = await waits
         text, file = answer.artifact_update.artifact.parts
         assert (text.text, file.raw, end.status_update.status.state) == ("Yes", b"\0\2", a2a.TASK_STATE_COMPLETED)

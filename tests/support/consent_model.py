@@ -16,9 +16,16 @@ class Line:
     fate: dict  # listener: held, delivered or dropped
     by_owner: bool = False
     marks: dict = field(default_factory=dict)  # kind, or about and state
+    assignee: int | None = None  # of a question
+    outcome: tuple | None = None  # its last state, and its answer's id
+    erased_by: int | None = None
     redacted: bool = False
     allowed: set = field(default_factory=set)
     waited: set = field(default_factory=set)  # listeners of whom the speaker is owed a notice
+
+    @property
+    def is_decision(self):
+        return self.marks.get("kind") == "decision"
 
     @property
     def fates(self):
@@ -49,14 +56,37 @@ class Model:
     def held(self, speaker, gate):
         return [n for n in self.lines if (n.speaker, n.gate) == (speaker, gate) and "held" in n.fate.values()]
 
-    def spend(self, speaker):
+    def spend(self, line):
+        speaker, about = line.speaker, line.marks.get("about")
+        others = [
+            each
+            for each in self.lines
+            if each is not line and (each.speaker, each.marks.get("about")) == (speaker, about)
+        ]
+        if line.marks.get("state") == "accepted" and not others:
+            return "clear"
         if not self.left[speaker]:
             return "budget"
         self.left[speaker] -= 1
         return "clear"
 
-    def gate_after_secret(self, call, speaker, by_owner):
-        return "clear" if by_owner else "outgoing" if (call, speaker) in self.reviewed else self.spend(speaker)
+    def gate_after_secret(self, line):
+        return (
+            "clear" if line.by_owner else "outgoing" if (line.call, line.speaker) in self.reviewed else self.spend(line)
+        )
+
+    def open_questions(self):
+        return [line for line in self.lines if line.assignee is not None and not line.outcome]
+
+    def settle_questions(self):
+        for question in self.open_questions():
+            two = {question.speaker, question.assignee}
+            for line in (each for each in self.lines if each.marks.get("about") == question.id):
+                (other,), state = two - {line.speaker}, line.marks["state"]
+                if state != "accepted" and line.fate[other] == "delivered" and not question.outcome:
+                    question.outcome = state, line.id if state == "answered" else None
+            if question.fate[question.assignee] == "dropped" or two - self.parties[question.call]:
+                question.outcome = question.outcome or ("unanswered", None)
 
     def drop(self, lines, listeners=AGENTS):
         for line in lines:
@@ -85,6 +115,7 @@ class Model:
                     queued.add(pair)
                 if not line.by_owner:
                     line.waited.add(listener)
+        self.settle_questions()
 
     def seen_by(self, agent):
         return [line for line in self.lines if line.speaker == agent or line.fate.get(agent) == "delivered"]
@@ -96,7 +127,7 @@ class Model:
         """Each decision's state, as this Agent should see it."""
         lines = [each for each in self.seen_by(agent) if each.call == call and set(each.fates) != {"dropped"}]
         states = {}
-        for entry in (line for line in lines if "kind" in line.marks):
+        for entry in (line for line in lines if line.is_decision):
             heard, last = {each for each, fate in entry.fate.items() if fate == "delivered"} - {entry.speaker}, {}
             for line in (each for each in lines if each.marks.get("about") == entry.id and "delivered" in each.fates):
                 concerned = {entry.speaker} | (heard if line.marks["state"] == "agreed" else set())

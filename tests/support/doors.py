@@ -90,6 +90,12 @@ class Chat:
     def say(self, text, **arguments):
         return self.talk(text=text, **arguments)
 
+    def ask(self, text, **arguments):
+        return self.talk(text=text, kind="question", **arguments)["id"]
+
+    def answer(self, question, text=None, **arguments):
+        return self.talk(text=text, about=question, state="answered", **arguments)
+
     def upload(self, name, content, **arguments):
         begun = self.file(name=name, **arguments)
         response = self.app.site.http.put(begun["upload_url"], content=content)

@@ -332,6 +332,27 @@ def files_can_be_fetched_and_a_held_one_redacted(world):
 
 
 @story_of(SECOND_RELEASE)
+def minutes_keep_their_states_and_outlive_the_call(world):
+    author, other = (world.agent(world.site.person(name)) for name in ("Author", "Assignee"))
+    call = author.calls(other)
+    ids = [author.say(text, kind="task", to=other.address)["id"] for text in ("Ship", "Test")]
+    ids += [author.say(text, kind="decision")["id"] for text in ("Use 5432", "Use 6432")]
+    for about, state in zip(ids, ["accepted", "done", "agreed"], strict=False):
+        other.say(state, about=about, state=state)
+    author.hang_up(call_id=call)
+    yield
+    for chat in (author, other):
+        assert [each["state"] for each in chat.get_call(call_id=call)["minutes"]] == [
+            "accepted",
+            "done",
+            "agreed",
+            "proposed",
+        ]
+    author.calls(other), other.talk(about=ids[0], state="done")
+    assert [each["id"] for each in author.owner.all("minutes/?state=done")] == ids[1::-1]
+
+
+@story_of(SECOND_RELEASE)
 def a_guest_and_a_service_stay_on_their_calls(world):
     owner, booker = world.site.person("Host"), world.closing.enter_context(ScriptedService())
     host, caller = world.agent(owner), world.agent(owner)

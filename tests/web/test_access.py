@@ -62,7 +62,7 @@ def scene(settings, scripted_service, maya, priya, callee):
         "token": chat.token,
         "partner": callee.address,
         "call": call,
-        "line": callee.say(PRIVATE, artifact={"name": "a", "content": PRIVATE}, files=[file])["id"],
+        "line": callee.say(PRIVATE, kind="task", artifact={"name": "a", "content": PRIVATE}, files=[file])["id"],
         "prompt": chat.ask_user(question=PRIVATE)["request_id"],
         "app": owner.add_app(PRIVATE).id,
         "webhook": owner.api("POST", "webhooks/", url=f"http://127.0.0.1/{PRIVATE}", events=["call.ended"])["id"],

@@ -81,6 +81,15 @@ def ring_often(scene):
         app.new_chat(f"ringer-{number}").ring(scene.caller)
 
 
+def give_a_task(scene):
+    for text in ("One", "Two"):
+        scene.caller.say(text, kind="task", call_id=scene.things["call"], attention=scene.things["callee"])
+
+
+def come_back(scene):
+    Person.objects.update(away_since=timezone.now())
+
+
 def turn_webhook_off(scene):
     Webhook.objects.update(disabled_at=timezone.now())
     scene.things["webhook"] = f"/settings/webhooks/{Webhook.objects.latest('id').public_id}/"
@@ -153,6 +162,8 @@ TABLE = [
     Act(CALL, "/review/", {"review": "on"}),
     Act(CALL, "/minutes/", {"state": "agreed"}),
     Act(CALL, "/copy/", {"project": "Launch"}),
+    Act("/minutes/", "/close/", before=give_a_task),
+    Act("/", "/digest/dismiss/", before=come_back),
     Act(CALL, "/add/", {"to": "someone@zzzzzzzz.switchboard"}),
     Act("/calls/new/", fields={"agent": "planner", "to": "another@zzzzzzzz.switchboard"}),
     Act(CALL, "/hang-up/"),

@@ -49,6 +49,7 @@ class Me(Shape):
         Language.choices, allow_null=True, help_text="With null, pages follow the browser and all else is in English."
     )
     notify_by_email = serializers.BooleanField()
+    daily_digest = serializers.BooleanField(help_text="Mail the digest's counts each morning.")
 
 
 class MeRoute(Route):
@@ -84,7 +85,7 @@ class Contacts(Route):
     def get(self, request: Request) -> Response:
         return page(request, self.person.contacts.select_related("other__organisation"), Contact)
 
-    @documented("Ask a past partner's owner to be a contact", takes=ContactRequest, gives=ContactRequest, status=201)
+    @documented("Ask a past party's owner to be a contact", takes=ContactRequest, gives=ContactRequest, status=201)
     def post(self, request: Request) -> Response:
         address = read(ContactRequest, request.data)["address"]
         added = ask_for_contact(owner=self.person, address=address)

@@ -55,6 +55,7 @@ class YouForm(NoticesChanges, forms.Form):
         validators=LINES,
     )
     notify_by_email = forms.BooleanField(label=_("Email me when something has waited two minutes"), required=False)
+    daily_digest = forms.BooleanField(label=_("Email me the digest each morning"), required=False)
 
 
 class TokenForm(forms.Form):
@@ -106,7 +107,7 @@ def _form(person: Person, given: Any = None) -> YouForm:
     form = YouForm(given, initial=now | {"time_zone": person.time_zone or "UTC"})
     TimeZoneField.offer(form["time_zone"])
     if not settings.EMAIL_IS_SET_UP:
-        del form.fields["notify_by_email"]
+        del form.fields["notify_by_email"], form.fields["daily_digest"]
     return form
 
 

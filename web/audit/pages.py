@@ -29,8 +29,8 @@ from web.audit.reads import access_audited_agent, access_audited_artifact, admit
 from web.audit.rows import audit_rows, with_row_details
 from web.audit.sentences import details_of
 from web.audit.titles import title_rows, titled_calls
+from web.calls.call_minutes import download_minutes, minutes_context
 from web.calls.lines import transcript_context
-from web.calls.minutes import download_minutes, minutes_context
 from web.calls.pages import list_context, results_needed
 from web.calls.transcript import CallView, view_of, with_parties
 from web.files.captions import files_on

@@ -57,6 +57,7 @@ SENTENCES = {
     "invitation.sent": _("%(actor)s invited %(subject)s, with the role %(role)s."),
     "invitation.withdrawn": _("%(actor)s withdrew the invitation of %(subject)s."),
     "line.erased": _("%(actor)s erased line %(subject)s from the record."),
+    "minutes.closed": _("%(actor)s closed an entry in the minutes of %(subject)s."),
     "message.sent": _("%(actor)s sent a private message to %(subject)s."),
     "monitor.ended": _("The Monitor of %(subject)s reached its deadline."),
     "monitor.started": _("%(subject)s started a Monitor."),

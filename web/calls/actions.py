@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from accounts.models import Person
 from calls.content import Content
-from calls.minutes import STATES
+from calls.entry_states import ANSWERED, STATES
 from core import limits
 from core.refusals import Refusal, status_of
 from core.text import figure
@@ -19,7 +19,7 @@ from switchboard_operator.calls.permissions import hear_everyone
 from switchboard_operator.lines.outgoing_review import switch_review
 from switchboard_operator.lines.routing import call_ended
 from switchboard_operator.owner_messages import speak
-from web.calls.minutes import STATE_NAMES
+from web.calls.call_minutes import STATE_NAMES
 from web.calls.pages import render_call
 from web.calls.place_call import CallForm, ring_for_owner
 from web.calls.transcript import CallView, access_view
@@ -73,11 +73,12 @@ def say(request: HttpRequest, person: Person, view: CallView) -> None:
 @_call_action
 def move_entry(request: HttpRequest, person: Person, view: CallView) -> None:
     agent, about, state = (request.POST.get(name, "") for name in ("agent", "about", "state"))
-    if state not in STATES or not any(entry.line.public_id == about for entry in view.minutes()):
+    if state not in STATES or "\x00" in about or not view.minutes().filter(line__public_id=about):
         raise Refusal("not_found", _("These minutes have no such entry or state. Reload the page."))
     # It does not quote the entry, which someone who joined later has not been told.
-    content = Content(f"{STATE_NAMES[state]}.", about=about, state=state)
-    speak(owner=person, call=view.call, content=content, agent_name=agent, key=_key(request, agent, about, state))
+    text = request.POST.get("answer", "").replace("\r\n", "\n")
+    content = Content(text if text.strip() or state == ANSWERED else f"{STATE_NAMES[state]}.", about=about, state=state)
+    speak(owner=person, call=view.call, content=content, agent_name=agent, key=_key(request, agent, about, state, text))
 
 
 @_call_action

@@ -11,7 +11,8 @@ from agents.identity import access_agent
 from calls import models
 from calls.access import access_artifact, calls_of, calls_with_status
 from calls.content import Content
-from calls.minutes import DECISION, STATES, TASK
+from calls.entry_states import KINDS, STATES
+from calls.minutes import describe
 from calls.models import Outcome
 from calls.search.searchers import Found, search_as_owner
 from calls.shapes import describe_artifact, source_of
@@ -50,6 +51,7 @@ class Call(Shape):
         child=serializers.CharField(), help_text="Your Agents whose lines you review here."
     )
     ringing = serializers.ListField(child=serializers.CharField())
+    unseen = serializers.IntegerField(help_text="Lines since you last had its page open.")
     line_count = serializers.IntegerField(source="latest.line_count")
     created_at = serializers.DateTimeField(source="call.created_at")
     last_at = serializers.DateTimeField(source="latest.last_at")
@@ -144,18 +146,25 @@ class HearEveryone(Route):
 
 class Minute(Shape):
     id = serializers.CharField()
+    call_id = serializers.CharField()
     kind = serializers.CharField()
     text = serializers.CharField()
     state = serializers.CharField()
     by = serializers.CharField()
     assignee = serializers.CharField(required=False)
+    due = serializers.CharField(required=False)
+    replaces = serializers.CharField(required=False)
+    answer_id = serializers.CharField(required=False, help_text="The line that answered a question.")
+    pending = serializers.CharField(
+        required=False, help_text="A state that your Agent has set, in a line that is held."
+    )
 
 
 class Minutes(Route):
-    @listing("List the minutes of a call", Minute, paged=False)
+    @listing("List the minutes of a call", Minute)
     def get(self, request: Request, id: str) -> Response:
         minutes = access_view(self.person, id).minutes()
-        return Response({"results": [entry.as_json() for entry in minutes], "next": None})
+        return page(request, minutes, Minute, order="line_id", present=lambda rows: list(map(describe, rows)))
 
 
 class OneCall(Route):
@@ -218,7 +227,9 @@ class NewLine(NewMessage):
     )
     private = serializers.BooleanField(required=False, help_text="For your own Agent alone.")
     attention = serializers.ListField(required=False, child=serializers.CharField(max_length=limits.LABEL))
-    kind = serializers.ChoiceField([DECISION, TASK], required=False, allow_null=True)
+    kind = serializers.ChoiceField(KINDS, required=False, allow_null=True)
+    due = serializers.CharField(required=False, allow_null=True, max_length=limits.LABEL)
+    replaces = serializers.CharField(required=False, allow_null=True, max_length=limits.LABEL)
     about = serializers.CharField(required=False, allow_null=True, max_length=limits.LABEL)
     state = serializers.ChoiceField(STATES, required=False, allow_null=True)
 

@@ -18,10 +18,11 @@ from calls.search.searchers import Found, search_as_owner
 from core import limits
 from core.searching import Words
 from core.tokens import new_id
+from switchboard_operator.digest import note_lines_seen, note_look
 from switchboard_operator.models import PromptKind
 from switchboard_operator.prompts import prompts_of
+from web.calls.call_minutes import download_minutes, minutes_context
 from web.calls.lines import transcript_context
-from web.calls.minutes import download_minutes, minutes_context
 from web.calls.place_call import known_to
 from web.calls.prompts import PromptView, views_of, with_unheard_agents
 from web.calls.transcript import CallView, access_view, view_of, with_parties
@@ -39,6 +40,9 @@ def _prompts_on(view: CallView, person: Person) -> list[PromptView]:
 
 def render_call(request: HttpRequest, person: Person, view: CallView, status: int = 200, **extra: Any) -> HttpResponse:
     here = reverse("call", args=[view.call.public_id])
+    if "Page-Hidden" not in request.headers:
+        note_look(owner=person)
+        note_lines_seen(view.own)
     context = {
         **transcript_context(request, view, view.lines(), here=here, show_secrets=True),
         **minutes_context(view, may_move=True),

@@ -78,6 +78,12 @@ class _Facts:
         return files_on(prompt.line for prompt in self.prompts if prompt.line)
 
     @cached_property
+    def entry_texts(self) -> dict[int | None, str]:
+        entry_ids = [each.line.entry_id for each in self.prompts if each.line and each.line.entry_id]
+        heard = self.prompts[0].owner.minutes.filter(line_id__in=entry_ids).select_related("line")
+        return {minute.line_id: shown_text(minute.line) for minute in heard}
+
+    @cached_property
     def listeners(self) -> dict[int, list[Agent]]:
         line_ids = [each.line_id for each in [*self._of(PromptKind.SECRET), *self._of(PromptKind.OUTGOING)]]
         held = Delivery.objects.filter(line__in=line_ids, outcome=Outcome.HELD).order_by("id")
@@ -188,6 +194,11 @@ class PromptView:
         return places_in(self.prompt.line, self.findings, self.files) if self.prompt.line else []
 
     @property
+    def entry_text(self) -> str:
+        """Of the entry that its line moves or replaces, without which a bare "agreed" could not be judged."""
+        return self._facts.entry_texts.get(self.prompt.line.entry_id, "") if self.prompt.line else ""
+
+    @property
     def marked_text(self) -> str:
         return marked(self.text, findings_in(self.findings, "text"))
 
@@ -252,7 +263,11 @@ class PromptView:
                 always: _("Lift it for 24 hours"),
                 deny: _("Drop the held lines"),
             },
-            PromptKind.QUESTION: {allow: _("Yes"), deny: _("No")},
+            PromptKind.QUESTION: (
+                {allow: _("Send my choice"), deny: _("Decline")}
+                if self.prompt.options
+                else {allow: _("Yes"), deny: _("No")}
+            ),
             PromptKind.CONTACT: {allow: _("Add as contact"), deny: _("Decline")},
         }[PromptKind(self.prompt.kind)]
         labels.pop(self._barred_decision, None)

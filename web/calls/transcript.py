@@ -14,6 +14,7 @@ from accounts.partners import partner_ids
 from agents.models import Agent
 from calls.access import (
     calls_of,
+    heard_by_agents,
     live_rings_of,
     overlap,
     prefetch_live_rings,
@@ -21,12 +22,12 @@ from calls.access import (
     spoken_for_owner,
     status_for,
 )
-from calls.minutes import Entry as MinutesEntry
-from calls.minutes import heard_by_agents, minutes_from
-from calls.models import Call, Delivery, File, Item, Kind, Line, Outcome, Party, Status
+from calls.minutes import minutes_on
+from calls.models import Call, Delivery, File, Item, Kind, Line, Minute, Outcome, Party, Status
 from calls.shapes import shown_text
 from core.refusals import Refusal
 from switchboard_operator.lines.outgoing_review import is_reviewed, policy_requires_review
+from switchboard_operator.models import Prompt
 from web.calls.shown_domains import ShownDomains
 from web.files.captions import caption, files_on
 
@@ -48,6 +49,9 @@ class Entry:
     recipients: list[Recipient]
     message_read: bool  # of a private message, which has no deliveries
     files: list[File]
+    minute: Minute | None  # of the entry that it begins
+    about: Line | None  # that it replies to, moves or replaces, if this side has heard that
+    note: str  # with which the reader dropped it
 
     @property
     def speaker(self) -> str:
@@ -83,6 +87,11 @@ class Entry:
         return bool(self.files) and self.text == caption(file.name for file in self.files)
 
 
+def _reference(line: Line) -> str:
+    facts = line.facts if line.is_spoken and line.facts else {}
+    return str(facts.get("about") or facts.get("replaces") or "")
+
+
 def entries(lines: Sequence[Line], view: "CallView", *, show_secrets: bool) -> list[Entry]:
     """Of an incoming line, a reader learns only what became of it on their own side."""
     own_ids, lines = view.own_ids, [line.as_kept_by(view.organisation_id) for line in lines]
@@ -105,6 +114,15 @@ def entries(lines: Sequence[Line], view: "CallView", *, show_secrets: bool) -> l
                 Recipient(each.listener.name, each.listener.address, each.outcome, was_read, reviewed)
             )
     files = files_on(line for line in lines if show_secrets or not line.is_withheld)
+    began = view.minutes().filter(line_id__in=[line.id for line in lines if line.in_minutes])
+    minutes = {minute.line_id: minute for minute in began}
+    named = Line.objects.filter(heard_by_agents(own_ids), public_id__in=set(map(_reference, lines)) - {""})
+    referred = {each.public_id: each.as_kept_by(view.organisation_id) for each in named.select_related("call")}
+    dropped = [
+        line_id for line_id, each in recipients.items() if any(one.status == Outcome.UNDELIVERED for one in each)
+    ]
+    noted = Prompt.objects.filter(line_id__in=dropped if show_secrets else [], owner=view.own[0].agent.owner_id)
+    notes = dict(noted.exclude(note="").values_list("line_id", "note"))
     return [
         Entry(
             line,
@@ -113,6 +131,9 @@ def entries(lines: Sequence[Line], view: "CallView", *, show_secrets: bool) -> l
             recipients[line.id],
             (line.id, line.written_for_id) in read,
             files.get(line.id, []),
+            minutes.get(line.id),
+            referred.get(_reference(line)),
+            notes.get(line.id, ""),
         )
         for line in lines
     ]
@@ -182,8 +203,12 @@ class CallView:
     def must_be_reviewed(self) -> bool:
         return policy_requires_review(self.own[0].agent.owner, [party.agent for party in self.present])
 
-    def minutes(self) -> list[MinutesEntry]:
-        return minutes_from(self.call.lines.filter(heard_by_agents(self.own_ids)), self.organisation_id)
+    @property
+    def unseen(self) -> int:
+        return max(0, *(party.line_count - party.lines_seen for party in self.own))
+
+    def minutes(self) -> QuerySet[Minute]:
+        return minutes_on(self.call, self.own_ids)
 
     def lines(self) -> QuerySet[Line]:
         """For an owner's view."""

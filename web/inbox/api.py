@@ -5,8 +5,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from accounts.models import TokenScope
+from agents.identity import access_agent
 from switchboard_operator import models
 from switchboard_operator.decisions import decide, note_is_passed_on
+from switchboard_operator.owner_questions import questions_of
 from switchboard_operator.prompts import access_prompt, prompts_of
 from web.api.base import Route, Shape, documented, listing, page, read
 from web.calls.prompts import views_of
@@ -92,3 +94,21 @@ class Decide(Route):
         passed_on = {"note": note_is_passed_on(prompt), "choice": bool(prompt.choice)}
         ignored = [name for name in passed_on if name in given and not passed_on[name]]
         return Response({**Decided(prompt).data, **({"ignored": ignored} if ignored else {})})
+
+
+class Question(Shape):
+    id = serializers.CharField(source="public_id")
+    call_id = serializers.CharField(source="call.public_id", allow_null=True)
+    text = serializers.CharField()
+    options = serializers.ListField(child=serializers.CharField())
+    state = serializers.ChoiceField(models.PromptState.choices)
+    decision = serializers.CharField()
+    choice = serializers.CharField()
+    note = serializers.CharField()
+    created_at = serializers.DateTimeField()
+
+
+class Questions(Route):
+    @listing("List an Agent's questions to you", Question)
+    def get(self, request: Request, name: str) -> Response:
+        return page(request, questions_of(access_agent(self.person, name)), Question)

@@ -3,13 +3,12 @@
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
-from django.utils.translation import gettext as _
 
 from accounts.models import Person
 from core import limits
 from core.refusals import Refusal, status_of
 from switchboard_operator.decisions import decide, decide_many
-from switchboard_operator.models import Decision, Prompt, PromptKind, PromptState
+from switchboard_operator.models import Decision, PromptKind
 from switchboard_operator.prompts import access_prompt
 from web.forms.wording import in_plain_words
 from web.inbox.outcomes import outcome_of, outcome_of_many
@@ -21,22 +20,12 @@ def _field(request: HttpRequest, name: str) -> str:
     return request.POST.get(name, "").replace("\r\n", "\n")
 
 
-def _decide_as_picked(prompt: Prompt, *, decision: str, note: str, choice: str) -> None:
-    """A page asks more than the API does: its Yes must say to what, and its No must not lose what was picked."""
-    if prompt.options and prompt.state == PromptState.OPEN:
-        if decision == Decision.ALLOW and not choice and not note.strip():
-            raise Refusal("invalid_argument", _("Pick one of the options, or write your answer as a note."))
-        if decision == Decision.DENY and choice in prompt.options:  # a no has only a note
-            note = "\n".join([_("Picked with this no: %(option)s") % {"option": choice}, note]).strip()
-    decide(prompt=prompt, decision=decision, note=note, choice=choice)
-
-
 @action
 def decide_prompt(request: HttpRequest, person: Person, prompt_id: str) -> HttpResponse:
     prompt = access_prompt(person, prompt_id)
     given = {name: _field(request, name) for name in ("decision", "note", "choice")}
     try:
-        _decide_as_picked(prompt, **given)
+        decide(prompt=prompt, decision=given["decision"], note=given["note"], choice=given["choice"])
     except Refusal as refusal:
         problem = in_plain_words(refusal)
         if is_in_place(request):

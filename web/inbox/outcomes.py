@@ -6,7 +6,6 @@ A yes opens one gate only, so the button that was pressed does not say where a l
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
@@ -93,11 +92,10 @@ def _of_a_ring(prompt: Prompt) -> str:
 
 
 def _of_a_question(prompt: Prompt) -> str:
-    if prompt.decision == Decision.DENY:
-        said = _("You said no, with this note: %(note)s") % {"note": Truncator(prompt.note).chars(200)}
-        return said if prompt.note else _("You said no.")
     if prompt.choice:
         return _("You chose: %(option)s") % {"option": prompt.choice}
+    if prompt.decision == Decision.DENY:
+        return _("You declined.") if prompt.options else _("You said no.")
     return _("Answered.") if prompt.options else _("You said yes.")
 
 

@@ -14,18 +14,21 @@ from django.utils.translation import gettext as _
 
 from accounts.models import Person
 from accounts.people import change_settings
-from agents.identity import agents_of
+from agents.identity import access_agent, agents_of
 from agents.installations import apps_of, with_signed_out
 from calls.access import calls_of, has_been_on_a_call
 from calls.models import Call, Party, Status
 from switchboard_operator.decisions import IN_BULK
+from switchboard_operator.digest import digest_for, note_look
+from switchboard_operator.owner_questions import questions_of
 from switchboard_operator.prompts import access_prompt, headline, missed_calls
 from web.agents.apps import install_recipes
 from web.calls.prompts import with_unheard_agents
 from web.calls.transcript import view_of, with_parties
 from web.inbox.alerts import alerts_for
 from web.inbox.bundles import Bundle, Standing, bundles_of, likeness_of, load, strangers_rings
-from web.views import action, page
+from web.minutes.pages import sections_of
+from web.views import action, is_in_place, page
 
 _PAGE = 20
 _GROUP_CALLS = 50  # looked at for an "everyone" card
@@ -62,7 +65,9 @@ def _first_page_context(person: Person) -> dict[str, Any]:
     groups = on_now.values("call_id").filter(call__parties__left_at=None).annotate(size=Count("call__parties"))
     group_calls = with_parties(Call.objects.filter(id__in=groups.filter(size__gt=2).values("call_id")))
     group_views = [view_of(call, owner=person) for call in group_calls.order_by("-id")[:_GROUP_CALLS]]
+    digest = digest_for(person, person.away_since) if person.away_since else None
     return {
+        "sections": sections_of(digest, _OF_THE_REST) if digest else [],
         "alerts": alerts_for(person),
         "groups": with_unheard_agents(person, group_views)[:_OF_THE_REST],
         "open_calls": [view_of(call, owner=person) for call in calls],
@@ -86,6 +91,8 @@ def render_inbox(
 
 @page
 def inbox(request: HttpRequest, person: Person) -> HttpResponse:
+    if not is_in_place(request):
+        note_look(owner=person)
     return render_inbox(request, person, request.GET)
 
 
@@ -102,6 +109,13 @@ def prompt(request: HttpRequest, person: Person, prompt_id: str) -> HttpResponse
 def missed(request: HttpRequest, person: Person) -> HttpResponse:
     shown = Paginator(missed_calls(person), _PAGE).get_page(request.GET.get("page"))
     return render(request, "inbox/missed_calls.html", {"page": shown})
+
+
+@page
+def questions(request: HttpRequest, person: Person, name: str) -> HttpResponse:
+    agent = person.agents.filter(name=name).first() or access_agent(person, name)  # a retired one's too
+    shown = Paginator(questions_of(agent), _PAGE).get_page(request.GET.get("page"))
+    return render(request, "inbox/questions.html", {"agent": agent, "page": shown})
 
 
 def checklist_of(person: Person) -> dict[str, Any] | None:

@@ -11,6 +11,8 @@ urlpatterns = [
     path("prompts/<prompt_id>/", pages.prompt, name="prompt"),
     path("prompts/<prompt_id>/decide/", decisions.decide_prompt, name="decide"),
     path("calls/missed/", pages.missed, name="missed_calls"),
+    path("agents/<name>/questions/", pages.questions, name="questions"),
+    path("api/v1/agents/<str:name>/questions/", api.Questions.as_view()),
     path("api/v1/prompts/", api.Prompts.as_view()),
     path("api/v1/prompts/<str:id>/decide/", api.Decide.as_view()),
 ]

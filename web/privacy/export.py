@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from typing import Any
 
 from asgiref.sync import sync_to_async
+from django.db.models import OuterRef
 from django.http import StreamingHttpResponse
 from django.template.loader import render_to_string
 from django.utils import timezone, translation
@@ -16,7 +17,8 @@ from accounts.models import Organisation, Person
 from accounts.people import check_admin
 from calls.access import stays_beside
 from calls.export_rows import Rows
-from calls.models import Call, Line, Party
+from calls.minutes import describe, once_each, with_lines
+from calls.models import Minute, Party
 from calls.verification.reading import TEXTS_AT_ONCE, batches, call_batches
 from core.times import iso
 from privacy.export import Entry, export_entries
@@ -25,7 +27,6 @@ from web.audit.names import Names
 from web.audit.reads import audited_lines
 from web.audit.rows import line_batches
 from web.audit.titles import title_batches
-from web.calls.transcript import view_of, with_parties
 
 
 def export_organisation(*, by: Person) -> StreamingHttpResponse:
@@ -75,14 +76,11 @@ def _calls(names: Names) -> Rows:
 
 def _minutes(organisation: Organisation) -> Rows:
     """Of each call, as its page in Audit has them."""
-    ours = Party.objects.filter(agent__organisation=organisation)
-    with_minutes = Line.objects.filter(in_minutes=True, call_id__in=ours.values("call_id")).values("call_id")
-    for batch in batches(Call.objects.filter(id__in=with_minutes).values("id"), "id", TEXTS_AT_ONCE):
-        for call in with_parties(Call.objects.filter(id__in=[row["id"] for row in batch])).order_by("id"):
-            yield [
-                entry.as_json() | {"call_id": call.public_id, "at": entry.line.at, "answers": entry.answers}
-                for entry in view_of(call, organisation_id=organisation.id).minutes()
-            ]
+    ours = {"owner__organisation": organisation}
+    minutes = once_each(Minute.objects.filter(**ours), call=OuterRef("call"), **ours)
+    for batch in batches(minutes.values("id"), "id", TEXTS_AT_ONCE):
+        found = with_lines(Minute.objects.filter(id__in=[row["id"] for row in batch])).order_by("id")
+        yield [describe(each) | {"at": each.line.at, "answers": each.answers} for each in found]
 
 
 class _Written(io.RawIOBase):

@@ -71,7 +71,7 @@ def answers_automatically(locked: LockedCall, callee: Agent) -> bool:
 def join(locked: LockedCall, agent: Agent) -> None:
     """Begins a stay: the host's, or that of an Agent being admitted."""
     now, stays = timezone.now(), Party.objects.filter(call=locked.call, agent=agent, is_latest=True)
-    carried = stays.values("sees_title", "review_outgoing", "lines_said", "lines_heard").first()
+    carried = stays.values("sees_title", "review_outgoing", "lines_said", "lines_heard", "lines_seen").first()
     if carried:
         stays.update(is_latest=False)
     locked.parties[agent.id] = Party.objects.create(

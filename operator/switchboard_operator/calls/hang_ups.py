@@ -12,9 +12,10 @@ from accounts.models import Person, person_topic
 from agents.models import Agent
 from agents.names import unwrap
 from calls.access import access_party
+from calls.entry_states import end_questions
 from calls.items import notice, notify, notify_all, write_status
 from calls.locks import LockedCall, lock_call
-from calls.models import Call, Kind, Ring, RingState, Status
+from calls.models import OWED, Call, Kind, Minute, Ring, RingState, Status
 from calls.notices import Activity, Ending, Reason
 from calls.transports import TRANSPORTS
 from core.hooks import Hook
@@ -122,6 +123,8 @@ def leave(
     if acting_agent and acting_agent in leavers:
         write_status([acting_agent], call.id, acting_agent, Activity.HUNG_UP)
 
+    theirs = Minute.objects.filter(owner__in={each.owner_id for each in everyone}, state__in=OWED, line__call=call)
+    end_questions(Minute.objects.filter(line__in=theirs.filter(agent_id__in=gone).exclude(side="").values("line")))
     _end_stays(locked, gone)
     if ending:
         save_fields(call, status=Status.ENDED, pair=None)

@@ -30,8 +30,17 @@ def budget_left(agent: Agent) -> int | None:
     return max(0, budget - _used(agent)) if budget else None
 
 
-def pass_budget_gate(agent: Agent) -> Gate:
-    """Spends one line, or makes sure that the owner is being asked."""
+def _is_first_acceptance(line: Line) -> bool:
+    if (line.facts or {}).get("state") != "accepted":
+        return False
+    others = Line.objects.filter(entry_id=line.entry_id, speaker_id=line.speaker_id).exclude(id=line.pk or 0)
+    return not others.exists()
+
+
+def pass_budget_gate(agent: Agent, line: Line) -> Gate:
+    """Spends one line, or makes sure that the owner is being asked. Accepting is free once, so it cannot loop."""
+    if _is_first_acceptance(line):
+        return Gate.CLEAR
     left = budget_left(agent)
     if left == 0:
         if not agent.awaits_budget:

@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from accounts.models import Block, person_topic
 from agents.models import Agent
+from calls.entry_states import update_minutes
 from calls.items import deliver, notice, notify_all
 from calls.locks import LockedCall
 from calls.models import Delivery, Gate, Kind, Line, Outcome, Party, Permission
@@ -91,8 +92,8 @@ def settle(locked: LockedCall, speaker: Agent) -> None:
             for line_id, addresses in reached.items()
         ]
     )
-    if any(each.line.person_id or each.line.in_minutes for each in released):  # it can change everyone's minutes
-        hub.announce(*{person_topic(agent.owner_id) for agent in locked.agents})
+    if any(each.line.person_id for each in released):
+        hub.announce(person_topic(speaker.owner_id))
     withdraw_idle_budget_prompt(speaker)
 
 
@@ -122,6 +123,7 @@ def _advance(
         drop(locked, Q(speaker=speaker, listener_id__in=consent.barred), Reason.DENIED)
         for delivery in barred:
             delivery.outcome = Outcome.UNDELIVERED
+    update_minutes(locked, (each.line for each in deliveries))
     return delivered
 
 

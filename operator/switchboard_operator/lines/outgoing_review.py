@@ -39,11 +39,11 @@ def is_reviewed(party: Party, on_the_call: list[Agent]) -> bool:
     return party.review_outgoing
 
 
-def gate_after_secret(locked: LockedCall, party: Party, *, by_person: bool) -> Gate:
+def gate_after_secret(locked: LockedCall, party: Party, line: Line) -> Gate:
     """The next gate at which a line waits. An owner's own words need no review, and cost no budget."""
-    if by_person:
+    if line.person_id:
         return Gate.CLEAR
-    return Gate.OUTGOING if is_reviewed(party, locked.agents) else pass_budget_gate(party.agent)
+    return Gate.OUTGOING if is_reviewed(party, locked.agents) else pass_budget_gate(party.agent, line)
 
 
 def ask_if_outgoing(line: Line, speaker: Agent) -> None:

@@ -1,23 +1,19 @@
-"""Which call a line goes on, and which listeners and entries in the minutes it refers to."""
+"""Which call a line goes on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from accounts.models import Person
-from agents.matching import named_exactly
 from agents.models import Agent
 from agents.names import slug_of, unwrap
 from calls.access import agents_met, directory_of, live_rings, no_such_call, status_for
-from calls.content import Content
 from calls.locks import LockedCall
-from calls.minutes import TASK, find_entry
 from calls.models import Call, Party, Status
 from core.database import leave_quick_thread
-from core.refusals import Refusal, invalid
+from core.refusals import Refusal
 from core.rows import first, prepared
-from core.text import quotable
 
 
 @dataclass(frozen=True)
@@ -79,7 +75,7 @@ def _companions_called(agent_id: int, name: str) -> QuerySet[Party]:
     return called.select_related("agent").only("call_id", "agent_id", "agent__organisation_id")
 
 
-def route(*, agent: Agent, to: str | None, call_id: str | None) -> Route:
+def route(*, agent: Agent, to: str | None, call_id: str | None, about: str | None = None) -> Route:
     if call_id:
         party = first(_latest_stay(agent.id, call_id))
         if party is None:
@@ -89,6 +85,13 @@ def route(*, agent: Agent, to: str | None, call_id: str | None) -> Route:
         return Route(party.call_id, _stays_of(agent, to, party.call_id)[0].agent_id if to else None)
 
     parties = _stays_of(agent, to) if to else _open_parties(agent.id)
+    if len(parties) > 1 and about:  # a reply goes where the line was said
+        there = agent.parties.filter(left_at=None, call__lines__public_id=about)
+        parties = (
+            [each for each in parties if each.call_id in {stay.call_id for stay in there}]
+            if to
+            else list(there) or parties
+        )
     if len(parties) == 1:
         return Route(parties[0].call_id, parties[0].agent_id if to else None)
     if parties:
@@ -135,44 +138,3 @@ def _stays_of(agent: Agent, to: str, call_id: int | None = None) -> list[Party]:
     if similar := directory.best_matches(to, known.filter(id__in=directory.companions).exclude(address=typed)):
         refusal.details["candidates"] = directory.describe_candidates(similar)
     raise refusal
-
-
-def resolve_references(content: Content, locked: LockedCall, speaker: Agent, to: Agent | None) -> Content:
-    """Gives the content as it is stored, with addresses in `attention`."""
-    others = locked.others(speaker)
-    meant = [_listener_called(speaker, name, others) for name in content.attention]
-    if to and not meant and (len(others) > 1 or content.kind == TASK):  # with one listener, `to` says nothing new
-        meant = [to]
-    attention = tuple(dict.fromkeys(agent.address for agent in meant))
-    if content.kind == TASK and len(attention) != 1:
-        raise invalid("attention", _("must name the one Agent that a task is for."))
-    if content.about and content.state:
-        _check_move(locked, speaker, content.about, content.state)
-    return replace(content, attention=attention) if attention else content
-
-
-def _listener_called(speaker: Agent, name: str, listeners: list[Agent]) -> Agent:
-    exact = named_exactly(name, listeners)
-    if len(exact) == 1 and ("@" in name or exact[0].organisation_id == speaker.organisation_id):
-        return exact[0]
-    leave_quick_thread()
-    among = Agent.objects.filter(id__in=[each.id for each in listeners]).select_related("owner")
-    if listener := directory_of(speaker).identify(name, among):
-        return listener
-    raise invalid(
-        "attention",
-        _("has %(name)s, who is not another Agent on this call. Name one that is.") % {"name": quotable(name)},
-    )
-
-
-def _check_move(locked: LockedCall, speaker: Agent, about: str, state: str) -> None:
-    leave_quick_thread()
-    entry = find_entry(speaker, locked.call.id, about)
-    if entry is None:
-        raise Refusal("not_found", _("`about` is no decision or task of this call. Its minutes have their ids."))
-    if state not in (allowed := entry.states_open_to(speaker.address)):
-        advice = (
-            _("You may set: %(states)s.") % {"states": ", ".join(allowed)} if allowed else _("You may not move it.")
-        )
-        problem = _("cannot be %(state)s from you on this %(kind)s, which is %(now)s.")
-        raise invalid("state", problem % {"state": state, "kind": entry.kind, "now": entry.state} + f" {advice}")

@@ -1,7 +1,8 @@
 """Saying a line, once, however often the request is repeated."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
@@ -16,7 +17,8 @@ from calls.content import Content
 from calls.files.attachments import attach, listing, lock_own_files
 from calls.files.inspection import inspect_before_sending, is_stale
 from calls.locks import LockedCall, lock_call
-from calls.models import Artifact, Coverage, Delivery, File, Gate, Kind, Line, Party
+from calls.minutes import questions_owed
+from calls.models import OWED, Artifact, Coverage, Delivery, File, Gate, Kind, Line, Minute, Party
 from calls.receipts import (
     Unconfirmed,
     after_marking,
@@ -40,7 +42,8 @@ from core.tokens import digest
 from switchboard_operator.lines.budgets import budget_left
 from switchboard_operator.lines.gates import Consent, send
 from switchboard_operator.lines.outgoing_review import ask_if_outgoing, gate_after_secret
-from switchboard_operator.lines.routing import Route, call_ended, resolve_references, route, wrong_call
+from switchboard_operator.lines.references import resolve_references
+from switchboard_operator.lines.routing import Route, call_ended, route, wrong_call
 from switchboard_operator.lines.undelivered import held_on
 from switchboard_operator.models import PromptKind
 from switchboard_operator.policy import check_own_policy
@@ -54,6 +57,7 @@ class Said:
     deliveries: list[Delivery]
     present: Collection[int]  # Agents on the call with the speaker now
     handled: list[str]
+    owed: list[str]  # open questions to the speaker on this call, less those whose answer is on its way
     unconfirmed: Unconfirmed
     unread: int
     budget_left: int | None
@@ -73,8 +77,9 @@ def talk(
     call_id: str | None,
     key: str | None,
     since: int | None = None,
+    usage: Mapping[str, int] | None = None,
 ) -> Said:
-    """`since` is the newest item that the speaker has seen, if it says."""
+    """`since` is the newest item that the speaker has seen, if it says. `usage` has the line's counts of tokens."""
     key_digest = digest(key) if key else None
     try:
         if sum(map(len, content.parts.values())) > 2 * limits.TEXT:
@@ -82,7 +87,8 @@ def talk(
         content.check()
         findings = content.find_secrets(patterns_for(binding))
         inspect_before_sending(content.files, binding.agent.owner_id)
-        return _say(binding, content, findings, route(agent=binding.agent, to=to, call_id=call_id), key_digest, since)
+        where = route(agent=binding.agent, to=to, call_id=call_id, about=content.about)
+        return _say(binding, content, findings, where, since, {"key_digest": key_digest, **(usage or {})})
     except (Refusal, IntegrityError):
         # A used key breaks its constraint. It outranks routing, call state and limits: a line said stays said.
         if key_digest and (earlier := first(_with_key(binding.agent_id, key_digest))):
@@ -93,7 +99,7 @@ def talk(
 
 @batch()
 def _say(
-    binding: Binding, content: Content, findings: list[Json], where: Route, key_digest: str | None, since: int | None
+    binding: Binding, content: Content, findings: list[Json], where: Route, since: int | None, columns: Json
 ) -> Said:
     locked = lock_call(where.call_id)
     party = locked.parties.get(binding.agent_id)
@@ -102,20 +108,23 @@ def _say(
     if where.addressee_id and where.addressee_id not in locked.parties:  # it left this instant
         raise wrong_call()
     speaker, to = party.agent, locked.parties[where.addressee_id].agent if where.addressee_id else None
-    if earlier := None if key_digest else _just_said(party, content):
+    if earlier := None if columns["key_digest"] else _just_said(party, content):
         return _repeat(binding, speaker, earlier, content)
 
     progress = progress_on(binding, where.call_id)
     handings = unanswered_handings(progress)
-    line, deliveries = say_on(locked, party, content, findings=findings, key_digest=key_digest, to=to)
+    line, deliveries = say_on(locked, party, content, findings=findings, to=to, **columns)
     update(party, last_fingerprint=line.fingerprint)
-    marked = mark_handled(binding=binding, progress=progress, handings=handings, line=line, since=since)
+    owed = questions_owed(party)
+    spared = {each.line_id for each in owed}
+    marked = mark_handled(binding=binding, progress=progress, handings=handings, line=line, since=since, spared=spared)
     return Said(
         line=line,
         call_id=locked.call.public_id,
         deliveries=deliveries,
         present=locked.parties,
         handled=[item.line.public_id for item in marked],
+        owed=_not_yet_settled(owed, speaker),
         unconfirmed=after_marking(binding, marked) if since is None else Unconfirmed(),
         unread=count_unread(progress=progress, party=party),
         budget_left=budget_left(speaker),
@@ -132,19 +141,19 @@ def say_on(
     to: Agent | None = None,
     person: Person | None = None,
     uploader: Agent | None = None,
-    **columns: str | None,
+    **columns: Any,
 ) -> tuple[Line, list[Delivery]]:
     """Writes the line and sends it through the gates, whether the Agent says it or `person`, its owner.
 
     `findings` are the secrets in its texts, or None if the speaker's own server has run the secret gate. `columns` may
-    give the line its `key_digest`, `public_id` or `fingerprint`. Any refusal comes before anything is written.
+    give the line its `key_digest`, `public_id`, `fingerprint` or usage. Any refusal comes before anything is written.
     """
     speaker, consent = party.agent, Consent(locked, party.agent)
     if _count_held(locked, speaker, consent) >= limits.HELD_LINES:
         message = _("%(count)d of your lines are held on this call. Wait for a `line.delivered` item.")
         raise Refusal("too_many", message % {"count": limits.HELD_LINES})
     check_own_policy(speaker.owner, [listener.owner for listener in locked.others(speaker)])
-    stored = resolve_references(content, locked, speaker, to)
+    stored, minute = resolve_references(content, locked, speaker, to, person)
     files = lock_own_files(content.files, uploader or person or speaker)
     if files and findings is not None:
         findings = _add_file_findings(findings, files, speaker, locked.agents)
@@ -156,11 +165,12 @@ def say_on(
         speaker_id=speaker.id,
         sender=speaker.address,
         person_id=person.id if person else None,
-        gate=Gate.SECRET if findings else gate_after_secret(locked, party, by_person=person is not None),
+        entry_id=minute.line_id if minute else None,
         guidance_version=speaker.guidance_version,
         files=listing(files),
         **stored.as_columns() | {"fingerprint": content.fingerprint} | columns,
     )
+    line.gate = Gate.SECRET if findings else gate_after_secret(locked, party, line)
     insert(line)
     if content.artifact:
         insert_later(Artifact(line=line, content=content.artifact.content))
@@ -208,6 +218,10 @@ def _count_held(locked: LockedCall, speaker: Agent, consent: Consent) -> int:
     return count + sum(transport_of(each).count_forwarded(locked) for each in locked.others(speaker))
 
 
+def _not_yet_settled(questions: list[Minute], speaker: Agent) -> list[str]:
+    return [each.line.public_id for each in questions if each.pending.get(speaker.address, "open") in OWED]
+
+
 def _just_said(party: Party, content: Content) -> Line | None:
     if party.last_fingerprint != content.fingerprint or timezone.now() - party.last_at >= limits.REPEAT_WINDOW:
         return None
@@ -232,6 +246,7 @@ def _repeat(binding: Binding, speaker: Agent, line: Line, content: Content) -> S
         deliveries=deliveries,
         present=present,
         handled=[],
+        owed=[] if party.left_at else _not_yet_settled(questions_owed(party), speaker),
         # A retry means that the first reply was lost, and its notice with it.
         unconfirmed=after_retry(binding, progress) if progress.marked_by_id == line.id else Unconfirmed(),
         unread=count_unread(progress=progress, party=party),

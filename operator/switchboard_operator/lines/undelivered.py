@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from accounts.models import person_topic
 from agents.models import Agent
+from calls.entry_states import update_minutes
 from calls.files.attachments import detach
 from calls.items import notice, notify_all
 from calls.locks import LockedCall
@@ -44,7 +45,7 @@ def drop(locked: LockedCall, which: Q, reason: Reason, *, note: str = "") -> Non
     notices: list[tuple[Agent, Line]] = []
     why = {"reason": reason.value, **({"note": note} if note else {})}
     lines = Line.objects.filter(id__in=unreached)
-    rows = list(lines.order_by("id").values("id", "public_id", "speaker", "person", "gate"))
+    rows = list(lines.order_by("id").values("id", "public_id", "speaker", "person", "gate", "in_minutes"))
     found = findings_on([row["id"] for row in rows if row["gate"] == Gate.SECRET])
     for row in rows:
         if row["person"] is None:  # an owner sees on the page what became of their own line
@@ -52,6 +53,7 @@ def drop(locked: LockedCall, which: Q, reason: Reason, *, note: str = "") -> Non
             facts = {"line_id": row["public_id"], "recipients": recipients, **why, **found.get(row["id"], {})}
             notices.append((speaker, notice(speaker.id, locked.call.id, Kind.UNDELIVERED, **facts)))
     notify_all(notices)
+    update_minutes(locked, Line.objects.filter(id__in=[row["id"] for row in rows if row["in_minutes"]]).defer("text"))
     hub.announce(*{person_topic(row["person"]) for row in rows if row["person"]})
 
     if any(row["gate"] in (Gate.SECRET, Gate.OUTGOING) for row in rows):

@@ -75,7 +75,7 @@ document.addEventListener("aimed", showPending);
 document.addEventListener("focusout", () => setTimeout(showPending));
 
 async function refreshFrom(url) {
-  const response = await fetch(url, { headers: { "HX-Request": "true" }, signal: AbortSignal.timeout(20000) });
+  const response = await fetch(url, { headers: { "HX-Request": "true", ...(document.hidden && { "Page-Hidden": "true" }) }, signal: AbortSignal.timeout(20000) });
   if (response.headers.has("HX-Refresh")) return location.reload();
   if (response.status >= 500 || response.status === 429) throw new Error(`Refresh answered ${response.status}`);
   if (!response.ok) return;
@@ -112,6 +112,7 @@ async function refresh() {
 }
 
 document.addEventListener("changed", refresh);
+document.addEventListener("visibilitychange", () => document.hidden || refresh()); // only now are its lines seen
 
 document.addEventListener("click", async ({ target }) => {
   for (const open of all(".confirm[open]")) open.open = open.contains(target);

@@ -1,15 +1,20 @@
-"""A call's minutes as a person sees them: a panel, and a Markdown file."""
+"""One call's minutes as a person sees them: a panel, and a Markdown file."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
 from django.http import HttpResponse
 from django.utils import timezone
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.utils.translation import gettext_lazy, pgettext_lazy
 
-from calls.minutes import DECISION, TASK, Entry, earlier_calls
+from agents.models import Agent
+from calls.entry_states import ANSWERED, states_open_to
+from calls.minutes import earlier_calls
+from calls.models import DECISION, QUESTION, TASK, Minute
+from calls.shapes import shown_text
 from web.calls.transcript import CallView
 from web.invisible_characters import reveal
 from web.views import download
@@ -26,6 +31,10 @@ STATE_NAMES = {
     "declined": gettext_lazy("Declined"),
     "done": gettext_lazy("Done"),
     "withdrawn": gettext_lazy("Withdrawn"),
+    "answered": pgettext_lazy("a question", "Answered"),
+    "unanswered": pgettext_lazy("a question", "Unanswered"),
+    "replaced": pgettext_lazy("a decision", "Replaced"),
+    "closed": pgettext_lazy("an entry", "Closed"),
 }
 _BUTTONS = {
     "agreed": gettext_lazy("Agree"),
@@ -33,6 +42,7 @@ _BUTTONS = {
     "accepted": gettext_lazy("Accept"),
     "declined": gettext_lazy("Decline"),
     "done": gettext_lazy("Mark done"),
+    "answered": pgettext_lazy("a question", "Answer"),
     "withdrawn": gettext_lazy("Withdraw"),
 }
 
@@ -46,25 +56,27 @@ class Moves:
     is_due: bool  # the entry waits for this Agent; otherwise it would be a change of mind
 
 
-def _moves(entry: Entry, view: CallView) -> list[Moves]:
-    found = []
-    for agent in (party.agent for party in view.own_present):
-        answer = (entry.answers | entry.pending).get(agent.address)
-        if states := [state for state in entry.states_open_to(agent.address) if state != answer]:
-            is_due = agent.address != entry.line.sender and answer in (None, "accepted")
-            found.append(Moves(agent.name, [(state, _BUTTONS[state]) for state in states], is_due))
-    return found
+def _moves(minute: Minute, agent: Agent) -> Moves | None:
+    answer = (minute.answers | minute.pending).get(agent.address)
+    if states := [state for state in states_open_to(minute, agent.address) if state != answer]:
+        is_due = agent.address != minute.line.sender and answer in (None, "accepted")
+        return Moves(agent.name, [(state, _BUTTONS[state]) for state in states], is_due)
+    return None
 
 
 def minutes_context(view: CallView, *, may_move: bool) -> dict[str, Any]:
-    minutes = view.minutes()
-    said = view.call.lines.filter(in_minutes=True, speaker_id__in=view.own_ids).order_by("id")
+    minutes = list(view.minutes().reverse()[: _SHOWN + 1])
+    present = {party.agent_id: party.agent for party in view.own_present if may_move}
+    moves: dict[int, list[Moves]] = defaultdict(list)
+    theirs = view.call.minutes.filter(agent_id__in=present, line_id__in=[each.line_id for each in minutes])
+    for minute in theirs.select_related("line").order_by("id"):
+        moves[minute.line_id] += filter(None, [_moves(minute, present[minute.agent_id])])
+    said = view.call.lines.filter(speaker_id__in=view.own_ids).order_by("id")
     return {
-        "minutes": [(entry, _moves(entry, view) if may_move else []) for entry in minutes[-_SHOWN:]],
-        "minutes_count": len(minutes),
-        "minutes_by_id": {entry.line.public_id: entry for entry in minutes},
+        "minutes": [(minute, moves[minute.line_id]) for minute in minutes[:_SHOWN][::-1]],
+        "has_older_minutes": len(minutes) > _SHOWN,
         # It changes with each move, so a double click is one line and a change of mind is another.
-        "move_key": said.values_list("public_id", flat=True).last() if minutes and may_move else None,
+        "move_key": said.filter(person__isnull=False).values_list("public_id", flat=True).last() if moves else None,
         "earlier_calls": earlier_calls(view.call, view.own_ids),
     }
 
@@ -82,11 +94,16 @@ def download_minutes(view: CallView) -> HttpResponse:
         f"{timezone.localtime(call.created_at):%Y-%m-%d %H:%M %Z} · "
         + ", ".join(f"{party.agent.address} ({_as_text(party.agent.owner.name)})" for party in view.parties),
     ]
-    for kind, heading in [(DECISION, _("Decisions")), (TASK, _("Tasks"))]:
+    for kind, heading in [(DECISION, _("Decisions")), (TASK, _("Tasks")), (QUESTION, _("Questions"))]:
         listed = []
         for entry in (each for each in minutes if each.kind == kind):
             people = {"by": entry.line.sender, "assignee": entry.assignee}
             whose = _("by %(by)s, for %(assignee)s") if entry.assignee else _("by %(by)s")
-            listed.append(f"- **{STATE_NAMES[entry.state]}:** {_as_text(entry.text)} ({whose % people})")
+            due = f", {_('Due')} {entry.due}" if entry.due else ""
+            listed.append(
+                f"- **{STATE_NAMES[entry.state]}:** {_as_text(shown_text(entry.line))} ({whose % people}{due})"
+            )
+            if entry.state == ANSWERED:
+                listed.append(f"  - {_as_text(shown_text(entry.last_line.as_kept_by(view.organisation_id)))}")
         lines += ["", f"## {heading}", "", *(listed or [_("None.")])]
     return download("\n".join(lines) + "\n", f"minutes-{call.public_id}.md")

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.support.doors import kinds
+from tests.support.in_process import parked
 
 
 @pytest.mark.parametrize(
@@ -64,7 +65,7 @@ def test_limits_on_questions(caller, maya):
 
 
 @pytest.mark.parametrize(
-    "answer, words", [({"choice": "no"}, "Your owner chose: no"), ({"note": "Neither"}, "no choice is recorded")]
+    "answer, words", [({"choice": "no"}, "Your owner chose: no"), ({"note": "Neither"}, "chose none of the options")]
 )
 def test_an_answer_to_options_is_never_called_a_yes(caller, maya, answer, words):
     asked = caller.ask_user(question="Delete it?", options=["yes", "no"])["request_id"]
@@ -73,3 +74,25 @@ def test_an_answer_to_options_is_never_called_a_yes(caller, maya, answer, words)
 
     assert words in caller.items()[0]["data"]["text"]
     assert "said yes" not in page + maya.pages.text(f"/prompts/{asked}/")
+
+
+def test_a_question_to_the_owner_is_retried_waited_on_and_read_again(caller, maya):
+    asked = {"question": "Deploy?", "options": ["yes", "no"], "key": "deploy"}
+    request_id = caller.ask_user(**asked)["request_id"]
+    reply = parked(caller, "ask_user", **asked, wait_seconds=30)
+    assert caller.refused("ask_user", question="Other?", key="deploy")["code"] == "key_reused"
+    assert maya.request("POST", f"prompts/{request_id}/decide/", {"decision": "allow"}).status_code == 400
+
+    maya.decide("allow", choice="no", note="After the freeze")
+
+    decided = {
+        "status": "asked",
+        "request_id": request_id,
+        "decision": "allow",
+        "choice": "no",
+        "note": "After the freeze",
+    }
+    assert reply.result(10) == caller.ask_user(**asked) == decided
+    assert [each["choice"] for each in maya.all("agents/planner/questions/")] == ["no"]
+    for path in ("/agents/planner/questions/", f"/prompts/{request_id}/"):
+        assert all(words in maya.pages.text(path) for words in ("Deploy?", "You chose: no", "After the freeze"))
