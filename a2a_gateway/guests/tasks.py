@@ -60,7 +60,7 @@ def _describe(guest: Guest, task: GuestTask, *, with_answer: bool) -> a2a.Task:
     described = _task(task.public_id, task.call, task.stage, task.changed_at)
     if not with_answer:
         return described
-    said = [*task.status_lines, *([task.answer_id] if task.stage == Stage.DECLINED else [])]
+    said = [*task.status_lines, *([task.answer_id] if task.answer_id and task.stage == Stage.DECLINED else [])]
     ids: Json = {"task_id": described.id, "context_id": described.context_id, "role": a2a.ROLE_AGENT}
     for line in Line.objects.filter(id__in=said).order_by("id"):
         described.history.append(a2a.Message(**ids, message_id=line.public_id, parts=parts_of(guest, line, room=0)))

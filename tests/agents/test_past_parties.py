@@ -1,4 +1,4 @@
-"""Whose names an Agent sees, past partners, and asking one to be a contact."""
+"""Whose names an Agent sees, Past parties, and asking one to be a contact."""
 
 import importlib
 import json
@@ -85,7 +85,7 @@ def test_a_block_ends_it_for_both_and_for_good(caller, callee, maya, omar, spoke
     block = omar.block(caller)
 
     assert found(caller, "builder") == found(callee, "planner") == omar.prompts() == []
-    assert "Maya" not in everything_seen(callee, spoken) and "Past partners" not in omar.pages.text("/contacts/")
+    assert "Maya" not in everything_seen(callee, spoken) and "Past parties" not in omar.pages.text("/contacts/")
     assert maya.api("POST", "contacts/", address=callee.address)["status"] == "asked" and omar.prompts() == []
     assert omar.request("POST", "contacts/", {"address": caller.address}).status_code == 409
 
@@ -116,7 +116,7 @@ def test_a_past_partners_owner_is_asked_once_and_may_decline_or_agree(caller, ca
     omar.decide("allow", kind="contact")
     assert [each["name"] for owner in (maya, omar) for each in owner.all("contacts/")] == [omar.name, maya.name]
     assert maya.api("POST", "contacts/", address=callee.address)["status"] == "added" and omar.prompts() == []
-    assert "Past partners" not in maya.pages.text("/contacts/")
+    assert "Past parties" not in maya.pages.text("/contacts/")
 
 
 def test_two_who_ask_each_other_are_contacts_and_one_may_answer_automatically(caller, callee, maya, omar, spoken):

@@ -12,7 +12,7 @@ from allauth.mfa.totp.internal.auth import format_hotp_value, hotp_value
 from tests.support.a2a_services import TOKEN, ScriptedService, reply
 from tests.support.admin import invite
 from tests.support.doors import PASSWORD, App, Pages, kinds, texts
-from tests.support.guests import Guest, answer
+from tests.support.guests import Guest
 from tests.support.in_process import eventually
 from tests.support.notifications import PushService
 from tests.support.oauth import Flow, register, status_with
@@ -365,7 +365,7 @@ def a_guest_and_a_service_stay_on_their_calls(world):
     yield
     assert host.hears() == ["Is it open?"]
     host.say("Until six"), caller.say("Book it")
-    assert answer(guest.get(task)) == "Until six"
+    assert guest.get(task)["status"]["message"]["parts"] == [{"text": "Until six"}]
     eventually(lambda: caller.hears() == ["Booked"])
     assert booker.received[-1].headers["authorization"] == f"Bearer {TOKEN}"
 

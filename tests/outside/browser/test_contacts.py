@@ -1,4 +1,4 @@
-"""Past partners and contacts, in a real browser."""
+"""Past parties and contacts, in a real browser."""
 
 from playwright.sync_api import expect
 
