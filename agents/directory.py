@@ -162,5 +162,6 @@ class Directory:
             "owner": names.owner,
             "purpose": names.purpose,
             "answers": agent.answers if shows_presence else "on_request",
+            "always_on": agent.always_on and shows_presence,
             "on_a_call_with_you": on_a_call,
         }

@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from accounts.events import Actor, record_act, record_event
+from accounts.events import Actor, ServerAdmin, record_act, record_event
 from accounts.models import Organisation, Person, person_topic
 from accounts.people import check_still_signed_in
 from agents.installations import add_app, agents_known_to, end_app, mcp_url
@@ -178,13 +178,14 @@ def has_bearer_token(agent: Agent) -> bool:
 
 
 @transaction.atomic
-def reconnect(*, agent: Agent) -> Reconnection:
+def reconnect(*, agent: Agent, bearer_token: str = "") -> Reconnection:
+    """With `bearer_token`, that is its new token, and opens MCP alone."""
     owner, agent = agent.owner, lock_agent(agent)
     if agent.retired_at:
         raise Refusal("not_found", _("This Agent has been retired. Connect a chat as a new Agent."))
-    token = new_token(Prefix.AGENT)
+    token = bearer_token or new_token(Prefix.AGENT)
     replace_token(agent, by=agent.owner, token=token)
-    app_token = add_url_app(agent, takes_agent_token=has_bearer_token(agent))[1]
+    app_token = add_url_app(agent, takes_agent_token=bool(bearer_token) or has_bearer_token(agent))[1]
     record_act(agent.owner, "agent.reconnected", agent.address)
     check_still_signed_in(owner)
     sentence = _("Use Switchboard and connect this chat with token %(token)s") % {"token": token}
@@ -197,3 +198,12 @@ def revoke_and_reconnect(*, app: App) -> dict[str, Reconnection]:
     agents = list(lock_agents([agent.id for agent in agents_known_to(app)]))
     end_app(app=app, by=app.owner)
     return {agent.name: reconnect(agent=agent) for agent in agents}
+
+
+@transaction.atomic
+def sign_out(*, agent: Agent) -> None:
+    """An Agent ends its own token. Its owner can give it another."""
+    replace_token(lock_agent(agent), by=ServerAdmin(agent.organisation_id), token=None)
+    record_event(
+        organisation_id=agent.organisation_id, actor=agent.address, kind="agent.signed_out", subject=agent.address
+    )

@@ -85,7 +85,10 @@ class Agent(models.Model):
     )
     listed = models.BooleanField(_("listed"), default=True)
     always_on = models.BooleanField(_("always on"), default=False, db_default=False)
-    down_since = models.DateTimeField(null=True)  # set while its owner has been told that it cannot be reached
+    # Of an Agent that should always be reachable. Its owner is told once it is down, and once it is back.
+    unreachable_since = models.DateTimeField(null=True)
+    down_since = models.DateTimeField(null=True)
+    back_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(_("created"), default=timezone.now)
     suspended_at = models.DateTimeField(_("suspended"), null=True)
     retired_at = models.DateTimeField(_("retired"), null=True)
@@ -231,3 +234,15 @@ class DatabaseIdentity(models.Model):
     restored_at = models.DateTimeField(null=True)
     run = models.CharField(max_length=100, null=True)  # while it matches, no commit can have been lost
     jumped_at = models.DateTimeField(null=True)  # when every Agent's `seq` last jumped ahead
+
+
+class DeviceRequest(models.Model):
+    """A machine that waits for an owner to give it an Agent's token (RFC 8628). Only its codes' digests are kept."""
+
+    device_digest = models.CharField(max_length=64, unique=True)
+    user_digest = models.CharField(max_length=64, unique=True, null=True)  # None once it has been used
+    machine = models.CharField(max_length=limits.NAME)  # as it names itself
+    network = models.CharField(max_length=64)  # the address that it asked from
+    agent_name = models.CharField(max_length=limits.AGENT_NAME, blank=True)  # that it suggests
+    agent = models.ForeignKey(Agent, models.CASCADE, null=True, related_name="+")  # that it was given
+    expires_at = models.DateTimeField()

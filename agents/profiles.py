@@ -46,6 +46,7 @@ def change_agent(
     auto_answer: str | None = None,
     review_outgoing: str | None = None,
     listed: bool | None = None,
+    always_on: bool | None = None,
 ) -> Agent:
     check_label("purpose", purpose or "", agent.organisation.patterns if purpose != agent.purpose else None)
     check_text("guidance", guidance or "", most=limits.GUIDANCE)
@@ -59,6 +60,7 @@ def change_agent(
         "auto_answer": auto_answer,
         "review_outgoing": review_outgoing,
         "listed": listed,
+        "always_on": always_on,
     }
     if changes := {name: value for name, value in given.items() if value not in (None, getattr(agent, name))}:
         save_fields(agent, **changes)

@@ -23,9 +23,11 @@ class MadeAgent:
 
 
 @transaction.atomic
-def make_agent(*, owner: Person, name: str, purpose: str = "", guidance: str = "") -> MadeAgent:
+def make_agent(
+    *, owner: Person, name: str, purpose: str = "", guidance: str = "", always_on: bool = False, token: str = ""
+) -> MadeAgent:
     """It comes with an App of its own, so that it is revoked, limited and audited as a chat is."""
-    token = new_token(Prefix.AGENT)
+    token = token or new_token(Prefix.AGENT)
     try:
         agent = add_agent(owner=owner, name=name, purpose=purpose, token=token)
     except Refusal as refusal:
@@ -36,4 +38,6 @@ def make_agent(*, owner: Person, name: str, purpose: str = "", guidance: str = "
     app, app_token = add_url_app(agent, takes_agent_token=True)
     bind(agent, app, "agent.created", actor=owner.email)
     # With no notice: an Agent that has read no guidance yet needs none.
-    return MadeAgent(change_agent(agent=agent, guidance=guidance), token, mcp_url(app_token, token))
+    return MadeAgent(
+        change_agent(agent=agent, guidance=guidance, always_on=always_on), token, mcp_url(app_token, token)
+    )

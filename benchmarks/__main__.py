@@ -19,6 +19,7 @@ from benchmarks.partners import partner_faults, partners
 from benchmarks.retention import retention
 from benchmarks.scim import scim
 from benchmarks.search import search
+from calls import hosts
 from tests.support.services import services
 
 NAMES = ("talk", "wake", "parked", "deadlines", "history", "minutes", "export", "inspection")
@@ -26,7 +27,7 @@ MEASURES = {name: getattr(measures, name) for name in NAMES}
 MEASURES |= {
     measure.__name__: measure for measure in (monitors, search, isolation, files, outbox, retention, scim, faults)
 }
-MEASURES |= {measure.__name__: measure for measure in (archives, lists, partners, partner_faults)}
+MEASURES |= {measure.__name__: measure for measure in (archives, lists, partners, partner_faults, hosts)}
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ import tarfile
 from pathlib import Path
 
 from benchmarks.bench import Bench
-from benchmarks.measures import Figures, _cpu_seconds, _kilobytes
+from benchmarks.measures import Figures, cpu_seconds, kilobytes
 from tests.support.archives import nested, zipped
 
 _MIB = 2**20
@@ -38,8 +38,8 @@ async def archives(bench: Bench) -> Figures:
         sender.say("Waits until Kingfisher is warm.", files=[sender.upload("first", b"Hello")])
         for name, content in _archives().items():
             Path(f"/proc/{site.pid}/clear_refs").write_text("5")  # the peak starts again from here
-            memory, seconds = _kilobytes(site.pid, "VmRSS"), _cpu_seconds(site.pid)
+            memory, seconds = kilobytes(site.pid, "VmRSS"), cpu_seconds(site.pid)
             assert sender.say(name, files=[sender.upload("archive", content)])["findings"]
-            figures[f"{name}: CPU, s"] = _cpu_seconds(site.pid) - seconds
-            figures[f"{name}: added MB"] = (_kilobytes(site.pid, "VmHWM") - memory) * 1024 / 1e6
+            figures[f"{name}: CPU, s"] = cpu_seconds(site.pid) - seconds
+            figures[f"{name}: added MB"] = (kilobytes(site.pid, "VmHWM") - memory) * 1024 / 1e6
     return figures

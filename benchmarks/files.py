@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from benchmarks.bench import Bench
-from benchmarks.measures import Figures, _kilobytes, milliseconds, talking
+from benchmarks.measures import Figures, kilobytes, milliseconds, talking
 
 _UPLOADS = 10
 _BYTES = 25 * 2**20
@@ -43,14 +43,14 @@ async def files(bench: Bench) -> Figures:
 
             idle = statistics.median([await paced() for _ in range(200)])
             Path(f"/proc/{site.pid}/clear_refs").write_text("5")  # the peak starts again from here
-            before, began = _kilobytes(site.pid, "VmRSS"), time.perf_counter()
+            before, began = kilobytes(site.pid, "VmRSS"), time.perf_counter()
             uploading, during = asyncio.gather(*(_upload(path, url) for url in urls)), [await paced()]
             while not uploading.done():
                 during.append(await paced())
             await uploading
             figures |= {
                 f"{kind}: all ten, seconds": time.perf_counter() - began,
-                f"{kind}: memory added, MB": (_kilobytes(site.pid, "VmHWM") - before) * 1024 / 1e6,
+                f"{kind}: memory added, MB": (kilobytes(site.pid, "VmHWM") - before) * 1024 / 1e6,
                 f"{kind}: talk's idle median, ms": idle,
                 f"{kind}: slowest talk, times that": max(during) / idle,
             }

@@ -64,7 +64,7 @@ async def talk(bench: Bench) -> Figures:
     }
 
 
-async def _wakes(site: Site, count: int) -> list[float]:
+async def wakes_on(site: Site, count: int) -> list[float]:
     """From sending `talk` to holding the reply of a parked `listen`."""
     speaker, hearer, times = site.connections("speakers")[0], site.connections("hearers")[0], []
     await hearer.tool("check")
@@ -84,21 +84,21 @@ async def wake(bench: Bench) -> Figures:
     wakes: list[float] = []
     with bench.floor() as port, bench.site(pairs=1) as site:
         step = talking(Connection(port))
-        await _wakes(site, 20)
+        await wakes_on(site, 20)
         for _ in range(12):
             trips += [await milliseconds(step) for _ in range(200)]
-            wakes += await _wakes(site, 40)
+            wakes += await wakes_on(site, 40)
     floor, median = statistics.median(trips), statistics.median(wakes)
     return {"floor round trip, ms": floor, "wake, median ms": median, "in floor round trips": median / floor}
 
 
-def _kilobytes(pid: int, field: str) -> int:
+def kilobytes(pid: int, field: str) -> int:
     found = re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
     assert found
     return int(found[1])
 
 
-def _cpu_seconds(pid: int) -> float:
+def cpu_seconds(pid: int) -> float:
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
@@ -112,14 +112,14 @@ async def parked(bench: Bench) -> Figures:
             await listener.tool("listen")
 
     with bench.site(pairs=1, listeners=_LISTENERS) as site:
-        await _wakes(site, 20)
-        alone, memory = await _wakes(site, 600), _kilobytes(site.pid, "VmRSS")
+        await wakes_on(site, 20)
+        alone, memory = await wakes_on(site, 600), kilobytes(site.pid, "VmRSS")
         crowd = [asyncio.ensure_future(keep_listening(each, n)) for n, each in enumerate(site.connections("listeners"))]
         await asyncio.sleep(_POLL_SECONDS + 2)
-        cpu = _cpu_seconds(site.pid)
+        cpu = cpu_seconds(site.pid)
         await asyncio.sleep(_POLL_SECONDS)
-        cpu, memory = _cpu_seconds(site.pid) - cpu, _kilobytes(site.pid, "VmRSS") - memory
-        beside = await _wakes(site, 600)
+        cpu, memory = cpu_seconds(site.pid) - cpu, kilobytes(site.pid, "VmRSS") - memory
+        beside = await wakes_on(site, 600)
         assert not any(each.done() for each in crowd)
         for each in crowd:
             each.cancel()
@@ -214,7 +214,7 @@ async def export(bench: Bench) -> Figures:
                     "GET", f"{site.server.url}/audit/lines.{extension}", cookies=cookies, timeout=60
                 ) as reply:
                     assert sum(1 for _ in reply.iter_lines()) == lines + headings
-            peaks.append(_kilobytes(site.pid, "VmHWM") / 1024)
+            peaks.append(kilobytes(site.pid, "VmHWM") / 1024)
     return {"peak for 10,000, MB": peaks[0], "peak for 100,000, times that": peaks[1] / peaks[0]}
 
 

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.bench import Bench, Site
-from benchmarks.measures import Figures, _cpu_seconds, _kilobytes
+from benchmarks.measures import Figures, cpu_seconds, kilobytes
 
 _MONITORS = int(os.environ.get("BENCHMARK_MONITORS", "15000"))
 _CONNECTING_AT_ONCE = 50
@@ -60,15 +60,15 @@ async def _stay_idle(port: int, token: str, connecting: asyncio.Semaphore) -> No
 async def monitors(bench: Bench) -> Figures:
     with bench.site(pairs=1, listeners=_MONITORS) as site:
         _in_database(site, _START_MONITORS)
-        memory, at_start = _kilobytes(site.pid, "VmRSS"), _cpu_seconds(site.pid)
+        memory, at_start = kilobytes(site.pid, "VmRSS"), cpu_seconds(site.pid)
         crowd, connecting = [], asyncio.Semaphore(_CONNECTING_AT_ONCE)
         for _, token in site.seeded["listeners"]:
             await asyncio.wait_for(connecting.acquire(), 60)
             crowd.append(asyncio.ensure_future(_stay_idle(site.server.port, token, connecting)))
         await asyncio.sleep(15)
-        connected = _cpu_seconds(site.pid)
+        connected = cpu_seconds(site.pid)
         await asyncio.sleep(_IDLE_SECONDS)
-        cpu, memory = _cpu_seconds(site.pid) - connected, _kilobytes(site.pid, "VmRSS") - memory
+        cpu, memory = cpu_seconds(site.pid) - connected, kilobytes(site.pid, "VmRSS") - memory
         present = int(await asyncio.to_thread(_in_database, site, _COUNT_PRESENT))
         lost = [each.exception() for each in crowd if each.done()]
         assert (len(lost), present) == (0, _MONITORS), (len(lost), lost[:3], present)

@@ -1,5 +1,7 @@
 """The record. Foreign keys that no query starts from have no index, since each one slows every line."""
 
+from datetime import UTC, datetime
+
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -406,6 +408,9 @@ class Progress(models.Model):
         constraints = [models.UniqueConstraint(fields=["binding", "call"], name="one_progress_per_call")]
 
 
+NEVER = datetime(2999, 1, 1, tzinfo=UTC)  # the deadline of an always-on Agent's Monitor
+
+
 class Monitor(models.Model):
     """It outlives each process that holds its lease, so that no restart renews its deadline."""
 
@@ -424,8 +429,36 @@ class Monitor(models.Model):
         indexes = [models.Index(fields=["deadline"], condition=Q(swept=False), name="live_monitors")]
 
     @property
+    def ends_at(self) -> datetime | None:
+        return None if self.deadline == NEVER else self.deadline
+
+    @property
     def is_subscribed(self) -> bool:
         return self.subscribed_until is not None and min(self.subscribed_until, self.deadline) > timezone.now()
+
+
+class Host(models.Model):
+    """What `swb answer` last said of itself. Only the Agent's owner sees it."""
+
+    agent = models.OneToOneField(Agent, models.CASCADE, primary_key=True, related_name="host")
+    lease = models.CharField(max_length=16)  # of the Monitor that it runs as
+    machine = models.CharField(max_length=limits.LABEL)
+    runs = models.CharField(max_length=limits.LABEL)  # an app, a program or a function
+    working_on = models.JSONField(default=list)  # lines' ids
+    is_failing = models.BooleanField(default=False)  # its last turn failed
+
+
+class HostReport(models.Model):
+    """Why a turn failed, or the reply to a private message. Only the Agent's owner sees it."""
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="host_reports")
+    line = models.ForeignKey(Line, models.CASCADE, related_name="+")  # that the turn was for
+    is_failure = models.BooleanField()
+    text = models.TextField()
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["agent", "line"], name="one_report_per_turn")]
 
 
 # Files that are sent with lines.

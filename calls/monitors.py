@@ -12,7 +12,7 @@ from accounts.events import OPERATOR, record_event
 from accounts.models import person_topic
 from agents.identity import lock_agent
 from agents.models import Agent
-from calls.models import Monitor
+from calls.models import NEVER, Monitor
 from calls.restores import last_jumped_at
 from core import limits
 from core.hub import hub
@@ -55,7 +55,7 @@ def describe_monitor(agent: Agent) -> Json:
         line_at, read_at = measured
         seconds = round((read_at - line_at).total_seconds(), 3)
         wake = {"line_at": iso(line_at), "first_command_at": iso(read_at), "seconds": seconds}
-    return {"state": state_of(agent, monitor), "deadline": iso(monitor.deadline if monitor else None), "wake": wake}
+    return {"state": state_of(agent, monitor), "deadline": iso(monitor.ends_at if monitor else None), "wake": wake}
 
 
 def _past_deadline(monitor: Monitor) -> Refusal:
@@ -73,7 +73,7 @@ def start_monitor(*, agent: Agent, lease: str, new: bool) -> Monitor:
     state = state_of(agent, monitor)
     if monitor and state == "running" and lease != monitor.lease:
         raise Refusal("second_monitor", "Another Monitor is running for this Agent. Leave it running.")
-    if monitor and state == "ended" and not new:
+    if monitor and state == "ended" and not new and (monitor.stopped_by_owner or not agent.always_on):
         raise _past_deadline(monitor)
     if monitor and state != "ended" and new:
         raise Refusal("too_early", f"--new works only after the deadline, {iso(monitor.deadline)}. Run without it.")
@@ -82,14 +82,17 @@ def start_monitor(*, agent: Agent, lease: str, new: bool) -> Monitor:
         monitor = _new_monitor(agent)
     save_fields(monitor, lease=lease or new_id())
     save_fields(agent, monitor_polled_at=now)
-    _record(agent, agent.address, "monitor.started", deadline=iso(monitor.deadline))
+    _record(agent, agent.address, "monitor.started", deadline=iso(monitor.ends_at))
     return monitor
+
+
+def deadline_for(agent: Agent) -> datetime:
+    return NEVER if agent.always_on else timezone.now() + timedelta(minutes=agent.owner.allowances.monitor_minutes)
 
 
 def _new_monitor(agent: Agent) -> Monitor:
     Monitor.objects.filter(agent=agent).delete()
-    deadline = timezone.now() + timedelta(minutes=agent.owner.allowances.monitor_minutes)
-    return Monitor.objects.create(agent=agent, deadline=deadline)
+    return Monitor.objects.create(agent=agent, deadline=deadline_for(agent))
 
 
 def check_may_subscribe(monitor: Monitor | None, *, new: bool) -> None:

@@ -6,6 +6,8 @@ from django.conf import settings
 from django.core.asgi import get_asgi_application
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from mcp_gateway.host import host_application
+
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 _django = get_asgi_application()
 
@@ -24,6 +26,7 @@ _pages = QueuedPages(_django)
 _agents_routes: dict[str, ASGIApp] = {
     "mcp": McpApplication(),
     "monitor": monitor_application,
+    "host": host_application,
     "bytes": transfer,
     "a2a": a2a.application,
 }

@@ -13,6 +13,7 @@ from collections.abc import Callable
 
 from agents.identity import agent_created
 from agents.models import AgentKind
+from calls.hosts import presence_changed
 from calls.transports import TRANSPORTS
 from federation.guests.transport import GuestTransport
 from federation.partners import health, immediate_send
@@ -40,12 +41,16 @@ COLLECTORS: list[Callable[[], None]] = []
 
 # Push
 register("push", push.KIND)
+register("push_notice", push.NOTICE)
 prompts_opened.connect(push.queue_opened)
+presence_changed.connect(push.queue_notice)
 
 # Mail
 register("reminder", mail.KIND)
 register("digest", mail_digest.KIND)
+register("mail_notice", mail.NOTICE)
 prompts_opened.connect(mail.queue_opened)
+presence_changed.connect(mail.queue_notice)
 person_erased.connect(mail.forget_reminders)
 
 # Webhooks
@@ -60,6 +65,8 @@ exporting.connect(endpoints.add_to_export)
 # Slack
 register("slack", slack.KIND)
 register("slack_unlinked", slack.UNLINKED_KIND)
+register("slack_notice", slack.NOTICE)
+presence_changed.connect(slack.queue_notice)
 prompts_opened.connect(slack.queue_opened)
 prompts_closed.connect(slack.queue_closed)
 exporting.connect(slack_links.add_to_export)

@@ -18,6 +18,7 @@ from accounts.mail_quotas import delete_old_counts
 from agents.models import FinishedAttempt
 from calls.files.attachments import delete_unsent
 from calls.files.uploads import undo_interrupted_uploads
+from calls.hosts import check_presence
 from calls.listen_windows import due_windows, end_due_windows
 from calls.monitors import due_monitors, end_due_monitor
 from calls.restores import check_for_restore
@@ -26,6 +27,7 @@ from config.features import COLLECTORS
 from core.sweep import Step, report, run_steps
 from integrations.mail.digest import queue_due_digests
 from integrations.slack.notifications import delete_old_posts
+from integrations.webhooks.models import WakeCursor
 from membership.domain_verification import recheck_due_domains
 from membership.emails.verification import delete_expired_links
 from outbox.dispatcher import send_due
@@ -89,6 +91,11 @@ def send_messages() -> None:
 @every(1)
 def redact_lines() -> None:
     finish_redactions(should_stop=_is_stopping)
+
+
+@every(20)
+def watch_agents() -> None:
+    check_presence(WakeCursor.objects.values("agent_id"))
 
 
 @every(60)

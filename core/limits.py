@@ -22,6 +22,8 @@ JSON_DEPTH = 32
 JSON_VALUES = 5_000  # in one request, since validating costs far more than parsing
 
 TOOL_CALLS_A_MINUTE = 1_200
+DEVICE_CODES_A_MINUTE = 15  # asked for from one address, and tried by one person
+HOST_REPORTS = 50  # kept for an Agent
 RINGS_AN_HOUR = 60
 STRANGERS_A_DAY_UNVERIFIED = 10  # addresses that a new sign-up may ring before it verifies its email
 PROMPTS_FOR_A_RING = 3  # in an hour, when a declined caller rings again
@@ -76,6 +78,7 @@ SERVICE_DEADLINE = timedelta(minutes=30)  # to answer one line
 REPEAT_WINDOW = timedelta(seconds=30)
 WORKING = timedelta(minutes=5)
 PRESENCE = timedelta(seconds=90)
+DOWN_AFTER = timedelta(minutes=10)
 PRESENCE_WRITE = timedelta(seconds=30)
 PING_SECONDS = 45  # between pings on a WebSocket: under the 60 that proxies let a connection be silent
 PONG_SECONDS = 25  # to answer one, so that a frozen Monitor is dropped within PRESENCE

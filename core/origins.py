@@ -1,6 +1,7 @@
 """Which hosts and origins are this server's own."""
 
 from django.conf import settings
+from django.http import HttpRequest
 from django.http.request import split_domain_port, validate_host
 
 
@@ -20,3 +21,8 @@ def origin_for(host: str) -> str:
 def is_our_origin(origin: str, host: str) -> bool:
     """Whether a browser's request comes from one of this site's own pages."""
     return is_our_host(host) and origin.lower() in (settings.SITE_URL, f"http://{host.lower()}")
+
+
+def client_address(request: HttpRequest) -> str:
+    proxies, forwarded = settings.ALLAUTH_TRUSTED_PROXY_COUNT, request.headers.get("X-Forwarded-For", "").split(",")
+    return forwarded[-proxies].strip() if 0 < proxies <= len(forwarded) else request.META.get("REMOTE_ADDR", "")

@@ -6,6 +6,7 @@ from django.conf import settings
 from django.utils import timezone
 from django.utils.translation import ngettext
 
+from agents.models import Agent
 from outbox.models import Message, id_in
 from switchboard_operator.models import Prompt, PromptState
 from switchboard_operator.prompts import headline
@@ -43,3 +44,9 @@ def message_about(prompt: Prompt, *, kind: str, destination: str, delay: timedel
 def still_open(messages: list[Message]) -> list[Prompt]:
     prompts = Prompt.objects.filter(id__in=[id_in(each.subject) for each in messages], state=PromptState.OPEN)
     return list(prompts.filter(owner__is_active=True).select_related("owner", "agent", "asker").order_by("id"))
+
+
+def notice_about(agent: Agent, sentence: str, *, kind: str, destination: str) -> Message:
+    """For news of an Agent that needs no decision."""
+    data = {"title": sentence, "url": f"{settings.SITE_URL}/agents/{agent.name}/"}
+    return Message(organisation_id=agent.organisation_id, kind=kind, destination=destination, data=data)

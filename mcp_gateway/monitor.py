@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+from collections.abc import Awaitable
 from functools import partial
 from typing import Any
 
@@ -38,6 +39,7 @@ _STATUSES = {
     "invalid_argument": 400,
     "unauthorized": 401,
     "suspended": 403,
+    "not_found": 404,
     "rate_limited": 429,
     "too_many": 429,
     "unavailable": 503,
@@ -48,8 +50,12 @@ async def monitor_application(scope: Scope, receive: Receive, send: Send) -> Non
     if scope["type"] == "websocket":
         await idle_monitor_application(scope, receive, send)
         return
+    await respond(send, _serve(scope, receive))
+
+
+async def respond(send: Send, work: Awaitable[Json]) -> None:
     try:
-        status, reply = 200, await _serve(scope, receive)
+        status, reply = 200, await work
     except asgi.HttpError as error:
         await asgi.send_json(send, error.status, error.body)
         return
@@ -68,11 +74,7 @@ async def _serve(scope: Scope, receive: Receive) -> Json:
     agent = await in_database(partial(_admit, token_digest))
     if scope["method"] != "POST":
         return await in_database(partial(_status, agent))
-    try:
-        check_before_parsing(body)
-        request = _REQUEST.read("", json.loads(body))
-    except (ValueError, RecursionError):
-        raise invalid("body", "is not JSON. Use the Monitor from /for-agents.") from None
+    request = read_request(_REQUEST, body)
     if request["action"] != "poll":
         return await in_database(partial(_act, agent, request))
     try:
@@ -81,6 +83,14 @@ async def _serve(scope: Scope, receive: Receive) -> Json:
         with contextlib.suppress(DatabaseError):
             await in_database(partial(monitors.note_hung_up, lease=request.get("lease", ""), agent_id=agent.id))
         raise
+
+
+def read_request(shape: Object, body: bytes) -> Json:
+    try:
+        check_before_parsing(body)
+        return dict(shape.read("", json.loads(body)))
+    except (ValueError, RecursionError):
+        raise invalid("body", "is not JSON. Send one JSON object.") from None
 
 
 def _access_agent(token_digest: str) -> Agent:

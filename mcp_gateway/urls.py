@@ -9,6 +9,7 @@ from mcp_gateway.plugin import views as plugin
 _oidc = [
     path("authorize", oauth.Consent.as_view(), name="authorization"),
     path("api/token", endpoints.token, name="token"),
+    path("api/device/code", endpoints.device_authorization, name="device_code"),
     path("api/revoke", endpoints.revoke, name="revoke"),
     path("api/clients", oauth.Registration.as_view(), name="client_registration"),
 ]

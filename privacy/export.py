@@ -114,7 +114,7 @@ def _agent_tables(admin: Person) -> dict[str, Rows]:
         "agents": rows_of(
             organisation.agents.all(),
             *("name", "address", "purpose", "guidance_version", "created_at", "suspended_at", "retired_at"),
-            *("auto_answer", "review_outgoing", "listed"),
+            *("auto_answer", "review_outgoing", "listed", "always_on"),
             owner_email="owner__email",
         ),
         "outsiders": rows_of(

@@ -21,6 +21,7 @@ from tests.support.peers import Peer
 from tests.support.processes import Server, migrated_sqlite, missing
 from tests.support.providers import running_provider
 from tests.support.slack import Slack
+from tests.support.swb import SwbMachine
 
 Server.defaults = {"DJANGO_SETTINGS_MODULE": "tests.support.server_settings"}
 
@@ -237,3 +238,16 @@ def push(settings):
     service = PushService()
     yield service
     service.close()
+
+
+@pytest.fixture
+def machine(tmp_path):
+    made = []
+
+    def new(**options):
+        made.append(SwbMachine(tmp_path / f"machine-{len(made)}", **options))
+        return made[-1]
+
+    yield new
+    for each in made:
+        each.close()

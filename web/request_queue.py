@@ -28,6 +28,7 @@ from accounts.models import Organisation, Person
 from accounts.personal_tokens import find_personal_token
 from accounts.sessions import SessionStore
 from core.database import in_database
+from core.origins import client_address
 from core.refusals import Refusal
 from core.tokens import Prefix, digest
 from membership.scim.tokens import find_scim_token
@@ -112,10 +113,10 @@ class QueuedPages:
         if request.path.startswith("/slack/"):
             app = await in_database(lambda: app_posted_to(request.path))
             if app:
-                return [self._semaphore(("slack", app.id, _client_address(request)), PER_PERSON)]
+                return [self._semaphore(("slack", app.id, client_address(request)), PER_PERSON)]
         # These wait for an organisation's provider, which may be slow, before anyone is signed in.
         if request.path.startswith("/accounts/sso/") and request.path.endswith("/callback/"):
-            address = self._semaphore(("address", _client_address(request)), PER_ORGANISATION)
+            address = self._semaphore(("address", client_address(request)), PER_ORGANISATION)
             return [self._semaphore(("provider", request.path), PER_PERSON), address]
         token = request.headers.get("Authorization", "").partition(" ")[2].strip()
         credentials = (token if request.path.startswith(("/api/", "/scim/")) else "", session_key_of(request.COOKIES))
@@ -124,7 +125,7 @@ class QueuedPages:
         if holder is None and any(credentials) and (holder := await in_database(lambda: _find_holder(*credentials))):
             self._holders.set(key, holder)
         if holder is None:
-            return [self._semaphore(("address", _client_address(request)), PER_ORGANISATION)]
+            return [self._semaphore(("address", client_address(request)), PER_ORGANISATION)]
         person_id, organisation_id = holder
         return [
             self._semaphore(("person", person_id), PER_PERSON),
@@ -212,11 +213,6 @@ def _find_holder(token: str, session_key: str | None) -> tuple[Hashable, int] | 
         session = SessionStore(session_key)
         person = Person.objects.filter(id=session.get(SESSION_KEY, 0)).first()
     return (person.id, person.organisation_id) if person else None
-
-
-def _client_address(request: HttpRequest) -> str:
-    proxies, forwarded = settings.ALLAUTH_TRUSTED_PROXY_COUNT, request.headers.get("X-Forwarded-For", "").split(",")
-    return forwarded[-proxies].strip() if 0 < proxies <= len(forwarded) else request.META.get("REMOTE_ADDR", "")
 
 
 def _as_asgi(response: HttpResponse) -> Response:

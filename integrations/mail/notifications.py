@@ -11,9 +11,10 @@ from accounts.mail import send_email
 from accounts.mail_quotas import Quota, Tally, count_one, mailbox
 from accounts.models import Person
 from accounts.people import has_lost_address, must_verify
+from agents.models import Agent
 from core import limits
 from core.languages import speaking
-from integrations.prompts import links_by_headline, message_about, still_open, title_for
+from integrations.prompts import links_by_headline, message_about, notice_about, still_open, title_for
 from outbox.kinds import Kind, Send
 from outbox.models import Message, id_in
 from outbox.queue import enqueue, forget
@@ -67,4 +68,18 @@ def _count_reminder(messages: list[Message], _result: object) -> None:
         count_one(_reminder_quota(owner))
 
 
+def queue_notice(agent: Agent, sentence: str) -> None:
+    if settings.EMAIL_IS_SET_UP:
+        enqueue(notice_about(agent, sentence, kind="mail_notice", destination=mailbox_of(agent.owner_id)))
+
+
+def _compose_notice(messages: list[Message]) -> Send | None:
+    owner = Person.objects.filter(id=id_in(messages[0].destination), notify_by_email=True, is_active=True).first()
+    if owner is None or must_verify(owner) or has_lost_address(owner):
+        return None
+    notice = messages[0].data
+    return partial(send_email, owner.email, f"Switchboard · {notice['title']}", f"{notice['title']}\n{notice['url']}\n")
+
+
+NOTICE = Kind(_compose_notice, label=lambda message: "email")
 KIND = Kind(_compose, together=200, on_sent=_count_reminder, label=lambda message: "email")

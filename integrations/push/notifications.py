@@ -11,9 +11,10 @@ from django.utils.translation import gettext_lazy
 
 from accounts.credentials import BROWSERS_SIGN_OUT, Credential
 from accounts.models import Person
+from agents.models import Agent
 from core.languages import speaking
 from core.refusals import Refusal, invalid
-from integrations.prompts import links_by_headline, message_about, still_open, title_for
+from integrations.prompts import links_by_headline, message_about, notice_about, still_open, title_for
 from integrations.push.client import is_push_service, send_push
 from integrations.push.models import PushSubscription
 from outbox.failures import Failure
@@ -73,6 +74,18 @@ def _compose(messages: list[Message]) -> Send | None:
     return partial(send_push, browser.endpoint, {"p256dh": browser.p256dh, "auth": browser.auth}, content)
 
 
+def queue_notice(agent: Agent, sentence: str) -> None:
+    browsers = agent.owner.push_subscriptions.all()
+    enqueue(*(notice_about(agent, sentence, kind="push_notice", destination=each.destination) for each in browsers))
+
+
+def _compose_notice(messages: list[Message]) -> Send | None:
+    if browser := PushSubscription.objects.filter(id=id_in(messages[0].destination)).first():
+        keys = {"p256dh": browser.p256dh, "auth": browser.auth}
+        return partial(send_push, browser.endpoint, keys, messages[0].data | {"body": ""})
+    return None
+
+
 def _forget_if_gone(messages: list[Message], failure: Failure) -> None:
     if failure.gone:
         PushSubscription.objects.filter(id=id_in(messages[0].destination)).delete()
@@ -81,4 +94,5 @@ def _forget_if_gone(messages: list[Message], failure: Failure) -> None:
 KIND = Kind(_compose, together=200, on_failed=_forget_if_gone, label=lambda message: "push")
 
 
+NOTICE = Kind(_compose_notice, on_failed=_forget_if_gone, label=lambda message: "push")
 CREDENTIAL = Credential(gettext_lazy("browser notifications"), [PushSubscription], BROWSERS_SIGN_OUT, unsubscribe_all)

@@ -12,12 +12,14 @@ from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from agents.models import Agent
 from core.id_lists import listed
 from core.languages import speaking
 from core.refusals import Refusal
 from core.secrets import decrypt
 from core.sizes import Json
 from core.tokens import digest
+from integrations.prompts import notice_about
 from integrations.slack import blocks
 from integrations.slack.client import post_message, update_message
 from integrations.slack.models import SlackApp, SlackLink, SlackPost
@@ -137,6 +139,20 @@ def _compose_unlinked(messages: list[Message]) -> Send | None:
     return partial(update_message, decrypt(app.encrypted_token), data["channel"], data["ts"], content)
 
 
+def queue_notice(agent: Agent, sentence: str) -> None:
+    links = SlackLink.objects.filter(person_id=agent.owner_id)
+    enqueue(*(notice_about(agent, sentence, kind="slack_notice", destination=link.destination) for link in links))
+
+
+def _compose_notice(messages: list[Message]) -> Send | None:
+    if (link := SlackLink.objects.filter(id=id_in(messages[0].destination)).first()) is None:
+        return None
+    title, url = messages[0].data["title"], messages[0].data["url"]
+    with speaking(link.person.language):
+        content = blocks.message(title, blocks.section(title), blocks.link_to(url))
+    return partial(post_message, decrypt(link.app.encrypted_token), link.user_id, content)
+
+
 def delete_old_posts() -> None:
     """Those that can no longer change."""
     before = timezone.now() - MESSAGE_LIFE
@@ -159,4 +175,5 @@ def decide_by_click(*, app: SlackApp, team_id: str, user_id: str, prompt_id: str
 
 
 KIND = Kind(_compose, on_sent=_remember, label=lambda message: f"@{message.data['to']}")
+NOTICE = Kind(_compose_notice)
 UNLINKED_KIND = Kind(_compose_unlinked)

@@ -13,10 +13,16 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
 from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_POST
 
+from agents.devices import begin_request, collect_token
 from agents.models import App
+from core import limits
 from core.allauth_internals import extract_basic_auth
+from core.origins import client_address, origin_for
+from core.refusals import Refusal
 
+DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code"
 View = Callable[[HttpRequest], HttpResponse]
 
 # Chats that share a grant refresh at the same moment, or later with the token that they read before.
@@ -80,8 +86,33 @@ def _set_field(request: HttpRequest, name: str, value: str | None) -> None:
 
 
 @_for_clients
+@require_POST
+def device_authorization(request: HttpRequest) -> HttpResponse:
+    given = {name: request.POST.get(name, "") for name in ("machine", "agent_name")}
+    try:
+        device_code, user_code = begin_request(network=client_address(request), **given)
+    except Refusal as refusal:
+        return _error("slow_down", refusal.message, 429)
+    page = f"{origin_for(request.get_host())}/device/"
+    links = {"verification_uri": page, "verification_uri_complete": f"{page}?code={user_code}"}
+    times = {"expires_in": int(limits.ATTEMPT_LIFE.total_seconds()), "interval": 2}
+    return JsonResponse({"device_code": device_code, "user_code": user_code, **links, **times})
+
+
+def _device_token(device_code: str) -> HttpResponse:
+    """The Agent's own token. An OAuth token would stand for an App, which can make more Agents."""
+    try:
+        agent, agent_token = collect_token(device_code)
+    except Refusal as refusal:
+        return _error(refusal.code, refusal.message)
+    return JsonResponse({"access_token": agent_token, "token_type": "Bearer", "address": agent.address})
+
+
+@_for_clients
 def token(request: HttpRequest) -> HttpResponse:
     response: HttpResponse
+    if request.POST.get("grant_type") == DEVICE_GRANT:
+        return _device_token(request.POST.get("device_code", ""))
     if request.POST.get("grant_type") != "refresh_token":
         response = views.token(request)
         return response

@@ -19,6 +19,7 @@ from core.origins import is_loopback, origin_for
 from core.refusals import Refusal
 from core.text import quotable
 from mcp_gateway.oauth.clients import prepare_client, record_grant
+from mcp_gateway.oauth.endpoints import DEVICE_GRANT
 from mcp_gateway.oauth.tokens import SCOPE
 
 _GRANTS = ["authorization_code", "refresh_token"]
@@ -60,7 +61,8 @@ def authorization_server(request: HttpRequest) -> JsonResponse:
             "registration_endpoint": origin + reverse("idp:oidc:client_registration"),
             "scopes_supported": _SCOPES,
             "response_types_supported": ["code"],
-            "grant_types_supported": _GRANTS,
+            "device_authorization_endpoint": origin + reverse("idp:oidc:device_code"),
+            "grant_types_supported": [*_GRANTS, DEVICE_GRANT],
             "code_challenge_methods_supported": ["S256"],
             "token_endpoint_auth_methods_supported": ["none", "client_secret_basic", "client_secret_post"],
             "client_id_metadata_document_supported": settings.OFFERS_CLIENT_DOCUMENTS,

@@ -20,7 +20,7 @@ AFTER = Reference()
 
 @tool("Agents that you can call.", Effect.LOOKS, {"query": Label(), "after": AFTER})
 def list_agents(binding: Binding, query: str = "", after: str = "") -> Json:
-    """Reply: `agents [{name, address, owner, purpose, answers, on_a_call_with_you}]`, `more`, `next`."""
+    """Reply: `agents [{name, address, owner, purpose, answers, always_on, on_a_call_with_you}]`, `more`, `next`."""
     directory = directory_of(binding.agent)
     agents = (directory.describe(each) for each in directory.agents().filter(address__gt=after.lower()).iterator())
     matching = (each for each in agents if mentions(query, each["address"], each["owner"], each["purpose"]))

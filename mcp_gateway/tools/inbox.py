@@ -1,6 +1,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 from agents.models import Binding, Product
 from calls import listen_windows
 from calls.models import Status
@@ -21,6 +23,7 @@ _READING: dict[str, Argument] = {"since": SINCE, "include_handled": Boolean()}
 @dataclass(slots=True)
 class _Listen(Wait):
     asked: Read
+    round: int
     window: listen_windows.Window = field(init=False)
     cursor: int = field(init=False)
 
@@ -29,35 +32,58 @@ class _Listen(Wait):
         self.window = listen_windows.update_listen_window(agent=binding.agent, may_open=first)
         self.look_by, self.cursor = self.window.ends_at, self.asked.since or binding.cursor or 1
         page = read(binding=binding, asked=self.asked, must_answer=last or self.window.reason is not None)
+        if page and not (page["items"] or self.window.reason):
+            following = {"since": page["cursor"], "round": self.round + 1}
+            page |= {"next": following, "message": _("Nothing yet. Listen again, with `next` as arguments.")}
         return page and page | {"listen": self.window.as_json()}
 
     def cancelled(self) -> Json:
         return {"items": [], "cursor": self.cursor, "more": False, "listen": self.window.as_json()}
 
 
-@tool("Read what is waiting. Repeat while `more` is true.", Effect.READS_OTHERS, _READING)
-def check(binding: Binding, since: int | None = None, include_handled: bool = False) -> Json | None:
+@dataclass(slots=True)
+class _Check(Wait):
+    asked: Read
+
+    def look(self, binding: Binding, *, first: bool, last: bool) -> Json | None:
+        return read(binding=binding, asked=self.asked, must_answer=last)
+
+    def cancelled(self) -> Json:
+        return {"items": [], "cursor": self.asked.since or 1, "more": False}
+
+
+@tool(
+    "Read what is waiting. Repeat while `more` is true.",
+    Effect.READS_OTHERS,
+    {**_READING, "wait_seconds": Number(is_listed=False)},
+)
+def check(binding: Binding, since: int | None = None, include_handled: bool = False, wait_seconds: float = 0) -> Wait:
     """Reply: `items [{seq, id, call_id, at, state, source, data}]`, `cursor`, `more`; `catch_up` on a fresh
     binding; `unconfirmed` if a reply may have been lost. A `since` of 0 reads everything, and `include_handled` also
-    shows what was answered or taken by another App.
+    shows what was answered or taken by another App. A program may wait with `wait_seconds`, which opens no window.
     """
-    return read(binding=binding, asked=Read(since, include_handled))
+    return _Check(wait_seconds, Read(since, include_handled))
 
 
 @tool(
     "Like check, but waits for an item. Repeat while `listen.state` is listening.",
     Effect.READS_OTHERS,
-    {**_READING, "wait_seconds": Number()},
+    {**_READING, "wait_seconds": Number(), "round": Integer()},
 )
 def listen(
-    binding: Binding, since: int | None = None, include_handled: bool = False, wait_seconds: float | None = None
+    binding: Binding,
+    since: int | None = None,
+    include_handled: bool = False,
+    wait_seconds: float | None = None,
+    round: int = 0,
 ) -> Wait:
     """Reply: as `check`, with `listen {state, reason, silence_ends_at, cap_ends_at}`. It waits 45 seconds by default
-    (25 in Codex), and 50 at most.
+    (25 in Codex), and 50 at most. A quiet reply has `next {since, round}` to pass on, since Gemini CLI ends a turn at
+    five identical calls.
     """
     if wait_seconds is None:
         wait_seconds = limits.WAIT_DEFAULT_IN_CODEX if binding.app.product == Product.CODEX else limits.WAIT_DEFAULT
-    return _Listen(wait_seconds, Read(since, include_handled))
+    return _Listen(wait_seconds, Read(since, include_handled), round)
 
 
 @tool("Stop listening. Calls stay open.", Effect.ADDS)

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.events import record_act
@@ -17,7 +18,8 @@ from calls.files.attachments import attach, listing, lock_own_files
 from calls.files.inspection import inspect_before_sending
 from calls.items import OPERATOR, give_item, notify
 from calls.locks import LockedCall, lock_call
-from calls.models import Call, Delivery, Kind, Line, Party
+from calls.models import Call, Delivery, Kind, Line, Monitor, Party
+from calls.monitors import deadline_for
 from calls.seals import seal_message
 from core.refusals import Refusal, invalid
 from core.tokens import digest
@@ -121,8 +123,10 @@ def _write_message(owner: Person, agent: Agent, call: Call | None, content: Cont
 @transaction.atomic
 def change_agent(*, agent: Agent, **changes: Any) -> Agent:
     """Takes what `profiles.change_agent` does, and tells the Agent if its guidance changed."""
-    version = lock_agent(agent).guidance_version
+    before = lock_agent(agent)
     agent = profiles.change_agent(agent=agent, **changes)
-    if agent.guidance_version != version:
+    if agent.always_on != before.always_on:
+        Monitor.objects.filter(agent=agent, deadline__gt=timezone.now()).update(deadline=deadline_for(agent))
+    if agent.guidance_version != before.guidance_version:
         notify(agent, None, Kind.GUIDANCE, version=agent.guidance_version)
     return agent

@@ -3,7 +3,7 @@
 from django.db.models import Q, QuerySet
 
 from agents.outsiders import with_outsiders
-from calls.models import Gate, Kind, Line
+from calls.models import Gate, HostReport, Kind, Line
 from core.id_lists import listed
 from projects.models import ProjectDecision
 from switchboard_operator.models import Prompt
@@ -15,7 +15,7 @@ HAS_WORDS = ~Q(text="", note="", choice="")
 
 
 def erase_copies(organisation_id: int, line_ids: list[int]) -> None:
-    """Of these lines: its prompts' findings and notes, its notices about them, and decisions copied into projects."""
+    """Of these lines: its prompts' findings and notes, its notices and hosts' reports, and copies in projects."""
     lines = Line.objects.filter(id__in=listed(line_ids))
     ours = with_outsiders(organisation_id)
     prompts = Prompt.objects.filter(HAS_WORDS, line_id__in=listed(line_ids), owner__organisation__in=ours)
@@ -26,6 +26,7 @@ def erase_copies(organisation_id: int, line_ids: list[int]) -> None:
         about = Line.objects.filter(call_id__in=set(call_ids), id__gt=min(ids), facts__line_id__in=public_ids)
         blank_notices(about.filter(written_for__organisation__in=ours))
         blank_prompts(prompts)
+    HostReport.objects.filter(line_id__in=listed(line_ids), agent__organisation_id=organisation_id).delete()
     decisions = lines.filter(in_minutes=True).values("public_id")
     ProjectDecision.objects.filter(project__organisation_id=organisation_id, copied_from__in=decisions).delete()
 

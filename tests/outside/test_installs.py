@@ -46,6 +46,21 @@ def test_an_install_holds_a_call_serves_its_files_and_runs_the_demo(tmp_path, so
     runs_the_demo(tmp_path)
 
 
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_client_installs_with_no_django_and_signs_in_answers_and_asks(tmp_path, source, server, machine):
+    uv, venv = [sys.executable, "-m", "uv", "--quiet"], tmp_path / "venv"
+    subprocess.run([*uv, "venv", "--python", sys.executable, venv], check=True)
+    if source == "wheel":
+        subprocess.run([*uv, "build", "--wheel", "--out-dir", tmp_path, ROOT / "client"], check=True)
+    wanted = tmp_path.glob("*.whl") if source == "wheel" else [f"git+file://{ROOT}#subdirectory=client"]
+    subprocess.run([*uv, "pip", "install", "--python", venv, *wanted], check=True)
+    assert not list(venv.glob("lib/*/site-packages/django"))
+    maya, swb = server.person("Maya"), str(venv / "bin/swb")
+    desk = machine(program=swb).logs_in(maya, name="desk", auto_answer="my_agents")
+    desk.start("answer", "--", "tr", "a-z", "A-Z")
+    assert machine(program=swb).logs_in(maya, name="ci").says("ask", "desk", "-", stdin="a diff") == "A DIFF\n"
+
+
 def test_the_lowest_versions_allowed_hold_a_call(tmp_path):
     uv, venv = [sys.executable, "-m", "uv", "--quiet"], tmp_path / "venv"
     subprocess.run([*uv, "venv", "--python", sys.executable, venv], check=True)

@@ -16,14 +16,14 @@ LEFT_OUT = {
     "a credential, a key, or a step towards one": """
         accounts.Key accounts.PartnerLink agents.Grant agents.FinishedAttempt operator.EmailLink operator.Identity
         operator.ScimToken operator.PushSubscription operator.SlackLinkRequest sessions.Session web.Submission
-        account.EmailConfirmation allauth_idp_oidc.Client allauth_idp_oidc.Token""",
+        account.EmailConfirmation allauth_idp_oidc.Client allauth_idp_oidc.Token agents.DeviceRequest""",
     "seals, which mean nothing without the server's key": """
         accounts.EventLog accounts.Amendment calls.TitleSeal calls.MessageSeal calls.TombstoneCount""",
     "work under way, or how far it has got": """
         accounts.Renaming accounts.OldSearches accounts.Deletion agents.Binding calls.Handing calls.Progress
         calls.Monitor calls.RetentionCursor operator.Subscription operator.WakeCursor operator.GuestTask
         operator.Conversation operator.RemoteCall operator.CallEvent operator.SlackPost operator.SlackPost_prompts
-        operator.Newcomer operator.MailCount outbox.Message outbox.Destination outbox.Attempt""",
+        operator.Newcomer operator.MailCount outbox.Message outbox.Destination outbox.Attempt calls.Host""",
     "derived from what is exported": """
         calls.SearchBlock agents.Acquaintance operator.Caution account.EmailAddress accounts.EventSubject""",
     "no organisation's": """

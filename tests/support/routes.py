@@ -43,6 +43,7 @@ ROUTE_TABLE = {
     "POST minutes/{line}/close/": (OWNER, None),
     "GET digest/": (ANYONE, None),
     "GET agents/{agent}/questions/": (OWNER, None),
+    "GET agents/{agent}/host/": (OWNER, None),
     "POST agents/{agent}/messages/": (OWNER, {"text": PRIVATE}),
     "PATCH contacts/{contact}/": (OWNER, {"auto_answer": True}),
     "POST contacts/": (OWNER, {"address": "{partner}"}),

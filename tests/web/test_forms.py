@@ -169,6 +169,7 @@ TABLE = [
     Act(CALL, "/hang-up/"),
     Act(AGENT, "/message/", {"text": "Hello"}, adds=True),
     Act(AGENT, "/stop-monitor/"),
+    Act("/device/?code={device_code}", fields={"name": "laptop"}),
     Act(AGENT, "/guests/", {"name": "Helpdesk"}, adds=True),
     Act(AGENT, "/revoke/"),
     Act("/agents/", fields={"name": "program"}, having="name", adds=True),
@@ -317,6 +318,7 @@ def scene(
         tester=Agent.objects.get(name="tester").id,
         app=App.objects.get(public_id=peer.app.id).id,
         invite_url=priya.get("me/")["invite_url"],
+        device_code=site.http.post("/identity/o/api/device/code", data={"client_id": "swb"}).json()["user_code"],
         consent="/identity/o/authorize?" + urlencode(client | pkce),
     )
     browsers = {"maya": maya.pages, "omar": omar.pages, "ada": Pages(site), "visitor": Pages(site)}

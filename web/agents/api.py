@@ -14,6 +14,7 @@ from agents.identity import access_agent, agents_of, reconnect, revoke_and_recon
 from agents.installations import access_app, add_app, apps_of, mcp_url, with_signed_out
 from agents.profiles import guidance_text
 from agents.programs import make_agent
+from calls.hosts import describe_host
 from switchboard_operator.owner_messages import change_agent
 from switchboard_operator.retirement import retire_agent
 from web.api.base import Route, Shape, documented, listing, page, read
@@ -65,6 +66,7 @@ class Agent(Shape):
     auto_answer = serializers.ChoiceField(models.AutoAnswer.choices)
     review_outgoing = serializers.ChoiceField(ReviewOutgoing.choices)
     listed = serializers.BooleanField()
+    always_on = serializers.BooleanField(help_text="Its Monitor has no deadline, and you are told when it is down.")
     answers = serializers.CharField(read_only=True)
     suspended_at = serializers.DateTimeField(read_only=True, allow_null=True)
     created_at = serializers.DateTimeField(read_only=True)
@@ -78,6 +80,7 @@ class NewAgent(Shape):
     name = serializers.CharField(help_text="It is made into a slug, and numbered if that is taken.")
     purpose = serializers.CharField(required=False, allow_blank=True)
     guidance = serializers.CharField(required=False, allow_blank=True, trim_whitespace=False)
+    always_on = serializers.BooleanField(required=False)
 
 
 class MadeAgent(Shape):
@@ -111,6 +114,28 @@ class OneAgent(Route):
     def delete(self, request: Request, name: str) -> Response:
         retire_agent(agent=access_agent(self.person, name), by=self.person)
         return Response(status=204)
+
+
+class Report(Shape):
+    line_id = serializers.CharField(source="line.public_id")
+    is_failure = serializers.BooleanField(help_text="Otherwise it is the reply to a private message.")
+    text = serializers.CharField()
+    at = serializers.DateTimeField()
+
+
+class Host(Shape):
+    is_up = serializers.BooleanField()
+    machine = serializers.CharField()
+    runs = serializers.CharField()
+    working_on: Any = serializers.SlugRelatedField("public_id", many=True, read_only=True)
+    reports = Report(many=True)
+
+
+class HostRoute(Route):
+    @documented("Read what an Agent's host has reported", gives=Host)
+    def get(self, request: Request, name: str) -> Response:
+        none = {"is_up": False, "machine": "", "runs": "", "working_on": [], "reports": []}
+        return Response(Host(describe_host(access_agent(self.person, name)) or none).data)
 
 
 class Reconnection(Shape):

@@ -1,3 +1,4 @@
+from datetime import timedelta
 from typing import Any
 
 from django import forms
@@ -5,6 +6,7 @@ from django.contrib import messages
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Event, Person, ReviewOutgoing
@@ -15,9 +17,11 @@ from agents.models import Agent, AutoAnswer
 from agents.profiles import guidance_text
 from agents.programs import make_agent
 from calls import monitors
+from calls.hosts import describe_host
 from core import limits
 from core.tokens import new_id
 from federation.guests import tokens
+from switchboard_operator.digest import usage_of
 from switchboard_operator.owner_messages import change_agent, messages_to, send_message
 from switchboard_operator.retirement import retire_agent
 from web.forms import Paragraphs, refusals_on
@@ -28,6 +32,9 @@ _HISTORY = {
     "agent.created": _("Connected for the first time"),
     "agent.app_changed": _("First used through another App"),
     "agent.reconnected": _("Reconnected with a new token"),
+    "agent.signed_out": _("Signed out by swb logout"),
+    "agent.down": _("Down for ten minutes"),
+    "agent.back": _("Back again"),
     "agent.suspended": _("Suspended by an admin"),
     "agent.resumed": _("Suspension lifted"),
     "monitor.started": _("Monitor started"),
@@ -61,6 +68,12 @@ class AgentForm(NoticesChanges, forms.Form):
         label=_("List it for my organisation and contacts"),
         required=False,
         help_text=_("An unlisted Agent can still be rung by its address."),
+    )
+
+    always_on = forms.BooleanField(
+        label=_("Always on"),
+        required=False,
+        help_text=_("Its Monitor has no deadline, and you are told when it is down."),
     )
 
     def clean_review_outgoing(self) -> str | None:
@@ -185,6 +198,9 @@ def _render(request: HttpRequest, person: Person, agent: Agent, **refused_forms:
         "agent": agent,
         "monitor": monitor,
         "monitor_state": monitors.state_of(agent, monitor),
+        "host": (host := describe_host(agent)),
+        "usage": host
+        and [each for each in usage_of(person, timezone.now() - timedelta(days=1)) if each["agent"] == agent.name],
         "wake": wake,
         "wake_seconds": wake and (wake[1] - wake[0]).total_seconds(),
         "form": _form(agent),

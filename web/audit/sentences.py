@@ -16,13 +16,16 @@ from web.audit.names import Names
 
 SENTENCES = {
     "agent.app_changed": _("%(subject)s was connected from the App “%(app)s”."),
+    "agent.back": _("%(subject)s could be reached again."),
     "agent.changed": _("%(actor)s changed the settings of %(subject)s."),
     "agent.created": _("The Agent %(subject)s was created from the App “%(app)s”."),
+    "agent.down": _("%(subject)s had been unreachable for ten minutes."),
     "agent.guest_added": _("%(actor)s let the A2A guest %(guest)s ring %(subject)s."),
     "agent.guest_revoked": _("%(actor)s revoked %(guest)s, an A2A guest of %(subject)s."),
     "agent.reconnected": _("%(actor)s reconnected %(subject)s, which ended its old token."),
     "agent.resumed": _("%(actor)s lifted the suspension of %(subject)s."),
     "agent.retired": _("%(actor)s retired %(subject)s."),
+    "agent.signed_out": _("%(subject)s ended its own token."),
     "agent.suspended": _("%(actor)s suspended %(subject)s."),
     "app.added": _("%(actor)s added the App “%(subject)s”."),
     "app.renewed": _("%(actor)s signed the App “%(subject)s” in again."),

@@ -5,8 +5,9 @@ To add a kind, write a function that yields its alerts, and list it in `alerts_f
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -16,6 +17,7 @@ from django.utils.translation import ngettext
 
 from accounts.models import Person
 from accounts.people import change_settings
+from agents.identity import agents_of
 from membership.scim.tokens import scim_token_of
 from switchboard_operator.prompts import live_prompts
 from web.views import action
@@ -39,7 +41,7 @@ class Alert:
 
 def alerts_for(person: Person) -> list[Alert]:
     kinds = [_restore, _paused_retention, _pending_retention, _scim_token] if person.is_admin else []
-    return [alert for kind in kinds for alert in kind(person)]
+    return [alert for kind in [*kinds, _agents] for alert in kind(person)]
 
 
 def count_in_inbox(person: Person) -> int:
@@ -48,6 +50,22 @@ def count_in_inbox(person: Person) -> int:
 
 def _in_full(moment: datetime) -> str:
     return formats.date_format(timezone.localtime(moment), "j F Y, H:i T")
+
+
+def _agents(owner: Person) -> Iterator[Alert]:
+    is_back = Q(back_at__gt=timezone.now() - timedelta(hours=1))
+    for agent in agents_of(owner).filter(is_back | Q(down_since__isnull=False) | Q(host__is_failing=True)):
+        name, look = {"name": agent.name}, [Button(_("Open its page"), reverse("agent", args=[agent.name]))]
+        if agent.down_since:
+            text = _("It has been unreachable since %(time)s. Look at its host, Monitor or webhook.")
+            yield Alert(
+                f"down-{agent.id}", _("%(name)s is down") % name, text % {"time": _in_full(agent.down_since)}, look
+            )
+        elif hasattr(agent, "host") and agent.host.is_failing:
+            text = _("Its last turn failed, and was declined. Its page has the cause.")
+            yield Alert(f"failing-{agent.id}", _("%(name)s could not answer") % name, text, look)
+        else:
+            yield Alert(f"back-{agent.id}", _("%(name)s is back") % name, _("It can be reached again."), [])
 
 
 def _restore(admin: Person) -> Iterator[Alert]:

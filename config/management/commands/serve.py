@@ -68,7 +68,12 @@ def _demo_greeting() -> str:
     from config.demo.setup import set_stage
 
     return (
-        f"This is a demo: its Agents are scripted, and its data goes when you press Ctrl-C.\nSign in at {set_stage()}"
+        "This is a demo: its Agents are scripted, and its data goes when you press Ctrl-C.\n"
+        f"Sign in at {set_stage()}\n\n"
+        "To ask from a shell, run `pip install ./client` in another terminal, and then:\n"
+        f"  swb login {settings.SITE_URL} --as echo && swb login {settings.SITE_URL} --as me\n"
+        "  swb answer --as echo -- cat &\n"
+        "  swb ask echo Hello --as me"
     )
 
 

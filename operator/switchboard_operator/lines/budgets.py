@@ -8,7 +8,7 @@ from django.utils import timezone
 from agents.models import Agent
 from calls.models import Delivery, Gate, Line
 from core.batches import update
-from switchboard_operator.models import PromptKind
+from switchboard_operator.models import Decision, PromptKind
 from switchboard_operator.prompts import close_prompts, open_prompt
 
 _HOUR = timedelta(hours=1)
@@ -30,6 +30,21 @@ def budget_left(agent: Agent) -> int | None:
     return max(0, budget - _used(agent)) if budget else None
 
 
+def _ask_for_more(agent: Agent) -> None:
+    if not agent.awaits_budget:
+        update(agent, awaits_budget=True)
+        open_prompt(kind=PromptKind.BUDGET, agent=agent, asker=agent)
+
+
+def budget_for_a_turn(agent: Agent) -> int | None:
+    """For a host, which starts no turn that it could not answer. An owner who said no is not asked again that hour."""
+    if (left := budget_left(agent)) == 0:
+        refused = agent.prompts.filter(kind=PromptKind.BUDGET, decision=Decision.DENY)
+        if not refused.filter(closed_at__gte=agent.budget_hour_began_at or timezone.now()).exists():
+            _ask_for_more(agent)
+    return left
+
+
 def _is_first_acceptance(line: Line) -> bool:
     if (line.facts or {}).get("state") != "accepted":
         return False
@@ -43,9 +58,7 @@ def pass_budget_gate(agent: Agent, line: Line) -> Gate:
         return Gate.CLEAR
     left = budget_left(agent)
     if left == 0:
-        if not agent.awaits_budget:
-            update(agent, awaits_budget=True)
-            open_prompt(kind=PromptKind.BUDGET, agent=agent, asker=agent)
+        _ask_for_more(agent)
         return Gate.BUDGET
     if left is not None:
         if used := _used(agent):

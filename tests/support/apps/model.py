@@ -14,7 +14,12 @@ PATIENCE = 120  # seconds, for anything that should happen: apps start slowly on
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         path = self.path.partition("?")[0]
-        body = json.loads(self.rfile.read(int(self.headers.get("content-length", 0))) or "{}")
+        sent = self.rfile.read(int(self.headers.get("content-length", 0)))
+        if self.headers.get("transfer-encoding") == "chunked":  # as the sandbox's proxy sends it
+            while size := int(self.rfile.readline(), 16):
+                sent += self.rfile.read(size + 2)[:size]
+            self.rfile.readline()
+        body = json.loads(sent or "{}")
         api = next((api for ending, api in BY_PATH_ENDING.items() if path.endswith(ending)), None)
         with suppress(ConnectionError):  # the app was closed while it waited
             if api is None:

@@ -1,0 +1,3 @@
+from switchboard_client.cli import main
+
+main()
