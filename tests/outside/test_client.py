@@ -142,7 +142,7 @@ def test_two_hosts_on_a_call_do_not_loop(ci, desk, caller):
     reaches(caller, desk), reaches(caller, ci)
 
     def spoken():
-        return [each["text"] for each in desk.owner.all(f"calls/{call}/lines/") if each["kind"] != "status"]
+        return [each["text"] for each in desk.owner.all(f"calls/{call}/lines/")]
 
     eventually(lambda: "from desk" in spoken())
     for number, host in enumerate([ci, desk] * 2):  # each has by now read all that the other said

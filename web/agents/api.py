@@ -127,8 +127,11 @@ class Host(Shape):
     is_up = serializers.BooleanField()
     machine = serializers.CharField()
     runs = serializers.CharField()
-    working_on: Any = serializers.SlugRelatedField("public_id", many=True, read_only=True)
+    working_on = serializers.SerializerMethodField(help_text="The ids of those lines.")
     reports = Report(many=True)
+
+    def get_working_on(self, host: dict[str, Any]) -> list[str]:
+        return [line.public_id for line in host["working_on"]]
 
 
 class HostRoute(Route):

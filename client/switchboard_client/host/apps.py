@@ -182,5 +182,10 @@ APPS = {
     "gemini": App(
         ("gemini", "--acp"), "@google/gemini-cli@0.72.0", _gemini, (*_GEMINI_KEYS, *_GEMINI_MODEL, "GEMINI_CLI_HOME")
     ),
-    "opencode": App(("opencode", "acp"), "opencode-ai@1.19.5", _opencode, ("OPENCODE_CONFIG_CONTENT", "XDG_DATA_HOME")),
+    "opencode": App(
+        ("opencode", "acp", "--hostname", "localhost"),  # it calls its own server, which must not go by the proxy
+        "opencode-ai@1.19.5",
+        _opencode,
+        ("OPENCODE_CONFIG_CONTENT", "XDG_DATA_HOME"),
+    ),
 }

@@ -137,7 +137,9 @@ class Sandbox:
         }
         (file := scratch / "settings.json").write_text(json.dumps(settings))
         # srt exempts loopback from its proxy, but inside there is no other way to a model on this machine.
-        inside = f"cd {shlex.quote(str(cwd))} && unset NO_PROXY no_proxy && exec {shlex.join(command)}"
+        proxied = {each.partition(":")[0] for each in (*model_hosts, *self.allow_host)}
+        direct = ",".join(each for each in ("localhost", "127.0.0.1") if each not in proxied)
+        inside = f"cd {shlex.quote(str(cwd))} && NO_PROXY={direct} no_proxy={direct} exec {shlex.join(command)}"
         outside = {name: os.environ[name] for name in _PROXIES if name in os.environ}
         return ["srt", "--settings", str(file), "-c", inside], outside | {
             "TMPDIR": str(scratch),
