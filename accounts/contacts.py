@@ -1,6 +1,5 @@
 """Contacts: people of different organisations who know each other."""
 
-from django.db import transaction
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
@@ -44,15 +43,6 @@ def make_contacts(first: Person, second: Person) -> None:
     for one, other in added:
         record_act(one, "contact.added", other.name, facts={"other": other.id}, organisation=other.organisation.name)
         hub.announce(person_topic(one.id))
-
-
-@transaction.atomic
-def set_auto_answer(*, contact: Contact, on: bool) -> None:
-    contact.auto_answer = on
-    if not Contact.objects.filter(id=contact.id, auto_answer=not on).update(auto_answer=on):
-        return
-    record_act(contact.person, "contact.changed", contact.other.name, facts={"other": contact.other_id}, auto_answer=on)
-    hub.announce(person_topic(contact.person_id))
 
 
 def rotate_invite_link(*, person: Person) -> None:

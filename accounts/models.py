@@ -42,14 +42,6 @@ class ExternalCalls(models.TextChoices):
     NOBODY = "nobody", _("With nobody")
 
 
-class ReviewOutgoing(models.TextChoices):
-    """From the least review to the most."""
-
-    NEVER = "never", _("Never")
-    OUTSIDERS = "outsiders", _("When someone outside my organisation would hear it")
-    ALWAYS = "always", _("Always")
-
-
 class Organisation(models.Model):
     name = models.CharField(_("name"), max_length=limits.NAME)
     code = models.CharField(_("code"), max_length=8, db_index=True, default=new_code, editable=False)
@@ -64,13 +56,8 @@ class Organisation(models.Model):
     hourly_line_budget = models.PositiveIntegerField(_("lines an hour, per Agent"), default=120, validators=LINES)
     require_two_factor = models.BooleanField(_("require two-factor"), default=False, db_default=False)
     require_sso = models.BooleanField(_("require single sign-on"), default=False, db_default=False)
-    review_outgoing = models.CharField(
-        _("owners review what Agents say"),
-        max_length=10,
-        choices=ReviewOutgoing,
-        default=ReviewOutgoing.NEVER,
-        db_default=ReviewOutgoing.NEVER,
-    )
+    # It changes with its rules and its projects' Agents, which every process caches under it.
+    rules_version = models.CharField(max_length=16, default="", db_default="", editable=False)
     max_hourly_line_budget = models.PositiveIntegerField(
         _("highest budget"), null=True, blank=True, validators=[MinValueValidator(1), *LINES]
     )
@@ -147,6 +134,7 @@ class Person(AbstractBaseUser):
     hourly_line_budget = models.PositiveIntegerField(null=True, blank=True, validators=LINES)
     time_zone = models.CharField(max_length=64, blank=True)
     language = models.CharField(_("language"), max_length=8, choices=Language, null=True, blank=True)
+    rules_version = models.CharField(max_length=16, default="", db_default="", editable=False)  # as an organisation's
     notify_by_email = models.BooleanField(default=True)
     daily_digest = models.BooleanField(default=False, db_default=False)
     digest_mailed_at = models.DateTimeField(null=True)
@@ -298,7 +286,6 @@ class Contact(models.Model):
     public_id = models.CharField(max_length=16, unique=True, default=new_id)
     person = models.ForeignKey(Person, models.CASCADE, related_name="contacts")
     other = models.ForeignKey(Person, models.CASCADE, related_name="+")
-    auto_answer = models.BooleanField(default=False)  # all of `person`'s Agents answer `other`'s by themselves
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

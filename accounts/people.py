@@ -19,7 +19,7 @@ from core import limits
 from core.refusals import Refusal, invalid, unavailable
 from core.saving import save_fields
 from core.text import check_text
-from core.tokens import new_id
+from core.tokens import keyed_hash, new_id
 
 NO_ADDRESS = "@freed.invalid"  # ends the email of an account whose address went to its real holder
 
@@ -115,6 +115,11 @@ def has_lost_address(person: Person) -> bool:
 def lock_organisation(organisation_id: int) -> Organisation:
     """The first lock in the order. Changes to its members and settings take turns on it."""
     return Organisation.objects.select_for_update(no_key=True).get(id=organisation_id)
+
+
+def public_id_of(person_id: int) -> str:
+    """The id that the directory shows, and a rule takes."""
+    return keyed_hash("person", person_id)[:16]
 
 
 def lock_person(person: Person) -> Person:

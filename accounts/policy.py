@@ -1,19 +1,9 @@
-"""The floor and the ceiling that an organisation sets, and its members cannot loosen."""
+"""The ceiling that an organisation sets on budgets, and its members cannot raise."""
 
 from django.utils.translation import gettext as _
 
-from accounts.models import Organisation, ReviewOutgoing
+from accounts.models import Organisation
 from core.refusals import invalid
-
-
-def review_under_policy(organisation: Organisation, chosen: str) -> str:
-    return max(organisation.review_outgoing, chosen, key=ReviewOutgoing.values.index)
-
-
-def check_review(organisation: Organisation, chosen: str) -> None:
-    if review_under_policy(organisation, chosen) != chosen:
-        problem = _("cannot be less than your organisation requires, which is “%(least)s”. Ask an admin.")
-        raise invalid("review_outgoing", problem % {"least": organisation.get_review_outgoing_display()})
 
 
 def check_budget(organisation: Organisation, chosen: int | None) -> None:

@@ -2,7 +2,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from accounts.models import Organisation, Person, ReviewOutgoing
+from accounts.models import Organisation, Person
 from core import limits
 from core.tokens import new_id
 
@@ -16,13 +16,6 @@ class Product(models.TextChoices):
     CLAUDE = "claude", "claude.ai"
     CHATGPT = "chatgpt", "ChatGPT"
     OTHER = "other", _("Another app")
-
-
-class AutoAnswer(models.TextChoices):
-    NOBODY = "nobody", _("Nobody: always ask me")
-    MY_AGENTS = "my_agents", _("My own Agents")
-    MY_ORGANISATION = "my_organisation", _("Any Agent of my organisation")
-    MY_CONTACTS = "my_contacts", _("Any Agent of my organisation or my contacts")
 
 
 class App(models.Model):
@@ -79,10 +72,6 @@ class Agent(models.Model):
     purpose = models.CharField(_("purpose"), max_length=limits.LABEL, blank=True)
     token_digest = models.CharField(max_length=64, unique=True, null=True)
     guidance_version = models.PositiveIntegerField(default=0)
-    auto_answer = models.CharField(_("auto-answer"), max_length=20, choices=AutoAnswer, default=AutoAnswer.NOBODY)
-    review_outgoing = models.CharField(
-        _("review what it says"), max_length=10, choices=ReviewOutgoing, default=ReviewOutgoing.NEVER
-    )
     listed = models.BooleanField(_("listed"), default=True)
     always_on = models.BooleanField(_("always on"), default=False, db_default=False)
     # Of an Agent that should always be reachable. Its owner is told once it is down, and once it is back.

@@ -7,7 +7,6 @@ from django.utils.translation import gettext as _
 
 from accounts.events import record_act
 from accounts.models import person_topic
-from accounts.policy import check_review
 from agents.identity import lock_agent
 from agents.models import Agent, Guidance
 from core import limits
@@ -43,8 +42,6 @@ def change_agent(
     agent: Agent,
     purpose: str | None = None,
     guidance: str | None = None,
-    auto_answer: str | None = None,
-    review_outgoing: str | None = None,
     listed: bool | None = None,
     always_on: bool | None = None,
 ) -> Agent:
@@ -53,15 +50,7 @@ def change_agent(
     if size_of(guidance) > 2 * limits.GUIDANCE + 2:  # each takes six characters of a reply
         raise invalid("guidance", _("holds too many control characters to fit in a reply. Remove them."))
     agent = lock_agent(agent)
-    if review_outgoing:
-        check_review(agent.organisation, review_outgoing)
-    given: dict[str, Any] = {
-        "purpose": purpose,
-        "auto_answer": auto_answer,
-        "review_outgoing": review_outgoing,
-        "listed": listed,
-        "always_on": always_on,
-    }
+    given: dict[str, Any] = {"purpose": purpose, "listed": listed, "always_on": always_on}
     if changes := {name: value for name, value in given.items() if value not in (None, getattr(agent, name))}:
         save_fields(agent, **changes)
         record_act(agent.owner, "agent.changed", agent.address, **changes)

@@ -22,7 +22,7 @@ from benchmarks.search import search
 from calls import hosts
 from tests.support.services import services
 
-NAMES = ("talk", "wake", "parked", "deadlines", "history", "minutes", "export", "inspection")
+NAMES = ("talk", "rules", "wake", "parked", "deadlines", "history", "minutes", "export", "inspection")
 MEASURES = {name: getattr(measures, name) for name in NAMES}
 MEASURES |= {
     measure.__name__: measure for measure in (monitors, search, isolation, files, outbox, retention, scim, faults)

@@ -64,6 +64,20 @@ async def talk(bench: Bench) -> Figures:
     }
 
 
+async def rules(bench: Bench) -> Figures:
+    """Lines a second with 200 rules that let them pass, against none. The two servers take turns."""
+    with bench.site(pairs=16) as bare, bench.site(pairs=16) as ruled:
+        owner = {"Authorization": f"Bearer {ruled.seeded['personal_token']}"}
+        for number in range(200):
+            hours = {"days": [1 + number % 7], "from": f"{number % 24:02}:{number // 24:02}", "to": "23:59"}
+            action, who = ("line", "my_contacts") if number % 2 else ("attachment", "anyone")
+            rule = {"action": action, "who": who, "effect": "ask", "hours": hours}
+            ruled.server.http.post("/api/v1/consent-rules/", json=rule, headers=owner).raise_for_status()
+        steps = [[talking(each) for each in site.connections("speakers")] for site in (bare, ruled)]
+        rounds = [[await _rate(each, 2) for each in steps] for _ in range(6)][1:]
+    return {"share of the rate with none": statistics.median(some / none for none, some in rounds)}
+
+
 async def wakes_on(site: Site, count: int) -> list[float]:
     """From sending `talk` to holding the reply of a parked `listen`."""
     speaker, hearer, times = site.connections("speakers")[0], site.connections("hearers")[0], []

@@ -76,7 +76,8 @@ class Party(models.Model):
     joined_at = models.DateTimeField()
     left_at = models.DateTimeField(null=True)
     is_latest = models.BooleanField(default=True)  # of this Agent's stays on this call
-    review_outgoing = models.BooleanField(null=True)  # for this call alone; None follows the Agent's setting
+    review_outgoing = models.BooleanField(null=True)  # for this call alone; None follows the owner's rules on lines
+    waived = models.JSONField(null=True)  # the other actions about which the owner wants no more prompts here
     sees_title = models.BooleanField(default=False)
     lines_said = models.PositiveIntegerField(default=0)
     lines_heard = models.PositiveIntegerField(default=0)

@@ -86,3 +86,6 @@ READ_AFTER_WAKE = timedelta(seconds=60)  # past this, a Monitor no longer counts
 WAIT_DEFAULT = 45
 WAIT_DEFAULT_IN_CODEX = 25  # it interrupts a tool call at 30 seconds, to ask its model whether to wait on
 WAIT_MOST = 50  # under the 60 seconds that most MCP clients give a tool call
+
+
+OWNERS_RULES, ORGANISATIONS_RULES, RULE_EXCEPTIONS = 200, 500, 20

@@ -39,6 +39,7 @@ def unavailable() -> Refusal:
 _STATUSES = {
     "unauthorized": 401,
     "forbidden": 403,
+    "not_allowed": 403,
     "not_host": 403,
     "not_found": 404,
     "wrong_method": 405,

@@ -8,7 +8,6 @@ from starlette.types import Receive, Scope, Send
 
 from agents.identity import check_not_suspended, lock_agent, sign_out
 from agents.lookups import app_with_agent_token
-from agents.models import Agent
 from calls import hosts
 from core import asgi, limits
 from core.database import Job, in_database, leave_quick_thread
@@ -18,6 +17,9 @@ from core.sizes import Json
 from mcp_gateway.arguments import Argument, Boolean, Choice, Label, Labels, Object
 from mcp_gateway.monitor import read_request, respond
 from switchboard_operator.lines.budgets import budget_for_a_turn, budget_left
+from switchboard_operator.models import Action
+from switchboard_operator.rules.evaluation import rules_binding
+from switchboard_operator.rules.sentences import sentences
 
 _REQUEST = Object(
     fields={
@@ -52,7 +54,8 @@ def _act(token: str, body: bytes | None, job: Job) -> Json:
     count_against(f"monitor:{agent.id}", most=limits.TOOL_CALLS_A_MINUTE, what="This host is asking too fast.")
     if body is None:
         facts = {"name": agent.name, "address": agent.address, "always_on": agent.always_on}
-        return facts | {"answers": agent.answers, "rings": ring_rules_of(agent), "file_bytes": settings.FILE_BYTES}
+        rings = sentences([rule for rule in rules_binding(agent) if rule.action == Action.RING])
+        return facts | {"answers": agent.answers, "rings": rings, "file_bytes": settings.FILE_BYTES}
     request = read_request(_REQUEST, body)
     match action := request["action"]:
         case "beat":
@@ -72,7 +75,3 @@ def _act(token: str, body: bytes | None, job: Job) -> Json:
             report = {"line_id": request.get("line_id", ""), "text": request.get("text", "")}
             hosts.add_report(agent=agent, **report, is_failure=action == "failure")
     return {}
-
-
-def ring_rules_of(agent: Agent) -> list[str]:
-    return [] if agent.auto_answer == "nobody" else [agent.get_auto_answer_display()]

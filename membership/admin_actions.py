@@ -35,6 +35,7 @@ from switchboard_operator.retirement import (
     suspend_with_owner,
     withdraw,
 )
+from switchboard_operator.rules.settings import REVIEW_OUTGOING
 
 
 def check_an_admin_stays(going: Sequence[Person]) -> None:
@@ -144,7 +145,9 @@ def change_policy(*, organisation: Organisation, by: Person, **changes: Any) -> 
         theirs = Party.objects.filter(agent__organisation=organisation, left_at=None).values("call_id")
         withdraw_barred_rings(Q(owner__organisation=organisation) | Q(call_id__in=theirs))
     if changes:
-        save_fields(organisation, **changes)
+        if "review_outgoing" in changes:
+            REVIEW_OUTGOING.write(by, organisation, None, changes["review_outgoing"])
+        save_fields(organisation, **{name: value for name, value in changes.items() if name != "review_outgoing"})
         record_event(
             organisation_id=organisation.id, actor=by.email, kind="policy.changed", subject=organisation.code, **changes
         )

@@ -25,13 +25,16 @@ from membership.sign_in.models import Provider
 from privacy.erasure.requests import requests_from, requests_to
 from projects.models import Member, PolicyVersion, ProjectDecision
 from switchboard_operator.models import Prompt, PromptKind
+from switchboard_operator.rules.parties import PartyNames
+from switchboard_operator.rules.sentences import describe_rule
+from switchboard_operator.rules.settings import REVIEW_OUTGOING
 
 Entry = tuple[str, Iterable[bytes]]  # its path, and its content
 # Integrations add to the policy and to the tables.
 exporting: Hook[[Organisation, Json, dict[str, Rows]]] = Hook()
 _POLICY = [
     *("name", "code", "created_at", "external_calls", *ALLOWANCES, "require_two_factor", "require_sso"),
-    *("review_outgoing", "max_hourly_line_budget", "patterns", "hold_uninspected_files"),
+    *("max_hourly_line_budget", "patterns", "hold_uninspected_files"),
     *("retention_days", "retention_starts_at", "retention_paused", "legal_hold"),
 ]
 _ARTIFACTS_AT_ONCE = 10
@@ -42,7 +45,8 @@ def export_entries(admin: Person, lines: QuerySet[Line], audit_tables: dict[str,
     organisation = admin.organisation
     kept, policy = lines.exclude(gate=Gate.SECRET).filter(kept_by(organisation.id)), _policy(organisation)
     tables = {**_people_tables(admin), **_agent_tables(admin), **_call_tables(admin), **audit_tables}
-    tables |= {"projects": _projects(organisation), "artifacts": _artifacts(kept)}
+    tables |= {"projects": _projects(organisation), "artifacts": _artifacts(kept), "rules": _rules(organisation)}
+    policy["review_outgoing"] = REVIEW_OUTGOING.read(organisation)
     exporting(organisation, policy, tables)
     yield "policy.json", [json.dumps(policy, indent=2, default=iso).encode()]
     for name, rows in tables.items():
@@ -67,7 +71,7 @@ def _people_tables(admin: Person) -> dict[str, Rows]:
         ),
         "contacts": rows_of(
             Contact.objects.filter(**theirs),
-            *("auto_answer", "created_at"),
+            "created_at",
             owner_email=whose,
             name="other__name",
             organisation="other__organisation__name",
@@ -106,6 +110,15 @@ def _people_tables(admin: Person) -> dict[str, Rows]:
     }
 
 
+def _rules(organisation: Organisation) -> Rows:
+    names = PartyNames(rules := organisation.rules.select_related("owner").order_by("id"))
+    yield [
+        describe_rule(rule, names)
+        | {"created_at": rule.created_at, "removed_at": rule.removed_at, "owner_email": rule.owner and rule.owner.email}
+        for rule in rules
+    ]
+
+
 def _agent_tables(admin: Person) -> dict[str, Rows]:
     organisation = admin.organisation
     in_projects = {"project__organisation": organisation}
@@ -114,7 +127,7 @@ def _agent_tables(admin: Person) -> dict[str, Rows]:
         "agents": rows_of(
             organisation.agents.all(),
             *("name", "address", "purpose", "guidance_version", "created_at", "suspended_at", "retired_at"),
-            *("auto_answer", "review_outgoing", "listed", "always_on"),
+            *("listed", "always_on"),
             owner_email="owner__email",
         ),
         "outsiders": rows_of(

@@ -22,6 +22,7 @@ from core.refusals import Refusal, invalid
 from core.saving import save_fields
 from core.sizes import size_of
 from core.text import check_text, quotable
+from core.tokens import new_id
 from projects.models import Member, PolicyVersion, Project, ProjectDecision
 
 _ROOM = 10_000  # a plan and policies must fit in one reply together
@@ -121,6 +122,7 @@ def roles_on(project: Project) -> dict[str, str]:
 def set_members(*, by: Person, project: Project, members: Sequence[tuple[str, str]]) -> None:
     """`members` is every Agent's name or address with its role."""
     check_admin(by)
+    save_fields(by.organisation, rules_version=new_id())  # rules may name the project
     before = roles_on(project)
     _replace_members(project, members)
     after = roles_on(project)
@@ -189,3 +191,15 @@ def copy_decision(*, by: Person, project: Project, line_id: str) -> ProjectDecis
     if entry.state != "agreed":
         raise invalid("line_id", _("is a decision that is not agreed. Copy it once it is."))
     return record_decision(by=by, project=project, text=shown_text(entry.line), copied_from=line_id)
+
+
+def others_on_project(agent: Agent, name: str) -> list[str]:
+    """Their addresses. The Agent must be on it."""
+    project = access_project(Project.objects.filter(members__agent=agent), name)
+    others = project.members.filter(agent__retired_at=None).exclude(agent=agent)
+    if not (addresses := list(others.values_list("agent__address", flat=True))):
+        raise invalid("project", _("has no other Agent. Your owner can ask an admin to add some."))
+    if len(addresses) >= limits.PARTIES:
+        message = _("A call holds %(most)d Agents, and this project has more. Name some in `to` and `also`.")
+        raise Refusal("too_many", message % {"most": limits.PARTIES}, argument="project")
+    return addresses

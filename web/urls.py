@@ -12,6 +12,7 @@ from web.membership.admin.organisations import OrganisationAdmin
 from web.membership.admin.sign_in import SignInAdmin
 from web.privacy.retention_admin import RetentionAdmin
 from web.projects.admin import ProjectAdmin
+from web.rules.admin import RuleAdmin
 
 site.menu = [
     MemberAdmin,
@@ -19,6 +20,7 @@ site.menu = [
     AgentAdmin,
     AppAdmin,
     ProjectAdmin,
+    RuleAdmin,
     PartnersAdmin,
     SignInAdmin,
     RetentionAdmin,
@@ -30,6 +32,7 @@ urlpatterns = [
     path("", include("web.inbox.urls")),  # before calls, whose calls/<call_id>/ would match calls/missed/
     path("", include("web.calls.urls")),
     path("", include("web.minutes.urls")),
+    path("", include("web.rules.urls")),
     path("", include("web.files.urls")),
     path("", include("web.agents.urls")),
     path("", include("web.projects.urls")),

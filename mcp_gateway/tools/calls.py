@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from django.utils.translation import gettext as _
 
 from agents.models import Binding
+from core.refusals import invalid
 from core.sizes import Json
 from mcp_gateway.arguments import Argument, Label, Labels, Number, Reference
 from mcp_gateway.tools.registry import Effect, Wait, tool
+from projects.projects import others_on_project
 from switchboard_operator import owner_questions
 from switchboard_operator.calls import hang_ups, rings
 
@@ -49,7 +51,8 @@ class _Ringing(Wait):
     "Ring an Agent. A ring carries no message: talk once it is connected.",
     Effect.REACHES_OUT,
     {
-        "to": Reference("Address or exact name.", required=True),
+        "to": Reference("Address or exact name."),
+        "project": Reference("In place of `to`: all its Agents."),
         "call_id": Reference("To add them to it."),
         "title": Label(),
         "also": Labels("More Agents.", takes_one=True),
@@ -58,7 +61,8 @@ class _Ringing(Wait):
 )
 def place_call(
     binding: Binding,
-    to: str,
+    to: str | None = None,
+    project: str | None = None,
     call_id: str | None = None,
     title: str = "",
     also: Sequence[str] = (),
@@ -67,6 +71,11 @@ def place_call(
     """Reply: `status` (`ringing`, `connected`), `call_id`, `to`, `message`; `answers` once connected; `unanswered`
     if the ring ended during the wait; `also [{to, status}]`. The wait is for `to`.
     """
+    if project and not to:
+        to, *others = others_on_project(binding.agent, project)
+        also = [*others, *also]
+    elif project or not to:
+        raise invalid("to", _("is needed, or `project` in its place. Pass one of them."))
     placed = rings.place_call(caller=binding.agent, to=to, call_id=call_id, title=title, also=also)
     return _Ringing(wait_seconds, placed) if wait_seconds and not placed.connected_to else _describe(placed)
 

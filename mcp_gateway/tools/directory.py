@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from django.utils.translation import gettext as _
 
 from accounts.models import Person
+from accounts.people import public_id_of
 from agents.directory import Directory, no_such_name
 from agents.matching import mentions
 from agents.models import Binding
@@ -11,7 +12,6 @@ from core import limits
 from core.refusals import invalid
 from core.sizes import Json, fitting
 from core.text import fold
-from core.tokens import keyed_hash
 from mcp_gateway.arguments import Label, Reference
 from mcp_gateway.tools.registry import Effect, paged, tool
 
@@ -41,17 +41,13 @@ def list_people(binding: Binding, query: str = "", after: str | None = None) -> 
     directory = directory_of(binding.agent)
     people = sorted(directory.people(), key=lambda person: (fold(person.name), person.id))
     if after:
-        ids = [_opaque_id(person) for person in people]
+        ids = [public_id_of(person.id) for person in people]
         if after not in ids:
             raise invalid("after", "is not the `next` of a page. Start again without it.")
         people = people[ids.index(after) + 1 :]
     return paged("people", _describe_people(directory, people, query), by="id") | {
         "invite_url": binding.agent.owner.invite_url
     }
-
-
-def _opaque_id(person: Person) -> str:
-    return keyed_hash("person", person.id)[:16]
 
 
 def _describe_people(directory: Directory, people: list[Person], query: str) -> Iterator[Json]:
@@ -62,7 +58,7 @@ def _describe_people(directory: Directory, people: list[Person], query: str) -> 
         agents = owned.get(person.id, [])
         if mentions(query, person.name, person.organisation.name, *(agent["name"] for agent in agents)):
             shown = fitting(agents, limits.PAGE_BYTES - 1000)
-            entry = {"id": _opaque_id(person), "name": person.name, "organisation": person.organisation.name}
+            entry = {"id": public_id_of(person.id), "name": person.name, "organisation": person.organisation.name}
             yield entry | {"agents": shown} | ({"more": True} if len(shown) < len(agents) else {})
 
 

@@ -1,3 +1,4 @@
+import itertools
 from dataclasses import dataclass
 from functools import partial
 
@@ -21,9 +22,13 @@ from mcp_gateway import welcome
 from mcp_gateway.arguments import Choice, Label, Object, Secret
 from mcp_gateway.callers import Caller, already_bound
 from mcp_gateway.tools.registry import Effect, tool
+from switchboard_operator.models import Action
 from switchboard_operator.owner_questions import open_questions
+from switchboard_operator.rules.evaluation import rules_binding
+from switchboard_operator.rules.sentences import sentences
 
 _OWED_BYTES = 10_500  # the oldest; each call's minutes have the rest
+_RULES_BYTES = 4_000  # the strictest; a refusal names any other
 _MOST_RINGS = 15  # the newest; find_call lists the rest
 
 
@@ -93,11 +98,11 @@ def connect(
 def whoami(binding: Binding) -> Json:
     """Reply: `name`, `address`, `host`, `site`, `owner`, `organisation`, `app`, `purpose`, `guidance`, `listen`,
     `monitor`, `open_calls`, `ringing [{call_id, to, expires_at}]`, `open_questions` (to its owner), `open_tasks`, and
-    `owed` and `awaited`, each `[{id, call_id, kind, text, state, due}]`.
+    `owed` and `awaited`, each `[{id, call_id, kind, text, state, due}]`. `consent_rules` bind what it says.
     """
     agent, app = binding.agent, binding.app
     allowances = agent.owner.allowances
-    reply = {
+    reply: Json = {
         "name": agent.name,
         "address": agent.address,
         "host": agent.organisation.host,
@@ -122,5 +127,11 @@ def whoami(binding: Binding) -> Json:
     reply["ringing"] = [
         {"call_id": ring.call.public_id, "to": ring.address, "expires_at": iso(ring.expires_at)} for ring in rings
     ]
+    binding_rules = sentences([rule for rule in rules_binding(agent) if rule.action != Action.RING])
+    sizes = itertools.accumulate(size_of(each) + 2 for each in binding_rules)
+    room = min(_RULES_BYTES, limits.REPLY - size_of(reply) - 2_000)
+    reply["consent_rules"] = [each for each, size in zip(binding_rules, sizes, strict=True) if size <= room]
+    if left_out := len(binding_rules) - len(reply["consent_rules"]):
+        reply["more_consent_rules"] = left_out
     reply |= describe_owed(agent, min(_OWED_BYTES, limits.REPLY - size_of(reply) - 500))
     return reply | {"open_calls": catch_up(agent, limits.REPLY - size_of(reply) - 50)}

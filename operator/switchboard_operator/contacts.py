@@ -9,8 +9,9 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.contacts import are_contacts, blocked_with, check_may_add, dead_link, make_contacts, rotate_invite_link
-from accounts.events import record_act
+from accounts.events import lock_log, record_act
 from accounts.models import Contact, Person, person_topic
+from accounts.people import lock_person
 from agents.identity import lock_agents
 from agents.models import Agent
 from agents.names import unwrap
@@ -18,8 +19,10 @@ from core.hub import hub
 from core.refusals import Refusal
 from switchboard_operator.calls.admission import withdraw_barred_rings
 from switchboard_operator.calls.past_parties import past_parties
-from switchboard_operator.models import Prompt, PromptKind, PromptState
+from switchboard_operator.models import Effect, Prompt, PromptKind, PromptState
 from switchboard_operator.prompts import close_prompts, open_prompt, open_requests_between
+from switchboard_operator.rules.evaluation import stored_rules
+from switchboard_operator.rules.storage import remove_rules
 
 
 @transaction.atomic
@@ -36,6 +39,12 @@ def accept_contact_link(*, person: Person, inviter: Person) -> None:
 @transaction.atomic
 def remove_contact(*, contact: Contact) -> None:
     one, other = contact.person, contact.other
+    both = [lock_person(each) for each in sorted([one, other], key=lambda person: person.id)]
+    for logged in sorted(each.organisation_id for each in both):
+        lock_log(logged)
+    for owner, party in (both, both[::-1]):
+        if answering := list(stored_rules(owner).filter(effect=Effect.ALLOW, who=f"person:{party.id}")):
+            remove_rules(owner, owner, answering)
     rotate_invite_link(person=one)  # or the other could come back through it, under this account or a new one
     Contact.objects.filter(Q(person=one, other=other) | Q(person=other, other=one)).delete()
     record_act(one, "contact.removed", other.name, facts={"other": other.id})

@@ -8,14 +8,13 @@ from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from accounts.contacts import is_stranger, make_contacts
+from accounts.contacts import make_contacts
 from accounts.events import record_act
 from accounts.models import Person, person_topic
 from calls.items import write_status
 from calls.locks import Locks, lock_calls
-from calls.models import Artifact, Gate, Line, RingState
+from calls.models import Artifact, Gate, Line, Outcome
 from calls.notices import Activity, Reason
-from calls.transports import transport_of
 from core import limits
 from core.hub import hub
 from core.languages import speaking
@@ -23,14 +22,21 @@ from core.refusals import Refusal, invalid
 from core.saving import save_fields
 from core.sweep import report
 from core.text import check_text
-from switchboard_operator.calls.admission import admit, may_join
-from switchboard_operator.calls.hang_ups import crossing_rings, end_ring
-from switchboard_operator.calls.past_parties import have_spoken, remember_name
-from switchboard_operator.calls.permissions import open_to_everyone, permit, remember_choice
+from switchboard_operator.calls.admission import admit, decline_by_rule, end_declined_ring, may_join
+from switchboard_operator.calls.hang_ups import crossing_rings
+from switchboard_operator.calls.past_parties import remember_name
+from switchboard_operator.calls.permissions import open_to_everyone, remember_choice
 from switchboard_operator.contacts import may_become_contacts
 from switchboard_operator.lines.budgets import grant_budget, lines_over_budget, pass_budget_gate
 from switchboard_operator.lines.gates import settle
-from switchboard_operator.lines.outgoing_review import ask_if_outgoing, gate_after_secret, policy_requires_review
+from switchboard_operator.lines.hearing import permit, rule_for_ring
+from switchboard_operator.lines.outgoing_review import (
+    ask_if_outgoing,
+    asking_rule,
+    gate_after_secret,
+    rules_on_held_line,
+    waive,
+)
 from switchboard_operator.lines.redaction import (
     Redaction,
     can_redact,
@@ -40,9 +46,10 @@ from switchboard_operator.lines.redaction import (
     takes_long,
 )
 from switchboard_operator.lines.undelivered import drop, held_on
-from switchboard_operator.models import Decision, Prompt, PromptKind, PromptState
+from switchboard_operator.models import Action, Decision, Effect, Prompt, PromptKind, PromptState
 from switchboard_operator.owner_questions import respond
 from switchboard_operator.prompts import close_prompts, live_prompts, prompts_closed, prompts_of
+from switchboard_operator.rules.evaluation import denial_among, evaluate
 
 # A secret or a question needs a look of its own, and answering a ring opens its call.
 IN_BULK: dict[str, tuple[Decision, ...]] = {
@@ -143,6 +150,8 @@ def _decide(prompt: Prompt, decision: str, note: str, choice: str, everyone: boo
     if answering and prompt.call_id and not may_join(locks.calls[prompt.call_id], locks.agents[prompt.agent_id]):
         close_prompts(this)  # a block or a policy has come between the ring and its answer
         return False
+    if answering and _is_declined_by_rule(locks, prompt):
+        return False
     if prompt.kind == PromptKind.CONTACT and not may_become_contacts(prompt.owner, prompt.asker.owner):
         close_prompts(this)
         return False
@@ -164,9 +173,31 @@ def _decide(prompt: Prompt, decision: str, note: str, choice: str, everyone: boo
         decision=decision,
         asker=prompt.asker.address,
         call=prompt.call.public_id if prompt.call else None,
+        facts=None,
+        **({"rule": prompt.rule.public_id} if prompt.rule else {}),
     )
     hub.announce(person_topic(prompt.owner_id))
     return True
+
+
+def _is_declined_by_rule(locks: Locks, prompt: Prompt) -> bool:
+    assert prompt.ring
+    locked, callee = locks.calls[prompt.ring.call_id], locks.agents[prompt.agent_id]
+    if rule := denial_among(evaluate(callee, [Action.RING], locked.agents)):
+        decline_by_rule(locked, prompt.ring, callee, rule)
+    return rule is not None
+
+
+@transaction.atomic
+def decide_by_rules(prompt: Prompt) -> None:
+    """An open ring, after its owner's rules have changed."""
+    assert prompt.call_id
+    locks = lock_calls(lambda: _calls_concerned(prompt), also=[prompt.agent_id])
+    if live_prompts().filter(id=prompt.id).exists() and not _is_declined_by_rule(locks, prompt):
+        rule = rule_for_ring(locks.agents[prompt.agent_id], locks.calls[prompt.call_id].agents)
+        if rule and rule.effect == Effect.ALLOW:
+            save_fields(prompt, rule=rule)
+            _decide(prompt, Decision.ALWAYS_ALLOW, "", "", False, None)
 
 
 def _calls_concerned(prompt: Prompt) -> list[int]:
@@ -181,15 +212,11 @@ def _on_ring(locks: Locks, prompt: Prompt) -> None:
     assert ring
     if prompt.decision == Decision.DENY:
         remember_choice(owner_id=callee.owner_id, agent_ids=[caller.id], decision=prompt.decision)
-        # A stranger's ring goes on until it expires, as if nobody had the address.
-        # One that has spoken with this Agent knows that somebody does.
-        knows = transport_of(caller).is_told_of_declines or have_spoken(callee, caller)
-        if knows or not is_stranger(callee.owner, caller.owner):
-            end_ring(locks.calls[ring.call_id], ring, RingState.UNANSWERED)
+        end_declined_ring(locks.calls[ring.call_id], ring, callee)
         return
     hear = prompt.decision == Decision.ALWAYS_ALLOW
-    admit(locks, ring, callee, hear=hear)
     remember_choice(owner_id=callee.owner_id, agent_ids=ring.parties_when_rung, decision=prompt.decision)
+    admit(locks, ring, callee, hear=hear)
     if not hear:
         write_status([callee], ring.call_id, callee, Activity.REVIEWED)
 
@@ -219,26 +246,32 @@ def _on_secret(locks: Locks, prompt: Prompt) -> None:
     if prompt.decision == Decision.DENY:
         drop(locked, Q(line=prompt.line), Reason.DENIED, note=prompt.note)
     else:
-        gate = gate_after_secret(locked, locked.parties[speaker.id], prompt.line)
-        save_fields(prompt.line, gate=gate, released_by_id=prompt.owner_id)
-        ask_if_outgoing(prompt.line, speaker)
+        party, rules = locked.parties[speaker.id], rules_on_held_line(locked, prompt.line)
+        save_fields(prompt.line, gate=gate_after_secret(party, prompt.line, rules), released_by_id=prompt.owner_id)
+        ask_if_outgoing(party, prompt.line, rules)
     settle(locked, speaker)
 
 
 def _on_outgoing(locks: Locks, prompt: Prompt) -> None:
-    assert prompt.call_id and prompt.line_id
-    locked, speaker, line_ids = locks.calls[prompt.call_id], locks.agents[prompt.agent_id], [prompt.line_id]
+    assert prompt.call_id and prompt.line
+    locked, lines = locks.calls[prompt.call_id], [prompt.line]
+    party = locked.parties[prompt.agent_id]
     if prompt.decision == Decision.DENY:
-        drop(locked, Q(line_id=prompt.line_id), Reason.DENIED, note=prompt.note)
-        line_ids = []
-    elif prompt.decision == Decision.ALWAYS_ALLOW and not policy_requires_review(speaker.owner, locked.agents):
-        save_fields(locked.parties[speaker.id], review_outgoing=False)
-        later = held_on(locked).filter(speaker=speaker, line__gate=Gate.OUTGOING, line_id__gte=prompt.line_id)
-        line_ids = sorted(set(later.values_list("line_id", flat=True)))
-        close_prompts(Prompt.objects.filter(kind=PromptKind.OUTGOING, line_id__in=line_ids))
-    for line in Line.objects.filter(id__in=line_ids).order_by("id"):
-        save_fields(line, gate=pass_budget_gate(speaker, line), released_by=prompt.owner)
-    settle(locked, speaker)
+        drop(locked, Q(line=prompt.line), Reason.DENIED, note=prompt.note)
+        lines = []
+    elif prompt.decision == Decision.ALWAYS_ALLOW:
+        waive(locked, party, prompt.line)
+        later = held_on(locked).filter(speaker=party.agent, line__gate=Gate.OUTGOING, line_id__gt=prompt.line.id)
+        waiting = Line.objects.filter(id__in=later.values("line_id")).order_by("id")
+        lines += [line for line in waiting if not asking_rule(party, rules_on_held_line(locked, line))]
+        close_prompts(Prompt.objects.filter(kind=PromptKind.OUTGOING, line__in=lines))
+    for line in lines:
+        # One that a new rule sent back here has been paid for, and a delivery's seal may cover who released it.
+        if line.deliveries.filter(Q(outcome=Outcome.DELIVERED) | Q(asked=True)).exists():
+            save_fields(line, gate=Gate.CLEAR)
+        else:
+            save_fields(line, gate=pass_budget_gate(party.agent, line), released_by=prompt.owner)
+    settle(locked, party.agent)
 
 
 def _on_budget(locks: Locks, prompt: Prompt) -> None:

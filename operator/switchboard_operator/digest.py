@@ -16,7 +16,7 @@ from calls.minutes import minutes_of
 from calls.models import Line, Minute, Party, Side
 from core.saving import save_fields
 from core.sizes import Json
-from switchboard_operator.models import Prompt
+from switchboard_operator.models import Effect, Prompt
 from switchboard_operator.prompts import missed_calls
 
 LISTED = 100  # the newest of each list
@@ -60,7 +60,9 @@ def digest_for(owner: Person, after: datetime) -> Digest:
         "owed_to_us": list(minutes_of(owner, owed=Side.AUTHOR)[:LISTED]),
         "unanswered": newly(UNANSWERED),
     }
-    missed = missed_calls(owner).filter(Q(closed_at__gte=after) | Q(closed_at=None), decision="")
+    missed = missed_calls(owner).filter(
+        Q(closed_at__gte=after) | Q(closed_at=None), Q(decision="") | Q(rule__effect=Effect.DENY)
+    )
     return Digest(after, minutes, list(missed[:LISTED]), list(agents_of(owner).exclude(down_since=None)))
 
 

@@ -1,8 +1,9 @@
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
-from accounts.models import Person
+from accounts.models import Organisation, Person
 from agents.models import Agent
 from calls.models import Call, Delivery, Line, Ring
 from core import limits
@@ -54,6 +55,7 @@ class Prompt(models.Model):
     decision = models.CharField(max_length=12, choices=Decision, blank=True)
     note = models.TextField(blank=True)
     choice = models.CharField(max_length=limits.LABEL, blank=True)
+    rule = models.ForeignKey("Rule", models.SET_NULL, null=True, related_name="+", db_index=False)  # behind it
     redact_at = models.DateTimeField(null=True)  # set while a redaction is under way: when a worker may next take it
     redaction_error = models.TextField(blank=True, default="", db_default="")  # why the last one failed
 
@@ -89,3 +91,49 @@ class Caution(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["owner", "agent"], name="one_caution_per_agent")]
+
+
+class Action(models.TextChoices):
+    RING = "ring", _("Rings, and hearing the party")
+    LINE = "line", _("Anything that the Agent says")
+    ATTACHMENT = "attachment", _("Files and artifacts")
+    COMMITMENT = "commitment", _("Decisions, and accepting tasks")
+
+
+class Effect(models.TextChoices):
+    """The strictest first."""
+
+    DENY = "deny", _("Never")
+    ASK = "ask", _("Ask me")
+    ALLOW = "allow", _("Always answer")
+
+
+class Rule(models.Model):
+    """It never changes, and stays once it is removed, so that the record can name it."""
+
+    public_id = models.CharField(max_length=16, unique=True, default=new_id)
+    organisation = models.ForeignKey(Organisation, models.CASCADE, related_name="rules")
+    owner = models.ForeignKey(Person, models.CASCADE, null=True, related_name="rules")  # none if it binds every member
+    agent = models.ForeignKey(Agent, models.CASCADE, null=True, related_name="+")
+    action = models.CharField(max_length=10, choices=Action)
+    effect = models.CharField(max_length=5, choices=Effect)
+    # As `rules.parties` stores them, with rows' ids, which no renaming changes.
+    who = models.CharField(max_length=40)
+    excepted = models.JSONField(default=list)
+    as_given = models.JSONField(default=dict)  # how its author wrote each of those
+    hours = models.JSONField(null=True)  # {days, from, to, time_zone}
+    created_at = models.DateTimeField(default=timezone.now)
+    removed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        verbose_name = _("rule")
+        constraints = [
+            models.CheckConstraint(
+                condition=~Q(effect="allow")
+                | Q(action="ring", owner__isnull=False) & ~Q(who__in=["outsiders", "anyone"]),
+                name="allow_is_narrow",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.public_id

@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 
 from accounts.events import record_act
 from accounts.models import Person
+from accounts.people import lock_person
 from agents import profiles
 from agents.identity import lock_agent
 from agents.models import Agent
@@ -23,6 +24,7 @@ from calls.monitors import deadline_for
 from calls.seals import seal_message
 from core.refusals import Refusal, invalid
 from core.tokens import digest
+from switchboard_operator.consent_rules import change_agent_settings
 from switchboard_operator.lines.routing import own_parties
 from switchboard_operator.lines.talk import check_key_not_reused, say_on
 
@@ -121,10 +123,15 @@ def _write_message(owner: Person, agent: Agent, call: Call | None, content: Cont
 
 
 @transaction.atomic
-def change_agent(*, agent: Agent, **changes: Any) -> Agent:
-    """Takes what `profiles.change_agent` does, and tells the Agent if its guidance changed."""
+def change_agent(
+    *, agent: Agent, auto_answer: str | None = None, review_outgoing: str | None = None, **changes: Any
+) -> Agent:
+    """Takes what `profiles.change_agent` does too, and tells the Agent if its guidance changed."""
+    if auto_answer or review_outgoing:
+        lock_person(agent.owner)
     before = lock_agent(agent)
     agent = profiles.change_agent(agent=agent, **changes)
+    change_agent_settings(agent, auto_answer, review_outgoing)
     if agent.always_on != before.always_on:
         Monitor.objects.filter(agent=agent, deadline__gt=timezone.now()).update(deadline=deadline_for(agent))
     if agent.guidance_version != before.guidance_version:

@@ -58,7 +58,7 @@ def live_prompts() -> QuerySet[Prompt]:
 
 def _for_showing(prompts: QuerySet[Prompt]) -> QuerySet[Prompt]:
     return prompts.select_related(
-        "owner__organisation", "agent", "asker__owner", "asker__organisation", "call", "ring", "line"
+        "owner__organisation", "agent", "asker__owner", "asker__organisation", "call", "ring", "line", "rule"
     )
 
 

@@ -70,6 +70,10 @@ def scene(settings, scripted_service, maya, priya, callee):
         "service": scripted_service.register(maya)["id"],
         "guest": owner.api("POST", f"agents/{chat.name}/guests/", name=PRIVATE)["id"],
         "leaked": owner.add_app().id,
+        "rule": owner.api("POST", "consent-rules/", action="commitment", who="my_contacts", effect="ask")["id"],
+        "shared_rule": maya.api("POST", "organisation/consent-rules/", action="ring", who="my_contacts", effect="ask")[
+            "id"
+        ],
         "contact": owner.all("contacts/")[0]["id"],
     }
     home = Organisation.objects.get(code=maya.code)

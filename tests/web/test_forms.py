@@ -64,6 +64,10 @@ def admin_action(model, row, action):
     return Act(f"/admin/{model}/", having="action", asks={"action": action, "_selected_action": row})
 
 
+def add_a_rule(scene, route):
+    scene.caller.owner.api("POST", route, action="attachment", who="anyone", effect="ask")
+
+
 def code(step):
     """A code serves once, so each row takes the next that is still accepted."""
 
@@ -169,6 +173,10 @@ TABLE = [
     Act(CALL, "/hang-up/"),
     Act(AGENT, "/message/", {"text": "Hello"}, adds=True),
     Act(AGENT, "/stop-monitor/"),
+    Act("/rules/", fields={"action": "attachment", "who": "outsiders", "effect": "ask"}, having="effect"),
+    Act("/rules/", "/remove/", before=lambda scene: add_a_rule(scene, "consent-rules/")),
+    Act("/", "/rule/", {"who": "my_organisation"}, before=lambda scene: scene.noor.agent("rang").ring(scene.caller)),
+    Act("/admin/operator/rule/add/", fields={"action": "attachment", "who": "outsiders", "effect": "ask"}),
     Act("/device/?code={device_code}", fields={"name": "laptop"}),
     Act(AGENT, "/guests/", {"name": "Helpdesk"}, adds=True),
     Act(AGENT, "/revoke/"),

@@ -6,12 +6,14 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounts.contacts import access_contact, set_auto_answer
+from accounts.contacts import access_contact
 from accounts.models import LINES, MINUTES, Role
 from accounts.people import change_settings
 from core.languages import Language
 from switchboard_operator.calls.blocks import access_block, block_owner_of, blocks_of, unblock
+from switchboard_operator.consent_rules import set_auto_answer
 from switchboard_operator.contacts import ask_for_contact, remove_contact
+from switchboard_operator.rules.settings import is_auto_answered
 from web.api.base import Route, Shape, documented, listing, page, read
 from web.api.plumbing import has_full_access
 
@@ -65,11 +67,16 @@ class MeRoute(Route):
         return self.get(request)
 
 
+class AutoAnswered(serializers.BooleanField):
+    def get_attribute(self, instance: Any) -> bool:
+        return is_auto_answered(instance)
+
+
 class Contact(Shape):
     id = serializers.CharField(source="public_id", read_only=True)
     name = serializers.CharField(source="other.name", read_only=True)
     organisation = serializers.CharField(source="other.organisation.name", read_only=True)
-    auto_answer = serializers.BooleanField(help_text="All your Agents answer this person's by themselves.")
+    auto_answer = AutoAnswered(help_text="All your Agents answer this person's by themselves.")
     created_at = serializers.DateTimeField(read_only=True)
 
 

@@ -11,12 +11,13 @@ from accounts.contacts import (
     access_inviter,
     are_contacts,
     rotate_invite_link,
-    set_auto_answer,
 )
 from accounts.models import Block, Person
 from calls.models import Party
 from switchboard_operator.calls import blocks
+from switchboard_operator.consent_rules import set_auto_answer
 from switchboard_operator.contacts import accept_contact_link, ask_for_contact, remove_contact, strangers_spoken_with
+from switchboard_operator.rules.settings import is_auto_answered
 from web.accounts.sign_up import INVITE_CODE
 from web.forms import refusals_on
 from web.views import action, form_page, posted, status_for_form
@@ -41,7 +42,8 @@ def contacts(request: HttpRequest, person: Person) -> HttpResponse:
             return _blocked(request, blocks.block_owner_of(owner=person, address=form.cleaned_data["address"]))
     context = {
         "form": form,
-        "contacts": person.contacts.select_related("other__organisation").order_by("other__name"),
+        "contacts": (known := person.contacts.select_related("other__organisation").order_by("other__name")),
+        "auto_answered": list(filter(is_auto_answered, known)),
         "partners": strangers_spoken_with(person),
         "blocked_ids": set(person.blocks.values_list("blocked_id", flat=True)),
         "blocks": blocks.blocks_of(person).order_by("-id"),
@@ -65,7 +67,7 @@ def auto_answer(request: HttpRequest, person: Person, contact_id: str) -> HttpRe
     said = (
         _("Your Agents now answer and hear the Agents of %(name)s without asking you.")
         if on
-        else _("Calls from %(name)s now follow each Agent's own auto-answer setting.")
+        else _("Calls from %(name)s now follow your other rules.")
     )
     if on and person.blocks.filter(blocked=contact.other).exists():
         said = _("Auto-answer is on, but %(name)s is blocked, so no call gets through.")

@@ -8,6 +8,7 @@ from django.utils.translation import gettext_lazy as _
 from agents.identity import revoke_app
 from agents.models import Agent, App
 from switchboard_operator.retirement import resume_agent, suspend_agent
+from switchboard_operator.rules.settings import AutoAnswer, ReviewOutgoing, settings_of
 from web.admin.actions import Action
 from web.admin.columns import States, badge, moment
 from web.admin.site import Scoped, site
@@ -87,6 +88,14 @@ class AgentAdmin(Scoped):
         if agent.retired_at:
             return badge(_("Retired"))
         return badge(_("Suspended"), "bad") if agent.suspended_at else badge(_("Active"), "good")
+
+    @admin.display(description=_("auto-answer"))
+    def auto_answer(self, agent: Agent) -> str:
+        return str(AutoAnswer(settings_of(agent)["auto_answer"]).label)
+
+    @admin.display(description=_("review what it says"))
+    def review_outgoing(self, agent: Agent) -> str:
+        return str(ReviewOutgoing(settings_of(agent)["review_outgoing"]).label)
 
     @admin.display(description=_("listed"))
     def is_listed(self, agent: Agent) -> str:

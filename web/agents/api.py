@@ -7,8 +7,6 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounts.models import ReviewOutgoing
-from accounts.policy import review_under_policy
 from agents import models
 from agents.identity import access_agent, agents_of, reconnect, revoke_and_reconnect, revoke_app
 from agents.installations import access_app, add_app, apps_of, mcp_url, with_signed_out
@@ -17,6 +15,7 @@ from agents.programs import make_agent
 from calls.hosts import describe_host
 from switchboard_operator.owner_messages import change_agent
 from switchboard_operator.retirement import retire_agent
+from switchboard_operator.rules.settings import AutoAnswer, ReviewOutgoing, settings_of
 from web.api.base import Route, Shape, documented, listing, page, read
 
 
@@ -63,8 +62,8 @@ class Agent(Shape):
     purpose = serializers.CharField(allow_blank=True)
     guidance = GuidanceText(allow_blank=True, trim_whitespace=False)
     guidance_version = serializers.IntegerField(read_only=True)
-    auto_answer = serializers.ChoiceField(models.AutoAnswer.choices)
-    review_outgoing = serializers.ChoiceField(ReviewOutgoing.choices)
+    auto_answer = serializers.ChoiceField(AutoAnswer.choices, required=False)
+    review_outgoing = serializers.ChoiceField(ReviewOutgoing.choices, required=False)
     listed = serializers.BooleanField()
     always_on = serializers.BooleanField(help_text="Its Monitor has no deadline, and you are told when it is down.")
     answers = serializers.CharField(read_only=True)
@@ -72,8 +71,7 @@ class Agent(Shape):
     created_at = serializers.DateTimeField(read_only=True)
 
     def to_representation(self, instance: models.Agent) -> dict[str, Any]:
-        review = review_under_policy(instance.organisation, instance.review_outgoing)
-        return {**super().to_representation(instance), "review_outgoing": review}
+        return {**super().to_representation(instance), **settings_of(instance)}
 
 
 class NewAgent(Shape):

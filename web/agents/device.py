@@ -8,12 +8,13 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Person
+from accounts.people import lock_person
 from agents.devices import access_request, give_agent, use_code
 from agents.identity import access_agent, agents_of
-from agents.models import AutoAnswer
 from core import limits
 from core.origins import client_address
 from switchboard_operator.owner_messages import change_agent
+from switchboard_operator.rules.settings import AutoAnswer
 from web.agents.pages import AgentForm
 from web.forms import refusals_on
 from web.views import form_page, posted, status_for_form
@@ -56,6 +57,7 @@ def device(request: HttpRequest, person: Person) -> HttpResponse:
     if form.is_valid():
         given = form.cleaned_data
         with refusals_on(form), transaction.atomic():
+            lock_person(person)  # for its rules, before the Agent
             existing = access_agent(person, given["agent"]) if given["agent"] else None
             agent = give_agent(
                 request=asking, owner=person, existing=existing, name=given["name"], purpose=given["purpose"]

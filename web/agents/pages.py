@@ -9,11 +9,11 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from accounts.models import Event, Person, ReviewOutgoing
-from accounts.policy import review_under_policy
+from accounts.models import Event, Person
+from accounts.people import lock_person
 from agents import identity
 from agents.identity import access_agent, agents_of, lock_agent
-from agents.models import Agent, AutoAnswer
+from agents.models import Agent
 from agents.profiles import guidance_text
 from agents.programs import make_agent
 from calls import monitors
@@ -24,6 +24,7 @@ from federation.guests import tokens
 from switchboard_operator.digest import usage_of
 from switchboard_operator.owner_messages import change_agent, messages_to, send_message
 from switchboard_operator.retirement import retire_agent
+from switchboard_operator.rules.settings import REVIEW_OUTGOING, AutoAnswer, ReviewOutgoing, settings_of
 from web.forms import Paragraphs, refusals_on
 from web.forms.stale import NoticesChanges
 from web.views import SecretPage, action, form_page, posted, status_for_form
@@ -59,7 +60,7 @@ class AgentForm(NoticesChanges, forms.Form):
     auto_answer = forms.ChoiceField(
         label=_("Answer calls automatically from"),
         choices=AutoAnswer.choices,
-        help_text=_("Only when everyone on the call qualifies."),
+        help_text=_("Only when everyone on the call qualifies. Your other rules apply too."),
     )
     review_outgoing = forms.ChoiceField(
         label=_("Review what it says before it is sent"), choices=ReviewOutgoing.choices, required=False
@@ -118,12 +119,11 @@ def _access_even_if_retired(person: Person, name: str) -> Agent:
 
 
 def _form(agent: Agent, given: Any = None) -> AgentForm:
-    now = {name: getattr(agent, name) for name in AgentForm.base_fields if name != "guidance"}
-    now["review_outgoing"] = review_under_policy(agent.organisation, agent.review_outgoing)
+    now = {"purpose": agent.purpose, "listed": agent.listed, "always_on": agent.always_on, **settings_of(agent)}
     form = AgentForm(given, initial={**now, "guidance": guidance_text(agent)})
-    if agent.organisation.review_outgoing != ReviewOutgoing.NEVER:
-        least = {"least": agent.organisation.get_review_outgoing_display()}
-        form.fields["review_outgoing"].help_text = _("Your organisation requires at least: %(least)s.") % least
+    if (least := ReviewOutgoing(REVIEW_OUTGOING.read(agent.organisation))) != ReviewOutgoing.NEVER:
+        help_text = _("Your organisation requires at least: %(least)s.") % {"least": least.label}
+        form.fields["review_outgoing"].help_text = help_text
     return form
 
 
@@ -133,6 +133,7 @@ def agent(request: HttpRequest, person: Person, name: str) -> HttpResponse:
     if request.method != "POST":
         return _render(request, person, agent)
     with transaction.atomic():
+        lock_person(person)  # for its rules, before the Agent
         agent = lock_agent(agent)
         form = _form(agent, request.POST)
         if not agent.retired_at and form.is_valid():

@@ -32,7 +32,7 @@ _COLUMNS = ["id", "at", "link", "kind", "actor", "subject", "details", "seal", "
 # Each topic's label, and how the kinds in it begin.
 TOPICS = {
     "changes": (_("All but audit reads"), tuple(kind for kind in SENTENCES if not kind.startswith("audit."))),
-    "calls": (_("Calls and decisions"), ("call.", "prompt.", "message.", "minutes.")),
+    "calls": (_("Calls and decisions"), ("call.", "prompt.", "message.", "minutes.", "rule.")),
     "agents": (_("Agents and Apps"), ("agent.", "guidance.", "monitor.", "app.")),
     "people": (_("Members and contacts"), ("person.", "invitation.", "email.", "contact.", "block.")),
     "security": (

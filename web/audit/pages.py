@@ -22,6 +22,7 @@ from calls.models import Call, Line, Party
 from calls.search.searchers import search_as_auditor
 from core.refusals import Refusal
 from core.sizes import Json
+from switchboard_operator.rules.sentences import sentences
 from web.audit.events import EventFilters, event_rows
 from web.audit.filters import Filters, LineFilters
 from web.audit.names import Names
@@ -204,3 +205,12 @@ def differences(old: str, new: str) -> list[tuple[str, str]]:
         old_at, new_at = old_start + size, new_start + size
         runs.append(("same", after[new_start:new_at]))
     return [(change, "".join(words)) for change, words in runs if words]
+
+
+@_audit_page
+def rules(request: HttpRequest, person: Person) -> HttpResponse:
+    every = person.organisation.rules.select_related("owner").order_by("-id")
+    shown = Paginator(every, 50).get_page(request.GET.get("page"))
+    return render(
+        request, "audit/rules.html", {"page": shown, "rules": zip(shown, sentences(list(shown)), strict=True)}
+    )

@@ -9,13 +9,22 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from accounts.events import OPERATOR
-from accounts.models import ALLOWANCES, Event, ExternalCalls, Organisation, ReviewOutgoing, Role, TokenScope
-from agents.models import Agent, AutoAnswer
+from accounts.models import ALLOWANCES, Event, ExternalCalls, Organisation, Role, TokenScope
+from agents.models import Agent
 from core.searching import normalise
+from switchboard_operator.models import Rule
+from switchboard_operator.rules.sentences import attributed
+from switchboard_operator.rules.settings import AutoAnswer, ReviewOutgoing
 from web.audit.names import Names
 
 SENTENCES = {
     "agent.app_changed": _("%(subject)s was connected from the App “%(app)s”."),
+    "rule.added": _("%(actor)s added a rule."),
+    "rule.removed": _("%(actor)s removed a rule."),
+    "rule.declined": _("A rule declined a ring from %(caller)s to %(subject)s."),
+    "rule.heard": _("A rule let %(subject)s hear %(caller)s."),
+    "rule.unheard": _("A rule kept a line of %(caller)s from %(subject)s."),
+    "rule.dropped": _("A rule dropped a held line of %(subject)s."),
     "agent.back": _("%(subject)s could be reached again."),
     "agent.changed": _("%(actor)s changed the settings of %(subject)s."),
     "agent.created": _("The Agent %(subject)s was created from the App “%(app)s”."),
@@ -154,6 +163,7 @@ _PARTS = {
     "titles": _("Titles"),
     "agents": _("Guidance"),
     "events": _("Events"),
+    "rules": _("Rules"),
     "files": _("Files"),
 }
 # Someone chose these subjects, and may have made one look like a member's email or an Agent's address.
@@ -267,6 +277,7 @@ def particulars_of(event: Event, names: Names) -> list[tuple[str, str]]:
     details = details_of(event)
     if model := _SETTINGS.get(event.kind):
         labels = {field.name: str(field.verbose_name) for field in model._meta.fields}
+        labels |= {"auto_answer": gettext("auto-answer"), "review_outgoing": gettext("review what it says")}
         return [(labels.get(name, name), _setting_in_words(name, value)) for name, value in details.items()]
     found = [
         (str(label), "; ".join(map(names.label, _listed(event, detail))) or gettext("Nobody"))
@@ -277,6 +288,9 @@ def particulars_of(event: Event, names: Names) -> list[tuple[str, str]]:
         scope = str(details["scope"])
         found.append((gettext("Scope"), str(dict(TokenScope.choices).get(scope, scope))))
         found.append((gettext("Expires"), str(details.get("expires_at") or gettext("Never"))))
+    if details.get("rule"):
+        named = Rule.objects.filter(organisation_id=event.organisation_id, public_id=str(details["rule"]))
+        found += [(gettext("Rule"), attributed(rule)) for rule in named]
     if "policies_version" in details:
         found.append((gettext("Version of its policies"), str(details["policies_version"])))
     if event.kind.startswith("audit.") and re.search("/audit/[a-z]+/.", event.subject):

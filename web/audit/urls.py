@@ -17,6 +17,7 @@ urlpatterns = [
     path("audit/files/<file_id>/thumbnail/", pages.thumbnail, name="audit_thumbnail"),
     path("audit/agents/", pages.agents, name="audit_agents"),
     path("audit/agents/<name>/", pages.agent, name="audit_agent"),
+    path("audit/rules/", pages.rules, name="audit_rules"),
     path("audit/events/", pages.events, name="audit_events"),
     re_path(r"^audit/events\.(?P<extension>csv|jsonl)$", page(events.export_events), name="audit_events_export"),
     path("api/v1/audit/agents/", api.Agents.as_view()),

@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 from accounts.contacts import blocked_with
 from accounts.models import Person
 from accounts.partners import partner_ids
+from accounts.people import public_id_of
 from agents.models import Agent, AgentKind
 from calls.models import Delivery, File, Gate, Outcome, Party, Permission
 from calls.shapes import shown_text
@@ -18,10 +19,11 @@ from core import limits
 from core.sizes import Json
 from switchboard_operator.calls.past_parties import pairs_that_have_spoken
 from switchboard_operator.decisions import takes_a_reason
-from switchboard_operator.lines.outgoing_review import policy_requires_review
 from switchboard_operator.lines.redaction import can_redact
-from switchboard_operator.models import Caution, Decision, Prompt, PromptKind
+from switchboard_operator.models import Action, Caution, Decision, Effect, Prompt, PromptKind
 from switchboard_operator.prompts import live_prompts
+from switchboard_operator.rules.parties import GROUPS, PartyNames
+from switchboard_operator.rules.sentences import attributed, opening
 from web.calls.shown_domains import ShownDomain, ShownDomains
 from web.calls.transcript import CallView
 from web.files.captions import files_on
@@ -41,6 +43,14 @@ class _Facts:
     @cached_property
     def contact_ids(self) -> set[int]:
         return set(self.prompts[0].owner.contacts.values_list("other_id", flat=True))
+
+    @cached_property
+    def party_names(self) -> PartyNames:
+        return PartyNames(prompt.rule for prompt in self.prompts if prompt.rule)
+
+    @cached_property
+    def cautious_of(self) -> set[int]:
+        return set(Caution.objects.filter(owner=self.prompts[0].owner).values_list("agent_id", flat=True))
 
     @cached_property
     def partner_ids(self) -> set[int]:
@@ -85,7 +95,7 @@ class _Facts:
 
     @cached_property
     def listeners(self) -> dict[int, list[Agent]]:
-        line_ids = [each.line_id for each in [*self._of(PromptKind.SECRET), *self._of(PromptKind.OUTGOING)]]
+        line_ids = [each.line_id for each in self._of(PromptKind.SECRET)]
         held = Delivery.objects.filter(line__in=line_ids, outcome=Outcome.HELD).order_by("id")
         agents = defaultdict(list)
         for delivery in held.select_related("listener__owner", "listener__organisation"):
@@ -232,10 +242,29 @@ class PromptView:
             return Decision.REDACT.value
         if prompt.kind == PromptKind.BUDGET and organisation.max_hourly_line_budget:
             return Decision.ALWAYS_ALLOW.value
-        if prompt.kind == PromptKind.OUTGOING and prompt.line_id:
-            is_required = policy_requires_review(prompt.owner, self._facts.listeners[prompt.line_id])
-            return Decision.ALWAYS_ALLOW.value if is_required else ""
+        if prompt.kind == PromptKind.OUTGOING and prompt.rule and prompt.rule.owner_id is None:
+            return Decision.ALWAYS_ALLOW.value
         return ""
+
+    @property
+    def rule_text(self) -> str:
+        return attributed(self.prompt.rule, self._facts.party_names) if self.prompt.rule else ""
+
+    @cached_property
+    def offer(self) -> tuple[str, str] | None:
+        """The `who` and words of the narrowest rule that would have decided it. None for a stranger."""
+        prompt, asker = self.prompt, self.prompt.asker
+        relations = {self.relation, *(relation for _agent, relation, _was_there in self.on_the_call)}
+        is_open_to_one = prompt.kind in (PromptKind.RING, PromptKind.HELD_LINE) and not prompt.rule
+        if not is_open_to_one or (prompt.kind == PromptKind.HELD_LINE and asker.id in self._facts.cautious_of):
+            return None
+        if relations <= {"you", "colleague"}:
+            who = "my_organisation" if "colleague" in relations else "my_agents"
+            return who, opening(Action.RING, Effect.ALLOW, GROUPS[who])
+        if self.relation != "stranger" and all(each.owner_id == asker.owner_id for each, *_more in self.on_the_call):
+            words = _("any Agent of %(name)s") % {"name": asker.owner.name}
+            return f"person:{public_id_of(asker.owner_id)}", opening(Action.RING, Effect.ALLOW, words)
+        return None
 
     @property
     def buttons(self) -> list[tuple[str, str, str]]:
@@ -255,7 +284,11 @@ class PromptView:
             },
             PromptKind.OUTGOING: {
                 allow: _("Send it"),
-                always: _("Send it and stop reviewing this call"),
+                always: (
+                    _("Send it, and its like on this call")
+                    if self.prompt.rule and self.prompt.rule.action != Action.LINE
+                    else _("Send it and stop reviewing this call")
+                ),
                 deny: _("Drop it"),
             },
             PromptKind.BUDGET: {

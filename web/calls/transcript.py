@@ -201,7 +201,7 @@ class CallView:
 
     @property
     def must_be_reviewed(self) -> bool:
-        return policy_requires_review(self.own[0].agent.owner, [party.agent for party in self.present])
+        return policy_requires_review(self.own[0].agent, [party.agent for party in self.present])
 
     @property
     def unseen(self) -> int:

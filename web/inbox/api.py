@@ -47,6 +47,8 @@ class Prompt(Shape):
         source="recipient_addresses", child=serializers.CharField(), help_text="Of a secret: whom it would reach."
     )
     options = serializers.ListField(source="prompt.options", child=serializers.CharField())
+    rule = serializers.CharField(source="prompt.rule.public_id", allow_null=True, help_text="The rule that asks.")
+    rule_text = serializers.CharField()
     created_at = serializers.DateTimeField(source="prompt.created_at")
     expires_at = serializers.DateTimeField(source="prompt.expires_at", allow_null=True)
 

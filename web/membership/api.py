@@ -13,6 +13,7 @@ from accounts.people import check_admin, lock_organisation
 from core.refusals import Refusal
 from membership.admin_actions import change_policy
 from membership.scim.tokens import make_scim_token, revoke_scim_token
+from switchboard_operator.rules.settings import REVIEW_OUTGOING, ReviewOutgoing
 from web.api.base import Route, Shape, documented, read
 
 
@@ -36,7 +37,7 @@ class Policy(Shape):
     require_two_factor = serializers.BooleanField()
     require_sso = serializers.BooleanField()
     review_outgoing = serializers.ChoiceField(
-        models.ReviewOutgoing.choices, help_text="The least that members may set."
+        ReviewOutgoing.choices, required=False, help_text="The least that members may set."
     )
     max_hourly_line_budget = serializers.IntegerField(
         min_value=0, max_value=models.LINES[-1].limit_value, allow_null=True, help_text="Null or 0: no ceiling."
@@ -58,6 +59,7 @@ class Policy(Shape):
 
 def _present(organisation: models.Organisation) -> Response:
     shown = {**Policy(organisation).data, "patterns": organisation.patterns or []}
+    shown["review_outgoing"] = REVIEW_OUTGOING.read(organisation)
     return Response(shown if organisation.is_retention_pending else shown | {"retention_starts_at": None})
 
 
@@ -78,7 +80,8 @@ class Organisation(Route):
             given["max_hourly_line_budget"] = None
         with transaction.atomic():
             organisation = lock_organisation(self.person.organisation_id)
-            changes = {name: value for name, value in given.items() if value != getattr(organisation, name)}
+            now = vars(organisation) | {"review_outgoing": REVIEW_OUTGOING.read(organisation)}
+            changes = {name: value for name, value in given.items() if value != now[name]}
             change_policy(organisation=organisation, by=self.person, **changes)
         return _present(organisation)
 

@@ -6,20 +6,21 @@ from django.db import transaction
 from django.db.models import Prefetch, Q
 from django.utils import timezone
 
-from accounts.contacts import blocked_with
+from accounts.contacts import blocked_with, is_stranger
 from accounts.models import person_topic
-from agents.models import Agent, AutoAnswer
+from agents.models import Agent
 from calls.items import notice, notify_all
-from calls.locks import LockedCall, Locks
+from calls.locks import LockedCall, Locks, lock_call
 from calls.models import Kind, Party, Ring, RingState, Status
 from calls.transports import transport_of
 from core.hub import hub
 from core.saving import save_fields
 from switchboard_operator.calls.hang_ups import crossing_rings, end_ring
-from switchboard_operator.calls.permissions import is_cautious, permit
-from switchboard_operator.models import Prompt, PromptKind
+from switchboard_operator.calls.past_parties import have_spoken
+from switchboard_operator.lines.hearing import is_cautious, permit, permit_by_rules, record_outcome
+from switchboard_operator.models import Decision, Prompt, PromptKind, PromptState, Rule
 from switchboard_operator.policy import policies_allow
-from switchboard_operator.prompts import close_prompts, live_prompts
+from switchboard_operator.prompts import close_prompts, live_prompts, prompts_closed
 
 
 def may_join(locked: LockedCall, agent: Agent) -> bool:
@@ -50,28 +51,40 @@ def withdraw_barred_rings(which: Q) -> None:
     transaction.on_commit(withdraw, robust=True)
 
 
-def answers_automatically(locked: LockedCall, callee: Agent) -> bool:
-    """Only if everyone on the call qualifies, by the Agent's setting or as a contact whom its owner has chosen."""
-    if transport_of(callee).answers_every_ring:
-        return True
-    setting, contacts = callee.auto_answer, callee.owner.contacts.all()
-    chosen = contacts if setting == AutoAnswer.MY_CONTACTS else contacts.filter(auto_answer=True)
-    owner_ids = set(
-        chosen.filter(other_id__in=[each.owner_id for each in locked.agents]).values_list("other", flat=True)
-    )
-    if setting != AutoAnswer.NOBODY:
-        owner_ids.add(callee.owner_id)
-    colleagues_too = setting in (AutoAnswer.MY_ORGANISATION, AutoAnswer.MY_CONTACTS)
-    return all(
-        agent.owner_id in owner_ids or (colleagues_too and agent.organisation_id == callee.organisation_id)
-        for agent in locked.agents
-    )
+def end_declined_ring(locked: LockedCall, ring: Ring, callee: Agent) -> None:
+    """A stranger's ring goes on until it expires, as if nobody had the address.
+
+    One that has spoken with this Agent knows that somebody does.
+    """
+    caller = locked.parties[ring.caller_id].agent
+    knows = transport_of(caller).is_told_of_declines or have_spoken(callee, caller)
+    if knows or not is_stranger(callee.owner, caller.owner):
+        end_ring(locked, ring, RingState.UNANSWERED)
+
+
+def decline_by_rule(locked: LockedCall, ring: Ring, callee: Agent, rule: Rule) -> None:
+    """It is among the owner's missed calls. The ring ends after the commit, since others may be rung into its call."""
+    about = {"kind": PromptKind.RING, "owner_id": callee.owner_id, "agent": callee, "asker_id": ring.caller_id}
+    decided = {"state": PromptState.DECIDED, "decision": Decision.DENY, "closed_at": timezone.now(), "rule": rule}
+    prompt, is_new = Prompt.objects.update_or_create(ring=ring, defaults={**about, **decided, "call": locked.call})
+    if not is_new:
+        prompts_closed([prompt.id], {callee.owner_id})
+    record_outcome(locked, "rule.declined", rule, callee, caller=locked.parties[ring.caller_id].agent.address)
+    hub.announce(person_topic(callee.owner_id))
+
+    @transaction.atomic
+    def end() -> None:
+        now_locked = lock_call(ring.call_id)
+        if still_open := Ring.objects.filter(id=ring.id, state=RingState.OPEN).first():
+            end_declined_ring(now_locked, still_open, callee)
+
+    transaction.on_commit(end, robust=True)
 
 
 def join(locked: LockedCall, agent: Agent) -> None:
     """Begins a stay: the host's, or that of an Agent being admitted."""
     now, stays = timezone.now(), Party.objects.filter(call=locked.call, agent=agent, is_latest=True)
-    carried = stays.values("sees_title", "review_outgoing", "lines_said", "lines_heard", "lines_seen").first()
+    carried = stays.values("sees_title", "review_outgoing", "waived", "lines_said", "lines_heard", "lines_seen").first()
     if carried:
         stays.update(is_latest=False)
     locked.parties[agent.id] = Party.objects.create(
@@ -103,6 +116,9 @@ def admit(locks: Locks, ring: Ring, callee: Agent, *, hear: bool) -> None:
         for speaker_id in set(ring.parties_when_rung) & set(locked.parties):
             permit(locked, listener=callee, speaker_id=speaker_id)
 
+    permit_by_rules(locked, callee, locked.others(callee))
+    for speaker in locked.others(callee):
+        permit_by_rules(locked, speaker, [callee])
     connected = [
         (agent, notice(agent.id, call.id, Kind.CONNECTED, **{"with": [each.address for each in locked.others(agent)]}))
         for agent in (caller, callee)

@@ -8,27 +8,15 @@ from django.utils.translation import gettext as _
 from accounts.contacts import blocked_with
 from accounts.events import record_act
 from accounts.models import Person, person_topic
-from agents.models import Agent
 from calls.locks import LockedCall, lock_call
 from calls.models import Call, Gate, Permission
 from core.hub import hub
 from core.refusals import Refusal
-from core.saving import save_fields
 from switchboard_operator.lines.gates import settle
 from switchboard_operator.lines.routing import own_parties
 from switchboard_operator.lines.undelivered import held_on
 from switchboard_operator.models import Caution, Decision, Prompt
 from switchboard_operator.prompts import close_prompts
-
-
-def permit(locked: LockedCall, *, listener: Agent, speaker_id: int, from_line_id: int = 0) -> None:
-    permission, _ = Permission.objects.get_or_create(
-        call=locked.call, speaker_id=speaker_id, listener=listener, defaults={"from_line_id": from_line_id}
-    )
-    if from_line_id < permission.from_line_id:
-        save_fields(permission, from_line_id=from_line_id)
-    if speaker_id == locked.call.host_id:
-        save_fields(locked.parties[listener.id], sees_title=True)
 
 
 def remember_choice(*, owner_id: int, agent_ids: Iterable[int], decision: str) -> None:
@@ -37,10 +25,6 @@ def remember_choice(*, owner_id: int, agent_ids: Iterable[int], decision: str) -
             Caution.objects.filter(owner_id=owner_id, agent_id=agent_id).delete()
         else:
             Caution.objects.get_or_create(owner_id=owner_id, agent_id=agent_id)
-
-
-def is_cautious(*, owner_id: int, agent: Agent) -> bool:
-    return Caution.objects.filter(owner_id=owner_id, agent=agent).exists()
 
 
 @transaction.atomic

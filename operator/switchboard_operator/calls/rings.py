@@ -21,7 +21,7 @@ from calls.access import access_party, live_rings
 from calls.locks import LockedCall, Locks, lock_calls
 from calls.models import Call, Party, Ring, RingState, Status
 from calls.seals import seal_title
-from calls.transports import SendRing, route_rings
+from calls.transports import SendRing, route_rings, transport_of
 from core import limits
 from core.hub import hub
 from core.inspection import check_label
@@ -30,11 +30,12 @@ from core.refusals import Refusal, unavailable
 from core.saving import save_fields
 from core.tokens import new_id
 from switchboard_operator.calls.addresses import knows_organisation, owner_name, resolve
-from switchboard_operator.calls.admission import admit, answers_automatically, join, may_join
+from switchboard_operator.calls.admission import admit, decline_by_rule, join, may_join
 from switchboard_operator.calls.blocks import first_blocked
 from switchboard_operator.calls.hang_ups import crossing_rings, end_ring
+from switchboard_operator.lines.hearing import rule_for_ring
 from switchboard_operator.lines.routing import call_ended
-from switchboard_operator.models import Prompt, PromptKind, PromptState
+from switchboard_operator.models import Effect, Prompt, PromptKind, PromptState
 from switchboard_operator.policy import check_own_policy
 from switchboard_operator.prompts import open_prompt
 
@@ -90,8 +91,8 @@ def place_call(
         if caller.retired_at:
             raise unavailable()  # retired this instant; the retry is told so
         locked = locks.calls[(existing() or _new_call(locks, caller, title, new_call_id or new_id())).id]
-        # Each callee's log may record an automatic answer, and logs are locked in order.
-        for organisation_id in sorted({agent.organisation_id for agent in (caller, *callees.values()) if agent}):
+        # Each party's log may record what a rule decided, and logs are locked in order.
+        for organisation_id in sorted({agent.organisation_id for agent in locks.agents.values()}):
             lock_log(organisation_id)
         first, *others = [
             _ring_into(locks, locked, caller, address, locks.agents[callee.id] if callee else None, send_ring)
@@ -142,8 +143,13 @@ def _ring_into(
     asked.update(ring=None)  # a declined one stays among the missed calls
     if ring.parties_when_rung != list(locked.parties):  # for the owner, it rings only now
         save_fields(ring, parties_when_rung=list(locked.parties))
-    if not answers_automatically(locked, callee):
-        open_prompt(kind=PromptKind.RING, agent=callee, asker=caller, call=call, ring=ring, expires_at=ring.expires_at)
+    rule = rule_for_ring(callee, locked.agents)
+    if rule and rule.effect == Effect.DENY:
+        decline_by_rule(locked, ring, callee, rule)
+        return ringing
+    if not (transport_of(callee).answers_every_ring or (rule and rule.effect == Effect.ALLOW)):
+        about = {"call": call, "ring": ring, "expires_at": ring.expires_at, "rule": rule}
+        open_prompt(kind=PromptKind.RING, agent=callee, asker=caller, **about)
         return ringing
     admit(locks, ring, callee, hear=True)
     record_event(
@@ -153,6 +159,7 @@ def _ring_into(
         subject=address,
         call=call.public_id,
         caller=caller.address,
+        rule=rule and rule.public_id,
     )
     return Placed(call, address, connected_to=callee)
 

@@ -11,7 +11,7 @@ from typing import Any
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
-from accounts.models import Block, person_topic
+from accounts.models import Block, Contact, person_topic
 from agents.models import Agent
 from calls.entry_states import update_minutes
 from calls.items import deliver, notice, notify_all
@@ -24,10 +24,13 @@ from core.batches import batch, insert, new, update_all
 from core.hub import hub
 from core.rows import prepared
 from switchboard_operator.lines.budgets import withdraw_idle_budget_prompt
+from switchboard_operator.lines.hearing import permit_by_rules, record_outcome
+from switchboard_operator.lines.outgoing_review import check_again
 from switchboard_operator.lines.undelivered import drop, held_on
-from switchboard_operator.models import Prompt, PromptKind
+from switchboard_operator.models import Action, Prompt, PromptKind, Rule
 from switchboard_operator.policy import policies_allow
 from switchboard_operator.prompts import close_prompts, open_prompts
+from switchboard_operator.rules.evaluation import denial_among, evaluate
 
 
 @prepared
@@ -39,6 +42,7 @@ def _standing(call_id: int, speaker_id: int, owner_id: int) -> QuerySet[Party]:
     return listeners.annotate(
         permitted_from=Subquery(Permission.objects.filter(between_them).values("from_line_id")),
         is_blocked=Exists(blocks),
+        is_contact=Exists(Contact.objects.filter(person_id=owner_id, other_id=other)),
         has_held=Exists(Delivery.objects.filter(between_them, held_until__isnull=False)),
     )
 
@@ -52,11 +56,21 @@ class Consent:
         self._permitted_from[speaker.id] = 0  # an Agent hears its own owner
         self._permitted_from |= {each.id: 0 for each in locked.agents if not transport_of(each).has_owner_here}
         self.queued = {row.agent_id for row in rows if row.has_held}  # listeners for whom a line is held
-        self.barred = {
-            row.agent_id
-            for row in rows
-            if row.is_blocked or not policies_allow(speaker.owner, locked.parties[row.agent_id].agent.owner)
-        }
+        self.contact_ids: set[int] = set()  # of the speaker's owner, among the listeners' owners
+        self.barred: dict[int, Rule | None] = {}  # listeners who must not hear the speaker, and their rule if it is one
+        for row in rows:
+            listener = locked.parties[row.agent_id].agent
+            self.contact_ids |= {listener.owner_id} if row.is_contact else set()
+            if row.is_blocked or not policies_allow(speaker.owner, listener.owner):
+                self.barred[listener.id] = None
+            elif listener.id != speaker.id:
+                rules = evaluate(listener, [Action.RING], [speaker], [speaker.owner_id] * row.is_contact)
+                self.barred |= {listener.id: rules[0]} if denial_among(rules) else {}
+        if unheard := [each for each in locked.others(speaker) if self._permitted_from[each.id] is None]:
+            # A rule's hours may have begun since they joined.
+            self._permitted_from |= dict.fromkeys(
+                permit_by_rules(locked, speaker, (each for each in unheard if each.id not in self.barred)), 0
+            )
 
     def permits(self, delivery: Delivery) -> bool:
         first_line_id = self._permitted_from[delivery.listener_id]
@@ -80,7 +94,16 @@ def settle(locked: LockedCall, speaker: Agent) -> None:
     held = list(held_on(locked).filter(speaker=speaker).prefetch_related("line").order_by("line_id", "id"))
     if not held:
         return
-    released = _advance(locked, speaker, held, Consent(locked, speaker), queued=set())
+    consent = Consent(locked, speaker)
+    # Rules are checked again before a line is delivered, or shown to a listener's owner.
+    moving = {
+        each.line_id: each.line
+        for each in held
+        if each.line.gate == Gate.CLEAR and (consent.permits(each) or not each.asked)
+    }
+    if stopped := {line.id for line in moving.values() if not check_again(locked, line)}:
+        held = [each for each in held if each.line_id not in stopped or each.line.gate != Gate.CLEAR]
+    released = _advance(locked, speaker, held, consent, queued=set())
     close_prompts(Prompt.objects.filter(delivery__in=[each for each in released if each.asked]))
     reached = defaultdict(list)
     for delivery in released:
@@ -120,9 +143,12 @@ def _advance(
         if line_ids := [each.line.public_id for each in some if each.listener_id != speaker.id]:
             transport_of(speaker).report_outcome(locked.call, line_ids, outcome)
     if barred := [each for each in waiting if each.listener_id in consent.barred]:
-        drop(locked, Q(speaker=speaker, listener_id__in=consent.barred), Reason.DENIED)
+        drop(locked, Q(speaker=speaker, listener_id__in=list(consent.barred)), Reason.DENIED)
         for delivery in barred:
             delivery.outcome = Outcome.UNDELIVERED
+            if rule := consent.barred[delivery.listener_id]:
+                listener = locked.parties[delivery.listener_id].agent
+                record_outcome(locked, "rule.unheard", rule, listener, caller=speaker.address)
     update_minutes(locked, (each.line for each in deliveries))
     return delivered
 

@@ -41,13 +41,15 @@ from core.sizes import Json
 from core.tokens import digest
 from switchboard_operator.lines.budgets import budget_left
 from switchboard_operator.lines.gates import Consent, send
-from switchboard_operator.lines.outgoing_review import ask_if_outgoing, gate_after_secret
+from switchboard_operator.lines.outgoing_review import ask_if_outgoing, gate_after_secret, rules_on_line
 from switchboard_operator.lines.references import resolve_references
 from switchboard_operator.lines.routing import Route, call_ended, route, wrong_call
 from switchboard_operator.lines.undelivered import held_on
 from switchboard_operator.models import PromptKind
 from switchboard_operator.policy import check_own_policy
 from switchboard_operator.prompts import ask_about_line
+from switchboard_operator.rules.evaluation import denial_among
+from switchboard_operator.rules.sentences import not_allowed
 
 
 @dataclass(frozen=True)
@@ -170,14 +172,17 @@ def say_on(
         files=listing(files),
         **stored.as_columns() | {"fingerprint": content.fingerprint} | columns,
     )
-    line.gate = Gate.SECRET if findings else gate_after_secret(locked, party, line)
+    rules = rules_on_line(speaker, line, locked.others(speaker), consent.contact_ids)
+    if rule := denial_among(rules):
+        raise not_allowed(rule, to_owner=bool(person))
+    line.gate = Gate.SECRET if findings else gate_after_secret(party, line, rules)
     insert(line)
     if content.artifact:
         insert_later(Artifact(line=line, content=content.artifact.content))
     attach(line, files)
     if findings:
         _ask_about_secret(locked, speaker, line, findings)
-    ask_if_outgoing(line, speaker)
+    ask_if_outgoing(party, line, rules)
     hub.announce(person_topic(speaker.owner_id))
     deliveries = send(locked, speaker, line, consent)
     if not person:  # an owner's line counts as one that their Agent heard

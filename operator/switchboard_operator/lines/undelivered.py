@@ -18,7 +18,7 @@ from calls.transports import transport_of
 from core.checkpoints import scrub_log
 from core.hub import hub
 from switchboard_operator.lines.budgets import withdraw_idle_budget_prompt
-from switchboard_operator.models import Prompt
+from switchboard_operator.models import Prompt, Rule
 from switchboard_operator.prompts import close_prompts, findings_on
 
 
@@ -27,7 +27,7 @@ def held_on(locked: LockedCall) -> QuerySet[Delivery]:
     return Delivery.objects.filter(call=locked.call, speaker_id__in=list(locked.parties), held_until__isnull=False)
 
 
-def drop(locked: LockedCall, which: Q, reason: Reason, *, note: str = "") -> None:
+def drop(locked: LockedCall, which: Q, reason: Reason, *, note: str = "", rule: Rule | None = None) -> None:
     """Drops the held deliveries that match, and tells each speaker once for each line, with its own owner's `note`.
 
     If later lines were waiting behind these, call `gates.settle` next.
@@ -43,7 +43,7 @@ def drop(locked: LockedCall, which: Q, reason: Reason, *, note: str = "") -> Non
 
     agents = {agent.id: agent for agent in locked.agents}
     notices: list[tuple[Agent, Line]] = []
-    why = {"reason": reason.value, **({"note": note} if note else {})}
+    why = {"reason": reason.value, **({"note": note} if note else {}), **({"rule": rule.public_id} if rule else {})}
     lines = Line.objects.filter(id__in=unreached)
     rows = list(lines.order_by("id").values("id", "public_id", "speaker", "person", "gate", "in_minutes"))
     found = findings_on([row["id"] for row in rows if row["gate"] == Gate.SECRET])

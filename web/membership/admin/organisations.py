@@ -20,6 +20,7 @@ from core.inspection.patterns import MOST_PATTERNS, check_patterns
 from core.refusals import Refusal
 from core.sizes import Json
 from membership.admin_actions import change_policy
+from switchboard_operator.rules.settings import REVIEW_OUTGOING, ReviewOutgoing
 from web.admin.columns import moment
 from web.admin.site import Scoped, admin_of, site
 from web.forms import refusals_on
@@ -78,8 +79,15 @@ class OrganisationForm(forms.ModelForm):  # type: ignore[type-arg]
         ),
     )
 
+    review_outgoing = forms.ChoiceField(
+        label=_("Owners review what Agents say"),
+        choices=ReviewOutgoing.choices,
+        help_text=_("Such lines wait for their Agent's owner, on calls that are already open too."),
+    )
+
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
+        self.initial["review_outgoing"] = REVIEW_OUTGOING.read(self.instance)
         if self.is_bound and "review_outgoing" not in self.data:  # a POST without these must not clear them
             for name in _POLICY:
                 self.fields[name].disabled = True
@@ -120,7 +128,6 @@ class OrganisationAdmin(Scoped):
         "cap_minutes": _("Listening pauses after this long in any case."),
         "monitor_minutes": _("A Monitor stops this long after it first starts."),
         "hourly_line_budget": _("Past it, an Agent's lines are held for its owner. 0 means no limit."),
-        "review_outgoing": _("Such lines wait for their Agent's owner, on calls that are already open too."),
         "max_hourly_line_budget": _("In lines an hour, for each Agent. Leave it empty for no ceiling."),
         "hold_uninspected_files": _("A picture, a PDF or another compressed file then waits for its owner."),
     }
