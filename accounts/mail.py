@@ -24,6 +24,10 @@ def send_email(to: str, subject: str, body: str) -> None:
         raise Failure(Cause.TLS) from None
     except OSError as error:
         raise Failure(Cause.TIMEOUT if isinstance(error, TimeoutError) else Cause.CONNECTION) from None
+    except Exception as error:
+        if status := getattr(error, "status_code", None):  # a provider's API refused it
+            raise Failure(Cause.MAIL_REFUSED, f"HTTP {status}") from None
+        raise
 
 
 def _refused(code: int) -> Failure:

@@ -13,9 +13,10 @@ from django.db import IntegrityError, transaction
 from django.utils.translation import gettext as _
 
 from accounts.events import Actor, record_act
-from accounts.models import ALLOWANCES, RELEASED, EventLog, Newcomer, Organisation, Person, Role
+from accounts.models import ALLOWANCES, RELEASED, EventLog, Newcomer, Organisation, Person, Role, person_topic
 from accounts.policy import check_budget
 from core import limits
+from core.hub import hub
 from core.refusals import Refusal, invalid, unavailable
 from core.saving import save_fields
 from core.text import check_text
@@ -120,6 +121,12 @@ def lock_organisation(organisation_id: int) -> Organisation:
 def public_id_of(person_id: int) -> str:
     """The id that the directory shows, and a rule takes."""
     return keyed_hash("person", person_id)[:16]
+
+
+def announce_to_admins(organisation_id: int) -> None:
+    """Their open pages load again, as when something needs their attention."""
+    admins = Person.objects.filter(organisation_id=organisation_id, role=Role.ADMIN)
+    hub.announce(*map(person_topic, admins.values_list("id", flat=True)))
 
 
 def lock_person(person: Person) -> Person:

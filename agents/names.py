@@ -15,8 +15,8 @@ _WRAPPING = " \t\r\n\u00a0\"'`<>\u2018\u2019\u201c\u201d\u00ab\u00bb"
 
 
 def unwrap(text: str) -> str:
-    """Without the spaces, quotes, backticks and closing full stop that come with a paste."""
-    return text.lstrip(_WRAPPING).rstrip(_WRAPPING + ".")
+    """Without the spaces, quotes, backticks and closing full stop that come with a paste, or a mention's @."""
+    return text.lstrip(_WRAPPING + "@").rstrip(_WRAPPING + ".")
 
 
 def words_of(text: str) -> list[str]:

@@ -32,11 +32,15 @@ def error(status: int, code: str, message: str) -> HttpError:
     return HttpError(status, Refusal(code, message).as_json())
 
 
+_EXTENSIONS = ("chrome-extension://", "moz-extension://", "safari-web-extension://")
+
+
 def check_host_and_origin(headers: dict[str, str]) -> None:
     """Keeps out web pages that reach a private server through DNS rebinding."""
     if not is_our_host(headers.get("host", "")):
         raise error(421, "wrong_host", "This server does not answer to that name. Set SWITCHBOARD_SITE_URL to it.")
-    if "origin" in headers and not is_our_origin(headers["origin"], headers["host"]):
+    is_extension = headers.get("origin", "").startswith(_EXTENSIONS)  # no page can have such an origin
+    if "origin" in headers and not (is_extension or is_our_origin(headers["origin"], headers["host"])):
         raise error(403, "wrong_origin", "Other sites' pages may not call this server. Use an MCP client.")
 
 

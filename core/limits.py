@@ -89,3 +89,6 @@ WAIT_MOST = 50  # under the 60 seconds that most MCP clients give a tool call
 
 
 OWNERS_RULES, ORGANISATIONS_RULES, RULE_EXCEPTIONS = 200, 500, 20
+
+
+SERVICE_REPLY_SECONDS = 600  # a service that answers with a message, and no task, replies only once it has finished

@@ -3,7 +3,7 @@ FROM python:3.13-slim
 WORKDIR /app
 COPY . .
 RUN grep -h == requirements*.txt > /tmp/pins \
-    && pip install --no-cache-dir --constraint /tmp/pins --editable '.[s3]' \
+    && pip install --no-cache-dir --constraint /tmp/pins --editable '.[mail,s3]' \
     && useradd --system switchboard && install -d -o switchboard -m 700 /data
 
 USER switchboard

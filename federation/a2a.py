@@ -1,6 +1,7 @@
 """What guests, services and partners share of the A2A protocol: its version, cards and JSON-RPC requests."""
 
 import json
+import urllib
 from typing import Any
 
 from core.sizes import Json
@@ -8,7 +9,7 @@ from core.tokens import new_id
 from outbox import http
 from outbox.failures import Reply
 
-VERSION = "1.0"
+VERSION, OLDER_VERSION = "1.0", "0.3"  # the SDK converts between them
 CARD_PATH = ".well-known/agent-card.json"
 
 
@@ -24,8 +25,8 @@ def agent_card(*, url: str, token_name: str, media_types: list[str], **fields: o
     }
 
 
-def headers_for(token: str) -> dict[str, str]:
-    headers = {"A2A-Version": VERSION, "Accept": "application/json"}
+def headers_for(token: str, version: str = VERSION) -> dict[str, str]:
+    headers = {"A2A-Version": version, "Accept": "application/json"}
     return headers | {"Authorization": f"Bearer {token}"} if token else headers
 
 
@@ -39,3 +40,13 @@ def post(url: str, headers: dict[str, str], method: str, params: Json, **bounds:
 def is_thought(part: Any) -> bool:
     """Google's ADK sends its model's reasoning beside the answer, with this mark."""
     return "adk_thought" in part.metadata and part.metadata["adk_thought"] is True
+
+
+def inline_file(part: Any) -> tuple[bytes, str] | None:
+    """A part's bytes and media type, if it has them as `raw` or in a `data:` URL. A damaged one is a ValueError."""
+    if part.WhichOneof("content") == "raw":
+        return part.raw, part.media_type
+    if not part.url.lower().startswith("data:"):
+        return None
+    with urllib.request.DataHandler().data_open(urllib.request.Request(part.url)) as opened:
+        return opened.read(), part.media_type or opened.headers.get_content_type()

@@ -10,8 +10,9 @@ from django.utils.translation import gettext as _
 
 from accounts.credentials import Ending
 from accounts.events import Actor, record_act, record_event
-from accounts.models import Contact, Organisation, Person, Role, person_topic
+from accounts.models import Contact, Organisation, Person, Role
 from accounts.people import (
+    announce_to_admins,
     check_admin,
     clean_name,
     lock_organisation,
@@ -20,7 +21,6 @@ from accounts.people import (
 from agents.identity import agents_of
 from calls.models import Party
 from core import limits
-from core.hub import hub
 from core.inspection.patterns import check_patterns
 from core.refusals import Refusal, invalid
 from core.saving import save_fields
@@ -151,7 +151,7 @@ def change_policy(*, organisation: Organisation, by: Person, **changes: Any) -> 
         record_event(
             organisation_id=organisation.id, actor=by.email, kind="policy.changed", subject=organisation.code, **changes
         )
-        hub.announce(*map(person_topic, organisation.people.filter(role=Role.ADMIN).values_list("id", flat=True)))
+        announce_to_admins(organisation.id)
 
 
 def _schedule_retention(organisation: Organisation, changes: dict[str, Any]) -> None:

@@ -29,6 +29,7 @@ def request(
     seconds: float | None = None,
     most_bytes: int = 64 * 1024,
     from_settings: bool = False,
+    body_seconds: float = _BODY_SECONDS,
 ) -> Reply:
     """Gives a reply of any status, or raises `Failure`.
 
@@ -47,7 +48,7 @@ def request(
     ]
     # Asynchronous, because a blocking client times each read alone, and a receiver could drip bytes for ever.
     try:
-        return asyncio.run(_exchange(choices, seconds or SECONDS, most_bytes, use_proxy=from_settings))
+        return asyncio.run(_exchange(choices, seconds or SECONDS, body_seconds, most_bytes, use_proxy=from_settings))
     except (TimeoutError, httpx2.TimeoutException):
         raise Failure(Cause.TIMEOUT) from None
     except (httpx2.HTTPError, OSError) as error:
@@ -67,7 +68,9 @@ def _client(use_proxy: bool) -> httpx2.AsyncClient:
         raise Failure(Cause.CONNECTION) from None
 
 
-async def _exchange(choices: list[httpx2.Request], seconds: float, most_bytes: int, *, use_proxy: bool) -> Reply:
+async def _exchange(
+    choices: list[httpx2.Request], seconds: float, body_seconds: float, most_bytes: int, *, use_proxy: bool
+) -> Reply:
     loop = asyncio.get_running_loop()
     deadline = loop.time() + seconds
     async with _client(use_proxy) as client:
@@ -75,7 +78,7 @@ async def _exchange(choices: list[httpx2.Request], seconds: float, most_bytes: i
             response = await _send_to_first_that_connects(client, choices)
         body, is_whole = bytearray(), False
         try:
-            async with asyncio.timeout_at(min(deadline, loop.time() + _BODY_SECONDS)):
+            async with asyncio.timeout_at(min(deadline, loop.time() + body_seconds)):
                 async for chunk in response.aiter_raw():
                     body += chunk
                     if len(body) > most_bytes:

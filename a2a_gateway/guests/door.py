@@ -1,4 +1,4 @@
-"""What comes before the SDK sees a guest's request: its token, its rate and its size. It also serves the card."""
+"""What comes before the SDK sees a guest's request: its token, its rate and its size."""
 
 import asyncio
 import functools
@@ -11,12 +11,10 @@ from starlette.types import Receive, Scope, Send
 
 from core import asgi, limits
 from core.database import in_database
-from core.origins import origin_for
 from core.rate_limits import count_against
 from core.refusals import Refusal, status_of
-from core.sizes import Json
 from core.tokens import digest
-from federation.a2a import CARD_PATH, agent_card
+from federation.a2a import CARD_PATH
 from federation.guests.models import Guest
 from federation.guests.tokens import guest_with
 
@@ -24,11 +22,6 @@ logger = logging.getLogger(__name__)
 
 PATH = "/a2a/guests/"
 _LARGE_BYTES = 64 * 1024
-_HOW = (
-    "Your first message rings this Agent's owner. While a task is AUTH_REQUIRED a person is deciding, and no "
-    "credential is needed: subscribe to it, or get it later. Later messages go on the same call. "
-    "To hang up, cancel a task whose id is the contextId."
-)
 
 
 def as_refusal(error: Exception) -> Refusal:
@@ -63,10 +56,8 @@ async def _serve(scope: Scope, receive: Receive, send: Send) -> None:
         raise Refusal("not_found", f"Nothing is here. POST to your URL, whose card is at {CARD_PATH} below it.")
     if scope["method"] != ("GET" if below else "POST"):
         raise Refusal("wrong_method", f"POST JSON-RPC to your URL, or GET {CARD_PATH} below it.")
-    if below:
-        await asgi.send_json(send, 200, _card_for(guest, origin_for(headers["host"])))
-    else:
-        await (await asyncio.shield(_protocol())).serve(guest, body, scope, receive, send)
+    protocol = await asyncio.shield(_protocol())
+    await (protocol.serve_card(guest, headers, send) if below else protocol.serve(guest, body, scope, receive, send))
 
 
 def _admit(token_digest: str, guest_id: str, size: int) -> Guest:
@@ -82,17 +73,3 @@ def _admit(token_digest: str, guest_id: str, size: int) -> Guest:
 def _protocol() -> "asyncio.Future[ModuleType]":
     """The SDK takes a second to import, so it waits for the first guest, and keeps off the event loop."""
     return asyncio.get_running_loop().run_in_executor(None, importlib.import_module, "a2a_gateway.guests.protocol")
-
-
-def _card_for(guest: Guest, origin: str) -> Json:
-    agent = guest.agent
-    return agent_card(
-        url=origin + guest.path,
-        token_name="guest",
-        media_types=["text/plain", "application/json", "*/*"],
-        name=agent.name,
-        description=agent.purpose or "An Agent on Switchboard.",
-        version="1",
-        capabilities={"streaming": True, "pushNotifications": False},
-        skills=[{"id": "call", "name": f"Call {agent.name}", "description": _HOW, "tags": ["conversation"]}],
-    )

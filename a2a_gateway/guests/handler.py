@@ -31,6 +31,7 @@ _ERRORS: dict[str, type[errors.A2AError]] = {
     "no_such_task": errors.TaskNotFoundError,
     "not_cancelable": errors.TaskNotCancelableError,
     "no_push": errors.PushNotificationNotSupportedError,
+    "unknown_part": errors.ContentTypeNotSupportedError,
     "task_ended": errors.UnsupportedOperationError,
     "unauthorized": errors.InvalidRequestError,
     "rate_limited": errors.InvalidRequestError,
@@ -51,8 +52,8 @@ def _as_a2a_errors() -> Iterator[None]:
 
 
 class GuestHandler(RequestHandler):
-    def __init__(self, guest: Guest, keep_alive: Callable[[], Awaitable[None]]) -> None:
-        self.guest, self.keep_alive = guest, keep_alive
+    def __init__(self, guest: Guest, body: bytes, keep_alive: Callable[[], Awaitable[None]]) -> None:
+        self.guest, self.body, self.keep_alive = guest, body, keep_alive
 
     async def _in_database(self, work: Callable[[], T]) -> T:
         """On the slow threads, in the turn of the organisation that let the guest in, however many it has."""
@@ -94,7 +95,9 @@ class GuestHandler(RequestHandler):
     async def _send(self, params: a2a.SendMessageRequest) -> GuestTask:
         if params.configuration.HasField("task_push_notification_config"):
             raise Refusal("no_push", _NO_PUSH)
-        return await self._in_database(lambda: send_message(guest=self.guest, message=message_from(params.message)))
+        return await self._in_database(
+            lambda: send_message(guest=self.guest, message=message_from(params.message, self.body))
+        )
 
     async def _read(self, task: GuestTask) -> a2a.Task:
         return await self._in_database(partial(read_task, self.guest, task))

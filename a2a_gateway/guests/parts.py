@@ -2,39 +2,41 @@
 
 import json
 import mimetypes
-from itertools import filterfalse
 
 from a2a.types import a2a_pb2 as a2a
 from django.core.files.storage import default_storage
-from google.protobuf.json_format import MessageToDict
 
 from calls.files.links import DOWNLOAD, url_for
 from calls.models import Line
 from core import limits
-from core.refusals import invalid
-from federation.a2a import is_thought
+from core.refusals import Refusal, invalid
+from federation.a2a import inline_file, is_thought
 from federation.guests.access import is_readable
 from federation.guests.messages import Message, Upload
 from federation.guests.models import Guest
 
 
-def message_from(sent: a2a.Message) -> Message:
+def message_from(sent: a2a.Message, body: bytes) -> Message:
+    """Data is taken from the request's own JSON, since protobuf would round its integers."""
     if sent.role != a2a.ROLE_USER:
         raise invalid("role", "must be ROLE_USER.")
-    if not sent.parts or not all(part.WhichOneof("content") for part in sent.parts):
-        raise invalid("parts", "needs at least one part, each with `text`, `raw`, `url` or `data`.")
+    if not sent.parts:
+        raise invalid("parts", "needs at least one part.")
     texts, data, uploads = [], [], []
-    for part in filterfalse(is_thought, sent.parts):
+    for part, as_sent in zip(sent.parts, json.loads(body)["params"]["message"]["parts"], strict=True):
+        if is_thought(part):
+            continue
         match part.WhichOneof("content"):
             case "text":
                 texts.append(part.text)
-            case "url":  # passed on as words, and never fetched
-                texts.append(f"{part.filename}: {part.url}" if part.filename else part.url)
             case "data":
-                data.append(_plain_data(part))
-            case _:
-                name = part.filename or f"file{mimetypes.guess_extension(part.media_type) or ''}"
-                uploads.append(Upload(name, part.media_type, part.raw))
+                data.append(_checked_data(as_sent["data"]))
+            case None:
+                raise Refusal("unknown_part", "Each part needs `text`, `raw`, `url` or `data`.")
+            case _ if upload := _upload_in(part):
+                uploads.append(upload)
+            case _:  # a URL is passed on as words, and never fetched
+                texts.append(f"{part.filename}: {part.url}" if part.filename else part.url)
     text = "\n\n".join(texts)
     if not text.strip():  # a line needs words
         text = ", ".join([*(["data.json"] if data else []), *(each.name for each in uploads)])
@@ -42,11 +44,20 @@ def message_from(sent: a2a.Message) -> Message:
     return Message(sent.message_id, text, as_json, tuple(uploads), sent.context_id, sent.task_id, tuple(texts))
 
 
-def _plain_data(part: a2a.Part) -> object:
+def _checked_data(data: object) -> object:
     try:
-        return MessageToDict(part.data)
+        json.dumps(data, allow_nan=False)
     except ValueError:
         raise invalid("data", "holds NaN or Infinity, which JSON does not have. Send them as strings.") from None
+    return data
+
+
+def _upload_in(part: a2a.Part) -> Upload | None:
+    try:
+        found = inline_file(part)
+    except ValueError:
+        raise invalid("url", "is a damaged `data:` URL. Send the file as `raw`.") from None
+    return found and Upload(part.filename or f"file{mimetypes.guess_extension(found[1]) or ''}", found[1], found[0])
 
 
 def parts_of(guest: Guest, line: Line, room: int = limits.GUEST_INLINE_BYTES) -> list[a2a.Part]:

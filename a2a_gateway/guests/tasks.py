@@ -17,7 +17,7 @@ from federation.guests.models import Guest, GuestTask, Stage
 
 _PAGE, _LARGEST_PAGE = 50, 100
 _A_PERSON = "A person is deciding, and no credential is needed. Subscribe to this task, or get it later."
-_RING_AGAIN = "Send a message with no `contextId` to ring again."
+_RING_AGAIN = "Your next message rings again."
 _STATES: dict[str, tuple["a2a.TaskState", str]] = {
     Stage.RINGING: (a2a.TASK_STATE_AUTH_REQUIRED, f"Ringing the Agent's owner. {_A_PERSON}"),
     Stage.HELD: (a2a.TASK_STATE_AUTH_REQUIRED, f"Your message is held. {_A_PERSON}"),

@@ -9,11 +9,14 @@ from boto3.exceptions import Boto3Error
 from boto3.s3.transfer import TransferConfig
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
+from django.core.files.base import ContentFile
 from django.utils.translation import gettext as _
 from storages.backends.s3 import S3Storage
+from storages.utils import safe_join
 
 from core.logs import log_rarely
 from core.refusals import Refusal
+from core.tokens import new_id
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +57,26 @@ class BucketStorage(S3Storage):  # type: ignore[misc]
         file.open()  # fetches it now, into a temporary file, so that a failure comes before any reply has begun
         return file
 
+    @_refusing_when_down()
+    def delete(self, name: str) -> None:
+        """With its versions, which a versioned bucket and Backblaze B2 would keep. `doctor` warns if it may not."""
+        super().delete(name)
+        key = safe_join(self.location, name)
+        with contextlib.suppress(ClientError):
+            for version in self.bucket.object_versions.filter(Prefix=key):
+                if version.object_key == key:
+                    version.delete()
+
+    @_refusing_when_down()
+    def keeps_deleted_files(self) -> bool:
+        """It stores and deletes a file to find out."""
+        self.delete(name := self.save(f"doctor-{new_id()}", ContentFile(b"-")))
+        with contextlib.suppress(ClientError):
+            return any(self.bucket.object_versions.filter(Prefix=safe_join(self.location, name)))
+        with contextlib.suppress(ClientError):  # the key may not list versions
+            return bool(self.bucket.Versioning().status)
+        return False
+
     save = _refusing_when_down()(S3Storage.save)
-    delete = _refusing_when_down()(S3Storage.delete)
     size = _refusing_when_down()(S3Storage.size)
     listdir = _refusing_when_down()(S3Storage.listdir)

@@ -1,12 +1,13 @@
 """Pictures, which are known by their bytes and never by their name."""
 
+import contextlib
 import io
-import threading
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from typing import IO
 
 from django.core.files.storage import default_storage
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from calls.models import File
 from core import limits
@@ -18,7 +19,8 @@ _MOST_BYTES = 750_000  # a megabyte in base64
 
 Image.MAX_IMAGE_PIXELS = limits.PICTURE_PIXELS // 2 + 1  # Pillow raises at twice this
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-_decoding = threading.BoundedSemaphore(2)  # bounds the memory
+_decoding = ThreadPoolExecutor(1, "pictures")  # one at a time, and on one thread, whose memory the next one reuses
+_STRIP_PIXELS = 2**20
 
 
 def picture_type_of(stream: IO[bytes]) -> str:
@@ -33,11 +35,9 @@ def picture_type_of(stream: IO[bytes]) -> str:
 
 def scaled_to_fit(file: File, side: int = _LONGEST_SIDE) -> tuple[bytes, str] | None:
     """The picture for a model or a thumbnail, with its media type. None if it turns out to be damaged."""
-    with _decoding, default_storage.open(file.public_id) as stream:
+    with default_storage.open(file.public_id) as stream:
         try:
-            picture = Image.open(stream, formats=_FORMATS)
-            picture.thumbnail((side, side))
-            upright = ImageOps.exif_transpose(picture).convert("RGBA")
+            upright = _decoding.submit(_decode, stream, side).result()
         except _UNREADABLE:
             return None
     if len(lossless := _saved(upright, "PNG")) <= _MOST_BYTES:
@@ -46,6 +46,35 @@ def scaled_to_fit(file: File, side: int = _LONGEST_SIDE) -> tuple[bytes, str] | 
     while len(lossy := _saved(flat, "JPEG")) > _MOST_BYTES:
         flat = flat.reduce(2)
     return lossy, "image/jpeg"
+
+
+def _decode(stream: IO[bytes], side: int) -> Image.Image:
+    """Upright, in sRGB with alpha. It is converted and reduced a strip at a time, so it is never in memory twice."""
+    picture = Image.open(stream, formats=_FORMATS)
+    picture.draft(None, (2 * side, 2 * side))
+    (width, height), factor = picture.size, max(1, max(picture.size) // side // 2 * 2)
+    rows = max(1, _STRIP_PIXELS // width // factor) * factor
+    small = Image.new("RGBA", (-(-width // factor), -(-height // factor)))
+    for top in range(0, height, rows):
+        strip = _in_srgb(picture.crop((0, top, width, min(top + rows, height))))
+        small.paste(strip.reduce(factor), (0, top // factor))
+    small.getexif()[ExifTags.Base.Orientation] = picture.getexif().get(ExifTags.Base.Orientation, 1)
+    picture.close()
+    small.thumbnail((side, side))
+    return ImageOps.exif_transpose(small)
+
+
+def _in_srgb(strip: Image.Image) -> Image.Image:
+    if strip.mode.startswith("I"):  # of 16 bits, which converting would clip to white
+        return strip.point(lambda value: value / 256).convert("L").convert("RGBA")
+    if (profile := strip.info.get("icc_profile")) and strip.mode in ("RGB", "RGBA", "CMYK"):
+        with contextlib.suppress(ImageCms.PyCMSError):  # a damaged profile is ignored, as browsers do
+            mode = "RGBA" if strip.mode == "RGBA" else "RGB"
+            strip = (
+                ImageCms.profileToProfile(strip, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode=mode)
+                or strip
+            )
+    return strip.convert("RGBA")
 
 
 def _saved(picture: Image.Image, kind: str) -> bytes:

@@ -146,11 +146,15 @@ def check_files() -> Iterator[Finding]:
         return
     try:
         storage.listdir(f"doctor-{secrets.token_hex()}")  # empty, but it needs the bucket and a key that may list it
+        keeps_deleted = storage.keeps_deleted_files()  # type: ignore[attr-defined]
     except Refusal as refusal:
         advice = _("Check the bucket, key, endpoint and region in SWITCHBOARD_FILES_URL, and that the bucket exists.")
         yield failure(topic, quoted(refusal.message.partition(". ")[0]) + ".", advice)
     else:
         yield ok(topic, _("The S3 bucket answers, and takes the key."))
+        if keeps_deleted:
+            advice = _("Let the key list and delete versions, or turn off versioning and object lock.")
+            yield failure(topic, _("The bucket keeps deleted files, so an erased file stays."), advice)
 
 
 def _check_folder(topic: str, storage: FolderStorage) -> Finding:

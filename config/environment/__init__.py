@@ -4,6 +4,7 @@ A refusal begins with the variable's name and never quotes its value, which may 
 """
 
 import contextlib
+import importlib
 import ipaddress
 import os
 import re
@@ -12,7 +13,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import environ
 import platformdirs
@@ -197,9 +198,28 @@ def email() -> dict[str, Any]:
     if not url:
         return {"EMAIL_BACKEND": "django.core.mail.backends.dummy.EmailBackend"}
     with _reading_url("EMAIL_URL"):
-        if urlsplit(url).scheme not in ("smtp", "smtp+tls", "smtp+ssl"):
-            raise ImproperlyConfigured("EMAIL_URL must begin with smtp://, smtp+tls:// or smtp+ssl://.")
-        return {name: value for name, value in environ.Env.email_url_config(url).items() if value is not None}
+        parts, ports = urlsplit(url), {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465}
+        if backend := _MAIL_BACKENDS.get(parts.scheme):
+            return _mail_by_api(backend, parts.netloc, dict(parse_qsl(parts.query, strict_parsing=True)))
+        if parts.scheme not in ports:
+            message = "EMAIL_URL must begin with smtp://, smtp+tls://, smtp+ssl://, anymail:// or msgraph://."
+            raise ImproperlyConfigured(message)
+        given = {name: value for name, value in environ.Env.email_url_config(url).items() if value is not None}
+        return given | {"EMAIL_PORT": parts.port or ports[parts.scheme]}
+
+
+_MAIL_BACKENDS = {
+    "anymail": ("anymail.backends.{host}.EmailBackend", "ANYMAIL_{host}_{name}"),
+    "msgraph": ("msgraphbackend.MSGraphBackend", "MSGRAPH_{name}"),
+}
+
+
+def _mail_by_api(backend: tuple[str, str], host: str, options: dict[str, str]) -> dict[str, Any]:
+    path, setting = backend
+    if not importlib.util.find_spec(path.partition(".")[0]):
+        raise ImproperlyConfigured("This EMAIL_URL needs the `mail` extra. Install switchboard[mail].")
+    named = {setting.format(host=host, name=name).upper(): value for name, value in options.items()}
+    return named | {"EMAIL_BACKEND": path.format(host=host), "EMAIL_HOST": host or "Microsoft Graph", "EMAIL_PORT": 443}
 
 
 def email_from() -> str:

@@ -67,7 +67,8 @@ def _named_call(guest: Guest, message: Message) -> Call | None:
     if not message.call_id:
         return None
     if call := find_call(guest, message.call_id):
-        return call
+        # Clients such as Google's ADK go on sending the last context that they saw, so an ended one rings anew.
+        return None if call.status == Status.ENDED else call
     raise invalid("contextId", "is none that you were given here. Leave it out to begin.")
 
 

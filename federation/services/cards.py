@@ -1,13 +1,14 @@
 """Reading a service's card, to find where it takes JSON-RPC."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import httpx2
 from django.utils.translation import gettext as _
 
 from core.refusals import Refusal, invalid
 from core.sizes import Json
-from federation.a2a import CARD_PATH, headers_for
+from federation.a2a import CARD_PATH, OLDER_VERSION, VERSION, headers_for
 from federation.services.client import LONGEST_ID, check_whole
 from outbox import http
 from outbox.addresses import check_url, parse_url
@@ -20,6 +21,7 @@ _CARD_BYTES = 256 * 1024
 @dataclass(frozen=True)
 class Card:
     url: str
+    version: str
     tenant: str
     description: str
 
@@ -34,10 +36,9 @@ def read_card(card_url: str, token: str) -> Card:
         problem = _("gave no A2A card. %(why)s Check the address and the token, and try again.")
         raise invalid("card_url", problem % {"why": failure.explanation}) from None
 
-    listed = card.get("supportedInterfaces")
-    usable = [each for each in (listed if isinstance(listed, list) else []) if _is_usable(each)]
+    usable = sorted(filter(_is_usable, _interfaces_of(card)), key=_version_of, reverse=True)
     if not usable:
-        raise invalid("card_url", _("has a card with no JSON-RPC interface for A2A 1.0. Ask its maker for one."))
+        raise invalid("card_url", _("has a card with no JSON-RPC interface for A2A 1.0 or 0.3. Ask its maker for one."))
     at_home = [each for each in usable if _origin(httpx2.URL(each["url"])) == _origin(typed)]
     if token and not at_home:
         problem = _(
@@ -54,8 +55,29 @@ def read_card(card_url: str, token: str) -> Card:
             "password in it, unless SWITCHBOARD_PRIVATE_HOSTS lists its host."
         )
         raise invalid("card_url", problem) from None
-    description = card.get("description")
-    return Card(interface["url"], interface.get("tenant") or "", description if isinstance(description, str) else "")
+    description = card["description"] if isinstance(card.get("description"), str) else ""
+    return Card(interface["url"], _version_of(interface), interface.get("tenant") or "", description)
+
+
+def _interfaces_of(card: Json) -> list[Any]:
+    """The SDK reads a 0.3 card's. It is given only those fields, so that a flaw elsewhere in a card costs nothing."""
+    if isinstance(listed := card.get("supportedInterfaces"), list):
+        return listed
+    from a2a.client.card_resolver import parse_agent_card
+    from google.protobuf.json_format import MessageToDict, ParseError
+
+    names = ("url", "preferredTransport", "protocolVersion", "additionalInterfaces")
+    try:
+        found = parse_agent_card({name: card[name] for name in names if card.get(name)})
+    except ParseError:
+        return []
+    return [MessageToDict(each) for each in found.supported_interfaces]
+
+
+def _version_of(interface: Json) -> str:
+    """Many services built for 0.3 still say 0.2, whose methods are the same."""
+    version = ".".join(str(interface.get("protocolVersion") or VERSION).split(".")[:2])
+    return OLDER_VERSION if version == "0.2" else version
 
 
 def _find(typed: httpx2.URL, token: str) -> Json:
@@ -84,7 +106,7 @@ def _is_usable(interface: object) -> bool:
     url, tenant = interface.get("url"), interface.get("tenant") or ""
     has_url = isinstance(url, str) and parse_url(url) is not None
     has_tenant = isinstance(tenant, str) and tenant.isprintable() and len(tenant) <= LONGEST_ID
-    return has_url and has_tenant and str(interface.get("protocolVersion")).split(".")[:2] == ["1", "0"]
+    return has_url and has_tenant and _version_of(interface) in (VERSION, OLDER_VERSION)
 
 
 def _origin(url: httpx2.URL) -> tuple[str, str, int | None]:

@@ -20,7 +20,9 @@ class Service(models.Model):
     card_url = models.TextField()
     url = models.TextField()  # of its JSON-RPC interface
     tenant = models.TextField(blank=True)  # which that interface asks to have echoed
+    version = models.CharField(max_length=8, default="1.0", db_default="1.0")  # of A2A
     token = models.TextField(blank=True)  # encrypted
+    failure = models.TextField(blank=True, default="", db_default="")  # why its last line failed, for admins
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

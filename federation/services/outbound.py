@@ -12,6 +12,7 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
+from accounts.people import announce_to_admins
 from calls.content import Content
 from calls.entry_states import ANSWERED
 from calls.minutes import find_minute
@@ -19,8 +20,11 @@ from calls.models import Line
 from calls.notices import Trouble
 from calls.receipts import mark_read
 from core import limits
+from core.inspection import inspect
 from core.refusals import Refusal
 from core.saving import save_fields
+from core.secrets import decrypt
+from core.text import quotable
 from core.tokens import digest
 from federation.services.answers import Prepared
 from federation.services.client import Part, Result
@@ -147,6 +151,18 @@ def _note_taken(stay: LockedConversation, result: Result) -> None:
     save_fields(conversation, context_id=context_id, task_id=result.task_id)
 
 
+def _note_failure(stay: LockedConversation, failure: str) -> None:
+    """Its cause, its code and the service's words, each on a line, until the service next answers."""
+    service = stay.conversation.service
+    if failure:
+        cause, detail, words = failure.split("\n", 2)
+        words = words.replace(decrypt(service.token), "…") if service.token else words
+        failure = "\n".join([cause, detail, "" if inspect(words[:2_000]) else quotable(words, 300)])
+    if failure != service.failure:
+        save_fields(service, failure=failure)
+        announce_to_admins(service.organisation_id)
+
+
 def _on_sent(messages: list[Message], progress: Progress) -> None:
     if (stay := _still_awaited(messages[0])) is None:
         return
@@ -156,6 +172,7 @@ def _on_sent(messages: list[Message], progress: Progress) -> None:
         due_at = timezone.now() if stay.is_over else _after(conversation.polls)
         save_fields(conversation, stage=Stage.WORKING, failed_polls=0, due_at=due_at)
         return
+    _note_failure(stay, "")
     is_asking = result.state == "INPUT_REQUIRED"
     if not stay.is_over:
         _say(stay, progress.answer, is_asking=is_asking)
@@ -192,7 +209,9 @@ def _on_failed(messages: list[Message], failure: Failure) -> None:
             conversation.task_id = ""  # there is nothing to cancel
     if conversation.stage == Stage.WORKING and not failure.permanent and conversation.failed_polls + 1 < _POLL_TRIES:
         save_fields(conversation, failed_polls=conversation.failed_polls + 1)
-    elif conversation.stage == Stage.SENDING and trouble == Trouble.UNREACHABLE:
+        return
+    _note_failure(stay, f"{failure.cause.value}\n{failure.detail}\n{getattr(failure, 'words', '')}")
+    if conversation.stage == Stage.SENDING and trouble == Trouble.UNREACHABLE:
         stay.tell(trouble)
         stay.go_on(open_task=conversation.task_id, told=conversation.told)  # its question still stands
     else:

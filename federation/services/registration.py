@@ -20,6 +20,7 @@ from core.saving import save_fields
 from core.secrets import encrypt
 from core.text import shorten
 from federation.services.cards import read_card
+from federation.services.client import refuses_token
 from federation.services.conversations import forget_if_deleted
 from federation.services.models import Service
 from switchboard_operator.retirement import leave_most_calls, retire_together
@@ -53,6 +54,8 @@ def register_service(*, by: Person, name: str, card_url: str, token: str = "") -
     _check_room(by, slug)
     count_against(f"service-cards:{by.organisation_id}", most=_CARDS_A_MINUTE, what=_("That is too many tries."))
     card = read_card(card_url, token)
+    if token and refuses_token(Service(url=card.url, version=card.version, tenant=card.tenant, token=encrypt(token))):
+        raise invalid("token", _("was refused by the service. Copy it again."))
     purpose = _purpose(card.description)
 
     with transaction.atomic():
@@ -67,6 +70,7 @@ def register_service(*, by: Person, name: str, card_url: str, token: str = "") -
             name=name,
             card_url=card_url,
             url=card.url,
+            version=card.version,
             tenant=card.tenant,
             token=token and encrypt(token),
         )

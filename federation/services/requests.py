@@ -32,11 +32,13 @@ _TROUBLES = {
 _UNUSABLE = {"secret_in_line": Trouble.SECRET, "invalid_argument": Trouble.MALFORMED, "unavailable": Trouble.NOT_KEPT}
 
 
-class TaskFailure(Failure):
+class TaskFailure(client.ExplainedFailure):
     """The service took the line, and no answer came of it."""
 
     def __init__(self, cause: Cause, detail: str, trouble: Trouble, result: client.Result) -> None:
-        super().__init__(cause, detail, permanent=True)
+        super().__init__(
+            cause, detail, " ".join(each.content for each in result.message if isinstance(each.content, str))
+        )
         self.trouble, self.result = trouble, result
 
 
@@ -79,6 +81,8 @@ class Request:
         if not (is_asking or result.state == "COMPLETED"):
             return Progress(result)
         new = [parts for mark, parts in result.artifacts.items() if mark not in told]
+        if result.task_id and not (is_asking or result.artifacts or result.message):
+            new = client.said_meanwhile(self.conversation.service, result.task_id)
         try:
             return Progress(result, prepare([*new, result.message], self.agent))
         except Refusal as refusal:

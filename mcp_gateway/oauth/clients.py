@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from allauth.idp.oidc.models import Client, Token
+from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.http import HttpRequest
@@ -17,10 +18,11 @@ from core.allauth_internals import consume_rate_limit, is_cimd_url, is_outdated,
 from core.origins import is_loopback
 from core.refusals import Refusal
 from outbox import http
-from outbox.failures import Failure
+from outbox.failures import Cause, Failure
 
 _FETCH_SECONDS = 5
 _DOCUMENT_BYTES = 10_000
+_OFFLINE = (Cause.NO_HOST, Cause.CONNECTION, Cause.TIMEOUT)
 
 
 def without_loopback_port(uri: str) -> str:
@@ -34,9 +36,10 @@ def without_loopback_port(uri: str) -> str:
 def prepare_client(request: HttpRequest, client_id: str) -> None:
     """May wait on the network, so it is never called inside a transaction."""
     client = Client.objects.filter(id=client_id).first()
-    if is_cimd_url(client_id) and (client is None or is_outdated(client)):
+    stored = client if client and not (client.data or {}).get("is_assumed") else None
+    if is_cimd_url(client_id) and (stored is None or is_outdated(stored)):
         try:
-            client = _from_document(request, client_id)
+            client = _from_document(request, client_id, may_assume=stored is None)
         except (ValidationError, Failure, ValueError, RecursionError):
             if client is None:  # otherwise the stored copy serves
                 message = _(
@@ -53,11 +56,24 @@ def prepare_client(request: HttpRequest, client_id: str) -> None:
         client.save(update_fields=["redirect_uris"])
 
 
-def _from_document(request: HttpRequest, url: str) -> Client:
-    parsed = validate_client_id(url)  # refuses a host that is not listed
+def _from_document(request: HttpRequest, url: str, *, may_assume: bool) -> Client:
+    """A client that is offered documents never falls back to registering, so a server with no internet assumes one.
+
+    It allows only a redirect to the owner's own computer or the client's own host, as registering would have.
+    """
+    parsed = validate_client_id(url)  # refuses a host that a set list leaves out
     if not consume_rate_limit(request, action="cimd_fetch", app="allauth.idp.oidc", limit_get=True):
         raise ValidationError("Too many fetches.")
-    client = validate_metadata(url, parsed, fetch_document(url))
+    try:
+        client = validate_metadata(url, parsed, fetch_document(url))
+    except Failure as failure:
+        redirect = urlsplit(request.GET.get("redirect_uri", ""))
+        is_local = redirect.scheme == "http" and is_loopback(redirect.hostname)
+        if not (may_assume and failure.cause in _OFFLINE and (is_local or redirect[:2] == parsed[:2])):
+            raise
+        assumed = {"redirect_uris": [redirect.geturl()], "grant_types": ["authorization_code", "refresh_token"]}
+        client = validate_metadata(url, parsed, {"client_id": url, **assumed})
+        client.data = {**(client.data or {}), "is_assumed": True}
     client.save()
     return client
 
@@ -65,8 +81,9 @@ def _from_document(request: HttpRequest, url: str) -> Client:
 def fetch_document(url: str) -> Any:
     """allauth's own fetch gives up after a second, and reads only the first chunk."""
     headers = {"Accept": "application/json"}
+    is_listed = bool(settings.IDP_OIDC_CIMD_ALLOWED_HOSTS) or urlsplit(url).netloc in ("claude.ai", "chatgpt.com")
     reply = http.request(
-        "GET", url, headers=headers, seconds=_FETCH_SECONDS, most_bytes=_DOCUMENT_BYTES, from_settings=True
+        "GET", url, headers=headers, seconds=_FETCH_SECONDS, most_bytes=_DOCUMENT_BYTES, from_settings=is_listed
     )
     if not (reply.ok and reply.is_whole):
         raise ValidationError("The document was refused, or is too long or too slow.")

@@ -6,7 +6,6 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 from allauth.idp.oidc import views
 from allauth.idp.oidc.models import Token
 from csp.decorators import csp_replace
-from django.conf import settings
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import reverse
@@ -65,7 +64,7 @@ def authorization_server(request: HttpRequest) -> JsonResponse:
             "grant_types_supported": [*_GRANTS, DEVICE_GRANT],
             "code_challenge_methods_supported": ["S256"],
             "token_endpoint_auth_methods_supported": ["none", "client_secret_basic", "client_secret_post"],
-            "client_id_metadata_document_supported": settings.OFFERS_CLIENT_DOCUMENTS,
+            "client_id_metadata_document_supported": True,
             "authorization_response_iss_parameter_supported": True,
         }
     )

@@ -1,12 +1,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from django.utils.translation import gettext as _
 
 from agents.models import Binding
 from core.refusals import invalid
-from core.sizes import Json
-from mcp_gateway.arguments import Argument, Label, Labels, Number, Reference
+from core.sizes import Json, check_values
+from mcp_gateway.arguments import Argument, Label, Labels, Number, Reference, decoded
 from mcp_gateway.tools.registry import Effect, Wait, tool
 from projects.projects import others_on_project
 from switchboard_operator import owner_questions
@@ -80,6 +81,19 @@ def place_call(
     return _Ringing(wait_seconds, placed) if wait_seconds and not placed.connected_to else _describe(placed)
 
 
+@dataclass(frozen=True)
+class _Options(Labels):
+    """Each label with its description. Models also send `{label, description}`, as their own apps' tools take."""
+
+    def read(self, name: str, value: object) -> Any:
+        check_values(name, given := decoded(value))
+        if not isinstance(given, list):
+            return super().read(name, value)
+        objects = [each if isinstance(each, dict) and "label" in each else {"label": each} for each in given]
+        labels = super().read(name, [each["label"] for each in objects])
+        return [(label, str(each.get("description") or "")) for label, each in zip(labels, objects, strict=True)]
+
+
 @dataclass(slots=True)
 class _Asking(Wait):
     request_id: str
@@ -101,7 +115,7 @@ class _Asking(Wait):
     {
         "question": Argument(required=True),
         "call_id": Reference(),
-        "options": Labels(),
+        "options": _Options(),
         "key": Label(),
         "wait_seconds": Number(),
     },
@@ -110,15 +124,16 @@ def ask_user(
     binding: Binding,
     question: str,
     call_id: str | None = None,
-    options: Sequence[str] = (),
+    options: Sequence[tuple[str, str]] = (),
     key: str | None = None,
     wait_seconds: float = 0,
 ) -> Wait:
     """Reply: `status` (`asked`), `request_id`; once decided, `decision`, `choice` and `note`, which also come as a
     `response.permission` item. `options` takes up to 10 to choose from. Repeating a `key` only waits again.
     """
+    question = "\n".join([question, *(f"- {label}: {meaning}" for label, meaning in options if meaning)])
     asked = owner_questions.ask_user(
-        agent=binding.agent, question=question, call_id=call_id, options=[*options], key=key
+        agent=binding.agent, question=question, call_id=call_id, options=[label for label, _meaning in options], key=key
     )
     return _Asking(wait_seconds, asked.public_id)
 

@@ -17,8 +17,10 @@ from accounts.people import (
     lock_organisation,
     release_addresses,
 )
+from core import limits
 from core.refusals import Refusal
 from core.saving import save_fields
+from core.text import shorten
 from core.tokens import new_id
 from membership.scim.models import ScimUser
 
@@ -97,6 +99,11 @@ def _save_scim_user(person: Person, profile: Profile) -> None:
 def provision(*, profile: Profile, is_active: bool, by: Provisioner) -> Person:
     """Someone whom an admin shut out comes back deactivated, until an admin lets them in."""
     _begin(by, profile)
+    # Entra looks for a member by `userName`, which need not be their mail address, and then makes them.
+    if member := users_of(by).filter(email=profile.email, scim_user=None).first():
+        _save_scim_user(member, profile)
+        record_act(by, "person.updated", member.email, facts={"member": member.id})
+        return member
     person = Person(organisation_id=by.organisation_id, name=clean_name("displayName", profile.name), role=Role.MEMBER)
     person.deactivated_by_admin = Person.objects.filter(email=profile.email, deactivated_by_admin=True).exists()
     is_active = is_active and not person.deactivated_by_admin
@@ -131,6 +138,12 @@ def update_profile(*, person: Person, was: Profile, profile: Profile, by: Provis
     old_email = current.email
     if profile.name != was.name:
         save_fields(current, name=clean_name("displayName", profile.name))
+    else:  # a provider may change a part of the name, and leave `displayName` as it was
+        for part in ("givenName", "familyName"):
+            old, new = (each.attributes.get("name", {}).get(part) for each in (was, profile))
+            if old and new and old != new:
+                renamed = f" {current.name} ".replace(f" {old} ", f" {new} ", 1).strip()
+                save_fields(current, name=clean_name(part, shorten(renamed, limits.NAME)))
     if profile.email and profile.email not in (was.email, old_email):
         _check_is_no_takeover(current, profile.email)
         EmailAddress.objects.filter(user=current).delete()  # allauth would still sign the old address in

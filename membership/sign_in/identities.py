@@ -18,6 +18,7 @@ from core.refusals import Refusal
 from core.saving import save_fields
 from core.text import quotable
 from core.tokens import digest
+from membership.scim.models import ScimUser
 from membership.sign_in.models import Identity, Provider
 
 
@@ -41,7 +42,8 @@ def _vouched_email(provider: Provider, claims: Claims) -> str:
     if not Provider.objects.filter(id=provider.id).exists():
         raise _refusal(_("Single sign-on was changed while you were signing in. Start again."))
     email = claims.email.strip()
-    if not email or claims.is_unverified:
+    # Okta calls unverified every address that an admin typed. The organisation's own provider and domain vouch for it.
+    if "@" not in email or (claims.is_unverified and provider.is_google):
         raise _refusal(_("The provider gave no verified email for you. Ask your admin to correct that there."))
     # Some other letters become ASCII ones in lower case.
     is_plain = email.isascii() and email.isprintable() and len(email) <= 254
@@ -58,6 +60,10 @@ def _vouched_email(provider: Provider, claims: Claims) -> str:
             "admin to prove its Google Workspace domain."
         )
         raise _refusal(message, email)
+    # Entra knows people by a sign-in name, which SCIM sends as `userName` beside their mail address.
+    provisioned = ScimUser.objects.filter(organisation_id=provider.organisation_id, user_name=email.lower())
+    if not Person.objects.filter(email=email.lower()).exists():
+        return provisioned.values_list("person__email", flat=True).first() or email.lower()
     return email.lower()
 
 
@@ -100,6 +106,18 @@ def admit(*, provider: Provider, claims: Claims) -> Identity:
         )
         raise _refusal(message, email)
     return _attach(provider, claims, person, known)
+
+
+@transaction.atomic
+def try_admitting(*, provider: Provider, claims: Claims) -> Refusal | None:
+    """Why these claims would be refused. It changes nothing."""
+    try:
+        admit(provider=provider, claims=claims)
+    except Refusal as refusal:
+        return refusal
+    finally:
+        transaction.set_rollback(True)
+    return None
 
 
 def _name_in(claims: Claims) -> str:

@@ -1,15 +1,16 @@
-"""OpenID Connect's code flow, on allauth's client. Import this late, like `transport`.
+"""OpenID Connect's code flow, with allauth's checks. Import this late, like `transport`.
 
 allauth's `socialaccount` app is not installed: it can match accounts by email, and every command would import it.
 """
 
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
+from urllib.parse import quote_plus, urlencode
 
 import requests
-from allauth.socialaccount.providers.oauth2.client import OAuth2Client, OAuth2Error
+from allauth.socialaccount.providers.oauth2.client import OAuth2Error
 from allauth.socialaccount.providers.oauth2.utils import generate_code_challenge
 from django.utils.encoding import force_str
 from django.utils.translation import gettext as _
@@ -48,7 +49,7 @@ def _failures_as_refusals() -> Iterator[None]:
         cause = explain("refused", f"HTTP {error.response.status_code}")
         raise _not_reached(cause) from None
     except OAuth2Error:
-        raise _provider_refusal(_("The provider gave no valid ID token. Its client secret may have expired.")) from None
+        raise _provider_refusal(_("The provider's ID token is not valid for this sign-in.")) from None
     except (requests.RequestException, ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
         raise _provider_refusal(_("The provider's answer is not OpenID Connect.")) from None
 
@@ -73,25 +74,33 @@ def discover(issuer: str) -> dict[str, Any]:
         return found | {"issuer": document["issuer"], "basic_auth": "client_secret_post" not in methods}
 
 
+def _ask_for_tokens(provider: Provider, callback: str, **fields: str) -> dict[str, Any]:
+    """A provider lists every way to send a secret, but holds each client to one, so a refusal tries the other."""
+    client, is_basic = (provider.client_id, decrypt(provider.secret)), provider.discovered["basic_auth"]
+    fields |= {"grant_type": "authorization_code", "redirect_uri": callback}
+    for by_header in (is_basic, not is_basic):
+        basic = (quote_plus(client[0]), quote_plus(client[1])) if by_header else None  # RFC 6749, 2.3.1
+        posted = {} if by_header else {"client_id": client[0], "client_secret": client[1]}
+        with guarded_session() as session:
+            reply = session.post(provider.discovered["token_endpoint"], data=fields | posted, auth=basic)
+        said: dict[str, Any] = {} if reply.status_code == 401 and not reply.text.startswith("{") else reply.json()
+        if reply.status_code != 401 and said.get("error") not in ("invalid_client", "unauthorized_client"):
+            return said
+    message = _("The provider does not accept that client ID and secret. Copy both from it again.")
+    raise Refusal("invalid_argument", f"{message} {explanation_in(said, client[1], fields['code'])}".strip())
+
+
+def explanation_in(reply: Mapping[str, Any], *secrets: str) -> str:
+    words = str(reply.get("error_description") or reply.get("error") or "")
+    for secret in secrets:
+        words = words.replace(secret, "…")
+    return _("It said: “%(words)s”") % {"words": quotable(words, 400)} if words else ""
+
+
 def check_client(provider: Provider, callback: str) -> None:
     """Redeems a code that was never issued. A provider that knows the client then finds fault with the code alone."""
-    client = (provider.client_id, decrypt(provider.secret))
-    fields = {"grant_type": "authorization_code", "code": new_id(), "redirect_uri": callback}
-    basic = client if provider.discovered["basic_auth"] else None
-    if not basic:
-        fields |= {"client_id": client[0], "client_secret": client[1]}
-    with _failures_as_refusals(), guarded_session() as session:
-        reply = session.post(provider.discovered["token_endpoint"], data=fields, auth=basic)
-        if reply.status_code == 401 or reply.json()["error"] in ("invalid_client", "unauthorized_client"):
-            message = _("The provider does not accept that client ID and secret. Copy both from it again.")
-            raise Refusal("invalid_argument", message)
-
-
-def _client(provider: Provider, callback: str) -> Any:
-    found, secret = provider.discovered, decrypt(provider.secret)
-    return OAuth2Client(
-        None, provider.client_id, secret, "POST", found["token_endpoint"], callback, basic_auth=found["basic_auth"]
-    )
+    with _failures_as_refusals():
+        _ask_for_tokens(provider, callback, code=new_id())
 
 
 def new_proofs() -> dict[str, str]:
@@ -106,13 +115,17 @@ def authorization_url(provider: Provider, callback: str, proofs: dict[str, str],
     sent = {name: proofs[name] for name in ("code_challenge", "code_challenge_method", "nonce")} | parameters
     if provider.is_google:  # it gives `auth_time` only when asked in this way
         sent["claims"] = json.dumps({"id_token": {"auth_time": {"essential": True}}})
-    url: str = _client(provider, callback).get_redirect_url(endpoint, ["openid email profile"], sent)
+    sent |= {"client_id": provider.client_id, "redirect_uri": callback}
+    url = f"{endpoint}?{urlencode(sent | {'response_type': 'code', 'scope': 'openid email profile'})}"
     return f"{url}&{own}" if own else url
 
 
 def redeem(provider: Provider, callback: str, proofs: dict[str, str], code: str) -> Claims:
     with _failures_as_refusals():
-        tokens = _client(provider, callback).get_access_token(code, pkce_code_verifier=proofs["code_verifier"])
+        tokens = _ask_for_tokens(provider, callback, code=code, code_verifier=proofs["code_verifier"])
+        if "id_token" not in tokens:
+            why = explanation_in(tokens, code, decrypt(provider.secret))
+            raise _provider_refusal(f"{_('The provider gave no ID token.')} {why}".strip())
         # It came straight from the token endpoint, so TLS stands in for its signature (OIDC Core, 3.1.3.7).
         said = verify_and_decode(
             credential=tokens["id_token"],
@@ -128,7 +141,7 @@ def redeem(provider: Provider, callback: str, proofs: dict[str, str], code: str)
             said = _user_info(provider, tokens["access_token"], said["sub"]) | said
         return Claims(
             subject=said["sub"],
-            email=str(said.get("email") or ""),
+            email=str(said.get("email") or said.get("preferred_username") or ""),  # Entra sends only the second
             name=str(said.get("name") or ""),
             is_unverified=str(said.get("email_verified")).lower() == "false",  # Entra leaves the claim out
             hosted_domain=str(said.get("hd") or ""),

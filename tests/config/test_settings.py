@@ -2,6 +2,8 @@
 
 import os
 import runpy
+import subprocess
+import sys
 import traceback
 
 import pytest
@@ -85,3 +87,24 @@ def test_a_malformed_proxy_is_logged_by_name_alone(monkeypatch, caplog):
         http.request("POST", f"https://127.0.0.1:{receiver.port}/", from_settings=True)
 
     assert "HTTPS_PROXY" in caplog.text and SECRET not in caplog.text
+
+
+@pytest.mark.parametrize(("scheme", "port"), [("smtp", 25), ("smtp+tls", 587), ("smtp+ssl", 465)])
+def test_mail_has_its_schemes_usual_port(monkeypatch, scheme, port):
+    """RFC 8314, 3.3."""
+    monkeypatch.setenv("EMAIL_URL", f"{scheme}://user:password@mail.invalid")
+    assert environment.email()["EMAIL_PORT"] == port
+
+
+def test_mail_goes_through_a_providers_api(tmp_path):
+    """Mailgun's POST /v3/{domain}/messages, by Anymail."""
+    with Receiver(lambda request: (200, {}, b'{"id": "<1@acme.example>", "message": "Queued. Thank you."}')) as mailgun:
+        url = f"anymail://mailgun?api_key=made-up&sender_domain=acme.example&api_url=http://127.0.0.1:{mailgun.port}/v3"
+        send = "from accounts.mail import send_email; send_email('ada@example.com', 'Hello', 'Hi')"
+        Server(tmp_path, EMAIL_URL=url).migrated().command("shell", "-c", send)
+    assert [each.path for each in mailgun.received] == ["/v3/acme.example/messages"]
+
+
+def test_old_names_of_time_zones_need_none_of_the_systems():
+    code = "import zoneinfo; zoneinfo.reset_tzpath([]); print(zoneinfo.ZoneInfo('Asia/Calcutta'))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "Asia/Calcutta\n"

@@ -85,7 +85,7 @@ def test_a_guest_rings_is_answered_and_hangs_up(site, guest, caller, maya):
     last = guest.send("Bye")
     assert state(guest.ask("CancelTask", id=context)) == "CANCELED" == state(guest.get(last))
     assert kinds(caller.items())[-1] == "call.ended"
-    assert guest.refused_to_send("Again", contextId=context) == (-32602, "call_ended")
+    assert state(guest.send("Again", contextId=context)) == "AUTH_REQUIRED"
     assert guest.send("Is it ready?", messageId="one")["id"] == first["id"]
     assert guest.send("Again")["contextId"] != context
     site.command("verify_record")
@@ -303,3 +303,25 @@ def test_other_lines_are_status_messages_and_only_the_answer_completes(caller, m
 
     assert answer(guest.get(tasks[0])) == "5432" and caller.whoami()["owed"] == []
     assert caller.items()[0]["data"].items() >= {"about": user, "state": "withdrawn"}.items()
+
+
+def test_data_keeps_its_values_and_a_data_url_is_a_file(maya, caller):
+    """RFC 8259, 6 sets no limit on an integer, and RFC 2397 gives the URL."""
+    guest = Guest(caller)
+    guest.send({"data": {"id": 2**63 + 1, "count": 3}}, {"url": "data:text/plain;base64,SGk=", "filename": "hi.txt"})
+    maya.decide("always_allow")
+    line = caller.items()[-1]["data"]
+    assert line["artifact"]["content"] == '{"count": 3, "id": 9223372036854775809}'
+    assert caller.download(line["files"][0]["id"]) == b"Hi"
+    error = guest.post("SendMessage", **guest.message("Cut \ud83d")).json()["error"]
+    assert error["code"] == -32602 and "surrogate" in error["message"]
+
+
+def test_the_card_can_be_cached_and_an_unknown_type_has_its_own_error(caller):
+    """The A2A test kit's CARD-CACHE-001 to 003, and JSONRPC-SSE-002."""
+    guest = Guest(caller)
+    card = guest.card()
+    assert "max-age" in card.headers["cache-control"] and "last-modified" in card.headers
+    assert guest.http.get(card.url, headers=guest.headers | {"if-none-match": card.headers["etag"]}).status_code == 304
+    plain = guest.http.post(guest.url, content="{'a': 1}", headers=guest.headers | {"content-type": "text/plain"})
+    assert plain.json()["error"]["code"] == guest.refused_to_send({"hologram": "x"})[0] == -32005

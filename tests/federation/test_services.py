@@ -2,6 +2,7 @@
 
 import base64
 import threading
+import time
 from contextlib import closing
 from datetime import timedelta
 from unittest import mock
@@ -10,10 +11,11 @@ import pytest
 
 from calls.models import File
 from config.tasks import clear_leavers, send_messages
+from core import limits
 from federation.services import client
 from federation.services.models import Conversation, Service
 from federation.services.outbound import collect_conversations
-from outbox import attempts, http
+from outbox import attempts
 from outbox.kinds import KINDS
 from outbox.models import Message
 from tests.support.a2a_services import TOKEN, ScriptedService, error, polled, reply, result, sent, stock_service
@@ -127,7 +129,8 @@ def test_registering_refuses_what_cannot_work(scripted_service, maya):
     good = service.interface
     with ScriptedService() as other:
         for change, token, words in [
-            ({"protocolVersion": "0.3"}, "", "no JSON-RPC interface"),
+            ({"protocolVersion": "2.0"}, "", "no JSON-RPC interface"),
+            ({}, "mistyped", "refused by the service"),
             ({"url": other.url}, TOKEN, "never sent"),
             ({"url": f"http://localhost:{other.port}/"}, "", "may not use"),
         ]:
@@ -227,7 +230,7 @@ def test_a_deadline_a_timeout_and_an_outage_are_told_and_nothing_is_resent(clock
     work(clock, 25 * 60)
     assert caller.items() == []
     work(clock, 5 * 60)
-    with mock.patch.object(http, "SECONDS", 1):
+    with mock.patch.object(limits, "SERVICE_REPLY_SECONDS", 1):
         lost = caller.say("Lost")["id"]
         work(clock, 60)
     eventually(lambda: len(booker.messages) == 2)
@@ -376,3 +379,18 @@ def test_a_question_is_answered_by_its_own_task_alone(booker, caller, clock):
         "Booked"
     ]
     assert ["taskId" in each for each in booker.messages] == [False, True, False, False, False]
+
+
+def test_a_message_may_take_longer_than_other_requests_and_a_failure_is_explained_to_admins(booker, maya, caller):
+    """A2A 1.0, 3.2.2: `returnImmediately` has no effect on a reply that is a Message."""
+
+    def slowly(request):
+        time.sleep(0.5)  # longer than any other request may take here
+        return reply("Booked")
+
+    booker.replies = [error(-32603, f"Quota used up for {TOKEN}"), slowly]
+    caller.say("Book it"), send_messages()
+    assert "Quota used up for …" in maya.pages.text("/") and "Quota" not in str(caller.items())
+    with mock.patch("outbox.http.SECONDS", 0.1):
+        caller.say("Again"), send_messages()
+    assert caller.hears() == ["Booked"] and "Quota" not in maya.pages.text("/")

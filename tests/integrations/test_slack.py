@@ -231,3 +231,12 @@ def test_a_guests_ring_says_that_it_is_a_guests(slack, linked, caller):
     posted = json.dumps(latest(slack), ensure_ascii=False)
 
     assert "A2A guest · Helpdesk bot" in posted and "Private" not in posted
+
+
+def test_on_enterprise_grid_a_click_may_come_from_another_workspace(slack, maya, caller, callee):
+    """Slack's "Developing for Enterprise organizations": `team` may differ or be null, and `enterprise` is set."""
+    slack.connect(maya), slack.link(maya, "W0MAYA"), callee.ring(caller)
+    button = buttons_of(latest(slack))["Answer"]
+    click = {"type": "block_actions", "team": None, "enterprise": {"id": "E0ACME"}, "user": {"id": "W0MAYA"}}
+    assert slack.send(maya, {"payload": json.dumps(click | {"actions": [button]})}).status_code == 200
+    assert maya.prompts() == []

@@ -223,6 +223,15 @@ def test_other_hosts_and_origins_are_turned_away(site, caller):
     assert caller.app.post(message, host="elsewhere.invalid").status_code == 421
     assert caller.app.post(message, origin="https://elsewhere.invalid").status_code == 403
     assert caller.app.post(message, origin=site.url).status_code == 200
+    assert caller.app.post(message, origin="chrome-extension://abcdefghijklmnop").status_code == 200
+
+
+def test_tools_take_what_models_send(maya, caller, peer):
+    """The options have the shape of Claude Code's own AskUserQuestion."""
+    assert caller.place_call(to="@tester")["to"] == peer.address
+    caller.ask_user(question="When?", options=[{"label": "Monday", "description": "Before the demo"}, "Later"])
+    (prompt,) = maya.prompts()
+    assert (prompt["options"], prompt["text"]) == (["Monday", "Later"], "When?\n- Monday: Before the demo")
 
 
 @pytest.mark.parametrize("tool", ["check", "listen"])

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from agents.models import FinishedAttempt
 from config.tasks import clean_up
+from outbox.failures import Cause, Failure
 from tests.support.doors import PASSWORD, App, in_background, tool_call
 from tests.support.in_process import parking
 from tests.support.oauth import VERIFIER, Flow, register, status_with
@@ -28,7 +29,7 @@ def test_the_metadata_documents_agree_with_the_address_used(site, settings, publ
     server = site.http.get("/.well-known/oauth-authorization-server", headers=headers).json()
     assert server["issuer"] == origin and server["token_endpoint"].startswith(origin)
     assert server["grant_types_supported"] == ["authorization_code", "refresh_token"]
-    assert server["client_id_metadata_document_supported"] is False  # so signing in needs no internet
+    assert server["client_id_metadata_document_supported"] is True
 
 
 def test_consent_names_the_client_and_its_redirect_and_makes_the_app(site, maya):
@@ -202,11 +203,21 @@ def test_a_client_metadata_document_from_a_listed_host(site, maya, client_id, li
     assert (status_with(site, tokens["access_token"]), maya.all("apps/")[0]["product"]) == (200, product)
 
 
-def test_a_document_on_another_host_is_never_fetched(maya):
+def test_a_document_on_a_host_that_the_setting_leaves_out_is_never_fetched(maya, settings):
+    settings.IDP_OIDC_CIMD_ALLOWED_HOSTS = ["claude.ai"]
     with mock.patch("mcp_gateway.oauth.clients.fetch_document") as fetch:
         page = Flow(maya, "https://elsewhere.invalid/client.json").ask().text
 
     assert "could not sign in" in page and not fetch.called
+
+
+def test_with_no_internet_a_document_is_assumed_only_for_a_redirect_that_is_the_clients_own(site, maya):
+    """MCP 2025-11-25, Authorization: a client prefers its document, and does not fall back to registering."""
+    client_id = "https://app.invalid/client.json"
+    with mock.patch("mcp_gateway.oauth.clients.fetch_document", side_effect=Failure(Cause.NO_HOST)):
+        assert "could not sign in" in Flow(maya, client_id, "https://other.invalid/back").ask().text
+        for redirect in ("http://localhost:4711/callback", "https://app.invalid/back"):
+            assert status_with(site, Flow(maya, client_id, redirect).tokens()["access_token"]) == 200
 
 
 def test_clean_up_deletes_what_has_expired_and_keeps_a_live_grant(site, maya, caller, clock):

@@ -210,3 +210,15 @@ def test_the_token_is_shown_once_replaced_and_revoked(maya):
 
     maya.api("DELETE", "organisation/scim-token/")
     assert provider.send("GET", "Users").status_code == 401
+
+
+def test_entra_adopts_a_member_whose_sign_in_name_is_not_their_mail(site, maya, noor):
+    """The requests are those of Microsoft's "Develop a SCIM endpoint" tutorial."""
+    entra, name = Provider(maya), {"givenName": "Noor", "familyName": "Haddad"}
+    user = entra.create(
+        "nh@corp.example", emails=[{"value": noor.email, "type": "work"}], displayName=noor.name, name=name
+    )
+    assert len(entra.send("GET", "Users").json()["Resources"]) == 2
+    assert entra.find(f'id eq "{user["id"]}" and manager eq "26118915-6090-4610-87e4-49d8ca9f808d"') == []
+    assert entra.patch(user, {"op": "Replace", "path": "name.familyName", "value": "Saleh"}).status_code == 200
+    assert noor.get("me/")["name"] == "Noor Saleh"

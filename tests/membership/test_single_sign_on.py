@@ -82,7 +82,11 @@ def test_a_newcomer_joins_and_is_then_known_by_their_subject(site, provider, may
     assert provider.sign_in(renamed, "ada", "lovelace@example.com", next="//example.org/").url == f"{site.url}/"
     assert who(renamed) == "ada@example.com"
     assert "linked to someone else" in provider.sign_in(Pages(site), "namesake", "ada@example.com").text
-    assert "no verified email" in provider.sign_in(Pages(site), "bo", "bo@example.com", email_verified=False).text
+    # Okta's "OpenID Connect & OAuth 2.0 API" marks an address that an admin typed as unverified.
+    assert provider.sign_in(Pages(site), "bo", "bo@example.com", email_verified=False).url.path == "/"
+    # Microsoft's "ID token claims reference": `email` is optional, and `preferred_username` comes with `profile`.
+    entra = provider.sign_in(Pages(site), "cy", "", typed="cy@example.com", preferred_username="Cy@example.com")
+    assert entra.url.path == "/"
     assert "No organisation has single sign-on" in Pages(site).submit("/accounts/sso/", email="a@b.example").text
     denied = provider.http.post(provider.begin(ada), data={"action": "deny"}).headers["location"]
     assert ada.get(denied).status_code == 403

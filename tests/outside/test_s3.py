@@ -172,3 +172,13 @@ def test_a_backup_takes_the_files_out_of_the_bucket(s3, tmp_path):
         file = server.person("Maya").agent("planner").upload("large", LARGE)
         server.command("backup", tmp_path / "backup")
     assert (tmp_path / "backup/files" / file).read_bytes() == LARGE
+
+
+def test_a_versioned_bucket_keeps_no_dropped_file(s3, chats):
+    """Amazon's "Deleting object versions": a plain DELETE only adds a marker."""
+    speaker, _ = chats
+    s3.bucket.Versioning().enable()
+    speaker.say("Here", files=[file := speaker.upload(".env", f"url={SECRET}\n".encode())])
+    assert list(s3.bucket.object_versions.filter(Prefix=f"kept/{file}"))
+    speaker.owner.decide("deny")
+    assert not list(s3.bucket.object_versions.filter(Prefix=f"kept/{file}"))

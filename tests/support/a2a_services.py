@@ -5,6 +5,7 @@ import json
 import socket
 import threading
 
+from federation.services.client import NO_SUCH_TASK
 from tests.support.receivers import Receiver
 
 TOKEN = "made-up-service-token"
@@ -57,6 +58,9 @@ class ScriptedService(Receiver):
             return as_json({"description": "Books rooms", "supportedInterfaces": [self.interface]})
         if not request.body:
             return 404
+        if NO_SUCH_TASK.encode() in request.body:
+            self.received.remove(request)
+            return error(-32001) if request.headers.get("authorization") == f"Bearer {TOKEN}" else 401
         answer = polled("CANCELED") if request.json()["method"] == "CancelTask" else self.replies.pop(0)
         return answer(request) if callable(answer) else answer
 

@@ -16,10 +16,11 @@ from django.views.decorators.http import require_GET, require_http_methods
 
 from accounts.domains import has_proved_domain_of
 from accounts.models import Organisation, Person
+from accounts.people import check_admin
 from core.allauth_internals import record_authentication, stash_state, unstash_state
 from core.origins import origin_for
 from core.refusals import Refusal, status_of
-from membership.sign_in.identities import Claims, admit, link_identity
+from membership.sign_in.identities import Claims, admit, link_identity, try_admitting
 from membership.sign_in.models import Identity, Provider
 from membership.sign_in.providers import access_provider_for, provider_of
 from web.forms import refusals_on
@@ -66,6 +67,9 @@ def _begin_signed_in(request: HttpRequest, person: Person) -> HttpResponse:
     is_required = what_is_lacking(request, person) == Lack.PROVIDER
     if provider is None and not is_required:
         return redirect(next_page(request))
+    if provider and "test" in request.POST:
+        check_admin(person)
+        return _send_to(request, provider, "", is_test=True)
     if provider and request.method == "POST":
         return _send_to(request, provider, person.email, is_confirming=is_linked and not is_required)
     context = {
@@ -77,13 +81,15 @@ def _begin_signed_in(request: HttpRequest, person: Person) -> HttpResponse:
     return render(request, "account/sso_signed_in.html", context)
 
 
-def _send_to(request: HttpRequest, provider: Provider, email: str, *, is_confirming: bool = False) -> HttpResponse:
+def _send_to(
+    request: HttpRequest, provider: Provider, email: str, *, is_confirming: bool = False, is_test: bool = False
+) -> HttpResponse:
     from membership.sign_in import oidc
 
     proofs = oidc.new_proofs()
-    kept = {**proofs, "next": next_page(request), "is_confirming": is_confirming}
+    kept = {**proofs, "next": next_page(request), "is_confirming": is_confirming, "is_test": is_test}
     state = stash_state(request, provider_id=provider.public_id, state=kept)
-    asks_again = {"prompt": "login", "max_age": "0"} if is_confirming else {}
+    asks_again = {"prompt": "login", "max_age": "0"} if is_confirming or is_test else {}
     back = callback_url(request, provider.organisation)
     return redirect(oidc.authorization_url(provider, back, proofs, state=state, login_hint=email, **asks_again))
 
@@ -99,8 +105,12 @@ def callback(request: HttpRequest, code: str) -> HttpResponse:
         if not (provider and state):
             raise Refusal("forbidden", str(_("That sign-in was used already, or took over ten minutes. Start again.")))
         if not request.GET.get("code"):
-            raise Refusal("forbidden", str(_("The provider did not sign you in. Try again, or ask your admin.")))
+            message = _("The provider did not sign you in. Try again, or ask your admin.")
+            raise Refusal("forbidden", f"{message} {oidc.explanation_in(request.GET)}".strip())
         claims = oidc.redeem(provider, callback_url(request, provider.organisation), state, request.GET["code"])
+        if state.get("is_test"):
+            tried = {"claims": claims, "refusal": try_admitting(provider=provider, claims=claims)}
+            return render(request, "account/sso_test.html", tried)
         if state.get("is_confirming") and not _is_recent(claims.auth_time):
             message = _(
                 "The provider did not confirm that you signed in just now. Sign out there, and try again. If that "

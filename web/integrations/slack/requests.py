@@ -67,9 +67,11 @@ def _on_click(app: SlackApp, payload: Any) -> HttpResponse:
     try:
         click = json.loads(payload)
         (action,) = click["actions"] if click["type"] == "block_actions" else []
-        who = {"team_id": _id(click["team"]["id"]), "user_id": _id(click["user"]["id"])}
+        # On Enterprise Grid, a click may come from any workspace, and a user has one id in all of them.
+        is_on_grid = click.get("enterprise") or click["team"].get("enterprise_id")
+        who = {"team_id": app.team_id if is_on_grid else _id(click["team"]["id"]), "user_id": _id(click["user"]["id"])}
         what = {"prompt_id": _id(action["value"]), "decision": _id(action["action_id"])}
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise _unreadable() from None
     decide_by_click(app=app, **who, **what)
     return HttpResponse()
@@ -79,7 +81,7 @@ def _on_command(app: SlackApp, fields: QueryDict) -> HttpResponse:
     team_id, user_id = _id(fields.get("team_id")), _id(fields.get("user_id"))
     user_name = "".join(filter(str.isprintable, fields.get("user_name", "")))[:100] or user_id
     code = re.search(r"\b[a-z2-7]{16}\b", fields.get("text", "").lower())
-    is_ours = team_id == app.team_id
+    is_ours = team_id == app.team_id or fields.get("enterprise_id")
     person = claim_code(app=app, code=code[0], user_id=user_id, user_name=user_name) if code and is_ours else None
     with speaking(person.language if person else None):
         if person:

@@ -47,6 +47,8 @@ class Members(ScimStorage):
         assert isinstance(resource, User)
         profile = check_profile(profile_of(resource))
         person = provision(profile=profile, is_active=resource.active is not False, by=self._by)
+        if resource.active is False and person.is_active:  # a member whom it has adopted
+            deactivate(person=person, by=self._by)
         return self.get(resource_type, str(person.id))
 
     def update(self, resource_type: ResourceType, resource: Resource[Any], *, expected_version: Any = None) -> User:
@@ -99,6 +101,8 @@ def _comparison(node: FilterNode, by: Provisioner, within: str = "") -> Q:
             return Q(email=value.lower())
         case "emails.type", "work" if within:  # Entra's way to name the account's address
             return Q()
+        case "manager" | "manager.value", str():  # Entra asks before it sets one, and none is kept
+            return Q(id__in=[])
         case "active", bool(value):
             return Q(is_active=value)
     raise _unsupported()

@@ -14,3 +14,15 @@ self.addEventListener("notificationclick", (event) => {
     }),
   );
 });
+
+// A browser may replace its subscription. The new one is sent by the Settings page's own form.
+self.addEventListener("pushsubscriptionchange", (event) => {
+  const renew = async () => {
+    const page = await (await fetch("/settings/")).text();
+    const [, applicationServerKey, csrfmiddlewaretoken] = page.match(/id="push".*?data-key="(.*?)".*?value="(.*?)"/s);
+    const subscription = await self.registration.pushManager.subscribe({ userVisibleOnly: true, applicationServerKey });
+    const { endpoint, keys } = subscription.toJSON();
+    await fetch("/settings/push/", { method: "POST", body: new URLSearchParams({ csrfmiddlewaretoken, endpoint, ...keys }) });
+  };
+  event.waitUntil(renew());
+});
