@@ -180,7 +180,7 @@ IDP_OIDC_ADAPTER = "mcp_gateway.oauth.adapter.OAuthAdapter"
 IDP_OIDC_DCR_ENABLED = True
 IDP_OIDC_CIMD_ENABLED = False  # allauth would fetch inside transactions; mcp_gateway.oauth.clients fetches instead
 IDP_OIDC_DCR_REQUIRES_INITIAL_ACCESS_TOKEN = False
-IDP_OIDC_CIMD_ALLOWED_HOSTS = env.hosts("SWITCHBOARD_OAUTH_CLIENT_HOSTS", "") or None  # any public host
+IDP_OIDC_CIMD_ALLOWED_HOSTS = env.hosts("SWITCHBOARD_OAUTH_CLIENT_HOSTS", "") or ["*"]  # any public host
 IDP_OIDC_SCOPE_CHOICES = [("mcp", "Use Switchboard's tools"), ("offline_access", "Stay signed in")]
 IDP_OIDC_DEFAULT_SCOPES = ["mcp"]
 IDP_OIDC_CIMD_DEFAULT_SCOPES = IDP_OIDC_DCR_DEFAULT_SCOPES = ["mcp", "offline_access"]

@@ -81,7 +81,7 @@ def _from_document(request: HttpRequest, url: str, *, may_assume: bool) -> Clien
 def fetch_document(url: str) -> Any:
     """allauth's own fetch gives up after a second, and reads only the first chunk."""
     headers = {"Accept": "application/json"}
-    is_listed = bool(settings.IDP_OIDC_CIMD_ALLOWED_HOSTS) or urlsplit(url).netloc in ("claude.ai", "chatgpt.com")
+    is_listed = urlsplit(url).hostname in (*settings.IDP_OIDC_CIMD_ALLOWED_HOSTS, "claude.ai", "chatgpt.com")
     reply = http.request(
         "GET", url, headers=headers, seconds=_FETCH_SECONDS, most_bytes=_DOCUMENT_BYTES, from_settings=is_listed
     )
