@@ -9,10 +9,11 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.events import record_act
-from accounts.models import Invitation, Person
+from accounts.models import Invitation, Person, Role
 from accounts.people import add_member, check_admin, release_addresses
 from core import limits
 from core.refusals import Refusal
+from core.saving import save_fields
 from core.tokens import digest
 
 MOST_AT_ONCE = 500
@@ -87,3 +88,12 @@ def accept_membership_invitation(*, invitation: Invitation, person: Person) -> N
         raise _no_longer_works()
     person.email = invitation.email
     add_member(organisation=invitation.organisation, person=person, role=invitation.role)
+
+
+def use_invitation_of(organisation_id: int, email: str | None) -> str:
+    """For someone who joins through their provider. Gives the role that they were invited to, if they were."""
+    invitation = open_invitations().filter(organisation_id=organisation_id, email__iexact=email or "").last()
+    if invitation is None:
+        return Role.MEMBER
+    save_fields(invitation, accepted_at=timezone.now())
+    return invitation.role

@@ -1,5 +1,6 @@
 """What an owner sets on an Agent."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from django.db import transaction
@@ -44,7 +45,9 @@ def change_agent(
     guidance: str | None = None,
     listed: bool | None = None,
     always_on: bool | None = None,
+    also_changed: Mapping[str, str] | None = None,
 ) -> Agent:
+    """`also_changed` has the settings that are stored as rules, which share its event."""
     check_label("purpose", purpose or "", agent.organisation.patterns if purpose != agent.purpose else None)
     check_text("guidance", guidance or "", most=limits.GUIDANCE)
     if size_of(guidance) > 2 * limits.GUIDANCE + 2:  # each takes six characters of a reply
@@ -53,6 +56,7 @@ def change_agent(
     given: dict[str, Any] = {"purpose": purpose, "listed": listed, "always_on": always_on}
     if changes := {name: value for name, value in given.items() if value not in (None, getattr(agent, name))}:
         save_fields(agent, **changes)
+    if changes := changes | dict(also_changed or {}):
         record_act(agent.owner, "agent.changed", agent.address, **changes)
     if guidance is not None and guidance != guidance_text(agent):
         save_fields(agent, guidance_version=agent.guidance_version + 1)

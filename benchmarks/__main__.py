@@ -11,6 +11,7 @@ from benchmarks.archives import archives
 from benchmarks.bench import Bench
 from benchmarks.faults import faults
 from benchmarks.files import files
+from benchmarks.hosts import hosts
 from benchmarks.isolation import isolation
 from benchmarks.lists import lists
 from benchmarks.monitors import monitors
@@ -19,7 +20,6 @@ from benchmarks.partners import partner_faults, partners
 from benchmarks.retention import retention
 from benchmarks.scim import scim
 from benchmarks.search import search
-from calls import hosts
 from tests.support.services import services
 
 NAMES = ("talk", "rules", "wake", "parked", "deadlines", "history", "minutes", "export", "inspection")

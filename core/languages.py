@@ -24,3 +24,8 @@ def speaking(language: str | None) -> contextlib.AbstractContextManager[None]:
 
 def is_french() -> bool:
     return translation.get_language() == Language.FRENCH
+
+
+def language_to_keep() -> str | None:
+    """For a new account, so that its Agents and mail speak as its sign-up did. English is left to the browser."""
+    return Language.FRENCH if is_french() else None

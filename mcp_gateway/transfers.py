@@ -23,6 +23,7 @@ from calls.files.links import DOWNLOAD, UPLOAD, Link, read_link
 from calls.files.uploads import access_upload, check_quota, examine, store, too_large
 from calls.models import File, FileState
 from core.database import in_database, leave_quick_thread
+from core.languages import speaking
 from core.refusals import Refusal, status_of, unavailable
 
 logger = logging.getLogger(__name__)
@@ -60,9 +61,9 @@ async def transfer(scope: Scope, receive: Receive, send: Send) -> None:
 async def _upload(request: Request, link: Link) -> Response:
     with request.scope.pop(UPLOADED, None) or tempfile.TemporaryFile() as stream:
         async for chunk in request.stream():
-            if stream.tell() + len(chunk) > settings.FILE_BYTES:
-                raise too_large()
             stream.write(chunk)
+            if stream.tell() > settings.FILE_BYTES:
+                break
         file = await in_database(partial(_awaiting, link, stream.tell()))
         async with _turns.setdefault(file.organisation_id, asyncio.Lock()):
             file = await asyncio.get_running_loop().run_in_executor(_threads, _store, file, stream)
@@ -73,14 +74,18 @@ def _awaiting(link: Link, size: int) -> File:
     leave_quick_thread()
     link.holder()
     file = access_upload(link.file_id)
-    if file.state == FileState.AWAITED:
-        check_quota(file.organisation_id, size)
+    with speaking(file.owner.language):
+        if size > settings.FILE_BYTES:
+            raise too_large()
+        if file.state == FileState.AWAITED:
+            check_quota(file.organisation_id, size)
     return file
 
 
 def _store(file: File, stream: IO[bytes]) -> File:
     try:
-        return store(file=file, stream=stream, contents=examine(stream, file))
+        with speaking(file.owner.language):
+            return store(file=file, stream=stream, contents=examine(stream, file))
     finally:
         connection.close()
 

@@ -71,6 +71,6 @@ def check_url(url: str, argument: str = "url") -> None:
         if failure.cause == Cause.ADDRESS:
             problem = _(
                 "must be a public HTTPS address. To use a private or plain HTTP one, ask whoever runs this server "
-                "to add its host to SWITCHBOARD_PRIVATE_HOSTS."
+                "to allow its host (SWITCHBOARD_PRIVATE_HOSTS)."
             )
             raise invalid(argument, problem) from None

@@ -16,7 +16,7 @@ _LONGEST_RETRY_AFTER = timedelta(days=1)
 
 
 class Cause(models.TextChoices):
-    ADDRESS = "address", _("It is not a public HTTPS address, and SWITCHBOARD_PRIVATE_HOSTS does not list its host")
+    ADDRESS = "address", _("It is not a public HTTPS address, and whoever runs this server has not allowed its host")
     NO_HOST = "no_host", _("Its host name was not found")
     CONNECTION = "connection", _("The connection failed")
     TLS = "tls", _("Its TLS certificate or settings were not accepted")

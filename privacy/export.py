@@ -13,7 +13,20 @@ from django.db.models import F, QuerySet
 from accounts.models import ALLOWANCES, Block, Contact, Organisation, Person, PersonalToken
 from agents.models import Agent, App, Guidance
 from calls.export_rows import Rows, rows_of, with_hosts
-from calls.models import Artifact, File, FileState, Gate, Item, Kind, Line, Permission, Ring, Tombstone, kept_by
+from calls.models import (
+    Artifact,
+    File,
+    FileState,
+    Gate,
+    HostReport,
+    Item,
+    Kind,
+    Line,
+    Permission,
+    Ring,
+    Tombstone,
+    kept_by,
+)
 from calls.verification.reading import TEXTS_AT_ONCE, batches
 from core.hooks import Hook
 from core.sizes import Json
@@ -130,6 +143,12 @@ def _agent_tables(admin: Person) -> dict[str, Rows]:
             *("listed", "always_on"),
             owner_email="owner__email",
         ),
+        "host-reports": rows_of(
+            HostReport.objects.filter(agent__organisation=organisation),
+            *("at", "is_failure", "text"),
+            agent="agent__address",
+            line_id="line__public_id",
+        ),
         "outsiders": rows_of(
             Agent.objects.filter(organisation__home=organisation),
             *("kind", "name", "address", "created_at", "retired_at"),
@@ -233,10 +252,12 @@ def _policy(organisation: Organisation) -> Json:
 
 
 def _projects(organisation: Organisation) -> Rows:
-    for batch in batches(organisation.projects.values("id", "name", "plan", "created_at"), "id", TEXTS_AT_ONCE):
+    for batch in batches(
+        organisation.projects.values("id", "name", "plan", "archived", "created_at"), "id", TEXTS_AT_ONCE
+    ):
         yield [
             {
-                **{name: row[name] for name in ("name", "plan", "created_at")},
+                **{name: row[name] for name in ("name", "plan", "archived", "created_at")},
                 "leads": sorted(Person.objects.filter(led_projects=row["id"]).values_list("email", flat=True)),
                 "agents": list(Member.objects.filter(project=row["id"]).values("role", address=F("agent__address"))),
             }

@@ -19,6 +19,12 @@ class Project(models.Model):
         verbose_name=_("leads"),
         help_text=_("They may copy an agreed decision from one of their calls into this project."),
     )
+    archived = models.BooleanField(
+        _("archived"),
+        default=False,
+        db_default=False,
+        help_text=_("Its Agents can no longer read it or call each other by its name. Its record stays."),
+    )
     created_at = models.DateTimeField(_("created"), default=timezone.now)
 
     class Meta:

@@ -65,6 +65,7 @@ def save_project(
     policies: str | None = None,
     members: Sequence[tuple[str, str]] | None = None,
     leads: Sequence[str] | None = None,
+    archived: bool | None = None,
 ) -> Project:
     """`project` may be new. `members` is every Agent's name or address with its role, and `leads` their emails.
 
@@ -74,8 +75,9 @@ def save_project(
     check_passage("plan", plan or "")
     check_passage("policies", policies or "")
     Organisation.objects.select_for_update(no_key=True).get(id=by.organisation_id)  # names and versions take turns
-    changes = {} if name is None else {"name": clean_project_name(project, name)}
+    changes: dict[str, Any] = {} if name is None else {"name": clean_project_name(project, name)}
     changes |= {} if plan is None else {"plan": plan}
+    changes |= {} if archived is None else {"archived": archived}
     kind = "project.changed" if project.pk else "project.created"
     if project.pk is None:
         project.save()
@@ -195,7 +197,7 @@ def copy_decision(*, by: Person, project: Project, line_id: str) -> ProjectDecis
 
 def others_on_project(agent: Agent, name: str) -> list[str]:
     """Their addresses. The Agent must be on it."""
-    project = access_project(Project.objects.filter(members__agent=agent), name)
+    project = access_project(Project.objects.filter(members__agent=agent, archived=False), name)
     others = project.members.filter(agent__retired_at=None).exclude(agent=agent)
     if not (addresses := list(others.values_list("agent__address", flat=True))):
         raise invalid("project", _("has no other Agent. Your owner can ask an admin to add some."))

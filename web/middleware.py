@@ -26,6 +26,7 @@ from web.errors import DATABASE_UNAVAILABLE, error_response, unavailable_respons
 from web.inbox.alerts import count_in_inbox
 from web.invisible_characters import reveal
 from web.membership.requirements import what_is_lacking
+from web.views import page_above
 
 logger = logging.getLogger(__name__)
 
@@ -131,7 +132,9 @@ class PagesMiddleware:
             return None
         if request.path.startswith("/api/"):
             return JsonResponse(error.as_json(), status=status_of(error))
-        return render(request, "refused.html", {"refusal": error}, status=status_of(error))
+        # What a stale address was below has gone with it, so that leads back to its list.
+        below = "/".join(request.path.split("/")[:3]) if error.code == "not_found" else request.path
+        return render(request, "refused.html", {"refusal": error, "way_on": page_above(below)}, status=status_of(error))
 
 
 def _unavailable(request: HttpRequest, error: Exception) -> HttpResponse:

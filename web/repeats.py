@@ -8,6 +8,7 @@ of which the server stores only a digest.
 import base64
 import contextlib
 import json
+import re
 import time
 import zlib
 from collections.abc import Callable
@@ -22,6 +23,7 @@ from django.middleware.csrf import CSRF_TOKEN_LENGTH
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from agents.models import Agent
 from core.refusals import Refusal
 from core.tokens import digest, hash_with
 from web.errors import DATABASE_UNAVAILABLE, error_response, unavailable_response
@@ -49,6 +51,9 @@ class RepeatsMiddleware:
         key = _Key(request)
         try:
             first = key.claim_or_wait()
+            shown = first and re.search(r"sbt_[a-zA-Z0-9]{20,}", first.text)
+            if shown and not Agent.objects.filter(token_digest=digest(shown[0])).exists():
+                raise Refusal("conflict", _("The token on this page has been replaced or revoked since."))
             # A secret, or a redirect that takes a code to an app, is only for someone who is still signed in.
             if first and (first.get("Location", "").startswith("/") or signed_in_person(request.COOKIES)):
                 return first

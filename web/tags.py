@@ -9,6 +9,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from accounts.models import Person
+from agents.models import Agent
 from calls.models import OWED, Call, Line
 from calls.shapes import shown_text
 from membership.sign_in.models import Provider
@@ -55,8 +56,10 @@ def led_projects(context: Any) -> object:
 
 
 @register.filter
-def agent_name(address: str) -> str:
-    return address.partition("@")[0]
+def agent_name(address: str, beside: Agent | None = None) -> str:
+    """Its whole address, if its name is also that of `beside`."""
+    name = address.partition("@")[0]
+    return address if beside and beside.name == name and beside.address != address else name
 
 
 @register.filter

@@ -28,7 +28,7 @@ class SecretPage(TemplateResponse):
     """
 
 
-def _page_above(path: str) -> str:
+def page_above(path: str) -> str:
     """Where an action's address leads when it is opened, as from the address bar or after signing in."""
     while path != "/":
         path = path.rstrip("/").rpartition("/")[0] + "/"
@@ -42,12 +42,12 @@ def _signed_in(*methods: str) -> Callable[[View], View]:
         @functools.wraps(view)
         def run(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
             if request.method not in methods:
-                return redirect(_page_above(request.path))
+                return redirect(page_above(request.path))
             if isinstance(request.user, Person):
                 return view(request, request.user, **arguments)
             if is_in_place(request):
                 return HttpResponseClientRefresh()
-            return redirect_to_login(request.get_full_path() if "GET" in methods else _page_above(request.path))
+            return redirect_to_login(request.get_full_path() if "GET" in methods else page_above(request.path))
 
         vars(run)["methods"] = methods
         return require_http_methods(sorted({"GET", "HEAD", *methods}))(run)

@@ -44,7 +44,7 @@ def check_quota(organisation_id: int, size: int) -> None:
     if (kept.aggregate(total=Sum("size"))["total"] or 0) + size > settings.STORAGE_BYTES:
         message = _(
             "Your organisation may hold %(most)d GiB of files, and this one does not fit. "
-            "Ask whoever runs the server to raise SWITCHBOARD_STORAGE_GB."
+            "Ask whoever runs the server to raise that limit (SWITCHBOARD_STORAGE_GB)."
         )
         raise Refusal("too_large", message % {"most": settings.STORAGE_BYTES // 2**30})
 

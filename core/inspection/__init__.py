@@ -95,6 +95,12 @@ def check_label(argument: str, text: str, patterns: Patterns = None) -> None:
         raise Refusal("unavailable", f"`{argument}` {problem}")
     if found:
         problem = _("seems to hold %(kind)s, so nothing was stored. Take it out and try again.") % {
-            "kind": _(found[0].kind)
+            "kind": kind_in_words(found[0].kind)
         }
         raise Refusal("secret_in_line", f"`{argument}` {problem}", argument=argument)
+
+
+def kind_in_words(kind: str) -> str:
+    """A kind is stored in English, and some name a vendor."""
+    vendor = kind.removeprefix("a credential for ")
+    return _(kind) if vendor == kind else _("a credential for %(vendor)s") % {"vendor": vendor}

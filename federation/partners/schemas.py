@@ -74,7 +74,7 @@ class Artifact(Shape):
 class Line(Event):
     type: Literal["line"]
     line: Id
-    text: Annotated[str, _text(limits.TEXT), Storable]
+    text: Annotated[str, _text(limits.TEXT), Storable]  # empty in a line that only moves a state
     artifact: Artifact | None = None
     files: Annotated[list[Id], Field(max_length=limits.FILES_PER_LINE)] = []
     person: bool = False

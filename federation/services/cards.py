@@ -52,7 +52,7 @@ def read_card(card_url: str, token: str) -> Card:
     except Refusal:
         problem = _(
             "has a card that points to an address that this server may not use. It must be public HTTPS with no "
-            "password in it, unless SWITCHBOARD_PRIVATE_HOSTS lists its host."
+            "password in it, unless whoever runs the server allows its host (SWITCHBOARD_PRIVATE_HOSTS)."
         )
         raise invalid("card_url", problem) from None
     description = card["description"] if isinstance(card.get("description"), str) else ""

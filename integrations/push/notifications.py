@@ -32,7 +32,10 @@ def _decoded(text: str) -> bytes:
 
 def subscribe(*, person: Person, endpoint: str, p256dh: str, auth: str) -> None:
     if len(endpoint) > 2000 or not is_push_service(endpoint):
-        raise invalid("endpoint", _("is not at a known push service. The server's SWITCHBOARD_PUSH_HOSTS can add one."))
+        raise invalid(
+            "endpoint",
+            _("is not at a known push service. Whoever runs the server can add one (SWITCHBOARD_PUSH_HOSTS)."),
+        )
     try:
         ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), _decoded(p256dh))
         usable = len(_decoded(auth)) == 16 and (p256dh + auth).isprintable() and len(p256dh + auth) < 120

@@ -48,18 +48,22 @@ def waiting_tests(webhook: Webhook) -> QuerySet[Message]:
     return Message.objects.filter(destination=webhook.destination, subject=_TEST_EVENT).order_by("id")
 
 
-def create_webhook(
-    *, owner: Person, url: str, events: Collection[str], agent: str | None = None
-) -> tuple[Webhook, str]:
-    """Gives its secret too. It may wait for DNS, so call it outside any transaction."""
+def _checked_events(owner: Person, events: Collection[str]) -> list[str]:
     if not events or not set(events) <= set(WebhookEvent.values):
         problem = _("must list one or more of these: %(events)s.")
         raise invalid("events", problem % {"events": ", ".join(WebhookEvent.values)})
     if WebhookEvent.AUDIT in events and not owner.may_audit:
         raise Refusal("forbidden", _("Only admins and auditors may be sent audit events. Leave out audit.event."))
+    return [each for each in WebhookEvent.values if each in events]
+
+
+def create_webhook(
+    *, owner: Person, url: str, events: Collection[str], agent: str | None = None
+) -> tuple[Webhook, str]:
+    """Gives its secret too. It may wait for DNS, so call it outside any transaction."""
+    secret, events = new_secret(), _checked_events(owner, events)
     only_for = access_agent(owner, agent) if agent else None
     check_url(url)
-    secret, events = new_secret(), [each for each in WebhookEvent.values if each in events]
     webhook = Webhook(owner=owner, agent=only_for, url=url, events=events, secret=encrypt(secret))
     with transaction.atomic():
         if not lock_owner(owner.id).is_active:
@@ -79,6 +83,31 @@ def create_webhook(
 def _lock(webhook: Webhook) -> Webhook:
     """As it is now, or `not_found` if it was deleted meanwhile."""
     return access_webhook(lock_owner(webhook.owner_id), webhook.public_id)
+
+
+def change_webhook(*, webhook: Webhook, **given: Any) -> Webhook:
+    """Takes any of `url`, `events` and `agent`. It keeps its secret, and what waits goes to a new address at once."""
+    owner = webhook.owner
+    if "events" in given:
+        given["events"] = _checked_events(owner, given["events"])
+    if "agent" in given:
+        given["agent"] = access_agent(owner, given["agent"]) if given["agent"] else None
+    if "url" in given:
+        check_url(given["url"])
+    with transaction.atomic():
+        webhook = _lock(webhook)
+        if changes := {name: value for name, value in given.items() if value != getattr(webhook, name)}:
+            if "url" in changes:
+                changes |= {"disabled_at": None, "is_failing": False}
+                retry_now(webhook.destination)
+            if WebhookEvent.AUDIT not in changes.get("events", webhook.events):
+                changes["audit_cursor"] = None
+            elif webhook.audit_cursor is None:
+                changes["audit_cursor"] = EventLog.objects.get(organisation_id=owner.organisation_id).chain_length
+            save_fields(webhook, **changes)
+            match_agents_to_webhooks(owner.id)
+            _record(webhook, "webhook.changed", events=webhook.events)
+    return webhook
 
 
 @transaction.atomic

@@ -51,7 +51,8 @@ class Webhook(models.Model):
 
     @property
     def status(self) -> str:
-        return "disabled" if self.disabled_at else "failing" if self.is_failing else "active"
+        is_off = self.disabled_at or (self.agent and self.agent.retired_at)
+        return "disabled" if is_off else "failing" if self.is_failing else "active"
 
     @property
     def signs_twice(self) -> bool:

@@ -9,8 +9,10 @@ from django.conf import settings
 from django.utils import timezone
 
 from accounts.events import OPERATOR, record_event
+from accounts.models import person_topic
 from agents.models import Agent
 from calls.models import Call
+from core.hub import hub
 from core.id_lists import listed
 from core.saving import save_fields
 from core.secrets import decrypt
@@ -117,6 +119,7 @@ def _note_health(message: Message, *, is_failing: bool, is_gone: bool = False) -
     owner = lock_owner(webhook.owner_id)
     save_fields(webhook, is_failing=is_failing, disabled_at=timezone.now() if is_gone else None)
     match_agents_to_webhooks(owner.id)
+    hub.announce(person_topic(owner.id))
     if is_gone:
         rewind(webhook)
         record_event(

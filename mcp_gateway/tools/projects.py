@@ -18,9 +18,12 @@ def project(binding: Binding, name: str | None = None, after: int = 0) -> Json:
     """Reply: `projects`; or `plan`, `policies`, `role`, `members` and `decisions`, newest first. `more`, `next`."""
     agent = binding.agent
     if name is None:
-        memberships = agent.memberships.select_related("project")
+        memberships = agent.memberships.filter(project__archived=False).select_related("project")
         return _page({}, after, projects=[{"name": each.project.name, "role": each.role} for each in memberships])
-    found, directory = access_project(Project.objects.filter(members__agent=agent), name), directory_of(agent)
+    found, directory = (
+        access_project(Project.objects.filter(members__agent=agent, archived=False), name),
+        directory_of(agent),
+    )
     members = found.members.filter(agent__retired_at=None).select_related("agent__owner")
     head = {"name": found.name, "role": found.members.get(agent=agent).role}
     return _page(

@@ -11,7 +11,8 @@ from django.utils import timezone
 
 from accounts.domains import has_proved_domain_of, in_ascii, proved_domains
 from accounts.events import Provisioner, record_act
-from accounts.models import Newcomer, Person, Role
+from accounts.invitations import use_invitation_of
+from accounts.models import Newcomer, Person
 from accounts.people import (
     clean_name,
     lock_organisation,
@@ -104,7 +105,8 @@ def provision(*, profile: Profile, is_active: bool, by: Provisioner) -> Person:
         _save_scim_user(member, profile)
         record_act(by, "person.updated", member.email, facts={"member": member.id})
         return member
-    person = Person(organisation_id=by.organisation_id, name=clean_name("displayName", profile.name), role=Role.MEMBER)
+    person = Person(organisation_id=by.organisation_id, name=clean_name("displayName", profile.name))
+    person.role = use_invitation_of(by.organisation_id, profile.email)
     person.deactivated_by_admin = Person.objects.filter(email=profile.email, deactivated_by_admin=True).exists()
     is_active = is_active and not person.deactivated_by_admin
     person.is_active, person.is_deactivated = is_active, not is_active

@@ -7,13 +7,15 @@ from django.utils.translation import gettext as _
 
 from accounts.domains import has_proved_domain_of
 from accounts.events import record_act
-from accounts.models import Person, Role
+from accounts.invitations import use_invitation_of
+from accounts.models import Person
 from accounts.people import (
     add_member,
     check_admin,
     lock_organisation,
 )
 from core import limits
+from core.languages import language_to_keep
 from core.refusals import Refusal
 from core.saving import save_fields
 from core.text import quotable
@@ -87,9 +89,11 @@ def admit(*, provider: Provider, claims: Claims) -> Identity:
         if known:
             raise _deactivated()
         person = Person(email=email, name=_name_in(claims) or email.partition("@")[0][: limits.NAME])
-        person.email_is_verified = True
+        person.email_is_verified, person.language = True, language_to_keep()
         person.set_unusable_password()
-        add_member(organisation=provider.organisation, person=person, role=Role.MEMBER)
+        add_member(
+            organisation=provider.organisation, person=person, role=use_invitation_of(provider.organisation_id, email)
+        )
     elif person.organisation_id != provider.organisation_id:
         message = _(
             "%(email)s has an account in another organisation, which single sign-on never takes over. If it is yours, "

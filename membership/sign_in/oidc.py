@@ -125,7 +125,7 @@ def redeem(provider: Provider, callback: str, proofs: dict[str, str], code: str)
         tokens = _ask_for_tokens(provider, callback, code=code, code_verifier=proofs["code_verifier"])
         if "id_token" not in tokens:
             why = explanation_in(tokens, code, decrypt(provider.secret))
-            raise _provider_refusal(f"{_('The provider gave no ID token.')} {why}".strip())
+            raise _provider_refusal(" ".join([_("The provider gave no ID token."), why]).strip())
         # It came straight from the token endpoint, so TLS stands in for its signature (OIDC Core, 3.1.3.7).
         said = verify_and_decode(
             credential=tokens["id_token"],

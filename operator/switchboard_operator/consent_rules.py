@@ -50,8 +50,8 @@ def remove_rule(*, by: Person, author: Author, rule_id: str) -> Rule:
     return rule
 
 
-def change_agent_settings(agent: Agent, auto_answer: str | None, review_outgoing: str | None) -> None:
-    """Call it with the owner's rules locked, and then the Agent."""
+def change_agent_settings(agent: Agent, auto_answer: str | None, review_outgoing: str | None) -> dict[str, str]:
+    """Gives those that changed. Call it with the owner's rules locked, and then the Agent."""
     owner, changed = agent.owner, {}
     least = ReviewOutgoing(REVIEW_OUTGOING.read(owner.organisation))
     if review_outgoing and ReviewOutgoing.values.index(review_outgoing) < ReviewOutgoing.values.index(least):
@@ -62,8 +62,7 @@ def change_agent_settings(agent: Agent, auto_answer: str | None, review_outgoing
         _settle_after_commit(owner)
     if review_outgoing and REVIEW_OUTGOING.write(owner, owner, agent, review_outgoing):
         changed["review_outgoing"] = review_outgoing
-    if changed:
-        record_act(owner, "agent.changed", agent.address, facts=None, **changed)
+    return changed
 
 
 @transaction.atomic

@@ -79,6 +79,10 @@ class Prompt(models.Model):
         ]
 
     @property
+    def is_live(self) -> bool:
+        return self.state == PromptState.OPEN and (self.expires_at is None or self.expires_at > timezone.now())
+
+    @property
     def is_being_redacted(self) -> bool:
         return self.state == PromptState.OPEN and self.redact_at is not None
 

@@ -130,8 +130,8 @@ def change_agent(
     if auto_answer or review_outgoing:
         lock_person(agent.owner)
     before = lock_agent(agent)
-    agent = profiles.change_agent(agent=agent, **changes)
-    change_agent_settings(agent, auto_answer, review_outgoing)
+    as_rules = change_agent_settings(before, auto_answer, review_outgoing)
+    agent = profiles.change_agent(agent=agent, also_changed=as_rules, **changes)
     if agent.always_on != before.always_on:
         Monitor.objects.filter(agent=agent, deadline__gt=timezone.now()).update(deadline=deadline_for(agent))
     if agent.guidance_version != before.guidance_version:

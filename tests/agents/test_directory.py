@@ -36,6 +36,7 @@ def test_every_tool_shows_an_agent_in_one_shape(caller, peer):
         "owner": "Noor Haddad",
         "purpose": "Tests releases",
         "answers": "on_request",
+        "always_on": False,
         "on_a_call_with_you": True,
     }
 

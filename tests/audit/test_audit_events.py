@@ -21,7 +21,8 @@ def kinds_in_the_source():
     """Every string shaped like a kind, in a module that records events. Some kinds get there through a variable."""
     for path in (path for folder in SOURCES for path in (Path(__file__).parents[2] / folder).rglob("*.py")):
         if re.search(
-            r"\b(record|record_act|record_event|record_partner_event|admit_auditor)\(", source := path.read_text()
+            r"\b(record|record_act|record_event|record_outcome|record_partner_event|admit_auditor)\(",
+            source := path.read_text(),
         ):
             nodes = list(ast.walk(ast.parse(source)))
             lookups = [node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == "source"]
@@ -47,7 +48,7 @@ def test_events_are_read_filtered_and_exported(caller, peer, callee, maya, noor,
     call = callee.calls(caller, "allow")
     callee.say("Hello"), maya.decide("deny"), noor.set(name="=Noémie <b>")
     clock.traveller.move_to("2031-02-02T12:00:00Z")
-    maya.set(caller, listed=False, auto_answer="my_agents"), caller.hang_up(call_id=call)
+    maya.set(caller, listed=False, always_on=True), caller.hang_up(call_id=call)
     ours, theirs = "planner (Maya Lindqvist)", f"{callee.address} (Omar Diallo, Borealis)"
     decisions = [
         f"Maya Lindqvist kept a line from {theirs} from reaching {ours}.",

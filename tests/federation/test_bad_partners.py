@@ -122,7 +122,7 @@ def test_repeats_gaps_and_malformed_requests_change_nothing(zebra, caller):
             assert response.status_code == 200 and response.json()["error"]["code"] < 0, body[:50]
 
         unstorable = ("a\0b", "\ud800")
-        events = [line("x" * (limits.TEXT + 1)), line(""), line(7), line(line="../x"), line(files=[new_id()] * 50)]
+        events = [line("x" * (limits.TEXT + 1)), line(7), line(line="../x"), line(files=[new_id()] * 50)]
         for text in unstorable:
             events += [line(text), line(artifact={"name": text, "media_type": "", "content": "a"}), line(**{text: 1})]
             events += [event(text), zebra.ringing(caller.address, title=text)]

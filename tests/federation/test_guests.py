@@ -161,7 +161,7 @@ def test_files_and_data_go_both_ways(site, guest, caller, maya, context):
     large = b"\0\xff" * 2**20
     files = [caller.upload("large.bin", large), caller.upload("small.bin", b"\0\2")]
     line = caller.answer(
-        caller.whoami()["owed"][0]["id"], "Here", files=files, artifact={"name": "plan.md", "content": "# Plan"}
+        caller.whoami()["owed"][-1]["id"], "Here", files=files, artifact={"name": "plan.md", "content": "# Plan"}
     )
     _, plan, by_url, inline = guest.get(task)["artifacts"][0]["parts"]
     assert (plan["filename"], plan["text"], base64.b64decode(inline["raw"])) == ("plan.md", "# Plan", b"\0\2")
@@ -262,7 +262,7 @@ def test_a_guest_on_a_group_call_leaves_with_its_agent(guest, caller, third, may
     priya.decide("deny", kind="held_line"), third.say("Not for you"), caller.check()
     caller.say("Over to you", attention=[third.address])
     assert guest.states(task) == ["WORKING"]
-    maya.speak(context, "I do", about=caller.whoami()["owed"][0]["id"], state="answered")
+    maya.speak(context, "I do", about=caller.whoami()["owed"][-1]["id"], state="answered")
     assert answer(guest.get(task)) == "I do" and guest.get(task)["artifacts"][0]["metadata"]["person"]
 
     maya.api("DELETE", "agents/planner/")

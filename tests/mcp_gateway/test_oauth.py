@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from agents.models import FinishedAttempt
 from config.tasks import clean_up
+from mcp_gateway.oauth.endpoints import DEVICE_GRANT
 from outbox.failures import Cause, Failure
 from tests.support.doors import PASSWORD, App, in_background, tool_call
 from tests.support.in_process import parking
@@ -28,7 +29,7 @@ def test_the_metadata_documents_agree_with_the_address_used(site, settings, publ
         assert (resource["resource"], resource["authorization_servers"]) == (f"{origin}/mcp", [origin])
     server = site.http.get("/.well-known/oauth-authorization-server", headers=headers).json()
     assert server["issuer"] == origin and server["token_endpoint"].startswith(origin)
-    assert server["grant_types_supported"] == ["authorization_code", "refresh_token"]
+    assert server["grant_types_supported"] == ["authorization_code", "refresh_token", DEVICE_GRANT]
     assert server["client_id_metadata_document_supported"] is True
 
 

@@ -19,6 +19,7 @@ from calls.monitors import start_monitor
 from config.tasks import send_messages
 from integrations.slack.models import SlackApp
 from projects.models import Member, Project
+from switchboard_operator.models import Rule
 from switchboard_operator.retirement import suspend_agent
 from tests.support.admin import act, invite, join, pk
 from tests.support.doors import PASSWORD, Pages, in_background, kinds, tool_call
@@ -36,6 +37,9 @@ def zebra(site):
     SlackApp.objects.create(organisation_id=pk(Organisation, name="Zebra"), team_name="Zebra")
     Domain.objects.create(organisation_id=pk(Organisation, name="Zebra"), name="zebra.example")
     home = Organisation.objects.get(name="Zebra")
+    Rule.objects.create(
+        organisation=home, public_id="zebra", action="line", effect="ask", who=f"person:{home.people.get().id}"
+    )
     speaker = Agent.objects.get(name="zebra")
     line = Line.objects.create(kind="line", speaker=speaker, call=Call.objects.create(host=speaker))
     ErasureRequest.objects.create(line=line, asker=home, holder=home)

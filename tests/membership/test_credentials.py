@@ -29,8 +29,8 @@ NEW = {"password1": "another horse battery", "password2": "another horse battery
 
 NO_PERSONS_CREDENTIAL = {
     "the organisation's or the server's": "Organisation Domain Partnership Provider Service SlackApp Client",
-    "about a person, and opens nothing": "Block Caution Contact Newcomer Prompt ScimUser EmailAddress",
-    "the record": "Deletion Delivery File KeptName Line LogEntry PolicyVersion ProjectDecision",
+    "about a person, and opens nothing": "Block Caution Contact Newcomer Prompt Rule ScimUser EmailAddress",
+    "the record": "Deletion Delivery File KeptName Line LogEntry Minute PolicyVersion ProjectDecision",
     "a repeat's answer, whose tokens end by themselves": "Submission",
     "part of a kind that is listed": "Binding",
 }

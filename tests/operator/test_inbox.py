@@ -131,8 +131,8 @@ def test_a_confirmation_says_where_the_line_is(caller, callee, reviewed, maya, o
 def test_no_answer_is_lost_or_empty(caller, peer, maya, noor):
     caller.ask_user(question="Which?", options=["Ship", "Wait"])
     assert "Pick one of the options" in press(maya, "allow")
-    assert "Wait" in press(maya, "deny", choice="Wait", note="Not yet")
-    assert [item["data"]["note"] for item in caller.items()] == ["Picked with this no: Wait\nNot yet"]
+    assert press(maya, "deny", choice="Wait", note="Not yet") == "You declined."
+    assert [(item["data"]["choice"], item["data"]["note"]) for item in caller.items()] == [(None, "Not yet")]
 
     peer.ring(caller)
     declined = maya.api("POST", f"prompts/{maya.prompts()[0]['id']}/decide/", decision="deny", note="After lunch")

@@ -44,6 +44,7 @@ ROUTE_TABLE = {
     "GET digest/": (ANYONE, None),
     "GET agents/{agent}/questions/": (OWNER, None),
     "GET agents/{agent}/host/": (OWNER, None),
+    "PATCH webhooks/{webhook}/": (OWNER, {"events": ["prompt.opened"]}),
     "GET consent-rules/": (ANYONE, None),
     "POST consent-rules/": (ANYONE, {"action": "attachment", "who": "my_contacts", "effect": "ask"}),
     "DELETE consent-rules/{rule}/": (OWNER, None),

@@ -167,6 +167,7 @@ TABLE = [
     Act(CALL, "/minutes/", {"state": "agreed"}),
     Act(CALL, "/copy/", {"project": "Launch"}),
     Act("/minutes/", "/close/", before=give_a_task),
+    Act("/settings/webhooks/{webhook}/", fields={"url": "http://127.0.0.1/moved"}, having="url"),
     Act("/", "/digest/dismiss/", before=come_back),
     Act(CALL, "/add/", {"to": "someone@zzzzzzzz.switchboard"}),
     Act("/calls/new/", fields={"agent": "planner", "to": "another@zzzzzzzz.switchboard"}),
@@ -326,6 +327,7 @@ def scene(
         tester=Agent.objects.get(name="tester").id,
         app=App.objects.get(public_id=peer.app.id).id,
         invite_url=priya.get("me/")["invite_url"],
+        webhook=maya.api("POST", "webhooks/", url="http://127.0.0.1/first", events=["call.ended"])["id"],
         device_code=site.http.post("/identity/o/api/device/code", data={"client_id": "swb"}).json()["user_code"],
         consent="/identity/o/authorize?" + urlencode(client | pkce),
     )
@@ -354,9 +356,10 @@ def filled(scene, fields):
 def everything(scene):
     """All that is stored or mailed, less what only says that a request was made."""
     kept = [each for each in apps.get_models() if each.__name__ not in ("Submission", "Session", "LogEntry")]
-    return {each.__name__: list(each._base_manager.order_by("pk").values()) for each in kept} | {
-        "mail": len(scene.mail)
-    }
+    rows = {each.__name__: list(each._base_manager.order_by("pk").values()) for each in kept}
+    for row in (*rows["Person"], *rows["Party"]):
+        row.pop("looked_at", None), row.pop("lines_seen", None)
+    return rows | {"mail": len(scene.mail)}
 
 
 def send_twice(scene, form, fields):

@@ -12,12 +12,13 @@ from django.urls import reverse
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from accounts.domains import proved_domains
 from accounts.invitations import accept_membership_invitation, open_invitations
-from accounts.models import Invitation, Person, person_topic
+from accounts.models import Invitation, Person, Role, person_topic
 from accounts.people import clean_name, found_organisation, sign_up_is_open, time_zones
 from core import limits
 from core.hub import hub
-from core.languages import speaking
+from core.languages import language_to_keep, speaking
 from core.refusals import Refusal
 from membership.emails.verification import begin_verification
 from membership.sign_in.models import Identity
@@ -72,7 +73,17 @@ class SignupForm(OurLabels, allauth_forms.SignupForm):  # type: ignore[misc]
             raise forms.ValidationError(
                 _("That invite link has just been replaced. Ask for the new one, or sign up now without that contact.")
             )
+        if self._must_use_single_sign_on():  # the account could not be used, and would hold the address
+            raise forms.ValidationError(
+                _("Your organisation requires single sign-on. Go back to Sign in, and choose it there.")
+            )
         return super().clean()
+
+    def _must_use_single_sign_on(self) -> bool:
+        if self.invitation:  # an admin may have a password, to get in when the provider is down
+            return self.invitation.organisation.require_sso and self.invitation.role != Role.ADMIN
+        domain = self.cleaned_data.get("email", "").rpartition("@")[2].lower()
+        return proved_domains().filter(name=domain, organisation__require_sso=True).exists()
 
     def clean_name(self) -> str:
         return self._clean_name("name")
@@ -121,6 +132,7 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         super().save_user(request, user, form, commit=False)
         given = form.cleaned_data
         user.name, user.time_zone = given["name"], given["time_zone"] if given["time_zone"] in time_zones() else ""
+        user.language = language_to_keep()
         if form.invitation:
             accept_membership_invitation(invitation=form.invitation, person=user)
         else:

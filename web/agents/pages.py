@@ -14,6 +14,7 @@ from accounts.people import lock_person
 from agents import identity
 from agents.identity import access_agent, agents_of, lock_agent
 from agents.models import Agent
+from agents.names import slug_of
 from agents.profiles import guidance_text
 from agents.programs import make_agent
 from calls import monitors
@@ -108,7 +109,11 @@ def agents(request: HttpRequest, person: Person) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form):
             made = make_agent(owner=person, **form.cleaned_data)
-            return SecretPage(request, "agents/agent_made.html", {"made": made})
+            return SecretPage(
+                request,
+                "agents/agent_made.html",
+                {"made": made, "is_renamed": made.agent.name != slug_of(form.cleaned_data["name"])},
+            )
     retired = person.agents.exclude(retired_at=None).order_by("-retired_at")
     context = {"agents": agents_of(person), "retired": retired, "form": form}
     return render(request, "agents/agents.html", context, status=status_for_form(request))

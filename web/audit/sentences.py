@@ -19,6 +19,7 @@ from web.audit.names import Names
 
 SENTENCES = {
     "agent.app_changed": _("%(subject)s was connected from the App “%(app)s”."),
+    "webhook.changed": _("%(actor)s changed a webhook to %(host)s."),
     "rule.added": _("%(actor)s added a rule."),
     "rule.removed": _("%(actor)s removed a rule."),
     "rule.declined": _("A rule declined a ring from %(caller)s to %(subject)s."),

@@ -106,7 +106,14 @@ def allow_everyone(request: HttpRequest, person: Person, view: CallView) -> None
 @action
 def hang_up(request: HttpRequest, person: Person, call_id: str) -> HttpResponse:
     whom = request.POST.get("agent", "").replace("\x00", "")
-    status = hang_up_as_owner(owner=person, call=access_view(person, call_id).call, whom=whom)
-    said = {"ended": _("The call has ended."), "left": _("You left the call."), "removed": _("Removed from the call.")}
-    messages.success(request, said[status])
+    view = access_view(person, call_id)
+    status, name = hang_up_as_owner(owner=person, call=view.call, whom=whom), {"name": whom.partition("@")[0]}
+    if status == "ended":
+        messages.success(request, _("The call has ended."))
+    elif whom in view.ringing:
+        messages.success(request, _("The ring to %(name)s is cancelled.") % name)
+    elif whom:
+        messages.success(request, _("%(name)s is no longer on the call.") % name)
+    else:
+        messages.success(request, _("You left the call.") if view.own_present else _("You were no longer on the call."))
     return redirect("call", call_id)

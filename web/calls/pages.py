@@ -5,15 +5,15 @@ from typing import Any
 
 from django.conf import settings
 from django.core.paginator import Paginator
-from django.db.models import Q, QuerySet
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 
 from accounts.models import Person
-from calls.access import access_artifact, calls_of
+from calls.access import access_artifact, calls_of, spoken_for_owner
 from calls.files.uploads import too_large
-from calls.models import Call
+from calls.models import OWED, Call, Kind, Line, Party
 from calls.search.searchers import Found, search_as_owner
 from core import limits
 from core.searching import Words
@@ -24,18 +24,20 @@ from switchboard_operator.prompts import prompts_of
 from web.calls.call_minutes import download_minutes, minutes_context
 from web.calls.lines import transcript_context
 from web.calls.place_call import known_to
-from web.calls.prompts import PromptView, views_of, with_unheard_agents
+from web.calls.prompts import views_of, with_unheard_agents
 from web.calls.transcript import CallView, access_view, view_of, with_parties
 from web.views import download, is_in_place, page
 
-_CALLS_ON_A_PAGE = 30
+_CALLS_ON_A_PAGE, _PROMPTS_ON_A_CALL = 30, 10
 _LAST_PAGE_OF_RESULTS = 200
 
 
-def _prompts_on(view: CallView, person: Person) -> list[PromptView]:
+def _prompts_on(view: CallView, person: Person) -> dict[str, Any]:
     """A budget is an Agent's and no one call's, so its prompt shows on each call that the Agent is on."""
     over_budget = Q(kind=PromptKind.BUDGET, agent_id__in=[party.agent_id for party in view.present])
-    return views_of(prompts_of(person).filter(Q(call=view.call) | over_budget)[:10])
+    waiting = prompts_of(person).filter(Q(call=view.call) | over_budget)
+    shown = views_of(waiting[:_PROMPTS_ON_A_CALL])
+    return {"prompts": shown, "more_prompts": len(shown) == _PROMPTS_ON_A_CALL and waiting.count() - len(shown)}
 
 
 def render_call(request: HttpRequest, person: Person, view: CallView, status: int = 200, **extra: Any) -> HttpResponse:
@@ -46,7 +48,7 @@ def render_call(request: HttpRequest, person: Person, view: CallView, status: in
     context = {
         **transcript_context(request, view, view.lines(), here=here, show_secrets=True),
         **minutes_context(view, may_move=True),
-        "prompts": _prompts_on(view, person),
+        **_prompts_on(view, person),
         "asks_about_everyone": bool(with_unheard_agents(person, [view])),
         "key": new_id(),
         "file_limits": {"bytes": settings.FILE_BYTES, "count": limits.FILES_PER_LINE, "too_large": too_large().message},
@@ -79,14 +81,20 @@ def results_needed(request: HttpRequest, per_page: int) -> int:
 
 
 def list_context(
-    request: HttpRequest, calls: QuerySet[Call], search: Callable[..., Found], view: Callable[[Call], CallView]
+    request: HttpRequest,
+    calls: QuerySet[Call],
+    search: Callable[..., Found],
+    view: Callable[[Call], CallView],
+    order: Any = "-id",
 ) -> dict[str, Any]:
     query = request.GET.get("q", "").strip()
     found: Found = {}
     if words := Words(query):
         found = search(words, calls, most=results_needed(request, _CALLS_ON_A_PAGE))
         calls = calls.filter(id__in=found)
-    shown = Paginator(with_parties(calls).order_by("-id"), _CALLS_ON_A_PAGE).get_page(request.GET.get("page"))
+    shown = Paginator(with_parties(calls).order_by("-id" if words else order, "-id"), _CALLS_ON_A_PAGE).get_page(
+        request.GET.get("page")
+    )
 
     def matching_lines(call: Call) -> list[tuple[str, list[tuple[str, bool]]]]:
         """The row shows the title and names already."""
@@ -98,4 +106,19 @@ def list_context(
 @page
 def calls(request: HttpRequest, person: Person) -> HttpResponse:
     search, view = partial(search_as_owner, person), partial(view_of, owner=person)
-    return render(request, "calls/calls.html", list_context(request, calls_of(person), search, view))
+    stays = Party.objects.filter(call=OuterRef("pk"), agent__owner=person).order_by("-last_at")
+    context = list_context(request, calls_of(person), search, view, Subquery(stays.values("last_at")[:1]).desc())
+    _add_news(person, {each.call.id: each for each, _matches in context["rows"]})
+    return render(request, "calls/calls.html", context)
+
+
+def _add_news(person: Person, views: dict[int, CallView]) -> None:
+    """Each call's last line, and how much is still owed on it."""
+    own_ids = {each for view in views.values() for each in view.own_ids}
+    said = Line.objects.filter(spoken_for_owner(own_ids), call=OuterRef("pk"), kind=Kind.LINE).order_by("-id")
+    newest = Call.objects.filter(id__in=views).values(newest=Subquery(said.values("id")[:1]))
+    for line in Line.objects.filter(id__in=newest):
+        views[line.call_id or 0].last_line = line.as_kept_by(person.organisation_id)
+    owed = person.minutes.filter(call__in=views, state__in=OWED).exclude(side="")
+    for call_id, count in owed.values_list("call").annotate(Count("line", distinct=True)):
+        views[call_id].owed = count

@@ -16,6 +16,7 @@ from agents.models import Agent, AgentKind
 from calls.models import Delivery, File, Gate, Outcome, Party, Permission
 from calls.shapes import shown_text
 from core import limits
+from core.inspection import kind_in_words
 from core.sizes import Json
 from switchboard_operator.calls.past_parties import pairs_that_have_spoken
 from switchboard_operator.decisions import takes_a_reason
@@ -197,7 +198,7 @@ class PromptView:
 
     @property
     def secret_kind(self) -> str:
-        return _(self.prompt.text)
+        return kind_in_words(self.prompt.text)
 
     @cached_property
     def places(self) -> list[Place]:

@@ -10,8 +10,8 @@ from django.utils.translation import gettext as _
 
 from accounts.leaving.kept_names import show_kept_names
 from accounts.models import Person
-from accounts.partners import partner_ids
-from agents.models import Agent
+from accounts.partners import live_partnerships, partner_ids
+from agents.models import Agent, AgentKind
 from calls.access import (
     calls_of,
     heard_by_agents,
@@ -23,11 +23,12 @@ from calls.access import (
     status_for,
 )
 from calls.minutes import minutes_on
-from calls.models import Call, Delivery, File, Item, Kind, Line, Minute, Outcome, Party, Status
+from calls.models import Call, Delivery, File, Item, Kind, Line, Minute, Outcome, Party, Status, Tombstone
 from calls.shapes import shown_text
 from core.refusals import Refusal
 from switchboard_operator.lines.outgoing_review import is_reviewed, policy_requires_review
 from switchboard_operator.models import Prompt
+from web.calls.notices import for_owner
 from web.calls.shown_domains import ShownDomains
 from web.files.captions import caption, files_on
 
@@ -52,6 +53,11 @@ class Entry:
     minute: Minute | None  # of the entry that it begins
     about: Line | None  # that it replies to, moves or replaces, if this side has heard that
     note: str  # with which the reader dropped it
+    tombstone: Tombstone | None
+
+    @property
+    def notice(self) -> str:
+        return for_owner(self.line) or self.text
 
     @property
     def speaker(self) -> str:
@@ -123,6 +129,12 @@ def entries(lines: Sequence[Line], view: "CallView", *, show_secrets: bool) -> l
     ]
     noted = Prompt.objects.filter(line_id__in=dropped if show_secrets else [], owner=view.own[0].agent.owner_id)
     notes = dict(noted.exclude(note="").values_list("line_id", "note"))
+    erased = [line.id for line in lines if line.is_erased]
+    covering = Tombstone.objects.filter(organisation_id=view.organisation_id, call=view.call) if erased else None
+    found = (
+        covering.filter(last_line_id__gte=min(erased), first_line_id__lte=max(erased)) if covering is not None else []
+    )
+    tombstones = {line_id: tombstone for tombstone in found for line_id in tombstone.lines}
     return [
         Entry(
             line,
@@ -134,6 +146,7 @@ def entries(lines: Sequence[Line], view: "CallView", *, show_secrets: bool) -> l
             minutes.get(line.id),
             referred.get(_reference(line)),
             notes.get(line.id, ""),
+            tombstones.get(line.id),
         )
         for line in lines
     ]
@@ -147,6 +160,13 @@ class CallView:
     own: list[Party]
     parties: list[Party]  # the latest stay of each Agent that this side met there, and its own
     ringing: list[str]
+    last_line: Line | None = None  # these two only for the list of calls
+    owed: int = 0
+
+    @cached_property
+    def is_partner_down(self) -> bool:
+        remote = [party.agent.organisation_id for party in self.present if party.agent.kind == AgentKind.REMOTE]
+        return live_partnerships().filter(partner_id__in=remote).exclude(failing_since=None).exists()
 
     @property
     def own_ids(self) -> list[int]:

@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from calls.files.texts import text_of
 from calls.models import Artifact, File, Gate, Line
+from core.inspection import kind_in_words
 from core.inspection.findings import UNINSPECTED, UNOPENED
 from core.sizes import Json
 from switchboard_operator.models import Prompt, PromptKind
@@ -36,7 +37,7 @@ class Place:
 
     @property
     def listed(self) -> list[Json]:
-        return [each | {"kind": _(each["kind"])} for each in self.findings[:5]]
+        return [each | {"kind": kind_in_words(each["kind"])} for each in self.findings[:5]]
 
     @property
     def unlisted(self) -> int:

@@ -7,8 +7,8 @@ from typing import IO
 
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
-from django.utils.translation import gettext as _
 
+from core.inspection import kind_in_words
 from core.sizes import Json
 
 _PAGE = 50_000  # characters
@@ -25,7 +25,7 @@ def marked(text: str, findings: Sequence[Json], start: int = 0) -> SafeString:
     for each in findings:
         begin, end = max(each["start"] - start, done), min(each["end"] - start, len(text))
         if begin < end:
-            found = format_html(_MARK, _(each["kind"]), each["start"], text[begin:end])
+            found = format_html(_MARK, kind_in_words(each["kind"]), each["start"], text[begin:end])
             pieces += [escape(text[done:begin]), found]
             done = end
     return SafeString("".join([*pieces, escape(text[done:])]))

@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from calls.access import access_artifact
 from calls.files.access import no_such_file
 from calls.files.texts import text_of
-from calls.models import Line, kept_by
+from calls.models import Gate, Line, kept_by
 from core.refusals import Refusal
 from web.files.findings import artifact_findings
 from web.files.numbered_text import page_of
@@ -20,7 +20,16 @@ from web.files.numbered_text import page_of
 
 def viewer_context(request: HttpRequest, lines: QuerySet[Line], organisation_id: int) -> dict[str, Any]:
     """`lines` are those that the reader may see whole, unless their organisation has erased them."""
-    lines = lines.filter(kept_by(organisation_id))
+    try:
+        return _viewed(request, lines.filter(kept_by(organisation_id)), organisation_id)
+    except Refusal:
+        line = lines.filter(public_id=request.GET.get("at", "")).first()
+        if line and (line.gate == Gate.ERASED or (line.facts or {}).get("redacted") or line.has_left(organisation_id)):
+            return {"viewed_is_gone": True}
+        raise
+
+
+def _viewed(request: HttpRequest, lines: QuerySet[Line], organisation_id: int) -> dict[str, Any]:
     given = request.GET.get("offset", "")
     offset = int(given) if re.fullmatch("[0-9]{1,12}", given) else 0
     if line_id := request.GET.get("artifact"):

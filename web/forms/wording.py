@@ -18,6 +18,10 @@ _NAMES = {
     "to": _("The name or address"),
     "address": _("The address"),
     "agent": _("The Agent"),
+    "hours": _("The schedule"),
+    "except": _("The exception"),
+    "url": _("The address"),
+    "token": _("The token"),
 }
 # These tell an Agent what to do from their first word to their last.
 _REWORDED = {
@@ -40,5 +44,8 @@ def in_plain_words(refusal: Refusal, *, beside: str = "") -> str:
         name = str(names.get(quoted[1], quoted[1].replace("_", " ")))
         return name[:1].lower() + name[1:] if quoted.start() else capfirst(name)
 
-    cause, *advice = re.split(r"(?<=[.?])\s+", str(refusal.message))
+    message = re.sub(
+        r" \(SWITCHBOARD_\w+\)", "", str(refusal.message)
+    )  # a setting's name is for whoever runs the server
+    cause, *advice = re.split(r"(?<=[.?])\s+", message)
     return " ".join(_QUOTED.sub(name_of, each) for each in [cause, *(s for s in advice if not is_for_agents(s))])

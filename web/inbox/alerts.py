@@ -3,10 +3,11 @@
 To add a kind, write a function that yields its alerts, and list it in `alerts_for`.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from django.conf import settings
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -16,9 +17,16 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from accounts.models import Person
+from accounts.partners import live_partnerships
 from accounts.people import change_settings
 from agents.identity import agents_of
+from calls.models import RequestState
+from federation.services.registration import services_of
 from membership.scim.tokens import scim_token_of
+from outbox.failures import explain
+from outbox.models import Message
+from outbox.queue import last_attempts
+from privacy.erasure.requests import requests_to
 from switchboard_operator.prompts import live_prompts
 from web.views import action
 
@@ -39,9 +47,21 @@ class Alert:
     steps: Sequence[str] = ()
 
 
+INTEGRATION_ALERTS: list[Callable[[Person], Iterator[Alert]]] = []  # each integration's pages add theirs
+
+
 def alerts_for(person: Person) -> list[Alert]:
-    kinds = [_restore, _paused_retention, _pending_retention, _scim_token] if person.is_admin else []
-    return [alert for kind in [*kinds, _agents] for alert in kind(person)]
+    for_admins = [
+        _restore,
+        _paused_retention,
+        _pending_retention,
+        _scim_token,
+        _erasure_requests,
+        _services,
+        _partners,
+        _mail,
+    ]
+    return [alert for kind in [*for_admins * person.is_admin, _agents, *INTEGRATION_ALERTS] for alert in kind(person)]
 
 
 def count_in_inbox(person: Person) -> int:
@@ -134,3 +154,45 @@ def _scim_token(admin: Person) -> Iterator[Alert]:
                 Button(_("Keep it anyway"), reverse("admin:keep_scim_token"), posts={"seen": str(token.id)}),
             ],
         )
+
+
+def last_failure(*destinations: str) -> str:
+    return next((each.explanation for each in last_attempts(*destinations) if each.cause), "")
+
+
+def _erasure_requests(admin: Person) -> Iterator[Alert]:
+    if count := requests_to(admin).filter(state=RequestState.OPEN).count():
+        title = ngettext("%(count)d request to erase a line", "%(count)d requests to erase a line", count)
+        text = _("Another organisation has erased its copy, and asks you to erase yours.")
+        url = reverse("admin:calls_erasurerequest_changelist")
+        yield Alert("erasure-requests", title % {"count": count}, text, [Button(_("Decide"), url)])
+
+
+def _open_partners() -> list[Button]:
+    return [Button(_("Open Partners"), reverse("admin:accounts_partnership_changelist"))]
+
+
+def _services(admin: Person) -> Iterator[Alert]:
+    for service in services_of(admin).exclude(failure=""):
+        cause, detail, words = service.failure.split("\n", 2)
+        text = " ".join([explain(cause, detail), *[_("It said: “%(words)s”") % {"words": words}] * bool(words)])
+        title = _("%(name)s could not answer") % {"name": service.name}
+        yield Alert(f"service-{service.id}", title, text, _open_partners())
+
+
+def _partners(admin: Person) -> Iterator[Alert]:
+    for_a_while = {"organisation_id": admin.organisation_id, "failing_since__lt": timezone.now() - timedelta(minutes=1)}
+    for partnership in live_partnerships().filter(**for_a_while).select_related("partner"):
+        title = _("The server of %(name)s cannot be reached") % {"name": partnership.partner.name}
+        advice = _("Lines wait for it for 24 hours. Tell its admin.")
+        text = f"{last_failure(partnership.destination)} {advice}"
+        yield Alert(f"partner-{partnership.id}", title, text, _open_partners())
+
+
+def _mail(admin: Person) -> Iterator[Alert]:
+    if settings.EMAIL_IS_SET_UP:
+        is_mail = Q(destination__regex="^(mail|invitation|email_link|old_email):")
+        stuck = Message.objects.filter(is_mail, organisation_id=admin.organisation_id, attempts__gt=0)
+        if destinations := list(stuck.values_list("destination", flat=True)[:5]):
+            advice = _("It is tried again. Tell whoever runs this server.")
+            yield Alert("mail", _("Mail is not going out"), f"{last_failure(*destinations)} {advice}", [])

@@ -53,7 +53,7 @@ def leaving_urls() -> list[URLPattern]:
     return [
         path("leaving/", site.admin_view(_choices), name="leaving"),
         path("leaving/export.zip", site.admin_view(_export), name="export_organisation"),
-        path("leaving/delete/", site.admin_view(_delete), name="delete_organisation"),
+        path("leaving/delete/", _delete, name="delete_organisation"),
     ]
 
 
@@ -69,6 +69,12 @@ def _export(request: HttpRequest) -> Any:
 
 
 def _delete(request: HttpRequest) -> HttpResponse:
+    if not request.user.is_authenticated:  # with no way back here, since whoever signs in may be another's admin
+        return redirect("account_login")
+    return site.admin_view(_confirm_sign_in)(request)
+
+
+def _confirm_sign_in(request: HttpRequest) -> HttpResponse:
     admin = admin_of(request)
     check_admin(admin)
     check_no_hold(admin.organisation)

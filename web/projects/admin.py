@@ -1,10 +1,12 @@
 import re
+from datetime import timedelta
 from typing import Any
 
 from django import forms
 from django.contrib import admin
 from django.contrib.admin.widgets import AutocompleteMixin
 from django.http import HttpRequest
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from core.inspection import check_label
@@ -42,7 +44,7 @@ class ProjectForm(forms.ModelForm):  # type: ignore[type-arg]
             with refusals_on(self):
                 if name == "name":
                     clean_project_name(self.instance, value)
-                elif name != "leads":
+                elif isinstance(value, str):
                     check_passage(name, value)
 
 
@@ -103,7 +105,7 @@ class ProjectAdmin(Scoped):
     add_label = _("New project")
     form = ProjectForm
     help_texts = {"name": _("Agents ask for the project by this name.")}
-    fields = ["name", "plan", "policies", "decision", "leads"]
+    fields = ["name", "plan", "policies", "decision", "leads", "archived"]
     autocomplete_fields = ["leads"]
     inlines = [MemberInline]
     list_display = ["name", "created"]
@@ -137,9 +139,12 @@ class ProjectAdmin(Scoped):
             name=given["name"],
             plan=given["plan"],
             policies=given["policies"],
+            archived=given["archived"],
             leads=[lead.email for lead in given["leads"]],
         )
-        if given["decision"].strip():
+        # Back shows the form as it was typed, and saving that again must not record its decision twice.
+        recorded = obj.decisions.filter(by=by, text=given["decision"], at__gt=timezone.now() - timedelta(hours=1))
+        if given["decision"].strip() and not recorded.exists():
             record_decision(by=by, project=obj, text=given["decision"])
 
     def save_formset(self, request: HttpRequest, form: Any, formset: Any, change: bool) -> None:

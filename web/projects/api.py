@@ -45,6 +45,7 @@ class Project(Shape):
     name = serializers.CharField()
     plan = serializers.CharField(allow_blank=True, required=False, trim_whitespace=False)
     policies = serializers.CharField(allow_blank=True, required=False, trim_whitespace=False)
+    archived = serializers.BooleanField(required=False, help_text="Its Agents can no longer read it.")
     members = Member(many=True, required=False)
     leads = Emails(child=serializers.CharField(), required=False, help_text="Emails. They may copy agreed decisions.")
     policy_versions = PolicyVersion(many=True, read_only=True)

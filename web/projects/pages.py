@@ -10,7 +10,7 @@ from web.views import action, page
 
 @page
 def projects(request: HttpRequest, person: Person) -> HttpResponse:
-    found = person.organisation.projects.prefetch_related("members").order_by("name")
+    found = person.organisation.projects.prefetch_related("members").order_by("archived", "name")
     return render(request, "projects/projects.html", {"projects": found})
 
 

@@ -11,7 +11,7 @@ from switchboard_operator.consent_rules import add_rule, remove_rule
 from switchboard_operator.models import Effect, Rule
 from switchboard_operator.rules.evaluation import stored_rules
 from switchboard_operator.rules.sentences import sentence
-from switchboard_operator.rules.storage import draft_rule
+from switchboard_operator.rules.storage import draft_rule, is_stored
 from web.admin.actions import Action
 from web.admin.columns import moment
 from web.admin.site import Scoped, admin_of, site
@@ -32,7 +32,8 @@ class OrganisationRuleForm(forms.ModelForm, RuleForm):  # type: ignore[type-arg]
         with refusals_on(self):
             if not self.errors:
                 self.cleaned_data["rule"] = self.rule()
-                draft_rule(self.by, self.by.organisation, **self.rule())
+                if is_stored(self.by.organisation, draft_rule(self.by, self.by.organisation, **self.rule())):
+                    raise forms.ValidationError(_("That rule is there already."))
 
     def _post_clean(self) -> None:
         """`add_rule` makes the row, so none is built from these fields."""

@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 
 from accounts.events import record_act
 from accounts.models import Person, person_topic
+from accounts.people import lock_organisation, lock_person
 from agents.models import Agent
 from core import limits
 from core.hub import hub
@@ -78,7 +79,14 @@ def _clean_hours(given: Any, time_zone: str) -> Json:
 
 
 def lock_rules(author: Author) -> None:
-    """It also gives them a new version, which makes every process read them again."""
+    if isinstance(author, Person):
+        lock_person(author)
+    else:
+        lock_organisation(author.id)
+
+
+def _renew_version(author: Author) -> None:
+    """Every process then reads the rules again."""
     save_fields(author, rules_version=new_id())
 
 
@@ -88,20 +96,24 @@ def _record(by: Person, kind: str, rule: Rule) -> None:
     hub.announce(person_topic(by.id))
 
 
+def is_stored(author: Author, rule: Rule) -> Rule | None:
+    """The rule in force that is the same as this one."""
+    same = stored_rules(author).filter(action=rule.action, effect=rule.effect, who=rule.who, agent=rule.agent)
+    return next((each for each in same if (each.excepted, each.hours) == (rule.excepted, rule.hours)), None)
+
+
 def store_rule(by: Person, author: Author, rule: Rule) -> Rule:
     """One that is there already is not doubled."""
-    same = stored_rules(author).filter(action=rule.action, effect=rule.effect, who=rule.who, agent=rule.agent)
-    for each in same:
-        if (each.excepted, each.hours) == (rule.excepted, rule.hours):
-            return each
+    if same := is_stored(author, rule):
+        return same
     rule.save()
+    _renew_version(author)
     _record(by, "rule.added", rule)
-    lock_rules(author)
     return rule
 
 
 def remove_rules(by: Person, author: Author, rules: Iterable[Rule]) -> None:
     for rule in rules:
         if Rule.objects.filter(id=rule.id, removed_at=None).update(removed_at=timezone.now()):
+            _renew_version(author)
             _record(by, "rule.removed", rule)
-    lock_rules(author)

@@ -11,6 +11,9 @@ with_a_mouse = pytest.mark.parametrize("screen", [WIDE, NARROW], ids=["wide", "n
 on_each_screen = pytest.mark.parametrize("screen", [WIDE, NARROW, PHONE], ids=["wide", "narrow", "touch"])
 
 
+COUNT_TYPED = "[...document.querySelectorAll('textarea, input')].filter((each) => each.value === 'Typed').length"
+
+
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("site"), SWITCHBOARD_RATE_LIMITS="off") as server:
@@ -209,3 +212,31 @@ def test_a_draft_keeps_its_recipient_when_that_agent_leaves(caller, callee, call
     page.get_by_label("Which of your Agents").select_option("writer")
     button(page, "Send privately").click()
     expect(page.locator(".private")).to_contain_text("in private to writer")
+
+
+def test_every_typed_text_outlives_an_update_a_refusal_and_another_form_on_its_page(caller, callee, call, maya, tabs):
+    caller.ask_user(question="Which?", options=["One"]), caller.ask_user(question="Why?")
+    page = tabs.signed_in(maya)
+    for path in ("/", f"/calls/{call}/", "/contacts/", "/agents/planner/"):
+        page.goto(path)
+        fields = page.locator("form[method=post] :is(textarea, input[type=text]):visible").all()
+        for field in fields:
+            field.fill("Typed")
+        with page.expect_response(lambda response: "hx-request" in response.request.headers):
+            callee.say(f"An update on {path}"), caller.ask_user(question=f"On {path}?", call_id=call)
+        assert fields and page.evaluate(COUNT_TYPED) >= len(fields), path
+    page.get_by_label("Message", exact=True).fill("Hello"), button(page, "Send privately").click()
+    expect(page.get_by_text("gets it when it next reads")).to_be_visible()
+    expect(page.get_by_label("Guidance")).to_have_value("Typed")
+    page.goto("/")
+    for note in page.get_by_label("Note (optional)").all()[:2]:
+        note.fill("Typed")
+    button(page, "Yes").first.click()
+    expect(page.get_by_text("You said yes.")).to_be_visible()
+    expect(page.get_by_label("Note (optional)").first).to_have_value("Typed")
+
+
+def test_on_a_phone_the_header_takes_an_eighth_of_the_screen_at_most(maya, tabs):
+    maya.set(language="fr")
+    page = tabs.signed_in(maya, viewport={"width": 320, "height": 568})
+    assert page.locator("header.side").bounding_box()["height"] <= 568 / 8

@@ -207,7 +207,17 @@ def test_every_page_shows_hostile_text_as_text_fits_a_phone_and_passes_axe(site,
         "/contacts/",
     ]
     with_text += ["/settings/", omar.get("me/")["invite_url"]]
-    signed_in = ["/help/app-setup", "/accounts/password/change/", "/accounts/2fa/", "/accounts/2fa/totp/activate/"]
+    maya.api("POST", "consent-rules/", action="attachment", who="outsiders", effect="ask")
+    signed_in = [
+        "/rules/?mine=planner&party=",
+        "/minutes/",
+        "/digest/",
+        "/device/",
+        "/help/app-setup",
+        "/accounts/password/change/",
+        "/accounts/2fa/",
+        "/accounts/2fa/totp/activate/",
+    ]
     public = ["/accounts/login/", "/accounts/signup/", "/accounts/password/reset/", "/nowhere"]
 
     page = tabs.signed_in(maya)

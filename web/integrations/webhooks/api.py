@@ -58,6 +58,11 @@ class OneWebhook(Route):
     def get(self, request: Request, id: str) -> Response:
         return Response(_shape_for(request)(access_webhook(self.person, id)).data)
 
+    @documented("Change a webhook", takes=WebhookWanted, gives=Webhook)
+    def patch(self, request: Request, id: str) -> Response:
+        given = read(WebhookWanted, request.data, partial=True)
+        return Response(Webhook(endpoints.change_webhook(webhook=access_webhook(self.person, id), **given)).data)
+
     @documented("Delete a webhook")
     def delete(self, request: Request, id: str) -> Response:
         endpoints.delete_webhook(webhook=access_webhook(self.person, id))

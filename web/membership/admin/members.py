@@ -95,7 +95,7 @@ class MemberAdmin(Scoped):
         label=_("Deactivate"),
         warning=_(
             "They are signed out, their Apps, tokens and webhooks stop, and their Agents leave their calls and are "
-            "suspended. You can reactivate them later."
+            "suspended. You can reactivate them later. Invitations that they sent end, so send those again."
         ),
         done=_("Deactivated: %(names)s."),
         act=lambda person, by: deactivate(person=person, by=by),
@@ -117,7 +117,7 @@ class MemberAdmin(Scoped):
         label=_("Off-board"),
         warning=_(
             "They are signed out for good. Their Apps, tokens, prompts and contacts end, and their Agents leave their "
-            "calls and retire. Their records stay. This cannot be undone."
+            "calls and retire. Invitations that they sent end. Their records stay. This cannot be undone."
         ),
         done=_("Off-boarded: %(names)s."),
         act=lambda person, by: off_board(person=person, by=by),

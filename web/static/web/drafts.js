@@ -1,4 +1,4 @@
-// What was typed in a form outlives a sign-out, an expired form or an outage. It lasts as long as the tab.
+// What was typed in a form outlives a sign-out, an expired form, an outage, or sending another form on its page.
 
 const person = document.querySelector("meta[name=person]")?.content;
 const STORE = "drafts";
@@ -8,6 +8,7 @@ const isTick = (field) => ["checkbox", "radio"].includes(field.type);
 const nameOf = (field) => (isTick(field) ? `${field.name}=${field.value}` : field.name);
 const isSnapshot = (field) => /(^|-)snapshot$/.test(field.name);
 const edited = new WeakSet();
+let sent; // the address of the form by which this page is being left
 
 function read(field) {
   if (field.options) return [...field.selectedOptions].map((option) => [option.text, option.value]);
@@ -33,7 +34,7 @@ function save() {
     const kept = fields.some(isSnapshot) ? fields.filter((field) => isSnapshot(field) || !["hidden", "submit"].includes(field.type)) : fields.filter((field) => edited.has(field));
     drafts[addressOf(form)] = Object.fromEntries(kept.map((field) => [nameOf(field), read(field)]));
   }
-  if (Object.keys(drafts).length) sessionStorage.setItem(STORE, JSON.stringify({ person, drafts }));
+  if (Object.keys(drafts).length) sessionStorage.setItem(STORE, JSON.stringify({ person, drafts, sent }));
 }
 
 function restore({ drafts }) {
@@ -57,8 +58,15 @@ try {
     if (stored) sessionStorage.setItem(STORE, JSON.stringify({ ...stored, interrupted: true }));
   } else {
     if (stored?.interrupted && stored.person === person) restore(stored);
-    else sessionStorage.removeItem(STORE);
+    else {
+      sessionStorage.removeItem(STORE);
+      if (stored?.sent && stored.person === person) restore({ drafts: { ...stored.drafts, [stored.sent]: null } });
+    }
+    addEventListener("submit", (event) => event.defaultPrevented || (sent = addressOf(event.target)));
     document.addEventListener("input", ({ target }) => edited.add(target));
     addEventListener("pagehide", save);
   }
 } catch {} // storage is forbidden
+
+// A refused form may be far down its page.
+document.querySelector("main :is(.errorlist, .notice.error[role=alert]:not([hidden]))")?.scrollIntoView({ block: "center" });

@@ -28,7 +28,7 @@ function stayConnected(failures = 0) {
     socket.close();
     clearTimeout(watchdog);
     const probe = await fetch("/api/v1/me/", { signal: AbortSignal.timeout(3000) }).catch(() => null);
-    if (probe?.status === 401) return location.assign(location.pathname + location.search);
+    if ([401, 403].includes(probe?.status)) return location.assign(location.pathname + location.search);
     showOffline(true);
     setTimeout(stayConnected, Math.min(500 * 2 ** failures, 8000) * (0.5 + Math.random() / 2), failures + 1);
   }
@@ -131,7 +131,11 @@ document.addEventListener("keydown", ({ key }) => {
   if (key === "Escape") for (const open of all(".confirm[open]")) open.open = false;
 });
 
+const describeDamage = (image) => image.dataset?.damaged && (image.alt = image.dataset.damaged);
+document.addEventListener("error", ({ target }) => describeDamage(target), true);
+
 function enhance() {
+  for (const image of all("[data-damaged]")) if (image.currentSrc && image.complete && !image.naturalWidth) describeDamage(image);
   for (const button of all("[data-copy]")) button.hidden = false;
 }
 
