@@ -10,7 +10,7 @@ from benchmarks import measures
 from benchmarks.archives import archives
 from benchmarks.bench import Bench
 from benchmarks.faults import faults
-from benchmarks.files import files
+from benchmarks.files import files, pictures, uploaders
 from benchmarks.hosts import hosts
 from benchmarks.isolation import isolation
 from benchmarks.lists import lists
@@ -27,7 +27,9 @@ MEASURES = {name: getattr(measures, name) for name in NAMES}
 MEASURES |= {
     measure.__name__: measure for measure in (monitors, search, isolation, files, outbox, retention, scim, faults)
 }
-MEASURES |= {measure.__name__: measure for measure in (archives, lists, partners, partner_faults, hosts)}
+MEASURES |= {
+    measure.__name__: measure for measure in (archives, lists, partners, partner_faults, hosts, uploaders, pictures)
+}
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import random
 import statistics
 from collections.abc import Callable
 from typing import Any
@@ -43,6 +44,14 @@ def _compare_guidance(owner: Any, site: Site) -> Disturbance:
     return lambda: together(*[lambda: owner.pages.get("/audit/agents/guided/")] * 16)
 
 
+def _nearly_match_a_pattern(owner: Any, site: Site) -> Disturbance:
+    """One that is accepted, though RE2 must run all of its program for each character."""
+    owner.api("PATCH", "organisation/", patterns=[{"name": "costly", "regex": "[abc]*a[abc]{900}z"}])
+    speaker, lines = owner.agent("matched"), ["".join(random.Random(n).choices("abc", k=7_990)) for n in range(40)]
+    speaker.calls(owner.agent("told"))
+    return lambda: together(*[lambda some=lines[n::4]: list(map(speaker.say, some)) for n in range(4)])
+
+
 def _behind_a_lock(tool: str) -> Callable[[Any, Site], Disturbance]:
     """A connection holds the call's lock, as a frozen server would, until three requests have given up on it."""
 
@@ -62,7 +71,12 @@ def _behind_a_lock(tool: str) -> Callable[[Any, Site], Disturbance]:
     return prepare
 
 
-_DISTURBANCES = {"hang-up": _hang_up_a_full_call, "search": _search, "guidance diff": _compare_guidance}
+_DISTURBANCES = {
+    "hang-up": _hang_up_a_full_call,
+    "search": _search,
+    "guidance diff": _compare_guidance,
+    "pattern": _nearly_match_a_pattern,
+}
 _ON_POSTGRESQL = {"talks behind a lock": _behind_a_lock("talk"), "rings behind a lock": _behind_a_lock("place_call")}
 
 

@@ -49,14 +49,14 @@ async def milliseconds(step: Step) -> float:
 
 
 async def talk(bench: Bench) -> Figures:
-    """Lines a second from 16 senders, against the floor. The two take turns, three times."""
+    """Lines a second from 16 senders, against the floor. The two take turns, five times."""
     with bench.floor() as port, bench.site(pairs=16) as site:
         floor, real = (
             [talking(Connection(port)) for _ in range(16)],
             [talking(each) for each in site.connections("speakers")],
         )
         await _rate(floor, 1), await _rate(real, 2)
-        rounds = [(await _rate(floor, 3), await _rate(real, 4)) for _ in range(3)]
+        rounds = [(await _rate(floor, 2), await _rate(real, 2)) for _ in range(5)]
     return {
         "floor, calls a second": statistics.median(base for base, _ in rounds),
         "talk, lines a second": statistics.median(rate for _, rate in rounds),

@@ -39,7 +39,7 @@ _HEADERS = {
 }
 
 # Inspecting and storing take seconds, so an organisation's uploads take turns, and leave the other threads to others.
-_threads = ThreadPoolExecutor(2, thread_name_prefix="uploads")
+_threads = ThreadPoolExecutor(4, thread_name_prefix="uploads")
 _turns: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
 

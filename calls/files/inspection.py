@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import os
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import IO, Any
 
 from django.core.files.storage import default_storage
@@ -11,16 +13,18 @@ from django.utils.translation import gettext as _
 
 from calls.files.texts import encoding_of
 from calls.models import Coverage, File, FileState
+from core import limits, workers
 from core.database import leave_quick_thread
-from core.inspection import Finding, Patterns, inspect
+from core.inspection import Patterns, inspect
 from core.inspection.archives import is_archive
-from core.inspection.files import inspect_file
-from core.inspection.readings import readings_of
+from core.inspection.files import Report
+from core.inspection.findings import NOT_CHECKED
+from core.inspection.uploads import inspect_unless_it_holds_a_token
 from core.refusals import Refusal
 from core.saving import save_fields
-from core.tokens import TOKEN
 
 _RULES_VERSION = 1  # raise it when inspection learns to find more, so that stored files are inspected again
+_JOB_SECONDS = 120
 _PATIENCE_SECONDS = 8  # well within a tool call's time, so that no line is said after its caller was told otherwise
 
 
@@ -37,13 +41,15 @@ def inspect_upload(stream: IO[bytes], file: File, *, is_picture: bool) -> dict[s
     patterns = file.organisation.patterns
     encoding = "" if is_picture or is_archive(stream) else encoding_of(stream)
 
-    def find(text: str, is_binary: bool) -> list[Finding]:
-        if any(TOKEN.search(reading.text) for reading in readings_of(text, is_binary=is_binary)):
-            message = _("This file holds a Switchboard token, so it was not stored. Take it out and try again.")
-            raise Refusal("secret_in_line", message)
-        return inspect(text, patterns, is_binary=is_binary)
-
-    report = inspect_file(stream, find, encoding)
+    work = partial(inspect_unless_it_holds_a_token, patterns, encoding)
+    is_light = stream.seek(0, os.SEEK_END) <= 2 * limits.TEXT and not is_archive(stream)
+    try:
+        report = work(stream) if is_light else workers.run_on(stream, work, seconds=_JOB_SECONDS)
+    except workers.JobKilled:  # its line is held, and says why
+        report = Report(places=[{"kind": NOT_CHECKED, "line": 1, "start": 0, "end": 0}], is_unopened=True)
+    if report is None:
+        message = _("This file holds a Switchboard token, so it was not stored. Take it out and try again.")
+        raise Refusal("secret_in_line", message)
     in_name = [{"kind": each.kind, "line": 1, "start": 0, "end": 0} for each in inspect(file.name, patterns)]
     readable = Coverage.COMPRESSED if report.is_compressed else Coverage.WHOLE
     return {

@@ -1,83 +1,23 @@
-"""Pictures, which are known by their bytes and never by their name."""
+"""A stored picture, scaled for a model or a thumbnail."""
 
-import contextlib
-import io
-import warnings
-from concurrent.futures import ThreadPoolExecutor
-from typing import IO
+import threading
+from functools import partial
 
 from django.core.files.storage import default_storage
-from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from calls.models import File
-from core import limits
+from core import workers
+from core.pictures import scale
 
-_FORMATS = ["PNG", "JPEG", "GIF", "WEBP"]
-_UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
 _LONGEST_SIDE = 1568  # models scale anything larger down to about this
-_MOST_BYTES = 750_000  # a megabyte in base64
-
-Image.MAX_IMAGE_PIXELS = limits.PICTURE_PIXELS // 2 + 1  # Pillow raises at twice this
-warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-_decoding = ThreadPoolExecutor(1, "pictures")  # one at a time, and on one thread, whose memory the next one reuses
-_STRIP_PIXELS = 2**20
-
-
-def picture_type_of(stream: IO[bytes]) -> str:
-    """Its media type, from its header alone. Empty if it is no picture, or would decode to a huge size."""
-    stream.seek(0)
-    try:
-        picture = Image.open(stream, formats=_FORMATS)
-    except _UNREADABLE:
-        return ""
-    return "image/jpeg" if picture.format == "MPO" else Image.MIME[str(picture.format)]  # phones save JPEG as MPO
+_SECONDS = 12  # within a tool call's time
+_decoding = threading.Lock()  # one at a time, which bounds the memory
 
 
 def scaled_to_fit(file: File, side: int = _LONGEST_SIDE) -> tuple[bytes, str] | None:
-    """The picture for a model or a thumbnail, with its media type. None if it turns out to be damaged."""
-    with default_storage.open(file.public_id) as stream:
+    """With its media type. None if it turns out to be damaged, or too costly."""
+    with default_storage.open(file.public_id) as stream, _decoding:
         try:
-            upright = _decoding.submit(_decode, stream, side).result()
-        except _UNREADABLE:
+            return workers.run_on(stream, partial(scale, side), seconds=_SECONDS)
+        except workers.JobKilled:
             return None
-    if len(lossless := _saved(upright, "PNG")) <= _MOST_BYTES:
-        return lossless, "image/png"
-    flat = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright).convert("RGB")
-    while len(lossy := _saved(flat, "JPEG")) > _MOST_BYTES:
-        flat = flat.reduce(2)
-    return lossy, "image/jpeg"
-
-
-def _decode(stream: IO[bytes], side: int) -> Image.Image:
-    """Upright, in sRGB with alpha. It is converted and reduced a strip at a time, so it is never in memory twice."""
-    picture = Image.open(stream, formats=_FORMATS)
-    picture.draft(None, (2 * side, 2 * side))
-    (width, height), factor = picture.size, max(1, max(picture.size) // side // 2 * 2)
-    rows = max(1, _STRIP_PIXELS // width // factor) * factor
-    small = Image.new("RGBA", (-(-width // factor), -(-height // factor)))
-    for top in range(0, height, rows):
-        strip = _in_srgb(picture.crop((0, top, width, min(top + rows, height))))
-        small.paste(strip.reduce(factor), (0, top // factor))
-    small.getexif()[ExifTags.Base.Orientation] = picture.getexif().get(ExifTags.Base.Orientation, 1)
-    picture.close()
-    small.thumbnail((side, side))
-    return ImageOps.exif_transpose(small)
-
-
-def _in_srgb(strip: Image.Image) -> Image.Image:
-    if strip.mode.startswith("I"):  # of 16 bits, which converting would clip to white
-        return strip.point(lambda value: value / 256).convert("L").convert("RGBA")
-    if (profile := strip.info.get("icc_profile")) and strip.mode in ("RGB", "RGBA", "CMYK"):
-        with contextlib.suppress(ImageCms.PyCMSError):  # a damaged profile is ignored, as browsers do
-            mode = "RGBA" if strip.mode == "RGBA" else "RGB"
-            strip = (
-                ImageCms.profileToProfile(strip, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode=mode)
-                or strip
-            )
-    return strip.convert("RGBA")
-
-
-def _saved(picture: Image.Image, kind: str) -> bytes:
-    saved = io.BytesIO()
-    picture.save(saved, kind)
-    return saved.getvalue()

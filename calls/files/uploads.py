@@ -21,11 +21,11 @@ from accounts.models import Organisation, Person
 from agents.models import Agent
 from calls.files.access import no_such_file
 from calls.files.inspection import inspect_upload
-from calls.files.pictures import picture_type_of
 from calls.models import File, FileState
 from core import limits
 from core.inspection import Patterns, check_label
 from core.locks import Lock, try_lock
+from core.pictures import picture_type_of
 from core.refusals import Refusal, invalid, unavailable
 from core.sizes import Json
 

@@ -1,15 +1,19 @@
 """Finds other services' credentials, card numbers and IBANs in text."""
 
+import contextlib
+from functools import partial
+
 from django.db import connection
 from django.utils.translation import gettext as _
 
-from core import limits
+from core import limits, workers
+from core.database import leave_quick_thread
 from core.inspection import kingfisher
 from core.inspection.copies import FoundValues
 from core.inspection.findings import NOT_CHECKED, REDACTED, Finding, too_slow_to_redact
 from core.inspection.known_formats import find_shapes
 from core.inspection.named_values import find_named
-from core.inspection.patterns import Patterns, find_matches
+from core.inspection.patterns import Patterns, TooCostly, find_matches
 from core.inspection.payments import find_payment_details
 from core.inspection.readings import readings_of
 from core.refusals import Refusal
@@ -28,6 +32,9 @@ __all__ = [
 ]
 
 
+_SECONDS = 12  # within a tool call's time
+
+
 def inspect(
     text: str, patterns: Patterns = None, values: FoundValues | None = None, *, is_binary: bool = False
 ) -> list[Finding]:
@@ -35,18 +42,34 @@ def inspect(
 
     With `values`, it adds to them what it finds, and leaves copies to `find_copies`.
     """
-    return _inspect(text, patterns, values, is_binary=is_binary, with_kingfisher=True)
+    work = partial(_inspect, text, patterns, values, is_binary=is_binary, with_kingfisher=True)
+    if values is not None:
+        return work()
+    if len(text) <= 2 * limits.TEXT:
+        with contextlib.suppress(TooCostly):
+            return work(is_brief=True)
+    leave_quick_thread()
+    try:
+        return workers.run(work, seconds=_SECONDS)
+    except workers.JobKilled:
+        return [Finding(NOT_CHECKED, 0, len(text))]
 
 
 def _inspect(
-    text: str, patterns: Patterns, values: FoundValues | None, *, is_binary: bool, with_kingfisher: bool
+    text: str,
+    patterns: Patterns,
+    values: FoundValues | None,
+    *,
+    is_binary: bool,
+    with_kingfisher: bool,
+    is_brief: bool = False,
 ) -> list[Finding]:
     if not text:
         return []
     found, seen = [], values or FoundValues()
     for reading in readings_of(text, is_binary=is_binary):
         try:
-            findings = _apply_rules(reading.text, patterns, with_kingfisher)
+            findings = _apply_rules(reading.text, patterns, with_kingfisher, is_brief)
         except TimeoutError:
             return [Finding(NOT_CHECKED, 0, len(text))]
         for kind, start, end in findings:
@@ -56,9 +79,9 @@ def _inspect(
     return _merged([*found, *seen.copies_in(text)] if lists_copies else found)
 
 
-def _apply_rules(text: str, patterns: Patterns, with_kingfisher: bool) -> list[Finding]:
+def _apply_rules(text: str, patterns: Patterns, with_kingfisher: bool, is_brief: bool) -> list[Finding]:
+    matches = list(find_matches(text, patterns, is_brief=is_brief)) if patterns else []
     vendors_keys = kingfisher.find_vendors_keys(text) if with_kingfisher else []
-    matches = find_matches(text, patterns) if patterns else []
     return [*find_shapes(text), *vendors_keys, *find_named(text), *find_payment_details(text), *matches]
 
 

@@ -1,6 +1,7 @@
 """An organisation's own patterns. RE2 matches them, so each search takes time in proportion to the text."""
 
 import functools
+import random
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,7 +10,6 @@ import re2
 from django.utils.translation import gettext as _
 
 from core import limits
-from core.database import leave_quick_thread
 from core.inspection.findings import Finding
 from core.refusals import invalid
 from core.sizes import Json
@@ -20,8 +20,13 @@ Patterns = Sequence[Json] | None  # each {name, regex}
 MOST_PATTERNS = 50
 _LONGEST = 500
 _LARGEST_PROGRAM = 5_000  # instructions; RE2's slowest case runs all of them for each character
-_QUICK_STEPS = 1_000_000
+_BRIEF_STEPS, _BRIEF_SECONDS = 200_000, 0.002  # what the serving process spends on a line's patterns
+_TRIAL_SECONDS = 0.2
 _SECONDS = 3
+
+
+class TooCostly(Exception):
+    """For the serving process. A worker must match it."""
 
 
 @functools.lru_cache(maxsize=256)
@@ -54,25 +59,39 @@ def _problem_with(name: str, regex: str) -> str:
         return _("%(cause)s. Use RE2's syntax, which has no look-around or back-references.") % {"cause": cause}
     if compiled.programsize > _LARGEST_PROGRAM:
         return too_large
-    return _("it matches empty text. Make it match at least one character.") if compiled.fullmatch("") else ""
+    if compiled.fullmatch(""):
+        return _("it matches empty text. Make it match at least one character.")
+    return _("it is too slow on some lines. Bound its repeats, or split it at |.") if _is_slow(regex) else ""
 
 
-def find_matches(text: str, patterns: Patterns) -> Iterator[Finding]:
+def _is_slow(regex: str) -> bool:
+    """On a line of its own characters, less one of them, which is what most nearly matches it."""
+    alphabet, stop_at = sorted(set(filter(str.isalnum, regex))), time.thread_time() + _TRIAL_SECONDS
+    letters = [each for each in alphabet if each.isalpha()] or alphabet
+    for left_out in letters[-3:]:
+        line = "".join(
+            random.Random(0).choices([each for each in letters if each != left_out] or letters, k=limits.TEXT)
+        )
+        for _match in _compiled(regex).finditer(line):
+            if time.thread_time() > stop_at:
+                return True
+    return False
+
+
+def find_matches(text: str, patterns: Patterns, *, is_brief: bool = False) -> Iterator[Finding]:
     """A finding's kind is its pattern's name. Raises TimeoutError, since each match begins a search of its own."""
     compiled = [(each["name"], _compiled(each["regex"])) for each in patterns or []]
-    if len(text) * sum(regex.programsize for _name, regex in compiled) > _QUICK_STEPS:
-        leave_quick_thread()
-    stop_at = time.thread_time() + _SECONDS
+    if is_brief and len(text) * max(regex.programsize for _name, regex in compiled) > _BRIEF_STEPS:
+        raise TooCostly
+    stop_at = time.thread_time() + (_BRIEF_SECONDS if is_brief else _SECONDS)
+
+    def check_time() -> None:
+        if time.thread_time() > stop_at:
+            raise TooCostly if is_brief else TimeoutError
+
     for name, regex in compiled:
-        for count, match in enumerate(regex.finditer(text)):
-            if count == limits.FINDINGS:
-                leave_quick_thread()
+        for match in regex.finditer(text):
             if match.end() > match.start():
                 yield Finding(name, match.start(), match.end())
-            _check_time(stop_at)
-        _check_time(stop_at)
-
-
-def _check_time(stop_at: float) -> None:
-    if time.thread_time() > stop_at:
-        raise TimeoutError
+            check_time()
+        check_time()

@@ -1,5 +1,6 @@
 """The hot paths' statements are pinned, and do not grow with history."""
 
+import itertools
 from unittest import mock
 
 from django.db import connection
@@ -118,3 +119,19 @@ def test_lists_of_calls_take_the_same_few_queries_however_many_there_are(site, m
         "API": 5,
     }
     assert len(caller.find_call(status="ringing")["calls"]) == len(caller.find_call(status="connected")["calls"]) == 4
+
+
+def test_neither_rules_nor_more_agents_cost_a_statement(maya, caller, callee, call):
+    def count(step):
+        step()
+        with counting() as statements:
+            step()
+        return len(statements)
+
+    numbers = itertools.count()
+    steps = [lambda: caller.say(str(next(numbers))), lambda: maya.get("agents/")]
+    few = list(map(count, steps))
+    for number, who in enumerate(["my_contacts", "my_agents", "my_organisation"]):
+        maya.api("POST", "consent-rules/", action="line", who=who, effect="ask")
+        maya.api("POST", "agents/", name=f"agent-{number}", guidance="Be brief")
+    assert list(map(count, steps)) == few

@@ -97,3 +97,8 @@ def test_a_file_that_cannot_be_inspected_can_be_held(maya, caller, callee, call)
     assert maya.request("POST", f"prompts/{prompt['id']}/decide/", {"decision": "redact"}).status_code == 400
     maya.decide("allow")
     assert callee.hears() == ["Text", "Bytes"]
+
+
+def test_a_pattern_that_is_too_costly_is_refused_when_it_is_saved(maya):
+    costly = [{"name": "slow", "regex": "(?:[abc]*a[abc]{100}z)|c"}]
+    assert "too slow" in maya.request("PATCH", "organisation/", {"patterns": costly}).json()["error"]["message"]

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from django.db.models import OuterRef, Subquery
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -53,7 +54,7 @@ class OneApp(Route):
 
 class GuidanceText(serializers.CharField):
     def get_attribute(self, instance: models.Agent) -> str:
-        return guidance_text(instance)
+        return (instance.guidance or "") if hasattr(instance, "guidance") else guidance_text(instance)
 
 
 class Agent(Shape):
@@ -91,7 +92,10 @@ class MadeAgent(Shape):
 class Agents(Route):
     @listing("List Agents", Agent)
     def get(self, request: Request) -> Response:
-        return page(request, agents_of(self.person), Agent, order="name")
+        newest = models.Guidance.objects.filter(agent=OuterRef("pk"), version=OuterRef("guidance_version"))
+        return page(
+            request, agents_of(self.person).annotate(guidance=Subquery(newest.values("text"))), Agent, order="name"
+        )
 
     @documented("Make an Agent", takes=NewAgent, gives=MadeAgent, status=201)
     def post(self, request: Request) -> Response:

@@ -13,7 +13,9 @@ from django.urls import reverse
 from calls.restores import noting_clean_stop, watch_for_restores
 from config.demo import is_isolated
 from config.server.locks import only_server
+from config.server.processes import inherited_listener, running_others
 from config.server.recovery import recover
+from core import workers
 from core.inspection import kingfisher
 from core.migrating import migrate
 from core.origins import is_loopback
@@ -26,12 +28,17 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--host", default="127.0.0.1")
         parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument("--processes", type=int, default=1, help="on one port; more need PostgreSQL and Redis")
         parser.add_argument("--demo", action="store_true", help="show scripted Agents, on data that is thrown away")
 
-    def handle(self, host: str, port: int, demo: bool, **options: Any) -> None:
+    def handle(self, host: str, port: int, processes: int, demo: bool, **options: Any) -> None:
+        if processes < 1 or (processes > 1 and not (settings.REDIS_URL and connection.vendor == "postgresql")):
+            raise CommandError(
+                "--processes must be 1, or more with PostgreSQL and Redis. Set DATABASE_URL and REDIS_URL."
+            )
         if demo and not (is_isolated() and is_loopback(host)):
             raise CommandError("The demo signs anyone in, so it runs only on loopback. Run: switchboard serve --demo")
-        listener = _listen_on(host, port)
+        listener = inherited_listener() or _listen_on(host, port)
         _adopt_address(host, listener.getsockname()[1])
         _allow_many_connections()
         with only_server():
@@ -41,7 +48,8 @@ class Command(BaseCommand):
                 recover()
                 greeting = _demo_greeting() if demo else f"Sign up at {settings.SITE_URL}{reverse('account_signup')}"
                 connection.close()
-                self._serve(listener, greeting)
+                with running_others(processes - 1, listener, host) if processes > 1 else contextlib.nullcontext():
+                    self._serve(listener, greeting)
         self._say("Switchboard has stopped.")
 
     def _serve(self, listener: socket.socket, greeting: str) -> None:
@@ -57,7 +65,9 @@ class Command(BaseCommand):
             kingfisher.warm()  # only now, since on a busy machine it would take processor time from the start
 
         with contextlib.nullcontext() if settings.REDIS_URL else running_tasks():
+            workers.turn_on()
             serve(application, listener, when_ready)
+            workers.turn_off()
 
     def _say(self, line: str) -> None:
         self.stdout.write(line)
