@@ -20,7 +20,7 @@ METRICS_TOKEN = env.text("SWITCHBOARD_METRICS_TOKEN")
 FILE_BYTES = env.number("SWITCHBOARD_FILE_MB", 25, least=1) * 2**20
 STORAGE_BYTES = env.number("SWITCHBOARD_STORAGE_GB", 5) * 2**30  # for each organisation
 # On SQLite more threads add no throughput, only waiting for its one write lock.
-DATABASE_THREADS = env.number("SWITCHBOARD_DATABASE_THREADS", 6, least=1) if env.text("DATABASE_URL") else 1
+DATABASE_THREADS = env.number("SWITCHBOARD_DATABASE_THREADS", 2, least=1) if env.text("DATABASE_URL") else 1
 
 # Django
 

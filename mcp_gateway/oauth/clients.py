@@ -74,8 +74,10 @@ def _from_document(request: HttpRequest, url: str, *, may_assume: bool) -> Clien
         assumed = {"redirect_uris": [redirect.geturl()], "grant_types": ["authorization_code", "refresh_token"]}
         client = validate_metadata(url, parsed, {"client_id": url, **assumed})
         client.data = {**(client.data or {}), "is_assumed": True}
-    client.save()
-    return client
+    columns = {each.attname: getattr(client, each.attname) for each in Client._meta.concrete_fields}
+    return Client.objects.update_or_create(
+        id=url, defaults={name: columns[name] for name in columns.keys() - {"id", "created_at"}}
+    )[0]
 
 
 def fetch_document(url: str) -> Any:

@@ -74,7 +74,7 @@ def test_events_are_read_filtered_and_exported(caller, peer, callee, maya, noor,
     as_lines = auditor.pages.text("/audit/events.jsonl?topic=changes").splitlines()
     assert [(row["id"], row["text"]) for row in map(json.loads, as_lines)] == [(row["id"], row["text"]) for row in rows]
     assert [row["text"] for row in table] == [re.sub("^=", "'=", row["text"]) for row in rows]
-    assert theirs in table[-3]["names"] and "My own Agents" in table[-2]["particulars"]
+    assert theirs in table[-3]["names"] and "always on: Yes" in table[-2]["particulars"]
     assert sentences(auditor)[1:3] == ["Ada exported from Audit: Events."] * 2
     assert not any("?" in text for text in sentences(auditor))
 

@@ -13,6 +13,7 @@ from config.tasks import send_messages
 from core.keys import LASTING_PURPOSES, keyring
 from core.secrets import decrypt, encrypt
 from membership.sign_in.models import Provider
+from tests.support import a2a_services
 from tests.support.doors import Pages
 from tests.support.peers import Peer, settle
 from tests.support.processes import ROOT
@@ -63,7 +64,7 @@ def stored_secrets():
 def test_stored_credentials_go_on_working(site, renew, slack, scripted_service, maya, caller):
     with Service() as service, Peer(site, "zebra234") as zebra:
         service.subscribe(maya, "call.ended"), zebra.pair(maya), slack.connect(maya)
-        maya.api("POST", "services/", name="Booker", card_url=scripted_service.card_url, token="its-token")
+        maya.api("POST", "services/", name="Booker", card_url=scripted_service.card_url, token=a2a_services.TOKEN)
         organisation = Person.objects.get(email=maya.email).organisation
         Provider.objects.create(organisation=organisation, secret=encrypt("its-secret"), discovered={})
         caller.place_call(to=zebra.address), settle()

@@ -233,7 +233,7 @@ def test_bad_input_is_refused_in_our_own_words(site, guest, maya, settings, monk
         assert site.http.post(guest.url, content=body, headers=guest.headers).json()["error"]["code"] == code
     assert site.http.post(guest.url, content=b" " * (2**21 + 1), headers=guest.headers).status_code == 413
     assert guest.post("GetTask", id={"a": 1}).json()["error"] == {"code": -32602, "message": mock.ANY}
-    assert guest.refused("message/send") == (-32601, None)
+    assert guest.refused("message/shout") == (-32601, None)
     assert guest.refused("CreateTaskPushNotificationConfig", url="https://push.invalid/")[0] == -32003
     assert guest.refused("ListTasks", pageToken="x") == guest.refused("ListTasks", pageSize=101)
     assert guest.refused_to_send({"data": list(range(6000))}) == (-32600, None)

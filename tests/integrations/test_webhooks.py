@@ -311,7 +311,7 @@ def test_bad_input_is_named_and_the_address_is_checked_again_on_connecting(servi
     for url in (hook.url, hook.url.replace("http:", "https:")):
         assert "SWITCHBOARD_PRIVATE_HOSTS" in add(url=url)["error"]["message"]
     back = maya.pages.submit("/settings/webhooks/", url=hook.url, events="agent.wake").text
-    assert "SWITCHBOARD_PRIVATE_HOSTS" in back and f'value="{hook.url}"' in back
+    assert "to allow its host" in back and f'value="{hook.url}"' in back
     hook.test()
     assert sent_to(hook) == [] and hook.attempts == [("failed", "address")] and len(maya.all("webhooks/")) == 1
 

@@ -133,8 +133,8 @@ def test_a_client_id_outlives_its_tokens(site, maya, clock):
 def test_a_document_is_not_needed_again_to_refresh_or_sign_in(site, maya, clock):
     flow = Flow(maya, DOCUMENT)
     grants = ["authorization_code", "refresh_token"]
-    with mock.patch(FETCH, side_effect=Failure(Cause.CONNECTION)):
-        assert "SWITCHBOARD_OAUTH_CLIENT_HOSTS" in flow.ask().text
+    with mock.patch(FETCH, side_effect=Failure(Cause.TLS)):
+        assert "could not sign in" in flow.ask().text
     with mock.patch(
         FETCH, return_value={"client_id": DOCUMENT, "redirect_uris": [Flow.redirect], "grant_types": grants}
     ):
@@ -146,7 +146,9 @@ def test_a_document_is_not_needed_again_to_refresh_or_sign_in(site, maya, clock)
         assert "access_token" in flow.tokens()
 
 
-def test_a_document_may_come_slowly_and_in_pieces():
+def test_a_document_may_come_slowly_and_in_pieces(settings):
+    settings.IDP_OIDC_CIMD_ALLOWED_HOSTS = ["127.0.0.1"]
+
     class Slow(BaseHTTPRequestHandler):
         def do_GET(self):
             self.wfile.write(b'HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n5\r\n{"a":\r\n')

@@ -40,7 +40,7 @@ def test_setting_up_checks_the_provider_and_keeps_its_secret(site, oidc, setting
     assert "single sign-on" not in Pages(site).text("/accounts/login/")
     assert "Prove one first" in save()
     prove(maya, "example.com")
-    assert "SWITCHBOARD_PRIVATE_HOSTS" in save()
+    assert "to allow its host" in save()
     settings.PRIVATE_HOSTS = ["127.0.0.1"]
     assert "HTTP 404" in save(issuer=f"{oidc.url}/elsewhere")
     assert "does not accept that client ID and secret" in save(secret="mistyped")

@@ -20,7 +20,7 @@ def test_the_demo_shows_the_product_and_touches_nothing_real(tmp_path, tabs):
         expect(page.get_by_role("link", name="invoices.yaml")).to_be_visible()
         page.get_by_role("button", name="Drop and erase it").click()
         page.get_by_label("21 March").check()
-        page.get_by_role("button", name="Yes", exact=True).click()
+        page.get_by_role("button", name="Send my choice", exact=True).click()
         expect(page.locator("#minutes li")).to_contain_text("We ship on 21 March.")
         expect(page.locator("#minutes li")).to_contain_text("Agreed")
         expect(page.get_by_text("I will drop the payments table")).to_be_visible()

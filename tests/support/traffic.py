@@ -28,9 +28,6 @@ class Traffic:
             for chat in rest:
                 owner.set(chat, auto_answer="my_agents")
                 call = first.ring(chat, call_id=call)
-            if len(rest) == 2:  # the earlier of the two has yet to be allowed to hear the later
-                rest[1].say("Hello")
-                owner.decide("always_allow")
         self.owner, self.stranger, self.guarded = (
             owner,
             servers[0].person("Omar").agent("stranger"),

@@ -24,6 +24,7 @@ from integrations.webhooks.models import Webhook
 from membership.emails.models import EmailLink
 from membership.scim.models import ScimToken
 from projects.models import Project
+from switchboard_operator.models import Rule
 from tests.support import providers
 from tests.support.doors import PASSWORD, Pages
 from tests.support.filling import form_in, form_on
@@ -178,7 +179,8 @@ TABLE = [
     Act("/rules/", "/remove/", before=lambda scene: add_a_rule(scene, "consent-rules/")),
     Act("/", "/rule/", {"who": "my_organisation"}, before=lambda scene: scene.noor.agent("rang").ring(scene.caller)),
     Act("/admin/operator/rule/add/", fields={"action": "attachment", "who": "outsiders", "effect": "ask"}),
-    Act("/device/?code={device_code}", fields={"name": "laptop"}),
+    admin_action("operator/rule", lambda: Rule.objects.get(owner=None).id, "remove"),
+    Act("/device/?code={device_code}", fields={"name": "laptop", "refuse": None}),
     Act(AGENT, "/guests/", {"name": "Helpdesk"}, adds=True),
     Act(AGENT, "/revoke/"),
     Act("/agents/", fields={"name": "program"}, having="name", adds=True),
@@ -266,7 +268,7 @@ TABLE = [
     Act(providers.ADMIN_PAGE, "/requirements/", {"require_two_factor": "on"}),  # last, since it shuts Maya out
 ]
 # Audit's filters are sent by GET. The last two are single sign-on's, and are sent in its tests.
-NEVER_POSTED = {"Filters", "LineFilters", "EventFilters", "SetPassword", "WorkEmailForm"}
+NEVER_POSTED = {"Filters", "LineFilters", "EventFilters", "SetPassword", "WhatIfForm", "WorkEmailForm"}
 # How the routes that need no row begin, and why.
 NO_ROW = {
     "admin/": "admin's forms and actions are listed from its registry",

@@ -33,7 +33,7 @@ def test_signing_up_in_french_keeps_french(site):
 def test_an_uploads_refusal_is_in_its_owners_language(site, maya, caller):
     maya.set(language="fr")
     refused = site.http.put(caller.file(name="notes")["upload_url"], content=caller.token)
-    assert "jeton" in refused.json()["error"]["message"]
+    assert "Ce fichier contient" in refused.json()["error"]["message"]
 
 
 def test_hanging_up_says_what_happened_and_a_ring_can_be_cancelled(maya, omar, caller, callee, third, peer, group):

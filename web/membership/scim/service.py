@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -71,6 +72,8 @@ def answer(request: HttpRequest, path: str, body: bytes, by: Provisioner) -> Htt
     with contextlib.suppress(ValueError, RecursionError):  # the library says what is wrong with it
         check_values("body", json.loads(body), _MOST_VALUES)
     method, query = request.method or "", {name: request.GET.get(name, "") for name in request.GET}
+    if "filter" in query:  # Entra asks for a User's manager before it sets one. None is kept, so none matches.
+        query["filter"] = re.sub(r'(?i) and manager(\.value)? eq "[^"]*"$', ' and id eq "0"', query["filter"])
     if method == "PATCH" and not query.keys() & {"attributes", "excludedAttributes"}:
         query["excludedAttributes"] = "meta.version"  # or the library answers 204, where providers expect the User
     asked = ScimRequest(

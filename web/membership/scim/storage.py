@@ -101,8 +101,6 @@ def _comparison(node: FilterNode, by: Provisioner, within: str = "") -> Q:
             return Q(email=value.lower())
         case "emails.type", "work" if within:  # Entra's way to name the account's address
             return Q()
-        case "manager" | "manager.value", str():  # Entra asks before it sets one, and none is kept
-            return Q(id__in=[])
         case "active", bool(value):
             return Q(is_active=value)
     raise _unsupported()
