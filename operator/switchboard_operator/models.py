@@ -98,10 +98,10 @@ class Caution(models.Model):
 
 
 class Action(models.TextChoices):
-    RING = "ring", _("Rings, and hearing the party")
-    LINE = "line", _("Anything that the Agent says")
+    RING = "ring", _("Rings")
+    LINE = "line", _("Anything said")
     ATTACHMENT = "attachment", _("Files and artifacts")
-    COMMITMENT = "commitment", _("Decisions, and accepting tasks")
+    COMMITMENT = "commitment", _("Commitments")
 
 
 class Effect(models.TextChoices):

@@ -7,6 +7,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from config.tasks import send_messages
+from core.tokens import new_id
+from tests.support.a2a_services import reply
 from tests.support.doors import code_of, kinds
 from tests.support.guests import Guest
 from tests.support.record import findings
@@ -224,9 +227,26 @@ def test_random_rules_decide_as_a_model_and_the_page_say_across_midnight_and_sum
             order = ["deny", "ask", "allow"].index
             assert all(order(now) <= order(before[each]) for each, now in shown(party).items())
         clock.skip(minutes=53)
-        reply = caller.call("talk", text=f"Line {step}", call_id=calls[party], **lines[action])
-        outcome = "deny" if "error" in reply else {"held": "ask", "delivered": "allow"}[reply["status"]]
+        said = caller.call("talk", text=f"Line {step}", call_id=calls[party], **lines[action])
+        outcome = "deny" if "error" in said else {"held": "ask", "delivered": "allow"}[said["status"]]
         assert outcome == expected(party, action) == shown(party)[action]
         assert party.hears() == [f"Line {step}"] * (outcome == "allow")
         if outcome == "ask":
             maya.decide("deny")
+
+
+def test_a_service_is_an_outsider_and_a_denied_one_is_not_heard(maya, caller, scripted_service):
+    address = scripted_service.register(maya)["address"]
+    caller.place_call(to=address), add(maya, "attachment", "outsiders", "deny")
+    assert caller.refused("talk", text="List", artifact=FILE)["code"] == "not_allowed"
+    add(maya, "ring", "outsiders", "deny")
+    scripted_service.replies = [reply("Booked")]
+    caller.say("Book it"), send_messages()
+    assert len(scripted_service.messages) == 1 and caller.hears() == []
+
+
+@pytest.mark.parametrize("effect", ["allow", "deny"])
+def test_a_partners_ring_is_decided_by_a_rule(maya, caller, zebra, effect):
+    add(maya, "ring", "organisation:zebra234", effect)
+    zebra.ask(zebra.batch(new_id(), zebra.ringing(caller.address)))
+    assert maya.prompts() == [] and kinds(caller.items()) == ["call.connected"] * (effect == "allow")

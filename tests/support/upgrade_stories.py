@@ -185,6 +185,22 @@ def guidance_and_projects_keep_their_versions(world):
     assert (read["plan"], read["role"], len(read["decisions"])) == ("Ship it", "Lead", 2)
 
 
+@story_of(SECOND_RELEASE)
+def auto_answer_and_review_become_rules(world):
+    owner, friend = world.site.person("Ruler"), world.site.person("Friend")
+    owner.befriend(friend), owner.api("PATCH", f"contacts/{owner.all('contacts/')[0]['id']}/", auto_answer=True)
+    careful, plain, theirs = world.agent(owner), world.agent(owner), world.agent(friend)
+    owner.set(careful, review_outgoing="always"), friend.set(theirs, auto_answer="my_contacts")
+    owner.api("PATCH", "organisation/", review_outgoing="outsiders")
+    yield
+    assert owner.all("contacts/")[0]["auto_answer"] and owner.get("organisation/")["review_outgoing"] == "outsiders"
+    assert (
+        theirs.place_call(to=careful.address)["status"] == "connected" == plain.place_call(to=theirs.address)["status"]
+    )
+    assert plain.say("To an outsider")["status"] == "held"
+    assert careful.say("At home", call_id=careful.calls(plain))["status"] == "held"
+
+
 @story
 def a_line_is_erased_and_its_old_seal_still_shows_an_edit(world):
     def fails_after(change, undo):

@@ -35,7 +35,7 @@ class DeviceForm(forms.Form):
     auto_answer = forms.ChoiceField(
         label=_("Answer calls automatically from"),
         required=False,
-        choices=[("", _("As it is now: a new Agent always asks me")), *AutoAnswer.choices],
+        choices=[("", _("No change; nobody if it is new")), *AutoAnswer.choices],
     )
     always_on = AgentForm.base_fields["always_on"]
 

@@ -46,7 +46,7 @@ class RuleForm(forms.Form):
     start, end = _time(_("From this time")), _time(_("Until this time"))
 
     def offer_parties_of(self, author: Person) -> None:
-        parties = _parties_for(author)
+        parties, self.label_suffix = _parties_for(author), ""
         self.fields["who"].choices = parties  # type: ignore[attr-defined]
         self.fields["spared"].choices = [("", _("Nobody")), *parties]  # type: ignore[attr-defined]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -15,32 +15,48 @@ from calls.access import access_party
 from calls.entry_states import end_questions
 from calls.items import notice, notify, notify_all, write_status
 from calls.locks import LockedCall, lock_call
-from calls.models import OWED, Call, Kind, Minute, Ring, RingState, Status
+from calls.models import OWED, Call, Delivery, Kind, Minute, Party, Ring, RingState, Status
 from calls.notices import Activity, Ending, Reason
 from calls.transports import TRANSPORTS
 from core.hooks import Hook
 from core.hub import hub
 from core.refusals import Refusal
 from core.saving import save_fields
+from core.sweep import give_way
 from switchboard_operator.calls.past_parties import remember_parting
 from switchboard_operator.lines.undelivered import drop
 from switchboard_operator.models import Prompt
 from switchboard_operator.prompts import close_prompts
 
+_HELD_AT_ONCE = 500
 call_left: Hook[[Call, list[Agent]]] = Hook()  # with the Agents for whom it is over
 
 
-@transaction.atomic
 def hang_up_as_agent(*, agent: Agent, call_id: str, whom: str | None) -> str:
-    locked = lock_call(access_party(agent, call_id).call_id)
-    return _hang_up(locked, own=[agent], whom=whom, actor=agent.address, acting_agent=agent)
+    return _hang_up_in_steps(access_party(agent, call_id).call_id, [agent], whom, agent.address, acting_agent=agent)
 
 
-@transaction.atomic
 def hang_up_as_owner(*, owner: Person, call: Call, whom: str | None) -> str:
     """Without `whom`, every Agent of this owner leaves."""
     own = list(Agent.objects.filter(owner=owner, parties__call=call, parties__is_latest=True))
-    return _hang_up(lock_call(call.id), own=own, whom=whom, actor=owner.email, acting_agent=None)
+    return _hang_up_in_steps(call.id, own, whom, owner.email, acting_agent=None)
+
+
+def _hang_up_in_steps(
+    call_id: int, own: list[Agent], whom: str | None, actor: str, *, acting_agent: Agent | None
+) -> str:
+    """Thousands of held lines are dropped a speaker at a time first, since on SQLite all writers wait for each step."""
+    present = Party.objects.filter(call_id=call_id, left_at=None).values_list("agent_id", flat=True)
+    held = Delivery.objects.filter(call_id=call_id, speaker_id__in=present, held_until__isnull=False)
+    if not (whom or connection.in_atomic_block) and held.count() > _HELD_AT_ONCE:
+        for speaker_id in list(present):
+            with give_way(), transaction.atomic():
+                locked = lock_call(call_id)
+                leavers = [agent for agent in locked.agents if agent in own]
+                theirs = Q(speaker__in=leavers) | Q(listener__in=leavers)
+                drop(locked, Q(theirs, speaker_id=speaker_id), Reason.HANG_UP)
+    with transaction.atomic():
+        return _hang_up(lock_call(call_id), own=own, whom=whom, actor=actor, acting_agent=acting_agent)
 
 
 def _hang_up(locked: LockedCall, *, own: list[Agent], whom: str | None, actor: str, acting_agent: Agent | None) -> str:

@@ -18,10 +18,10 @@ class Migration(migrations.Migration):
                     models.CharField(
                         max_length=10,
                         choices=[
-                            ("ring", "Rings, and hearing the party"),
-                            ("line", "Anything that the Agent says"),
+                            ("ring", "Rings"),
+                            ("line", "Anything said"),
                             ("attachment", "Files and artifacts"),
-                            ("commitment", "Decisions, and accepting tasks"),
+                            ("commitment", "Commitments"),
                         ],
                     ),
                 ),
