@@ -53,7 +53,7 @@ def _prepare_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the server ends its workers
     threading.Thread(target=end_with_the_server, daemon=True).start()
     settings.configure(USE_I18N=False)
-    os.nice(15)
+    os.nice(5)  # any lower, and a busy server would starve its jobs past their deadlines
     with contextlib.suppress(ValueError, OSError):  # macOS may refuse it
         resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_BYTES, _MEMORY_BYTES))
 

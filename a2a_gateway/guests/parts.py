@@ -32,7 +32,9 @@ def message_from(sent: a2a.Message, body: bytes) -> Message:
             case "data":
                 data.append(_checked_data(as_sent["data"]))
             case None:
-                raise Refusal("unknown_part", "Each part needs `text`, `raw`, `url` or `data`.")
+                raise Refusal(
+                    "unknown_part" if as_sent else "invalid_argument", "Each part needs `text`, `raw`, `url` or `data`."
+                )
             case _ if upload := _upload_in(part):
                 uploads.append(upload)
             case _:  # a URL is passed on as words, and never fetched

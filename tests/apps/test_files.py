@@ -75,15 +75,19 @@ def on_a_call(claude, codex):
         request = script(command, sandbox_permissions="require_escalated", justification="To move a file")
         return approved(codex, "exec", request, "Yes, proceed", "y")
 
+    def in_bash(command):
+        """Only its result. After a slow command, Claude Code adds a system message of its own."""
+        claude.model.call("Bash", {"command": command})
+        request = claude.model.request
+        return request.text([each for each in request.body["messages"] if each["role"] == "user"][-1])
+
     claude.install(), claude.allow_tools("Bash(curl:*)"), claude.start(), claude.connect()
     codex.install(), codex.open(), codex.connect()
     call = claude.tool("place_call", to=codex.address)["call_id"]
     codex.owner.decide("always_allow", kind="ring", call_id=call)
     for app in (claude, codex):
         app.tool("check")
-    return Side(claude, lambda command: claude.model.call("Bash", {"command": command})), Side(
-        codex, outside_the_sandbox
-    )
+    return Side(claude, in_bash), Side(codex, outside_the_sandbox)
 
 
 def test_claude_code_and_codex_pass_a_binary_a_picture_and_a_patch_both_ways(omars_claude, codex):

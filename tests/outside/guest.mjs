@@ -67,5 +67,6 @@ assert.deepEqual([retried.id, retried.artifacts[0].parts[0].content.value], [tas
 
 assert.equal((await client.listTasks(ListTasksRequest.fromJSON({}))).totalSize, 2);
 await client.cancelTask({ id: task.contextId });
-await assert.rejects(client.sendMessage(request("late", "Anyone?", task.contextId)), /This call has ended/);
+const again = await client.sendMessage(request("late", "Anyone?", task.contextId));
+assert.equal(again.status.state, TaskState.TASK_STATE_AUTH_REQUIRED);
 console.log("The call was held.");

@@ -3,10 +3,8 @@
 import asyncio
 
 import httpx
-import pytest
 from a2a.client import ClientConfig, create_client
 from a2a.types import a2a_pb2 as a2a
-from a2a.utils.errors import InvalidParamsError
 
 PAST_THE_TIMEOUT = 6  # httpx gives up after five silent seconds
 
@@ -57,5 +55,5 @@ async def hold_a_call(guest, chat):
 
         assert (await blocking.list_tasks(a2a.ListTasksRequest())).total_size == 2
         await blocking.cancel_task(a2a.CancelTaskRequest(id=task.context_id))
-        with pytest.raises(InvalidParamsError, match="This call has ended"):
-            await send("late", "Anyone?", context=task.context_id)
+        again = await send("late", "Anyone?", context=task.context_id)
+        assert again.status.state == a2a.TASK_STATE_AUTH_REQUIRED and again.context_id != task.context_id

@@ -52,7 +52,8 @@ def device(request: HttpRequest, person: Person) -> HttpResponse:
         use_code(asking)
         messages.success(request, _("Refused. That machine was given nothing."))
         return redirect("agents")
-    form = DeviceForm(posted(request), initial={"name": asking.agent_name})
+    form = DeviceForm(posted(request))
+    form.fields["name"].initial = asking.agent_name  # only a suggestion
     form.fields["agent"].choices = [("", _("A new Agent")), *agents_of(person).values_list("name", "name")]  # type: ignore[attr-defined]
     if form.is_valid():
         given = form.cleaned_data

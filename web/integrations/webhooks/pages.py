@@ -19,11 +19,12 @@ from integrations.webhooks.models import WebhookEvent
 from outbox.addresses import LONGEST_URL
 from outbox.queue import last_attempts
 from web.forms import refusals_on
+from web.forms.stale import NoticesChanges
 from web.inbox.alerts import INTEGRATION_ALERTS, Alert, Button, last_failure
 from web.views import SecretPage, action, form_page, posted, status_for_form
 
 
-class WebhookForm(forms.Form):
+class WebhookForm(NoticesChanges, forms.Form):
     url = forms.CharField(
         label=_("Address to post to"),
         max_length=LONGEST_URL,
