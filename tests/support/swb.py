@@ -1,8 +1,10 @@
 """A machine with the `swb` command, and nothing of the server's."""
 
 import re
+import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 from tests.support.in_process import eventually
@@ -49,7 +51,9 @@ class SwbMachine:
     def start(self, *arguments, program=None):
         log = self.home / f"swb-{len(self.processes)}.log"
         command = [program or self.program, *map(str, arguments)]
-        self.processes.append(Process(command, log, env=self.environment, cwd=self.home).start())
+        # A shell starts background jobs, as CI's are, with Ctrl-C ignored.
+        heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        self.processes.append(Process(command, log, env=self.environment, cwd=self.home, preexec_fn=heeding).start())
         return self.processes[-1]
 
     def hosts(self, *arguments, program=None):
