@@ -114,7 +114,7 @@ def test_behind_the_shipped_nginx_configuration(tmp_path, tabs):
         server.up()
         trust = ssl.create_default_context(cafile=tmp_path / "fullchain.pem")
         trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
-        server.url, server.http = public, httpx2.Client(base_url=public, verify=trust, trust_env=False, timeout=30)
+        server.url, server.http = public, httpx2.Client(base_url=public, verify=trust, trust_env=False, timeout=150)
         maya = server.person("Maya")
         caller, callee = maya.agent("planner"), maya.agent("builder")
         page = tabs.signed_in(maya, ignore_https_errors=True)

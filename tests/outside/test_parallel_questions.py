@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import random
 import time
+from functools import partial
 
 import httpx
 import httpx2
@@ -43,10 +44,12 @@ def answer_shuffled(chat, server):
         random.Random(1).sample(sorted(asked.items(), key=lambda each: each[1]), 50)
     ):
         if number % 10 == 0:
-            chat.say("Received", about=question, state="accepted")
+            chat.call("talk", text="Received", about=question, state="accepted")
         if number == 25:
             server.kill(), server.up()
-        chat.answer(question, text.upper())
+        # Lines for a partner that is down count as held, and only so many may be.
+        answering = partial(chat.call, "talk", text=text.upper(), about=question, state="answered")
+        eventually(lambda answering=answering: answering().get("error", {}).get("code") != "too_many", 120)
     eventually(lambda: chat.whoami()["owed"] == [], 60)
     assert len(chat.owner.all("minutes/?state=answered")) == len(chat.owner.all("minutes/")) == 50
 
@@ -80,7 +83,7 @@ def test_from_a_guest_with_the_sdk(tmp_path):
                 while True:
                     with contextlib.suppress(A2AClientError):
                         (event,) = await everything(client.send_message(request(text, text)))
-                        if event.task.status.state == a2a.TASK_STATE_COMPLETED:
+                        if event.task.status.state == a2a.TaskState.TASK_STATE_COMPLETED:
                             return event.task.artifacts[0].parts[0].text
                     await asyncio.sleep(0.3)
 

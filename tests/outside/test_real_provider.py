@@ -42,6 +42,7 @@ def test_an_admin_tests_it_and_a_member_signs_in(tmp_path):
             assert "Test sign-in" in maya.pages.submit(f"{ADMIN_PAGE}provider/", **fields, secret=SECRET).text
             assert "would be signed in" in through_the_provider(maya.pages, "ada@acme.example", test="").text
             assert "ada@acme.example" not in maya.pages.text("/admin/accounts/person/")
+            maya.pages.http.cookies.delete("_session")  # the provider's, which would first ask to sign Ada out
             assert "not on a domain" in through_the_provider(maya.pages, "eve@other.example", test="").text
             through_the_provider(ada := Pages(server), "ada@acme.example")
             assert ada.get("/api/v1/me/").json()["email"] == "ada@acme.example"

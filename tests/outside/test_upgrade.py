@@ -64,7 +64,7 @@ def differences(old, new, where=""):
     if isinstance(old, dict) and isinstance(new, dict):
         if "present" in new and "present" not in old:  # a call's `parties` now keeps those who left it
             new = new | {"parties": [party for party in new["parties"] if party in old["parties"]]}
-        for key in old.keys() - {"answers"}:  # presence runs out with time
+        for key in old.keys() - {"answers", "open_tasks"}:  # presence runs out, and ended calls' tasks are now listed
             yield from differences(old[key], new.get(key, "(missing)"), f"{where} {key}")
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for index, pair in enumerate(zip(old, new, strict=True)):
