@@ -14,7 +14,7 @@ from tests.support.doors import texts
 from tests.support.in_process import eventually
 from tests.support.machines import Machine, wakes
 from tests.support.processes import SWITCHBOARD, require
-from tests.support.releases import RELEASES, Installation, unpack
+from tests.support.releases import FIRST_RELEASE, RELEASES, Installation, unpack
 from tests.support.services import Postgres
 
 
@@ -86,7 +86,8 @@ def test_a_backup_restored_again_and_again_skips_no_line_and_tells_the_admin(sto
     with Installation(tmp_path, program=unpack(made_by, tmp_path) if is_old else SWITCHBOARD, **storage) as site:
         call = Call(site)
         machine = Machine(tmp_path / "home", call.checks)
-        monitor = machine.background(machine.monitor("run"))
+        # The first release's script has no such flag, and always says that it is watching.
+        monitor = machine.background(machine.monitor("run"), flags="" if made_by == FIRST_RELEASE else "--verbose")
         request.addfinalizer(monitor.kill)
         back_up(site, tmp_path / "backup")
         lost = call.say(5)

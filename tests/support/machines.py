@@ -62,9 +62,9 @@ class Machine:
     def monitor(self, command, script="monitor"):
         return self.script(f"monitor/{script}.py", f"{command} --site {self.site.url} --token-file {self.token_file}")
 
-    def background(self, command):
+    def background(self, command, flags="--verbose"):
         process = Process(
-            ["sh", "-c", f"exec {command.strip()} --verbose"],
+            ["sh", "-c", f"exec {command.strip()} {flags}"],
             self.home / f"{len(self.processes)}.log",
             env=self.environment,
         )
