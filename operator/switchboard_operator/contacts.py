@@ -15,10 +15,10 @@ from accounts.people import lock_person
 from agents.identity import lock_agents
 from agents.models import Agent
 from agents.names import unwrap
+from calls.past_parties import past_parties
 from core.hub import hub
 from core.refusals import Refusal
 from switchboard_operator.calls.admission import withdraw_barred_rings
-from switchboard_operator.calls.past_parties import past_parties
 from switchboard_operator.models import Effect, Prompt, PromptKind, PromptState
 from switchboard_operator.prompts import close_prompts, open_prompt, open_requests_between
 from switchboard_operator.rules.evaluation import stored_rules

@@ -15,6 +15,7 @@ from calls.items import write_status
 from calls.locks import Locks, lock_calls
 from calls.models import Artifact, Gate, Line, Outcome
 from calls.notices import Activity, Reason
+from calls.past_parties import remember_name
 from core import limits
 from core.hub import hub
 from core.languages import speaking
@@ -24,7 +25,6 @@ from core.sweep import report
 from core.text import check_text
 from switchboard_operator.calls.admission import admit, decline_by_rule, end_declined_ring, may_join
 from switchboard_operator.calls.hang_ups import crossing_rings
-from switchboard_operator.calls.past_parties import remember_name
 from switchboard_operator.calls.permissions import open_to_everyone, remember_choice
 from switchboard_operator.contacts import may_become_contacts
 from switchboard_operator.lines.budgets import grant_budget, lines_over_budget, pass_budget_gate

@@ -21,11 +21,11 @@ from calls.items import OPERATOR, give_item, notify
 from calls.locks import LockedCall, lock_call
 from calls.models import Call, Delivery, Kind, Line, Monitor, Party
 from calls.monitors import deadline_for
+from calls.routing import own_parties
 from calls.seals import seal_message
 from core.refusals import Refusal, invalid
 from core.tokens import digest
 from switchboard_operator.consent_rules import change_agent_settings
-from switchboard_operator.lines.routing import own_parties
 from switchboard_operator.lines.talk import check_key_not_reused, say_on
 
 

@@ -11,13 +11,13 @@ from django.utils.translation import gettext as _
 from accounts.models import Person
 from calls.content import Content
 from calls.entry_states import ANSWERED, STATES
+from calls.routing import call_ended
 from core import limits
 from core.refusals import Refusal, status_of
 from core.text import figure
 from switchboard_operator.calls.hang_ups import hang_up_as_owner
 from switchboard_operator.calls.permissions import hear_everyone
 from switchboard_operator.lines.outgoing_review import switch_review
-from switchboard_operator.lines.routing import call_ended
 from switchboard_operator.owner_messages import speak
 from web.calls.call_minutes import STATE_NAMES
 from web.calls.pages import render_call

@@ -14,11 +14,11 @@ from accounts.partners import partner_ids
 from accounts.people import public_id_of
 from agents.models import Agent, AgentKind
 from calls.models import Delivery, File, Gate, Outcome, Party, Permission
+from calls.past_parties import pairs_that_have_spoken
 from calls.shapes import shown_text
 from core import limits
 from core.inspection import kind_in_words
 from core.sizes import Json
-from switchboard_operator.calls.past_parties import pairs_that_have_spoken
 from switchboard_operator.decisions import takes_a_reason
 from switchboard_operator.lines.redaction import can_redact
 from switchboard_operator.models import Action, Caution, Decision, Effect, Prompt, PromptKind

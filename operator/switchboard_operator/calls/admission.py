@@ -12,11 +12,11 @@ from agents.models import Agent
 from calls.items import notice, notify_all
 from calls.locks import LockedCall, Locks, lock_call
 from calls.models import Kind, Party, Ring, RingState, Status
+from calls.past_parties import have_spoken
 from calls.transports import transport_of
 from core.hub import hub
 from core.saving import save_fields
 from switchboard_operator.calls.hang_ups import crossing_rings, end_ring
-from switchboard_operator.calls.past_parties import have_spoken
 from switchboard_operator.lines.hearing import is_cautious, permit, permit_by_rules, record_outcome
 from switchboard_operator.models import Decision, Prompt, PromptKind, PromptState, Rule
 from switchboard_operator.policy import policies_allow

@@ -14,9 +14,9 @@ from calls.access import stays_beside
 from calls.locks import lock_calls
 from calls.models import Delivery, Party, Permission
 from calls.notices import Reason
+from calls.past_parties import forget_each_other
 from core.refusals import Refusal, invalid
 from switchboard_operator.calls.admission import withdraw_barred_rings
-from switchboard_operator.calls.past_parties import forget_each_other
 from switchboard_operator.lines.undelivered import drop
 from switchboard_operator.models import Prompt, PromptKind, PromptState
 from switchboard_operator.prompts import close_prompts, open_requests_between

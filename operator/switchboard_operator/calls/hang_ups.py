@@ -17,13 +17,13 @@ from calls.items import notice, notify, notify_all, write_status
 from calls.locks import LockedCall, lock_call
 from calls.models import OWED, Call, Delivery, Kind, Minute, Party, Ring, RingState, Status
 from calls.notices import Activity, Ending, Reason
+from calls.past_parties import remember_parting
 from calls.transports import TRANSPORTS
 from core.hooks import Hook
 from core.hub import hub
 from core.refusals import Refusal
 from core.saving import save_fields
 from core.sweep import give_way
-from switchboard_operator.calls.past_parties import remember_parting
 from switchboard_operator.lines.undelivered import drop
 from switchboard_operator.models import Prompt
 from switchboard_operator.prompts import close_prompts

@@ -10,10 +10,10 @@ from accounts.events import record_act
 from accounts.models import Person, person_topic
 from calls.locks import LockedCall, lock_call
 from calls.models import Call, Gate, Permission
+from calls.routing import own_parties
 from core.hub import hub
 from core.refusals import Refusal
 from switchboard_operator.lines.gates import settle
-from switchboard_operator.lines.routing import own_parties
 from switchboard_operator.lines.undelivered import held_on
 from switchboard_operator.models import Caution, Decision, Prompt
 from switchboard_operator.prompts import close_prompts

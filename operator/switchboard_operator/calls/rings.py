@@ -18,8 +18,10 @@ from accounts.people import must_verify
 from agents.identity import check_not_suspended
 from agents.models import Agent
 from calls.access import access_party, live_rings
+from calls.addresses import knows_organisation, owner_name, resolve
 from calls.locks import LockedCall, Locks, lock_calls
 from calls.models import Call, Party, Ring, RingState, Status
+from calls.routing import call_ended
 from calls.seals import seal_title
 from calls.transports import SendRing, route_rings, transport_of
 from core import limits
@@ -29,12 +31,10 @@ from core.rate_limits import rate_limited
 from core.refusals import Refusal, unavailable
 from core.saving import save_fields
 from core.tokens import new_id
-from switchboard_operator.calls.addresses import knows_organisation, owner_name, resolve
 from switchboard_operator.calls.admission import admit, decline_by_rule, join, may_join
 from switchboard_operator.calls.blocks import first_blocked
 from switchboard_operator.calls.hang_ups import crossing_rings, end_ring
 from switchboard_operator.lines.hearing import rule_for_ring
-from switchboard_operator.lines.routing import call_ended
 from switchboard_operator.models import Effect, Prompt, PromptKind, PromptState
 from switchboard_operator.policy import check_own_policy
 from switchboard_operator.prompts import open_prompt

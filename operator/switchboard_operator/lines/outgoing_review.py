@@ -12,12 +12,12 @@ from agents.models import Agent
 from calls.locks import LockedCall, lock_call
 from calls.models import DECISION, TASK, Call, Gate, Line, Outcome, Party
 from calls.notices import Reason
+from calls.routing import own_parties
 from core.hub import hub
 from core.refusals import Refusal
 from core.saving import save_fields
 from switchboard_operator.lines.budgets import pass_budget_gate
 from switchboard_operator.lines.hearing import record_outcome
-from switchboard_operator.lines.routing import own_parties
 from switchboard_operator.lines.undelivered import drop
 from switchboard_operator.models import Action, Effect, PromptKind, PromptState, Rule
 from switchboard_operator.prompts import ask_about_line

@@ -28,6 +28,8 @@ from calls.receipts import (
     progress_on,
     unanswered_handings,
 )
+from calls.references import resolve_references
+from calls.routing import Route, call_ended, route, wrong_call
 from calls.transports import transport_of
 from core import limits
 from core.batches import batch, insert, insert_later, new, update
@@ -42,8 +44,6 @@ from core.tokens import digest
 from switchboard_operator.lines.budgets import budget_left
 from switchboard_operator.lines.gates import Consent, send
 from switchboard_operator.lines.outgoing_review import ask_if_outgoing, gate_after_secret, rules_on_line
-from switchboard_operator.lines.references import resolve_references
-from switchboard_operator.lines.routing import Route, call_ended, route, wrong_call
 from switchboard_operator.lines.undelivered import held_on
 from switchboard_operator.models import PromptKind
 from switchboard_operator.policy import check_own_policy
