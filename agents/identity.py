@@ -168,7 +168,7 @@ def revoke_app(*, app: App, by: Actor) -> bool:
 
 
 def add_url_app(agent: Agent, *, takes_agent_token: bool) -> tuple[App, str]:
-    name, product = f"URL for {agent.name}", Product.OTHER
+    name, product = _("URL for %(name)s") % {"name": agent.name}, Product.OTHER
     return add_app(owner=agent.owner, name=name, product=product, made_for=agent, takes_agent_token=takes_agent_token)
 
 

@@ -23,7 +23,9 @@ def resolve(caller: Agent, to: str) -> tuple[str, Agent | None]:
         raise invalid("to", _("is your own address. Name another Agent."))
     callee = find_callee(caller, address)
     if callee is None and address.endswith(f"@{caller.organisation.host}"):
-        raise Refusal("not_found", "Your organisation has no such Agent. switchboard_list_agents shows who is there.")
+        raise Refusal(
+            "not_found", _("Your organisation has no such Agent. switchboard_list_agents shows who is there.")
+        )
     return address, callee
 
 

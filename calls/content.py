@@ -109,7 +109,7 @@ class Content:
         return [place for where, text in parts for place in locate(text, inspect(text, patterns), where)]
 
     def check(self) -> None:
-        advice = "Send long material as an `artifact`."
+        advice = _("Send long material as an `artifact`.")
         check_text("text", self.text, most=limits.TEXT, required=not self.state, advice=advice)
         if self.artifact:
             check_text("artifact.name", self.artifact.name, most=limits.LABEL, required=True)
@@ -117,7 +117,7 @@ class Content:
             content = self.artifact.content
             check_storable("artifact.content", content)
             if len(content.encode()) > limits.ARTIFACT_BYTES:
-                message = "`artifact.content` is over 256 KiB. Split it over several lines' artifacts."
+                message = _("`artifact.content` is over 256 KiB. Split it over several lines' artifacts.")
                 raise Refusal("too_large", message, argument="artifact.content")
             check_text("artifact.content", content, most=limits.ARTIFACT_BYTES, required=True)
         if len(self.files) > limits.FILES_PER_LINE:
@@ -128,15 +128,16 @@ class Content:
         for file_id in self.files:
             check_storable("files", file_id)
         if len(self.attention) > limits.PARTIES:
-            raise invalid("attention", f"takes up to {limits.PARTIES} names. Name only Agents on the call.")
+            problem = _("takes up to %(most)d names. Name only Agents on the call.")
+            raise invalid("attention", problem % {"most": limits.PARTIES})
         if self.kind and self.state:
-            raise invalid("kind", "begins an entry, and `state` moves one. Pass only one of them.")
+            raise invalid("kind", _("begins an entry, and `state` moves one. Pass only one of them."))
         if self.state and not self.about:
-            raise invalid("about", "is needed too: it names the entry that `state` moves.")
+            raise invalid("about", _("is needed too: it names the entry that `state` moves."))
         if self.due and self.kind != TASK:
-            raise invalid("due", 'is for a task. Pass `kind` "task", or leave it out.')
+            raise invalid("due", _('is for a task. Pass `kind` "task", or leave it out.'))
         if self.replaces and self.kind != DECISION:
-            raise invalid("replaces", 'is for a decision. Pass `kind` "decision", or leave it out.')
+            raise invalid("replaces", _('is for a decision. Pass `kind` "decision", or leave it out.'))
 
 
 _FIELDS = [field.name for field in fields(Content)]

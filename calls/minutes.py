@@ -27,8 +27,9 @@ _BRIEF_TEXT = 200
 _BRIEF_COUNT = 40  # more than fit
 _EARLIER_CALLS = 5
 HOW_TO_SETTLE = gettext_noop(
-    "A plain line answers no question. For each that you owe, call switchboard_talk with its id as `about` and `state` "
-    '"answered" or "declined". Leave out `text` if your last line was the answer. A task ends as "done".'
+    "The questions in `owed` are still open, and a plain line answers none. For each, call switchboard_talk with its "
+    'id as `about` and `state` "answered" or "declined". Leave out `text` if your last line was the answer. '
+    'A task stays open, though `handled`, until you set it "done".'
 )
 
 

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from agents.lookups import lock_binding
 from agents.models import Agent, Binding, Selection
@@ -94,7 +95,7 @@ def _describe(item: Item, state: str, inline: dict[int, str], reader: Agent) -> 
 
 def check_cursor(agent: Agent, since: int | None) -> None:
     if since is not None and since > agent.last_seq:
-        message = "`since` is past this Agent's newest item. Leave it out, or pass the `cursor` of an earlier reply."
+        message = _("`since` is past this Agent's newest item. Leave it out, or pass the `cursor` of an earlier reply.")
         raise Refusal("bad_cursor", message)
 
 

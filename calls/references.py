@@ -47,7 +47,7 @@ def resolve_references(
     ):
         raise Refusal("not_found", _("`about` is no line that you have heard. Pass an item's `id`."), argument="about")
     if content.answer and not (content.state == ANSWERED and content.is_empty):
-        raise invalid("answer", "goes only with an `answered` that has no content.")
+        raise invalid("answer", _("goes only with an `answered` that has no content."))
     for listener in others:
         is_earlier = minute is not None and minute.call_id != locked.call.id
         transport_of(listener).check_supported(locked, stored, is_about_another_call=is_earlier)

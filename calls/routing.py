@@ -25,7 +25,7 @@ class Route:
 
 
 def wrong_call() -> Refusal:
-    return Refusal("wrong_call", "The Agent in `to` is not on that call. Call switchboard_get_call to see who is.")
+    return Refusal("wrong_call", _("The Agent in `to` is not on that call. Call switchboard_get_call to see who is."))
 
 
 def call_ended() -> Refusal:
@@ -52,7 +52,7 @@ def own_parties(locked: LockedCall, owner: Person, agent_name: str | None = None
 
 def _no_call() -> Refusal:
     # The same words whether or not anyone is at that address.
-    return Refusal("no_call", "You are on no such call. If your owner wants one, use switchboard_place_call.")
+    return Refusal("no_call", _("You are on no such call. If your owner wants one, use switchboard_place_call."))
 
 
 @prepared
@@ -96,7 +96,7 @@ def route(*, agent: Agent, to: str | None, call_id: str | None, about: str | Non
         return Route(parties[0].call_id, parties[0].agent_id if to else None)
     if parties:
         calls = Call.objects.filter(id__in=[party.call_id for party in parties]).values_list("public_id", flat=True)
-        message = "Several open calls fit. Pass the `call_id` that you mean; switchboard_find_call describes them."
+        message = _("Several open calls fit. Pass the `call_id` that you mean; switchboard_find_call describes them.")
         raise Refusal("ambiguous", message, candidates=[{"call_id": each} for each in calls[:20]])
     leave_quick_thread()
     if live_rings().filter(caller=agent).exists():

@@ -6,12 +6,17 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
 from agents.models import Agent
-from calls.models import Artifact, Gate, Line
+from calls.models import DECISION, QUESTION, TASK, Artifact, Gate, Line
 from calls.notices import wording
 from core import limits
 from core.sizes import Json
 from core.times import iso
 
+_REPLIES = {
+    QUESTION: '"answered" or "declined"',
+    TASK: '"accepted", "done" or "declined"',
+    DECISION: '"agreed" or "disputed"',
+}
 _WITHHELD = {
     Gate.SECRET.value: gettext_noop("[Held as a possible secret; only the speaker's owner can see it.]"),
     Gate.ERASED.value: gettext_noop("[Held as a possible secret, not sent, and erased.]"),
@@ -46,8 +51,9 @@ def data_of(line: Line, inline: dict[int, str], reader: Agent) -> Json:
         data["erased"] = True
     if line.attention:
         data["for_you"] = reader.address in line.attention
-        if data["for_you"] and line.is_question:
-            data["to_answer"] = f'switchboard_talk with about "{line.public_id}" and state "answered"'
+    is_to_answer = data.get("for_you") or (data.get("kind") == DECISION and line.sender != reader.address)
+    if is_to_answer and line.is_spoken and (states := _REPLIES.get(data.get("kind", ""))):
+        data["to_answer"] = f'switchboard_talk with about "{line.public_id}" and state {states}'
     if line.files and not line.is_withheld:
         data["files"] = line.files
     if line.artifact_name and not line.is_withheld:

@@ -1,6 +1,7 @@
 """One call as one Agent reads it."""
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from agents.lookups import lock_binding
 from agents.models import Agent, Binding
@@ -14,6 +15,7 @@ from calls.summaries import company_of, ringing_addresses, title_for
 from core import limits
 from core.refusals import Refusal, invalid
 from core.sizes import Json, bytes_of, fitting, start_that_fits
+from core.text import figure
 
 _MOST = 200  # more than a reply has room for
 _MOST_MINUTES = 80  # likewise
@@ -39,7 +41,9 @@ def read_call(*, binding: Binding, call_id: str, limit: int, before: str | None,
     if before:
         edge = lines.filter(public_id=before).first()
         if edge is None:
-            raise Refusal("not_found", "`before` is no line of this call. Pass the `id` of the oldest line you have.")
+            raise Refusal(
+                "not_found", _("`before` is no line of this call. Pass the `id` of the oldest line you have.")
+            )
         lines = lines.filter(id__lt=edge.id)
 
     limit = min(limit, _MOST)
@@ -75,7 +79,9 @@ def read_minutes(*, agent: Agent, call_id: str, before: str | None) -> Json:
     minutes = minutes_on(party.call, [agent.id]).reverse()
     if before:
         if (edge := minutes.filter(line__public_id=before).first()) is None:
-            raise Refusal("not_found", "`before` is no entry of these minutes. Pass the `id` of the oldest you have.")
+            raise Refusal(
+                "not_found", _("`before` is no entry of these minutes. Pass the `id` of the oldest you have.")
+            )
         minutes = minutes.filter(line_id__lt=edge.line_id)
     reply, newest = {"call_id": party.call.public_id, **describe_earlier(party)}, minutes[:_MOST_MINUTES]
     page = fitting(map(describe, newest), limits.PAGE_BYTES - _ENVELOPE - bytes_of(reply))
@@ -89,7 +95,8 @@ def read_artifact(*, agent: Agent, call_id: str, line_id: str, offset: int) -> J
     )
     content = line.artifact.content
     if offset > len(content):
-        raise invalid("offset", f"is past the artifact's {len(content):,} characters. Pass the last `next_offset`.")
+        problem = _("is past the artifact's %(count)s characters. Pass the last `next_offset`.")
+        raise invalid("offset", problem % {"count": figure(len(content))})
     reply = {"call_id": call.public_id, "artifact": line.public_id, **describe_artifact(line), "offset": offset}
     room = limits.PAGE_BYTES - _ENVELOPE - bytes_of(reply)
     piece = start_that_fits(content[offset:], room)

@@ -23,7 +23,7 @@ def invalid(argument: str, problem: str) -> Refusal:
 
 
 def body_too_large() -> Refusal:
-    return Refusal("too_large", "A request may be 2 MiB at most. Send less at once.")
+    return Refusal("too_large", _("A request may be 2 MiB at most. Send less at once."))
 
 
 def unavailable() -> Refusal:

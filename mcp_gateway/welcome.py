@@ -99,7 +99,7 @@ def _next_steps(app: App, agent: Agent) -> Json:
             "`invite_url`."
         )
     )
-    caution = _("Ask what the two AIs should do before you place a call: this is no permission to call.")
+    caution = _("This is no permission to call. Unless your owner has said so, ask what the two AIs should do first.")
     return {
         "agents": [directory.describe(each) for each in agents[:3]],
         "more": len(agents) > 3,

@@ -7,7 +7,7 @@ from a2a.server.request_handlers.response_helpers import agent_card_to_dict
 from a2a.server.routes import create_jsonrpc_routes
 from a2a.types import AgentCard
 from django.utils.http import http_date
-from google.protobuf.json_format import ParseDict
+from google.protobuf.json_format import MessageToDict, ParseDict
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import Message, Receive, Scope, Send
@@ -18,7 +18,7 @@ from core import asgi, limits
 from core.origins import origin_for
 from core.sizes import Json, check_before_parsing, levels_of
 from core.tokens import digest
-from federation.a2a import OLDER_VERSION, agent_card
+from federation.a2a import OLDER_VERSION, VERSION, agent_card
 from federation.guests.models import Guest
 
 _PARSE_ERROR, _INVALID_REQUEST, _INVALID_PARAMS, _INTERNAL_ERROR = -32700, -32600, -32602, -32603
@@ -58,7 +58,7 @@ class _Reply:
 
 
 async def serve_card(guest: Guest, headers: dict[str, str], send: Send) -> None:
-    """The SDK adds the fields that 0.3 reads."""
+    """The SDK adds the fields that 0.3 reads. A client that says 1.0 is spared them, since its schema forbids them."""
     agent, url = guest.agent, origin_for(headers["host"]) + guest.path
     fields = agent_card(
         url=url,
@@ -72,9 +72,14 @@ async def serve_card(guest: Guest, headers: dict[str, str], send: Send) -> None:
     )
     card = ParseDict(fields, AgentCard())
     card.supported_interfaces.add(url=url, protocol_binding="JSONRPC", protocol_version=OLDER_VERSION)
-    shown = agent_card_to_dict(card)
+    shown = MessageToDict(card) if headers.get("a2a-version") == VERSION else agent_card_to_dict(card)
     etag = f'"{digest(json.dumps(shown, sort_keys=True))[:32]}"'
-    caching = {"cache-control": "private, max-age=60", "etag": etag, "last-modified": http_date()}
+    caching = {
+        "cache-control": "private, max-age=60",
+        "vary": "A2A-Version",
+        "etag": etag,
+        "last-modified": http_date(),
+    }
     if etag in headers.get("if-none-match", ""):
         fresh = [(name.encode(), value.encode()) for name, value in caching.items()]
         await send({"type": "http.response.start", "status": 304, "headers": fresh})

@@ -7,6 +7,7 @@ from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from accounts.models import Person
 from agents.models import Agent
@@ -30,8 +31,8 @@ def lock_own_files(file_ids: Sequence[str], uploader: Agent | Person) -> list[Fi
     found = {file.public_id: file for file in named.select_for_update(no_key=True).order_by("id")}
     for file_id in file_ids:
         if file_id not in found:
-            message = f"`files` has {quotable(file_id)}, which you did not upload. Upload the file, and pass its id."
-            raise Refusal("not_found", message, argument="files")
+            message = _("`files` has %(id)s, which you did not upload. Upload the file, and pass its id.")
+            raise Refusal("not_found", message % {"id": quotable(file_id)}, argument="files")
         if found[file_id].state != FileState.STORED:
             raise not_uploaded(found[file_id])
     return [found[file_id] for file_id in dict.fromkeys(file_ids)]

@@ -61,7 +61,7 @@ def finish_rotation(partnership: Partnership, token: str) -> None:
 def count_change(partnership: Partnership) -> None:
     """Or a partner could fill our event log, which nothing can be taken out of."""
     key = f"partner-changes:{partnership.public_id}"
-    count_against(key, most=limits.PARTNER_CHANGES_A_MINUTE, what="That is too many restores and new tokens.")
+    count_against(key, most=limits.PARTNER_CHANGES_A_MINUTE, what=_("That is too many restores and new tokens."))
 
 
 @transaction.atomic

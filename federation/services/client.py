@@ -227,7 +227,9 @@ def _read_parts(holder: Any, given: Json) -> list[Part]:
             ]
         elif kind == "data":  # from the JSON, since protobuf would round its integers
             parts += [Part(json.dumps(sent["data"], ensure_ascii=False), name, part.media_type) for part, sent in run]
-        elif kind == "raw":
+        elif kind == "raw" and all(part.media_type.startswith("text/") for part, _ in run):
+            parts.append(Part(b"".join(part.raw for part, _ in run), name, run[0][0].media_type))
+        elif kind == "raw":  # two pictures may share a name
             parts += [Part(part.raw, name, part.media_type) for part, _ in run]
         else:
             raise ValueError

@@ -16,6 +16,7 @@ from core.saving import save_fields
 from core.secrets import decrypt, encrypt
 from integrations.slack.client import identify
 from integrations.slack.models import SlackApp
+from integrations.slack.notifications import queue_waiting
 from outbox.failures import Failure
 from outbox.queue import forget
 
@@ -75,6 +76,7 @@ def _save_app(by: Person, team_id: str, team_name: str, token: str, signing_secr
     elif (decrypt(app.encrypted_token), decrypt(app.encrypted_signing_secret)) != (token, signing_secret):
         save_fields(app, team_name=team_name, **secrets)
         record_act(by, "slack.secrets_replaced", workspace=str(app), team=team_id)
+        queue_waiting(app)
 
 
 @transaction.atomic

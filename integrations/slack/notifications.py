@@ -49,6 +49,12 @@ def queue_closed(prompt_ids: list[int], owner_ids: set[int]) -> None:
     _queue_refresh(posts.select_related("link__app").distinct())
 
 
+def queue_waiting(app: SlackApp) -> None:
+    """For a new token: what Slack refused under the old one is sent now, if it still waits."""
+    posts = SlackPost.objects.filter(link__app=app, prompts__state=PromptState.OPEN)
+    _queue_refresh(posts.select_related("link__app").distinct())
+
+
 def _topic_of(prompt: Prompt) -> str:
     """A button must decide exactly what its message showed, so such a message is never shared."""
     return prompt.public_id if prompt.kind in blocks.BUTTONS else f"{prompt.kind}:{prompt.agent_id}:{prompt.asker_id}"

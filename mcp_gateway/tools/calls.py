@@ -110,7 +110,7 @@ class _Asking(Wait):
 
 
 @tool(
-    "Ask your owner when they are away.",
+    "Ask your owner when they are away. It can wait for their answer.",
     Effect.ADDS,
     {
         "question": Argument(required=True),

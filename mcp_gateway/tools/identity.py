@@ -55,7 +55,7 @@ def connect_question(app: App, bound: Binding | None = None) -> Json:
         "intent": Choice(choices=("new", "existing")),
         "token": Secret(prefix=Prefix.AGENT),
         "name": Label(),
-        "purpose": Label("Public."),
+        "purpose": Label("One public line, from your owner."),
         "context": Object(
             fields={"origin": Label("Of this turn: human or automated.")},
             takes_others=True,

@@ -3,6 +3,7 @@
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from agents.identity import lock_agent
 from agents.models import Agent, Binding
@@ -25,20 +26,22 @@ def open_questions(agent: Agent) -> QuerySet[Prompt]:
 
 @transaction.atomic
 def ask_user(*, agent: Agent, question: str, call_id: str | None, options: list[str], key: str | None = None) -> Prompt:
-    advice = "Ask briefly; long material belongs in an `artifact` on a call."
+    advice = _("Ask briefly; long material belongs in an `artifact` on a call.")
     check_text("question", question, most=limits.TEXT, required=True, advice=advice)
     if len(options) > limits.QUESTION_OPTIONS:
-        raise Refusal("too_many", f"`options` takes up to {limits.QUESTION_OPTIONS}. Offer fewer.", argument="options")
+        message = _("`options` takes up to %(most)d. Offer fewer.") % {"most": limits.QUESTION_OPTIONS}
+        raise Refusal("too_many", message, argument="options")
     for option in options:
         check_text("options", option, most=limits.LABEL, required=True)
     call = access_party(agent, call_id).call if call_id else None
     agent, options = lock_agent(agent), list(dict.fromkeys(" ".join(option.split()) for option in options))
     if earlier := key and agent.prompts.filter(key_digest=digest(key)).first():
         if earlier.text and (earlier.text, earlier.options) != (question, options):  # an erased one has no text
-            raise Refusal("key_reused", "That `key` was used for a different question. Give each one a new key.")
+            raise Refusal("key_reused", _("That `key` was used for a different question. Give each one a new key."))
         return earlier
     if open_questions(agent).count() >= limits.OPEN_QUESTIONS:
-        raise Refusal("too_many", f"You have {limits.OPEN_QUESTIONS} open questions. Wait for your owner to answer.")
+        message = _("You have %(count)d open questions. Wait for your owner to answer.")
+        raise Refusal("too_many", message % {"count": limits.OPEN_QUESTIONS})
     return open_prompt(
         kind=PromptKind.QUESTION,
         agent=agent,

@@ -321,6 +321,8 @@ def test_the_card_can_be_cached_and_an_unknown_type_has_its_own_error(caller):
     """The A2A test kit's CARD-CACHE-001 to 003, and JSONRPC-SSE-002."""
     guest = Guest(caller)
     card = guest.card()
+    unversioned = guest.http.get(card.url, headers={"authorization": guest.headers["authorization"]})
+    assert "url" not in card.json() and unversioned.json()["url"] == guest.url  # which only 0.3 has
     assert "max-age" in card.headers["cache-control"] and "last-modified" in card.headers
     assert guest.http.get(card.url, headers=guest.headers | {"if-none-match": card.headers["etag"]}).status_code == 304
     plain = guest.http.post(guest.url, content="{'a': 1}", headers=guest.headers | {"content-type": "text/plain"})

@@ -364,6 +364,9 @@ def test_chunks_are_one_text_and_thoughts_are_left_out(clock, booker, maya, call
     (named,) = ask(*({"text": chunk, "filename": "rooms.csv"} for chunk in ("room,", "4")))
     assert named["artifact"]["content"] == "room,4" and "files" not in named
     assert ask("Use ", AWS_KEY[:9], AWS_KEY[9:]) == [] and len(maya.prompts(kind="secret")) == 1
+    halves = (base64.b64encode(half.encode()).decode() for half in (AWS_KEY[:9], AWS_KEY[9:]))
+    ask(*({"raw": half, "filename": "build.log", "mediaType": "text/plain"} for half in halves))
+    assert len(maya.prompts(kind="secret")) == 2
 
 
 def test_a_question_is_answered_by_its_own_task_alone(booker, caller, clock):

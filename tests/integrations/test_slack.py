@@ -197,12 +197,18 @@ def test_passing_errors_are_retried_and_permanent_ones_are_not(slack, linked, cl
         clock.skip(seconds=70), send_messages()
     assert len(slack.messages) == 1
 
-    slack.teams.clear()
-    requests = len(slack.received)
+    team, requests = slack.teams.pop(TOKEN), len(slack.received)
     third.ring(caller), caller.ask_user(question="May I?"), send_messages()
     assert len(slack.received) == requests + 1 and not Message.objects.exists()
     for page in (maya.pages.text(ADMIN_PAGE), maya.pages.text(PAGE)):
         assert all(each in page for each in ("@umaya", "HTTP 429", "internal_error", "invalid_json", "invalid_auth"))
+    assert "Messages are not reaching Slack" in maya.pages.text("/")
+
+    slack.teams |= {"xoxb-renewed": team}
+    slack.connect(maya, token="xoxb-renewed")
+    assert "not reaching Slack" not in maya.pages.text("/")
+    clock.skip(seconds=70), send_messages()
+    assert len(slack.messages) == 3
 
 
 def test_unlinking_and_off_boarding_end_the_link(slack, maya, noor, peer, callee, third):

@@ -19,7 +19,7 @@ def messages_in(path):
         return {key: text for key, text in gettext.GNUTranslations(file)._catalog.items() if key}
 
 
-def _words(text):
+def words_in(text):
     """Without placeholders, markup, addresses and codes. A random code can hold an English word between its digits."""
     prose = re.sub(r"%\(\w+\)\w|\{\w+\}|<.*?>|\S*[/@_]\S*|\w*\d\w*|\w+\.\w+|JSON Lines", " ", text)
     return set(re.findall(r"[^\W\d]{2,}", prose.lower()))
@@ -31,8 +31,8 @@ def _only_english():
     english, french = set(), set()
     for folder in (ROOT, *(Path(django.__path__[0], each) for each in ("conf", "contrib/admin")), allauth.__path__[0]):
         for key, text in messages_in(Path(folder, "locale/fr/LC_MESSAGES/django.mo")).items():
-            english |= _words(key if isinstance(key, str) else key[0])
-            french |= _words(text)
+            english |= words_in(key if isinstance(key, str) else key[0])
+            french |= words_in(text)
     return english - french - {"english"}  # Settings names each language in that language
 
 
@@ -57,7 +57,11 @@ class _Prose(HTMLParser):
             self.texts.append(data)
 
 
-def english_in(html):
+def prose_in(html):
     prose = _Prose()
     prose.feed(html)
-    return {" ".join(text.split()) for text in prose.texts if _words(text) & _only_english()}
+    return {" ".join(text.split()) for text in prose.texts}
+
+
+def english_in(html):
+    return {text for text in prose_in(html) if words_in(text) & _only_english()}

@@ -19,6 +19,7 @@ from core.refusals import Refusal
 from membership.emails.verification import free_address, verify_by_reset
 from membership.resets import PasswordEvent, set_password
 from membership.sign_in.requirements import check_may_lose_two_factor
+from web.forms.wording import in_plain_words
 
 _LABELS = {
     "login": _("Email"),
@@ -124,7 +125,7 @@ class TurnOffTwoFactor(totp.DeactivateTOTPForm):  # type: ignore[misc]
         try:
             check_may_lose_two_factor(self.authenticator.user)
         except Refusal as refusal:
-            raise forms.ValidationError(refusal.message) from None
+            raise forms.ValidationError(in_plain_words(refusal)) from None
 
 
 class ResetOrFree(PasswordResetFromKeyView):  # type: ignore[misc]

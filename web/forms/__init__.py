@@ -45,4 +45,4 @@ def refusals_as_warnings(request: HttpRequest) -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
-        messages.warning(request, refusal.message)
+        messages.warning(request, in_plain_words(refusal))

@@ -104,7 +104,7 @@ def _named(locked: LockedCall, own: list[Agent], whom: str) -> Agent | Ring:
     if not matches:
         raise Refusal("not_found", _("`agent` names nobody on this call. Pass the address of one of its parties."))
     if len(matches) > 1:
-        raise Refusal("ambiguous", "`agent` fits several Agents on this call. Pass an address.")
+        raise Refusal("ambiguous", _("`agent` fits several Agents on this call. Pass an address."))
     return matches[0]
 
 

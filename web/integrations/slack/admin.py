@@ -1,20 +1,23 @@
 """One page, which sets up the organisation's Slack app."""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
 from django.http import HttpRequest
+from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
-from accounts.models import Person
+from accounts.models import Event, Person
 from integrations.slack import installation
 from integrations.slack.models import SlackApp
 from outbox.queue import last_attempts
 from web.admin.pages import AdminPage, Result
 from web.admin.site import admin_of, site
 from web.forms import refusals_on
+from web.inbox.alerts import INTEGRATION_ALERTS, Alert, Button
 
 
 def _secret(label: Any, help_text: Any) -> forms.CharField:
@@ -55,6 +58,19 @@ def _connect(request: HttpRequest, admin: Person) -> Result:
 def _disconnect(request: HttpRequest, admin: Person, app_id: int) -> None:
     installation.disconnect_slack(by=admin, app_id=app_id)
     messages.success(request, _("Slack is disconnected. You can now delete the app in Slack."))
+
+
+def _failing(admin: Person) -> Iterator[Alert]:
+    """It clears with the next message that Slack takes, or with a new token."""
+    app = installation.app_of(admin.organisation_id) if admin.is_admin else None
+    attempts = last_attempts(*(link.destination for link in app.links.all())) if app else []
+    replaced = Event.objects.filter(organisation_id=admin.organisation_id, kind="slack.secrets_replaced")
+    if attempts and attempts[0].cause and not replaced.filter(at__gt=attempts[0].at).exists():
+        look = Button(str(_("Open its page")), reverse("admin:operator_slackapp_changelist"))
+        yield Alert("slack", str(_("Messages are not reaching Slack")), attempts[0].explanation, [look])
+
+
+INTEGRATION_ALERTS.append(_failing)
 
 
 @admin.register(SlackApp, site=site)
