@@ -60,7 +60,8 @@ class _Entry:
             return  # the first answer stands
         concerned = {minute.line.sender, minute.assignee, *(self.heard_by if state == "agreed" else ())}
         missed = {outcome for address, outcome in outcomes.items() if address in concerned} - {Outcome.DELIVERED}
-        if Outcome.DELIVERED in outcomes.values() and not missed:
+        is_moot = state == WITHDRAWN and minute.state == UNANSWERED  # its assignee never heard the question
+        if is_moot or (Outcome.DELIVERED in outcomes.values() and not missed):
             minute.answers[line.sender], minute.last_line = state, behind
             minute.pending.pop(line.sender, None)
         elif Outcome.HELD in outcomes.values() and Outcome.UNDELIVERED not in missed:

@@ -77,7 +77,7 @@ class Party(models.Model):
     left_at = models.DateTimeField(null=True)
     is_latest = models.BooleanField(default=True)  # of this Agent's stays on this call
     review_outgoing = models.BooleanField(null=True)  # for this call alone; None follows the owner's rules on lines
-    waived = models.JSONField(null=True)  # the other actions about which the owner wants no more prompts here
+    waived = models.JSONField(null=True)  # ids of the owner's rules that are to ask no more on this call
     sees_title = models.BooleanField(default=False)
     lines_said = models.PositiveIntegerField(default=0)
     lines_heard = models.PositiveIntegerField(default=0)

@@ -30,6 +30,7 @@ class Reason(StrEnum):
     EXPIRED = "expired"
     HANG_UP = "hang_up"
     ERASED = "erased"
+    WITHDRAWN = "withdrawn"  # a question that was still held, and its withdrawal
     REFUSED = "refused"  # by a partner's server
     UNCONFIRMED = "unconfirmed"  # a partner's server never said what became of it
 
@@ -100,6 +101,7 @@ _UNDELIVERED: dict[str, str] = {
     Reason.UNCONFIRMED: gettext_noop(
         "Your line %(line_id)s may not have reached %(recipients)s: their server never confirmed it."
     ),
+    Reason.WITHDRAWN: gettext_noop("Your line %(line_id)s did not reach %(recipients)s: the question was withdrawn."),
     Reason.ERASED: gettext_noop("Your line %(line_id)s did not reach %(recipients)s: your organisation erased it."),
 }
 _ENDINGS: dict[str, str] = {
@@ -166,7 +168,7 @@ def _response(facts: dict[str, Any]) -> str:
 
 def _undelivered(facts: dict[str, Any]) -> str:
     sentences = [_(_UNDELIVERED[facts["reason"]]) % facts]
-    if facts["reason"] not in (Reason.HANG_UP, Reason.REFUSED, Reason.UNCONFIRMED):
+    if facts["reason"] in (Reason.DENIED, Reason.EXPIRED, Reason.ERASED):
         sentences.append(_("You may say a corrected line, but do not pass the same thing on another way."))
     if facts.get("note"):
         sentences.append(_("`note` is from your owner."))

@@ -39,6 +39,7 @@ class Agent:
         """Raises `NoAnswer` if it is declined or the time runs out, and `SwitchboardError` if it cannot be asked."""
         from switchboard_client.asking import ask
 
+        files = [files] if isinstance(files, str | os.PathLike) else files
         return _run(ask(self._credential, to, question, [Path(each) for each in files], timeout))
 
     def answer(self, function: Function, *, parallel: int = 4, timeout: float = 600) -> None:

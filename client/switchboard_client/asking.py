@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,13 @@ from switchboard_client.lines import Answer
 
 _WITHDRAWING_SECONDS = 5
 _OPEN = ("open", "accepted")
+_HELD = {
+    "secret": "It was held as a possible secret, for this Agent's owner to decide on. Take the secret out.",
+    "outgoing": "It was held for this Agent's owner to review. Have them decide in time, or change their rule.",
+    "budget": "It was held because this Agent's hourly budget is spent. Its owner can lift that.",
+    "permission": "It was held for the other Agent's owner to allow. Ask them, or allow longer.",
+    "queued": "It waited behind an earlier line that is held. Look in the Inbox.",
+}
 _ENDINGS = {
     "declined": "The question was declined.",
     "unanswered": "The question will not be answered: it was dropped, or the call ended.",
@@ -23,6 +31,8 @@ _ENDINGS = {
 async def ask(credential: Credential, to: str, text: str, paths: Sequence[Path], timeout: float) -> Answer:
     if not text.strip() and not paths:
         raise SwitchboardError("The question is empty. Write one.")
+    if not 0 < timeout < math.inf:
+        raise SwitchboardError("The timeout must be a number of seconds above 0.")
     deadline = asyncio.get_running_loop().time() + timeout
     async with connect(credential, timeout) as connection:
         files: dict[str, bytes] = {}
@@ -42,7 +52,8 @@ async def ask(credential: Credential, to: str, text: str, paths: Sequence[Path],
                 raise
             if question.get("state") != "answered":
                 waiting = "The question had no answer" if "call_id" in line else "Nobody answered the ring"
-                raise NoAnswer(f"{waiting} in {timeout:g} seconds. Ask again, or allow longer.", "timeout") from None
+                advice = _HELD.get(question.get("held", ""), "Ask again, or allow longer.")
+                raise NoAnswer(f"{waiting} in {timeout:g} seconds. {advice}", "timeout") from None
         if question["state"] != "answered":
             said = _ENDINGS.get(question["state"], f"The question was {question['state']}.")
             raise NoAnswer(f"{said} {question.get('reason', {}).get('text', '')}".strip(), question["state"])
@@ -60,15 +71,23 @@ async def _outcome(connection: Connection, to: str, line: Json) -> Json:
     logger.info("Asking %s.", line["to"])
     while True:
         try:
-            question = (await connection.tool("talk", **line, wait_seconds=WAIT_SECONDS)).get("question")
+            question = _question_in(await connection.tool("talk", **line, wait_seconds=WAIT_SECONDS))
         except SwitchboardError as error:
             if error.code != "call_ended":  # before the question was said, since its key outranks this
                 raise
             line |= await _own_call(connection, to)
             continue
-        if question and question["state"] not in _OPEN:
-            return dict(question)
-        logger.info("Still waiting: the question is %s.", question["state"] if question else "open")
+        if question.get("state", "open") not in _OPEN:
+            return question
+        logger.info(
+            "Still waiting: the question is %s.", "held" if "held" in question else question.get("state", "open")
+        )
+
+
+def _question_in(said: Json) -> Json:
+    """With `held`, the reason, while a gate holds it."""
+    reasons = [each["reason"] for each in said["recipients"] if "reason" in each]
+    return {**said.get("question", {}), **({"held": reasons[0]} if reasons else {})}
 
 
 async def _own_call(connection: Connection, to: str) -> Json:
@@ -95,7 +114,7 @@ async def _withdraw(connection: Connection, line: Json) -> Json:
     question: Json = {}
     with contextlib.suppress(TimeoutError, SwitchboardError):
         async with asyncio.timeout(_WITHDRAWING_SECONDS):
-            question = (await connection.tool("talk", **line)).get("question", {}) if "call_id" in line else {}
+            question = _question_in(await connection.tool("talk", **line)) if "call_id" in line else {}
             if question.get("state") in _OPEN:
                 move = {"about": question["id"], "state": "withdrawn", "key": f"{line['key']}-withdrawn"}
                 await connection.tool("talk", call_id=line["call_id"], **move)

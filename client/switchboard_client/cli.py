@@ -106,8 +106,8 @@ def status(name: str | None) -> None:
         async with connect(find_credential(name)) as connection:
             me, whoami = connection.me, await connection.tool("whoami")
         _say(f"{me['address']} on {connection.site}, owned by {whoami['owner']}")
-        _say(f"{'Always on' if me['always_on'] else 'Not always on'}. Answers: {me['answers']}.")
-        _say("\n".join([*me["rings"], "Any other ring waits for its owner."]))
+        _say(f"{'Always on' if me['always_on'] else 'Not always on'}. Answers: {me['answers'].replace('_', ' ')}.")
+        _say("\n".join([*me["rings"], f"{'Any other' if me['rings'] else 'Every'} ring waits for its owner."]))
         for heading, entries in [("Owes", whoami["owed"]), ("Awaits", whoami["awaited"])]:
             _say(f"{heading}:" if entries else f"{heading} nothing.")
             for entry in entries:
@@ -169,9 +169,10 @@ def ask(
         output.mkdir(parents=True, exist_ok=True)
     try:
         answer = _run(asking.ask(credential, to, text, files, timeout))
-    except NoAnswer as ending:
+    except SwitchboardError as ending:
         if as_json:
-            click.echo(json.dumps({"state": ending.code, "message": str(ending)}))
+            state = ending.code if isinstance(ending, NoAnswer) else "error"
+            click.echo(json.dumps({"state": state, "message": str(ending)}))
         raise
     saved = []
     for file_name, content in answer.files.items():
@@ -223,7 +224,8 @@ def answer(
     """Answer questions and tasks with a coding app, in a sandbox, or with -- PROGRAM.
 
     A program gets the line on stdin and answers on stdout. A non-zero exit declines. Files come in
-    $SWITCHBOARD_INPUT_DIR, and go out from $SWITCHBOARD_OUTPUT_DIR.
+    $SWITCHBOARD_INPUT_DIR, and go out from $SWITCHBOARD_OUTPUT_DIR. $SWITCHBOARD_KIND is question, task, line or
+    message, which is your own.
     """
     if [bool(program), bool(app), bool(acp)].count(True) != 1:
         raise click.UsageError("Give one of --app, --acp and -- PROGRAM.")

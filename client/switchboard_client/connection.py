@@ -34,7 +34,9 @@ def not_switchboard(site: str) -> SwitchboardError:
 
 
 def unreachable(site: str) -> SwitchboardError:
-    return SwitchboardError(f"{site} cannot be reached. Check the address, its certificate and your network.")
+    return SwitchboardError(
+        f"{site} cannot be reached. Check its address, http or https, its certificate and your network."
+    )
 
 
 class Connection:

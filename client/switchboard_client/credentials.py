@@ -65,7 +65,10 @@ def stored() -> list[Credential]:
 
 def find_credential(name: str | None = None, site: str | None = None, token: str | None = None) -> Credential:
     site = site or os.environ.get(SITE)
-    if token := (token or ("" if name else os.environ.get(TOKEN, ""))).strip():
+    token = os.environ.get(TOKEN) if token is None and not name else token
+    if token is not None:
+        if not (token := token.strip()):  # as a missing secret in CI is. A stored Agent must not speak in its place.
+            raise SwitchboardError(f"The token is empty. Give {TOKEN} a value, or unset it.")
         if not site:
             raise SwitchboardError(f"A token was given with no site. Set {SITE} too.")
         if not re.fullmatch(r"sbt_[a-zA-Z0-9]+", token):

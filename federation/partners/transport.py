@@ -129,7 +129,9 @@ class PartnerTransport(Transport):
 
     def report_outcome(self, call: Call, line_ids: list[str], outcome: Outcome, reason: Reason | None = None) -> None:
         # An erasure by the listener's organisation is a denial to the speaker.
-        why = {"reason": str(Reason.DENIED if reason == Reason.ERASED else reason)} if reason else {}
+        why = (
+            {"reason": str(Reason.DENIED if reason in (Reason.ERASED, Reason.WITHDRAWN) else reason)} if reason else {}
+        )
         _queue_events(call.id, *({"type": "outcome", "line": each, "status": str(outcome), **why} for each in line_ids))
 
     def report_read(self, call_id: int, line_ids: list[str]) -> None:

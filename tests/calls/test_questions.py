@@ -143,3 +143,16 @@ def test_an_owner_answers_on_the_page(caller, callee, omar, call):
     omar.pages.submit(f"/calls/{call}/minutes/", about=question, agent=callee.name, state="answered", answer="5432")
 
     assert reply.result(10)["question"]["answer"]["text"] == "5432"
+
+
+@pytest.mark.parametrize("gate", ["permission", "secret"])
+def test_withdrawing_a_held_question_takes_it_back_and_frees_the_lines_behind_it(caller, callee, maya, omar, gate):
+    caller.calls(callee, "allow" if gate == "permission" else "always_allow")
+    question = caller.ask("Is postgres://app:hunter2@db/app up?" if gate == "secret" else "Is it up?")
+    caller.say("Next")
+
+    caller.talk(about=question, state="withdrawn")
+
+    assert [each["text"] for each in maya.prompts() + omar.prompts()] == ["Next"] * (gate == "permission")
+    assert callee.hears() == ["Next"] * (gate == "secret") and omar.all("minutes/") == []
+    assert [each["state"] for each in maya.all("minutes/")] == ["withdrawn"]

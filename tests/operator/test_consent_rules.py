@@ -76,18 +76,40 @@ def test_no_choice_for_one_call_waives_the_organisations_ask(maya, noor, peer, c
     assert noor.request("POST", ORGANISATION, {"action": "line", "who": "anyone", "effect": "ask"}).status_code == 403
 
 
+@pytest.mark.parametrize("action", ["attachment", "line"])
+def test_a_choice_among_colleagues_waives_no_rule_about_an_outsider_who_joins(maya, caller, peer, callee, action):
+    add(maya, action, "my_organisation", "ask"), add(maya, action, "outsiders", "ask")
+    call = caller.calls(peer)
+    caller.say("One", artifact=FILE), maya.decide("always_allow")
+    assert caller.say("Two", artifact=FILE)["status"] == "delivered"
+    peer.calls(callee, call_id=call)
+    assert {each["reason"] for each in caller.say("Three", artifact=FILE)["recipients"]} == {"outgoing"}
+
+
 @pytest.mark.parametrize("effect", ["ask", "deny"])
 def test_rules_are_checked_again_when_a_held_line_is_released(maya, omar, caller, callee, third, group, effect):
     third.say("List", artifact=FILE)  # the planner has it, and the builder's owner is asked
     add(third.owner, "attachment", "anyone", effect)
     omar.decide("allow")
-    assert callee.hears() == []
+    assert callee.hears() == [] == findings(maya)
     if effect == "ask":
         third.owner.decide("allow", kind="outgoing")
     assert callee.hears() == ["List"] * (effect == "ask")
     assert ("line.undelivered" in kinds(third.items())) == (effect == "deny")
     for owner in (maya, omar, third.owner):
         assert findings(owner) == []
+
+
+@pytest.mark.parametrize("ending", ["deny", "hang up"])
+def test_a_line_that_some_have_heard_waits_for_its_prompt_and_keeps_their_seals(
+    maya, omar, third, callee, group, ending
+):
+    third.say("List", artifact=FILE)
+    rule = add(third.owner, "attachment", "anyone", "ask")
+    omar.decide("always_allow"), remove(third.owner, rule), add(third.owner, "ring", "my_agents", "allow")
+    assert third.say("Next")["status"] == "held" and len(third.owner.prompts()) == 1
+    third.owner.decide("deny") if ending == "deny" else callee.hang_up(call_id=group)
+    assert callee.hears() == ["Next"] * (ending == "deny") and third.owner.prompts() == [] == findings(maya)
 
 
 def test_a_denied_ring_is_declined_and_a_stranger_cannot_tell(maya, noor, caller, peer, callee):

@@ -117,6 +117,8 @@ class Play(RuleBasedStateMachine):
         line.gate = "secret" if secret else self.model.gate_after_secret(line)
         self.model.lines.append(line)
         self.model.settle()
+        if marks.get("state") == "withdrawn":
+            self.model.take_back(line)
         told = {self.number[r["address"]]: r["status"].replace("undelivered", "dropped") for r in said["recipients"]}
         assert told == fate
 

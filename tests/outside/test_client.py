@@ -115,6 +115,8 @@ def test_each_mistake_gets_one_sentence_with_the_next_step(machine, ci, desk, no
         assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1) and expected in done.stderr
     assert ci.run("ask", "desk").returncode == ci.run("answer").returncode == 2
     assert "swb login" in machine().run("agents").stderr
+    ci.environment["SWITCHBOARD_AGENT_TOKEN"] = ""
+    assert "token is empty" in ci.run("agents").stderr
 
 
 def test_help_imports_neither_mcp_nor_the_server():
@@ -133,6 +135,36 @@ def test_a_function_answers_questions_does_tasks_and_agrees_to_nothing(site, ci,
     caller.say("Ship it", kind="decision"), caller.say("abcd", kind="task")
     eventually(lambda: caller.owner.all("minutes/?kind=task&state=done"))
     assert caller.hears() == ["0.25"] and not caller.owner.all("minutes/?state=agreed")
+
+
+@pytest.mark.parametrize(("decision", "state"), [("allow", "done"), ("deny", "declined"), (None, "declined")])
+def test_no_task_is_begun_against_a_commitment_rule(desk, caller, decision, state):
+    desk.owner.api("POST", "consent-rules/", action="commitment", who="anyone", effect="ask" if decision else "deny")
+    desk.answers_with("touch begun; echo Done"), reaches(caller, desk)
+    caller.say("Refund it", kind="task")
+    if decision:
+        eventually(desk.owner.prompts)
+        assert not (desk.home / "begun").exists()
+        desk.owner.decide(decision)
+    eventually(lambda: caller.owner.all(f"minutes/?state={state}"))
+    assert (desk.home / "begun").exists() == (state == "done")
+
+
+def test_a_held_question_says_why_and_blocks_no_later_one_and_a_dropped_answer_declines(ci, desk):
+    desk.answers_with("echo Yes; cp /dev/stdin $SWITCHBOARD_OUTPUT_DIR/copy")
+    assert "possible secret" in ci.run("ask", "desk", "postgres://app:hunter2@db/app", "--timeout", "4").stderr
+    desk.owner.api("POST", "consent-rules/", action="attachment", who="anyone", effect="ask")
+    asking = ci.start("ask", "desk", "Well?")
+    eventually(desk.owner.prompts, 30), desk.owner.decide("deny")
+    assert asking.process.wait(30) == 4 and ci.owner.prompts() == []
+
+
+def test_its_owner_is_told_of_a_task_that_a_hang_up_cut_short(desk, caller):
+    desk.answers_with("sleep 100")
+    call = reaches(caller, desk)
+    caller.say("Refund it", kind="task")
+    eventually(lambda: desk.host["working_on"], 30), caller.hang_up(call_id=call)
+    eventually(lambda: "still owed" in desk.owner.pages.text("/agents/desk/"))
 
 
 def test_two_hosts_on_a_call_do_not_loop(ci, desk, caller):

@@ -92,6 +92,14 @@ class Model:
         for line in lines:
             line.fate |= {each: "dropped" for each in listeners if line.fate.get(each) == "held"}
 
+    def take_back(self, withdrawal):
+        question = next(each for each in self.lines if each.id == withdrawal.marks["about"])
+        unreached = [each for each, fate in question.fate.items() if fate == "held"]
+        self.drop([question, withdrawal], unreached)
+        if question.assignee in unreached:
+            question.outcome = "withdrawn", None
+        self.settle()
+
     def leave(self, call, agent):
         leavers = self.parties[call] if len(self.parties[call]) <= 2 else {agent}
         for line in self.lines:

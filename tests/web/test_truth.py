@@ -146,3 +146,29 @@ def test_namesakes_can_be_told_apart_in_the_minutes(maya, omar, caller):
 def test_an_owner_is_shown_no_settings_name(maya):
     page = maya.pages.submit("/settings/webhooks/", url="http://10.0.0.1/", events=["call.ended"]).text
     assert "whoever runs" in unescape(page) and "SWITCHBOARD_" not in page
+
+
+def test_an_empty_answer_is_refused_and_a_held_one_shows_as_held(maya, caller, callee, call):
+    question = callee.ask("Which port?")
+    maya.speak(call, "Thanks, both")
+    refused = maya.pages.submit(f"/calls/{call}/minutes/", about=question, state="answered", answer=" ")
+    assert "Write your answer first" in refused.text and callee.whoami()["awaited"]
+    maya.set(caller, review_outgoing="always"), caller.answer(question, "8443")
+    assert "A reply is held" in maya.pages.text("/minutes/") and "Not sent" in maya.pages.text("/calls/")
+    assert "held" not in callee.owner.pages.text("/minutes/")
+
+
+def test_a_note_that_came_too_late_is_given_back(maya, caller):
+    prompt = caller.ask_user(question="May I?")["request_id"]
+    maya.decide("allow")
+    assert (
+        "Only on Tuesday"
+        in maya.pages.submit(f"/prompts/{prompt}/decide/", decision="deny", note="Only on Tuesday").text
+    )
+
+
+def test_signing_a_machine_in_leaves_an_agent_always_on(site, maya, caller):
+    maya.set(caller, always_on=True)
+    code = site.http.post("/identity/o/api/device/code", data={"client_id": "swb"}).json()["user_code"]
+    assert "That machine is now planner" in maya.pages.submit(f"/device/?code={code}", agent="planner").text
+    assert maya.get("agents/planner/")["always_on"]

@@ -63,7 +63,8 @@ def device(request: HttpRequest, person: Person) -> HttpResponse:
             agent = give_agent(
                 request=asking, owner=person, existing=existing, name=given["name"], purpose=given["purpose"]
             )
-            change_agent(agent=agent, always_on=given["always_on"], auto_answer=given["auto_answer"] or None)
+            always_on = given["always_on"] or agent.always_on  # the box starts empty, whichever Agent is picked
+            change_agent(agent=agent, always_on=always_on, auto_answer=given["auto_answer"] or None)
             messages.success(
                 request, _("That machine is now %(name)s. Go back to its terminal.") % {"name": agent.name}
             )

@@ -77,7 +77,9 @@ def move_entry(request: HttpRequest, person: Person, view: CallView) -> None:
         raise Refusal("not_found", _("These minutes have no such entry or state. Reload the page."))
     # It does not quote the entry, which someone who joined later has not been told.
     text = request.POST.get("answer", "").replace("\r\n", "\n")
-    content = Content(text if text.strip() or state == ANSWERED else f"{STATE_NAMES[state]}.", about=about, state=state)
+    if state == ANSWERED and not text.strip():  # with no text, their last line would become the answer
+        raise Refusal("invalid_argument", _("Write your answer first."))
+    content = Content(text if text.strip() else f"{STATE_NAMES[state]}.", about=about, state=state)
     speak(owner=person, call=view.call, content=content, agent_name=agent, key=_key(request, agent, about, state, text))
 
 

@@ -14,6 +14,7 @@ _UNDELIVERED = {
     Reason.DENIED: _("A line was not allowed to reach %(recipients)s."),
     Reason.EXPIRED: _("A line did not reach %(recipients)s: nobody decided on it in 24 hours."),
     Reason.HANG_UP: _("A line did not reach %(recipients)s: a hang-up came first."),
+    Reason.WITHDRAWN: _("A line did not reach %(recipients)s: the question was withdrawn."),
     Reason.ERASED: _("A line was erased before it reached %(recipients)s."),
     Reason.REFUSED: _("A line did not reach %(recipients)s: their server would not take it."),
     Reason.UNCONFIRMED: _("A line may not have reached %(recipients)s: their server never confirmed it."),

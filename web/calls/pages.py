@@ -117,7 +117,7 @@ def _add_news(person: Person, views: dict[int, CallView]) -> None:
     own_ids = {each for view in views.values() for each in view.own_ids}
     said = Line.objects.filter(spoken_for_owner(own_ids), call=OuterRef("pk"), kind=Kind.LINE).order_by("-id")
     newest = Call.objects.filter(id__in=views).values(newest=Subquery(said.values("id")[:1]))
-    for line in Line.objects.filter(id__in=newest):
+    for line in Line.objects.filter(id__in=newest).select_related("person"):
         views[line.call_id or 0].last_line = line.as_kept_by(person.organisation_id)
     owed = person.minutes.filter(call__in=views, state__in=OWED).exclude(side="")
     for call_id, count in owed.values_list("call").annotate(Count("line", distinct=True)):

@@ -286,7 +286,7 @@ class PromptView:
             PromptKind.OUTGOING: {
                 allow: _("Send it"),
                 always: (
-                    _("Send it, and its like on this call")
+                    _("Send this and others like it on this call")
                     if self.prompt.rule and self.prompt.rule.action != Action.LINE
                     else _("Send it and stop reviewing this call")
                 ),

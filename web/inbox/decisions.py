@@ -3,6 +3,7 @@
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
+from django.utils.translation import gettext as _
 
 from accounts.models import Person
 from core import limits
@@ -34,7 +35,8 @@ def decide_prompt(request: HttpRequest, person: Person, prompt_id: str) -> HttpR
             query = QueryDict(way_back(request).partition("?")[2])
             refused = {**given, "id": prompt_id, "message": problem}
             return render_inbox(request, person, query, status_of(refusal), refused)
-        messages.warning(request, problem)
+        unsent = given["note"].strip() and _("Your note was not sent: “%(note)s”") % {"note": given["note"]}
+        messages.warning(request, f"{problem} {unsent}".strip())
     else:
         if is_in_place(request):
             return in_place(outcome=outcome_of(prompt))

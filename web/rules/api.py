@@ -50,7 +50,7 @@ def _add(route: Route, author: Author) -> Response:
     if name := given.pop("agent", None):
         given["agent"] = agents_of(route.person).filter(name=name).first()
         if given["agent"] is None or author != route.person:
-            raise invalid("agent", "must be one of your own Agents, in a rule of your own.")
+            raise invalid("agent", "must be the name of one of your own Agents, in a rule of your own.")
     excepted = given.pop("except", None) or []
     return Response(_describe([add_rule(by=route.person, author=author, excepted=excepted, **given)])[0], 201)
 

@@ -16,6 +16,7 @@ from switchboard_client.host.state import State, remove
 from switchboard_client.host.turns import Job, Turns
 
 _BEAT_SECONDS = 15
+_STRANDED = "The call ended before this task was done. It is still owed: have it asked again, or close it in Minutes."
 _OLD_MESSAGE = timedelta(minutes=10)  # at a first start, an earlier one was meant for a chat
 
 
@@ -91,10 +92,18 @@ class Host:
             await self._turns.read_guidance()
         elif kind == "call.ended" or (kind == "call.left" and data["agent"] == me):
             call.has_ended = True
-            for job in call.jobs:
+            for job in list(call.jobs):
                 job.stop()
+                if job.kind == "task":
+                    await self._turns.report(job, "failure", _STRANDED)
             if not call.jobs:
                 remove(self._state.session(item["call_id"]))
+        elif kind in ("line.delivered", "line.undelivered"):
+            asked = self._turns.held_answers.pop(data["line_id"], None)
+            if asked and asked.item["source"]["sender"] not in data["recipients"]:  # a bystander's outcome
+                self._turns.held_answers[data["line_id"]] = asked
+            elif asked and kind == "line.undelivered":  # or its asker would wait to the end of its time
+                await self._turns.decline(asked, "dropped")
         elif kind == "owner.message":
             if not (self._state.is_new and datetime.fromisoformat(item["at"]) < self._began - _OLD_MESSAGE):
                 self._interrupt(item)

@@ -50,6 +50,7 @@ class Turns:
         self._connection, self.responder, self._timeout, self._guidance = connection, responder, timeout, ""
         self.budget: int | None = 0  # lines left, when last heard. None is no limit, or plenty.
         self.working_on: list[str] = []
+        self.held_answers: dict[str, Job] = {}  # by the id of the line that its owner has yet to decide on
         self.is_failing, self.has_news = False, asyncio.Event()  # for the owner's page
 
     async def read_guidance(self) -> None:
@@ -66,19 +67,20 @@ class Turns:
             return
         job.is_running = True
         try:
-            if reply := await self._unless_stopped(job, session):
+            is_cleared = job.kind != "task" or await self._clear_with_owner(job)
+            if reply := is_cleared and await self._unless_stopped(job, session):
                 await self._deliver(job, reply)
                 self._note_health(is_failing=False)
             elif job.declines:
-                await self._decline(job)
+                await self.decline(job)
         except Exception as error:
             if isinstance(error, SwitchboardError) and error.code in _FATAL:
                 raise
             cause = str(error) if isinstance(error, SwitchboardError) else f"{type(error).__name__}: {error}"
             logger.warning("A turn failed. The Agent's page has the cause.")
             self._note_health(is_failing=True)
-            await self._report(job, "failure", cause)
-            await self._decline(job)
+            await self.report(job, "failure", cause)
+            await self.decline(job)
         finally:
             with contextlib.suppress(FileNotFoundError):
                 os.utime(session)
@@ -91,6 +93,19 @@ class Turns:
             self.is_failing = is_failing
             self.has_news.set()
 
+    async def _clear_with_owner(self, job: Job) -> bool:
+        """Doing a task commits the Agent to it. So where rules bind its lines, the acceptance must pass them first."""
+        if not (await self._connection.tool("whoami"))["consent_rules"]:
+            return True
+        while not job.stopped.is_set() and (said := await self._accept(job)):
+            if said["status"] == "undelivered":
+                job.stop(declines=True)
+            elif all(each.get("reason") != "outgoing" for each in said["recipients"]):
+                return True
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(job.stopped.wait(), 2)
+        return False
+
     async def _unless_stopped(self, job: Job, session: Path) -> Reply | None:
         work, stopping = asyncio.create_task(self._respond(job, session)), asyncio.create_task(job.stopped.wait())
         either = partial(asyncio.wait, [work, stopping], return_when=asyncio.FIRST_COMPLETED)
@@ -98,9 +113,7 @@ class Turns:
             if not (await either(timeout=_ACCEPT_AFTER_SECONDS))[0]:
                 self.working_on.append(job.item["id"])
                 self.has_news.set()
-                if job.kind in _FINISHED and not await self._say(
-                    job, "accepted", state="accepted", text="Received: working on it."
-                ):
+                if job.kind in _FINISHED and not await self._accept(job):
                     job.stop()
                 await either()
             return None if job.stopped.is_set() else work.result()
@@ -131,32 +144,38 @@ class Turns:
         if not text and job.kind == "question":
             raise SwitchboardError("The turn ended with no answer.")
         if job.kind == "message":
-            await self._report(job, "reply", text)
+            await self.report(job, "reply", text)
         elif text or job.kind == "task":
             content = await as_arguments(self._connection, text, reply.files, "answer.txt")
-            await self._say(job, "reply", state=_FINISHED.get(job.kind), usage=reply.usage, **content)
+            said = await self._say(job, "reply", state=_FINISHED.get(job.kind), usage=reply.usage, **content)
+            if job.kind == "question" and said.get("status") == "held":
+                self.held_answers[said["id"]] = job
 
-    async def _decline(self, job: Job) -> None:
+    async def decline(self, job: Job, purpose: str = "reply") -> None:
         if job.kind != "message":
             try:
-                await self._say(job, "reply", state="declined" if job.kind in _FINISHED else None, text=_DECLINED)
+                await self._say(job, purpose, state="declined" if job.kind in _FINISHED else None, text=_DECLINED)
             except SwitchboardError as error:
                 if error.code in _FATAL:
                     raise
                 logger.warning("It could not be declined: %s", error)
 
-    async def _say(self, job: Job, purpose: str, **arguments: Any) -> bool:
-        """False if the line is over."""
+    async def _accept(self, job: Job) -> Json:
+        return await self._say(job, "accepted", state="accepted", text="Received: working on it.")
+
+    async def _say(self, job: Job, purpose: str, **arguments: Any) -> Json:
+        """Gives `talk`'s reply, or an empty one if the line is over."""
         about = {"call_id": job.item["call_id"], "about": job.item["id"], "key": f"{job.item['id']}-{purpose}"}
         try:
-            self.budget = (await self._connection.tool("talk", **about, **arguments)).get("budget_left")
+            said = await self._connection.tool("talk", **about, **arguments)
         except SwitchboardError as error:
             if error.code in _OVER or error.argument == "state":
-                return False
+                return {}
             raise
-        return True
+        self.budget = said.get("budget_left")
+        return said
 
-    async def _report(self, job: Job, action: str, text: str) -> None:
+    async def report(self, job: Job, action: str, text: str) -> None:
         storable = text[:32_000].replace("\x00", "").encode(errors="replace").decode()
         try:
             await self._connection.post("/host/", action, line_id=job.item["id"], text=storable)

@@ -51,25 +51,25 @@ def rules_on_held_line(locked: LockedCall, line: Line) -> list[Rule]:
 
 def asking_rule(party: Party, rules: Sequence[Rule]) -> Rule | None:
     """An `ask` that no choice for this call has waived."""
-    waived = [*(party.waived or []), *[Action.LINE] * (party.review_outgoing is False)]
-    return next(
-        (each for each in rules if each.effect == Effect.ASK and not (each.owner_id and each.action in waived)), None
-    )
+
+    def is_waived(rule: Rule) -> bool:
+        return rule.id in (party.waived or []) or (rule.action == Action.LINE and party.review_outgoing is False)
+
+    return next((each for each in rules if each.effect == Effect.ASK and not (each.owner_id and is_waived(each))), None)
 
 
-def _review_rule(agent: Agent, on_the_call: list[Agent]) -> Rule | None:
+def _review_rules(agent: Agent, on_the_call: list[Agent]) -> list[Rule]:
     rules = evaluate(agent, [Action.LINE], [each for each in on_the_call if each.id != agent.id])
-    return next((each for each in rules if each.effect == Effect.ASK), None)
+    return [each for each in rules if each.effect == Effect.ASK]
 
 
 def policy_requires_review(agent: Agent, on_the_call: list[Agent]) -> bool:
-    return (rule := _review_rule(agent, on_the_call)) is not None and rule.owner_id is None
+    return any(rule.owner_id is None for rule in _review_rules(agent, on_the_call))
 
 
 def is_reviewed(party: Party, on_the_call: list[Agent]) -> bool:
     """Whether its plain lines wait."""
-    rule = _review_rule(party.agent, on_the_call)
-    return bool(party.review_outgoing or (rule and asking_rule(party, [rule])))
+    return bool(party.review_outgoing or asking_rule(party, _review_rules(party.agent, on_the_call)))
 
 
 def gate_after_secret(party: Party, line: Line, rules: Sequence[Rule]) -> Gate:
@@ -94,23 +94,25 @@ def check_again(locked: LockedCall, line: Line) -> bool:
         drop(locked, Q(line=line), Reason.DENIED, rule=rule)
         record_outcome(locked, "rule.dropped", rule, party.agent, line=line.public_id)
         return False
-    if (
-        asking_rule(party, rules)
-        and not line.prompts.filter(kind=PromptKind.OUTGOING, state=PromptState.DECIDED).exists()
-    ):
-        save_fields(line, gate=Gate.OUTGOING)
+    if not party.agent.owner.rules_version and not party.agent.owner.organisation.rules_version:
+        return True  # there has never been a rule that could send it back
+    asked = set(line.prompts.filter(kind=PromptKind.OUTGOING).values_list("state", flat=True))
+    if PromptState.OPEN not in asked and (PromptState.DECIDED in asked or not asking_rule(party, rules)):
+        return True
+    line.gate = Gate.OUTGOING
+    # A delivery's seal covers the stored gate. So once anyone has the line, only its open prompt holds it.
+    if not line.deliveries.filter(held_until=None).exclude(outcome=Outcome.UNDELIVERED).exists():
+        line.save(update_fields=["gate"])
+    if PromptState.OPEN not in asked:
         ask_if_outgoing(party, line, rules)
-        return False
-    return True
+    return False
 
 
 def waive(locked: LockedCall, party: Party, line: Line) -> None:
-    """Ends, for this call, the reasons for which this line waited. The organisation's stay."""
-    asking = [rule for rule in rules_on_held_line(locked, line) if rule.effect == Effect.ASK]
-    actions = {rule.action for rule in asking} - {rule.action for rule in asking if rule.owner_id is None}
-    if Action.LINE in actions or party.review_outgoing:
-        save_fields(party, review_outgoing=False if Action.LINE in actions else None)
-    save_fields(party, waived=sorted({*(party.waived or []), *actions} - {Action.LINE}) or None)
+    """Ends, for this call, the owner's reasons for which this line waited. A rule about a later joiner still asks."""
+    asking = {rule.id for rule in rules_on_held_line(locked, line) if rule.effect == Effect.ASK and rule.owner_id}
+    switch = False if party.review_outgoing is False else None
+    save_fields(party, review_outgoing=switch, waived=sorted({*(party.waived or []), *asking}) or None)
 
 
 @transaction.atomic
@@ -121,6 +123,6 @@ def switch_review(*, owner: Person, call: Call, on: bool, agent_name: str | None
         if not on and policy_requires_review(party.agent, locked.agents):
             raise Refusal("forbidden", _("Your organisation requires review on this call. Ask an admin about it."))
         if is_reviewed(party, locked.agents) != on:
-            save_fields(party, review_outgoing=on or (False if _review_rule(party.agent, locked.agents) else None))
+            save_fields(party, review_outgoing=on or (False if _review_rules(party.agent, locked.agents) else None))
             record_act(owner, "call.review_changed", party.agent.address, call=call.public_id, on=on)
     hub.announce(person_topic(owner.id))

@@ -14,11 +14,12 @@ from agents.identity import lock_agent
 from agents.lookups import patterns_for
 from agents.models import Agent, Binding
 from calls.content import Content
+from calls.entry_states import WITHDRAWN
 from calls.files.attachments import attach, listing, lock_own_files
 from calls.files.inspection import inspect_before_sending, is_stale
 from calls.locks import LockedCall, lock_call
 from calls.minutes import questions_owed
-from calls.models import OWED, Artifact, Coverage, Delivery, File, Gate, Kind, Line, Minute, Party
+from calls.models import OWED, QUESTION, Artifact, Coverage, Delivery, File, Gate, Kind, Line, Minute, Party
 from calls.receipts import (
     Unconfirmed,
     after_marking,
@@ -42,7 +43,7 @@ from core.rows import first, prepared
 from core.sizes import Json
 from core.tokens import digest
 from switchboard_operator.lines.budgets import budget_left
-from switchboard_operator.lines.gates import Consent, send
+from switchboard_operator.lines.gates import Consent, send, take_back
 from switchboard_operator.lines.outgoing_review import ask_if_outgoing, gate_after_secret, rules_on_line
 from switchboard_operator.lines.undelivered import held_on
 from switchboard_operator.models import PromptKind
@@ -185,6 +186,8 @@ def say_on(
     ask_if_outgoing(party, line, rules)
     hub.announce(person_topic(speaker.owner_id))
     deliveries = send(locked, speaker, line, consent)
+    if minute and (minute.kind, content.state) == (QUESTION, WITHDRAWN):
+        take_back(locked, speaker, line, deliveries)
     if not person:  # an owner's line counts as one that their Agent heard
         update(party, lines_said=party.lines_said + 1, last_at=line.at)
     return line, deliveries

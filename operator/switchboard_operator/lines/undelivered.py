@@ -56,9 +56,9 @@ def drop(locked: LockedCall, which: Q, reason: Reason, *, note: str = "", rule: 
     update_minutes(locked, Line.objects.filter(id__in=[row["id"] for row in rows if row["in_minutes"]]).defer("text"))
     hub.announce(*{person_topic(row["person"]) for row in rows if row["person"]})
 
-    if any(row["gate"] in (Gate.SECRET, Gate.OUTGOING) for row in rows):
-        unwanted = lines.exclude(id__in=held_on(locked).values("line_id"))  # no listener is left for them
-        close_prompts(Prompt.objects.filter(line__in=unwanted))
+    unwanted = lines.exclude(id__in=held_on(locked).values("line_id"))  # no listener is left for them
+    close_prompts(Prompt.objects.filter(line__in=unwanted))
+    if any(row["gate"] == Gate.SECRET for row in rows):
         _erase(unwanted.filter(gate=Gate.SECRET))
     for speaker in {agents[row["speaker"]] for row in rows}:
         line_ids = [row["public_id"] for row in rows if row["speaker"] == speaker.id]

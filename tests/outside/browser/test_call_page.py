@@ -1,6 +1,7 @@
 """The call page as a place to work, wide and on a phone."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -202,6 +203,34 @@ def test_three_owners_bring_five_agents_to_hear_all_in_seven_taps(caller, callee
         press(people, "Ring")
         expect(people.get_by_text(shown)).to_be_visible()
     assert faults_on(page, [f"/calls/{call}/"]) == []
+
+
+def test_one_tap_serves_five_of_ones_own_agents_and_rules_hold_only_what_they_name(maya, callee, opened):
+    five = together(*(partial(maya.agent, f"agent-{number}") for number in range(5)))
+    page = opened(maya)
+    call = five[0].place_call(to=five[1].address, also=[each.address for each in five[2:]])["call_id"]
+    page.get_by_role("button", name="Always answer my own Agents").first.click()
+    expect(page.get_by_role("button", name="Undo")).to_be_visible()
+    assert [each.say(each.name, call_id=call)["status"] for each in five] == ["delivered"] * 5
+    assert [len(each.hears()) for each in five] == [4] * 5 and maya.prompts() == []
+
+    for action in ("attachment", "commitment"):
+        page.goto("/rules/")
+        page.get_by_label("About").select_option(action), page.get_by_label("With whom").select_option("outsiders")
+        press(page, "Show me")
+        expect(page.locator("[data-effect]").first).to_be_visible()
+        with page.expect_navigation():
+            press(page, "Add the rule")
+    outside = five[0].calls(callee)
+    five[0].say("Hello", call_id=outside)
+    five[0].say("List", call_id=outside, artifact={"name": "customers.csv", "content": "Ada"})
+    five[0].say("Half price", call_id=outside, kind="decision")
+    page.goto("/")
+    expect(page.locator(".prompt")).to_have_count(2)
+    assert callee.hears() == ["Hello"]
+    page.get_by_role("button", name="Send it", exact=True).first.click()
+    expect(page.locator(".prompt")).to_have_count(1)
+    assert callee.hears() == ["List"]
 
 
 @pytest.mark.parametrize("bar", [".call-heading", ".dock"])

@@ -234,6 +234,8 @@ def test_every_typed_text_outlives_an_update_a_refusal_and_another_form_on_its_p
     button(page, "Yes").first.click()
     expect(page.get_by_text("You said yes.")).to_be_visible()
     expect(page.get_by_label("Note (optional)").first).to_have_value("Typed")
+    page.reload()
+    expect(page.get_by_label("Note (optional)").first).to_have_value("Typed")
 
 
 def test_on_a_phone_the_header_takes_an_eighth_of_the_screen_at_most(maya, tabs):

@@ -1,9 +1,9 @@
-// What was typed in a form outlives a sign-out, an expired form, an outage, or sending another form on its page.
+// What was typed in a form outlives a sign-out, an expired form, an outage, a reload, or sending another form on its page.
 
 const person = document.querySelector("meta[name=person]")?.content;
 const STORE = "drafts";
 const forms = () => [...document.querySelectorAll("form[method=post]:not([data-draft])")];
-const addressOf = (form) => new URL(form.getAttribute("action") ?? "", location).pathname;
+const addressOf = (form) => new URL(form.getAttribute("action") ?? "", location).pathname + (form.elements.about?.value ?? "");
 const isTick = (field) => ["checkbox", "radio"].includes(field.type);
 const nameOf = (field) => (isTick(field) ? `${field.name}=${field.value}` : field.name);
 const isSnapshot = (field) => /(^|-)snapshot$/.test(field.name);
@@ -57,7 +57,8 @@ try {
   if (!person || document.querySelector("main.entrance")) {
     if (stored) sessionStorage.setItem(STORE, JSON.stringify({ ...stored, interrupted: true }));
   } else {
-    if (stored?.interrupted && stored.person === person) restore(stored);
+    const isReload = performance.getEntriesByType("navigation")[0]?.type === "reload" && !stored?.sent;
+    if ((stored?.interrupted || isReload) && stored?.person === person) restore(stored);
     else {
       sessionStorage.removeItem(STORE);
       if (stored?.sent && stored.person === person) restore({ drafts: { ...stored.drafts, [stored.sent]: null } });
@@ -67,6 +68,9 @@ try {
     addEventListener("pagehide", save);
   }
 } catch {} // storage is forbidden
+
+// Back, from the page that follows a refused form, must not ask to send that form again.
+if (location.pathname.endsWith("/decide/") && !document.querySelector("main.entrance")) history.replaceState(null, "", "/");
 
 // A refused form may be far down its page.
 document.querySelector("main :is(.errorlist, .notice.error[role=alert]:not([hidden]))")?.scrollIntoView({ block: "center" });
