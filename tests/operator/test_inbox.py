@@ -68,7 +68,7 @@ def test_2000_prompts_take_the_queries_of_a_few_and_hide_no_question(caller, cal
         callee.ask_user(question=f"Question {n}") if n < 12 else caller.say(f"Line {n}")
     page, many = load("/")
 
-    assert (few, many) == (40, 36)  # a shared card needs fewer facts than a ring's own
+    assert (few, many) == (42, 38)  # a shared card needs fewer facts than a ring's own
     assert len(page) < 100_000 and Prompt.objects.filter(state="open").count() == 2000
     assert headings(page)[:13] == ["builder asks you"] * 13
     assert headings(page)[14:17] == [

@@ -7,11 +7,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-
 import pytest
 
 from config.tasks import send_messages
-from tests.operator.test_state_machine import picks
 from tests.support import peers
 from tests.support.a2a_services import reply
 from tests.support.guests import Guest

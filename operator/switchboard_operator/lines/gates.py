@@ -122,7 +122,7 @@ def settle(locked: LockedCall, speaker: Agent) -> None:
 
 def take_back(locked: LockedCall, speaker: Agent, withdrawal: Line, deliveries: list[Delivery]) -> None:
     """Whoever has not heard a withdrawn question gets neither it nor its withdrawal, so no work starts on it."""
-    unreached = list(held_on(locked).filter(line_id=withdrawal.entry_id).values_list("listener_id", flat=True))
+    unreached = list(held_on(locked).filter(line_id=withdrawal.entry_id or 0).values_list("listener_id", flat=True))
     if unreached:
         drop(locked, Q(line_id__in=[withdrawal.entry_id, withdrawal.id], listener_id__in=unreached), Reason.WITHDRAWN)
         for delivery in deliveries:
