@@ -5,16 +5,18 @@ locked row, or says that it is slow, is rolled back and run again on the *slow* 
 """
 
 import asyncio
+import contextlib
 import functools
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from django.conf import settings
-from django.db import Error, OperationalError, connection
+from django.db import Error, OperationalError, connection, transaction
 from psycopg.errors import LockNotAvailable
 
 from core import timeouts
@@ -22,6 +24,8 @@ from core import timeouts
 T = TypeVar("T")
 
 _CHECK_AFTER_IDLE_SECONDS = 1
+_MOST_IN_A_COMMIT = 8
+_GAP_SECONDS = 0.001  # between shared commits, so that other writers get SQLite's lock too
 SLOW_THREADS = 10
 _SLOW_THREADS_PER_TENANT = 2
 
@@ -29,9 +33,10 @@ _SLOW_THREADS_PER_TENANT = 2
 class Job:
     """What the event loop and a database thread tell each other about one request."""
 
-    __slots__ = ("cancelled", "tenant")
+    __slots__ = ("cancelled", "shares_commit", "tenant")
 
     def __init__(self) -> None:
+        self.shares_commit = False  # on SQLite. Such work must remember nothing of a commit, which may yet be undone.
         self.cancelled = False  # its client no longer wants the reply
         self.tenant: int | None = None  # the organisation, once the work knows it
 
@@ -51,6 +56,7 @@ class _Thread(threading.local):
 
 
 _thread = _Thread()
+_sharing: deque[tuple[Callable[[], Any], Job, Future[Any]]] = deque()  # on SQLite, whose one quick thread empties it
 _slow_turns: WeakValueDictionary[int | None, asyncio.Semaphore] = WeakValueDictionary()
 
 
@@ -74,7 +80,7 @@ async def in_database(work: Callable[[], T], job: Job | None = None, *, seconds:
     try:
         async with asyncio.timeout(seconds):
             try:
-                return await asyncio.get_running_loop().run_in_executor(_quick_threads(), _run_quick, work, job)
+                return await asyncio.wrap_future(_on_quick_thread(work, job))
             except _TooSlow:
                 return await _on_slow_thread(work, job)
     except asyncio.CancelledError:
@@ -83,6 +89,43 @@ async def in_database(work: Callable[[], T], job: Job | None = None, *, seconds:
     except TimeoutError:
         job.cancelled = True
         raise OperationalError("The database did not answer in time.") from None
+
+
+def _on_quick_thread(work: Callable[[], T], job: Job) -> Future[T]:
+    if not (job.shares_commit and "sqlite" in settings.DATABASES["default"]["ENGINE"]):
+        return _quick_threads().submit(_run_quick, work, job)
+    _sharing.append((work, job, future := Future[T]()))
+    _quick_threads().submit(_run_sharing)
+    return future
+
+
+def _run_sharing() -> None:
+    """Work that has arrived together pays for one commit. If any of it fails, all is undone, and each runs alone."""
+    waiting = [_sharing.popleft() for _ in range(min(len(_sharing), _MOST_IN_A_COMMIT))]
+    group = [(work, job, future) for work, job, future in waiting if future.set_running_or_notify_cancel()]
+    results = _in_one_commit([(work, job) for work, job, _ in group]) if len(group) > 1 else []
+    for place, (work, job, future) in enumerate(group):
+        try:
+            if job.cancelled and not results:
+                raise Cancelled
+            future.set_result(results[place] if results else _run_quick(work, job))
+        except BaseException as error:
+            future.set_exception(error)
+    if results and _sharing:
+        time.sleep(_GAP_SECONDS)
+
+
+def _in_one_commit(group: list[tuple[Callable[[], Any], Job]]) -> list[Any]:
+    """Gives no results unless it has committed."""
+    results, committed = [], []
+    with contextlib.suppress(Exception), transaction.atomic():
+        transaction.on_commit(lambda: committed.append(True))
+        for work, job in group:
+            _thread.job = job
+            results.append(work())
+            if transaction.get_rollback():
+                break
+    return results if committed else []
 
 
 async def _on_slow_thread(work: Callable[[], T], job: Job) -> T:

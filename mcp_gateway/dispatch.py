@@ -108,6 +108,8 @@ class ToolCall:
 
     async def _reply(self) -> Json:
         if not self.may_wait:
+            # With `since`, or for a question, a `Wait` notes that the line was said.
+            self.job.shares_commit = self.tool is talk and not (self._has("since") or self._has("kind"))
             reply = await in_database(self._start, self.job)
             assert reply is not None
             return reply

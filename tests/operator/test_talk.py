@@ -1,10 +1,13 @@
 """Routing, retries, sizes and artifacts."""
 
+from functools import partial
+
 import pytest
 from django.core.cache import cache
 
 from core import limits
 from tests.support.doors import together
+from tests.support.record import findings
 
 
 def test_a_line_goes_on_the_only_call_or_the_one_shared_with_to(caller, callee, third, call):
@@ -183,3 +186,17 @@ def test_a_repeat_shows_no_presence_once_the_call_is_over(caller, callee, call):
     callee.listen(wait_seconds=0)
 
     assert caller.say("Hello", key="k")["recipients"][0]["answers"] == "on_request"
+
+
+@pytest.mark.parametrize("has_mistakes", [False, True])
+def test_lines_that_share_a_commit_each_get_their_own_outcome(caller, callee, call, has_mistakes):
+    lines = [{"text": f"Line {number}", "key": str(number)} for number in range(12)]
+    lines += [{"text": "Line 3", "key": "3"}, {"text": "Lost", "call_id": "nowhere"}] * has_mistakes
+
+    replies = together(*(partial(caller.call, "talk", **line) for line in lines))
+
+    assert [each["error"]["code"] for each in replies if "error" in each] == ["not_found"] * has_mistakes
+    assert sum(each.get("repeat", False) for each in replies) == has_mistakes
+    said = {each["id"]: line["text"] for each, line in zip(replies, lines, strict=True) if "id" in each}
+    assert {each["id"]: each["data"]["text"] for each in callee.items()} == said and len(said) == 12
+    assert findings(caller.owner) == []
