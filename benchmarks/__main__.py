@@ -20,6 +20,7 @@ from benchmarks.partners import partner_faults, partners
 from benchmarks.retention import retention
 from benchmarks.scim import scim
 from benchmarks.search import search
+from benchmarks.start import start
 from tests.support.services import services
 
 NAMES = ("talk", "rules", "wake", "parked", "deadlines", "history", "minutes", "export", "inspection")
@@ -28,7 +29,8 @@ MEASURES |= {
     measure.__name__: measure for measure in (monitors, search, isolation, files, outbox, retention, scim, faults)
 }
 MEASURES |= {
-    measure.__name__: measure for measure in (archives, lists, partners, partner_faults, hosts, uploaders, pictures)
+    measure.__name__: measure
+    for measure in (archives, lists, partners, partner_faults, hosts, uploaders, pictures, start)
 }
 
 

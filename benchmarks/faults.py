@@ -1,4 +1,7 @@
-"""100,000 lines through two servers on PostgreSQL, as every part is killed and frozen. None may go astray."""
+"""100,000 lines through two servers on PostgreSQL, as every part is killed and frozen. None may go astray.
+
+The first server runs with `--processes 2`.
+"""
 
 import asyncio
 import tempfile
@@ -19,7 +22,7 @@ def _run() -> Figures:
     with (
         tempfile.TemporaryDirectory() as folder,
         services() as backing,
-        Cluster(Path(folder), *backing, SWITCHBOARD_RATE_LIMITS="off") as cluster,
+        Cluster(Path(folder), *backing, processes=2, SWITCHBOARD_RATE_LIMITS="off") as cluster,
         traffic_on(cluster.servers, between_lines=0, between_reads=1) as traffic,
     ):
         faults, count = cluster.faults(seed=2), 0

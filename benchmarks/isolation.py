@@ -5,6 +5,7 @@ import itertools
 import random
 import statistics
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import psycopg
@@ -12,6 +13,7 @@ import psycopg
 from benchmarks.bench import Bench, Site
 from benchmarks.measures import Figures, milliseconds, talking
 from tests.support.doors import together
+from tests.support.scim import Provider
 
 Disturbance = Callable[[], object]
 
@@ -52,6 +54,17 @@ def _nearly_match_a_pattern(owner: Any, site: Site) -> Disturbance:
     return lambda: together(*[lambda some=lines[n::4]: list(map(speaker.say, some)) for n in range(4)])
 
 
+def _provision(owner: Any, site: Site) -> Disturbance:
+    provider = Provider(owner)
+    provider.create("first@acme.test")  # loads what SCIM needs
+
+    def write(writer: int) -> None:
+        for number in range(15):
+            provider.replace(provider.create(f"person-{writer}-{number}@acme.test"), active=False)
+
+    return lambda: together(*[partial(write, writer) for writer in range(8)])
+
+
 def _behind_a_lock(tool: str) -> Callable[[Any, Site], Disturbance]:
     """A connection holds the call's lock, as a frozen server would, until three requests have given up on it."""
 
@@ -76,6 +89,7 @@ _DISTURBANCES = {
     "search": _search,
     "guidance diff": _compare_guidance,
     "pattern": _nearly_match_a_pattern,
+    "SCIM writers": _provision,
 }
 _ON_POSTGRESQL = {"talks behind a lock": _behind_a_lock("talk"), "rings behind a lock": _behind_a_lock("place_call")}
 

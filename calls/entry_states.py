@@ -16,9 +16,9 @@ from agents.models import Agent, AgentKind
 from calls.locks import LockedCall
 from calls.models import DECISION, OWED, QUESTION, TASK, Delivery, Item, Line, Minute, Outcome, Side
 from calls.transports import transport_of
-from core.batches import update
+from core.batches import batch, insert_later, update, update_all
 from core.hub import hub
-from core.id_lists import listed
+from core.rows import prepared
 
 WITHDRAWN, ANSWERED, UNANSWERED, REPLACED, CLOSED = "withdrawn", "answered", "unanswered", "replaced", "closed"
 _FOR_OTHERS = {
@@ -29,6 +29,9 @@ _FOR_OTHERS = {
 KINDS = tuple(_FOR_OTHERS)
 STATES = (*dict.fromkeys(state for states in _FOR_OTHERS.values() for state in states), WITHDRAWN)  # that lines set
 ALL_STATES = ("proposed", "open", *STATES, UNANSWERED, REPLACED, CLOSED)
+
+_IDS_AT_ONCE = 500
+_CHANGING = ("state", "answers", "pending", "last_line_id", "changed_at")
 
 Outcomes = dict[str, str]  # of one line, by its listeners' addresses
 
@@ -117,6 +120,7 @@ def _stands(stored: Minute, derived: str, is_across_servers: bool) -> bool:
     return stored.state in (REPLACED, CLOSED)
 
 
+@batch()
 def update_minutes(locked: LockedCall, changed: Iterable[Line]) -> None:
     """For those on the call, once these lines were said, delivered or dropped. A plain line costs no query."""
     changed = [line for line in changed if line.in_minutes]
@@ -125,10 +129,10 @@ def update_minutes(locked: LockedCall, changed: Iterable[Line]) -> None:
     if not entry_ids:
         return
     lines, outcomes = _lines_about(entry_ids)
-    rows = Minute.objects.filter(line_id__in=entry_ids, agent_id__in=locked.parties)
-    stored = {(row.line_id, row.agent_id): row for row in rows}
+    rows = {(row.line_id, row.agent_id, row.call_id): row for row in _stored(list(entry_ids))}
+    stored = {(line_id, agent_id): row for (line_id, agent_id, _), row in rows.items() if agent_id in locked.parties}
     is_across_servers = any(agent.kind == AgentKind.REMOTE for agent in locked.agents)
-    minutes, moved = [], []
+    moved = []
     for agent in locked.agents:
         for line_id, entry in _as_heard_by(agent, lines, outcomes).items():
             if line_id not in entry_ids:
@@ -139,11 +143,8 @@ def update_minutes(locked: LockedCall, changed: Iterable[Line]) -> None:
                 minute.state, minute.changed_at, minute.last_line_id = was.state, was.changed_at, was.last_line_id
             else:
                 moved.append(minute)
-            minutes += [_on_call(minute, call_id) for call_id in entry.call_ids]
-    changing = ["state", "answers", "pending", "last_line", "changed_at"]
-    Minute.objects.bulk_create(
-        minutes, update_conflicts=True, unique_fields=["line", "agent", "call"], update_fields=changing
-    )
+            for call_id in entry.call_ids:
+                _save(minute, call_id, rows.get((line_id, agent.id, call_id or 0)))
     for line_id, agent_id in stored:  # its line reached nobody
         Minute.objects.filter(line_id=line_id, agent_id=agent_id).delete()
     for minute in moved:
@@ -155,22 +156,48 @@ def update_minutes(locked: LockedCall, changed: Iterable[Line]) -> None:
     note_moved(moved)
 
 
+_BRIEF = ("public_id", "call", "kind", "speaker", "sender", "facts", "entry_id", "erased_from")
+
+
+@prepared
+def _entries_and_moves(entry_ids: list[int]) -> QuerySet[Line]:
+    return Line.objects.only(*_BRIEF).filter(Q(id__in=entry_ids) | Q(entry_id__in=entry_ids))
+
+
+@prepared
+def _to_others(line_ids: list[int]) -> QuerySet[Delivery]:
+    """An owner's line always reaches their own Agent, which says nothing of the other side."""
+    deliveries = Delivery.objects.filter(line_id__in=line_ids).exclude(listener=F("speaker"))
+    return deliveries.select_related("listener").only("line_id", "outcome", "listener__address")
+
+
+@prepared
+def _stored(entry_ids: list[int]) -> QuerySet[Minute]:
+    return Minute.objects.filter(line_id__in=entry_ids)
+
+
+@prepared
+def _handed(agent_id: int, line_ids: list[int]) -> QuerySet[Item]:
+    return Item.objects.filter(line_id__in=line_ids, agent_id=agent_id).exclude(first_handed_at=None).only("handled")
+
+
 def _lines_about(entry_ids: Collection[int]) -> tuple[list[Line], dict[int, Outcomes]]:
-    brief = Line.objects.only("public_id", "call", "kind", "speaker", "sender", "facts", "entry_id", "erased_from")
-    lines = list(brief.filter(Q(id__in=entry_ids) | Q(entry_id__in=entry_ids)))
-    lines += brief.filter(public_id__in=[line.facts["answer"] for line in lines if "answer" in (line.facts or {})])
-    # An owner's line always reaches their own Agent, which says nothing of the other side.
-    to_others = Delivery.objects.filter(line__in=lines).exclude(listener=F("speaker"))
+    lines = _entries_and_moves(list(entry_ids))
+    if answers := [line.facts["answer"] for line in lines if line.facts and "answer" in line.facts]:
+        lines += Line.objects.only(*_BRIEF).filter(public_id__in=answers)
     outcomes: dict[int, Outcomes] = defaultdict(dict)
-    for line_id, address, outcome in to_others.values_list("line_id", "listener__address", "outcome"):
-        outcomes[line_id][address] = outcome
+    for delivery in _to_others([line.id for line in lines]):
+        outcomes[delivery.line_id][delivery.listener.address] = delivery.outcome
     return sorted(set(lines), key=lambda line: line.id), outcomes
 
 
-def _on_call(minute: Minute, call_id: int | None) -> Minute:
-    row = copy.copy(minute)
-    row.call_id, row.began_here = call_id or 0, call_id == minute.line.call_id
-    return row
+def _save(minute: Minute, call_id: int | None, row: Minute | None) -> None:
+    if row:
+        update(row, **{name: getattr(minute, name) for name in _CHANGING})
+    else:
+        row = copy.copy(minute)
+        row.call_id, row.began_here = call_id or 0, call_id == minute.line.call_id
+        insert_later(row)
 
 
 def end_questions(minutes: QuerySet[Minute], state: str = UNANSWERED) -> None:
@@ -191,9 +218,9 @@ def note_moved(minutes: list[Minute]) -> None:
         if minute.kind == QUESTION and not minute.is_owed:
             over[minute.agent].append(minute)
     for agent, its in over.items():
-        if owed := [each.line_id for each in its if each.side == Side.ASSIGNEE]:
-            handed = Item.objects.filter(line_id__in=listed(owed), agent=agent).exclude(first_handed_at=None)
-            handed.update(handled=True)
+        owed = [each.line_id for each in its if each.side == Side.ASSIGNEE]
+        for start in range(0, len(owed), _IDS_AT_ONCE):
+            update_all(_handed(agent.id, owed[start : start + _IDS_AT_ONCE]), handled=True)
         if asked := [each for each in its if each.side == Side.AUTHOR]:
             hub.announce(agent.topic)
             transport_of(agent).questions_ended(agent, asked)

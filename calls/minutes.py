@@ -18,6 +18,7 @@ from calls.models import OWED, QUESTION, TASK, Call, Minute, Party, Side
 from calls.shapes import shown_text
 from core.batches import update
 from core.refusals import Refusal
+from core.rows import first, prepared
 from core.sizes import Json, fitting
 from core.text import shorten
 from core.times import iso
@@ -82,8 +83,13 @@ def describe(minute: Minute, most: int | None = None) -> Json:
     return described | {name: value for name, value in optional.items() if value}
 
 
+@prepared
+def _minute(agent_id: int, line_id: str) -> QuerySet[Minute]:
+    return with_lines(Minute.objects.filter(line__public_id=line_id, agent_id=agent_id, began_here=True))
+
+
 def find_minute(agent: Agent, line_id: str) -> Minute | None:
-    return with_lines(Minute.objects.filter(line__public_id=line_id, agent=agent, began_here=True)).first()
+    return first(_minute(agent.id, line_id))
 
 
 @transaction.atomic
@@ -143,11 +149,17 @@ def describe_owed(agent: Agent, room: int) -> Json:
     return reply | ({"message": _(HOW_TO_SETTLE)} if reply["owed"] else {})
 
 
+@prepared
+def _open_questions(owner_id: int, agent_id: int, call_id: int) -> QuerySet[Minute]:
+    owed = Minute.objects.filter(_still_owed(owner_id), agent_id=agent_id, side=Side.ASSIGNEE, began_here=True)
+    on_call = owed.filter(kind=QUESTION, line__call_id=call_id).order_by("line_id")
+    return on_call.select_related("line").only("pending", "line__public_id")
+
+
 def questions_owed(party: Party) -> list[Minute]:
     """On this call. The Agent is locked."""
     if not party.may_owe:
         return []
-    on_call = _owed(party.agent, Side.ASSIGNEE).filter(kind=QUESTION, line__call_id=party.call_id)
-    if not (owed := list(on_call.select_related("line").only("pending", "line__public_id"))):
+    if not (owed := _open_questions(party.agent.owner_id, party.agent_id, party.call_id)):
         update(party, may_owe=False)
     return owed

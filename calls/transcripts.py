@@ -1,6 +1,7 @@
 """One call as one Agent reads it."""
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from agents.lookups import lock_binding
@@ -14,6 +15,7 @@ from calls.shapes import data_of, describe_artifact, describe_line, inline_artif
 from calls.summaries import company_of, ringing_addresses, title_for
 from core import limits
 from core.refusals import Refusal, invalid
+from core.rows import prepared
 from core.sizes import Json, bytes_of, fitting, start_that_fits
 from core.text import figure
 
@@ -65,10 +67,15 @@ def read_call(*, binding: Binding, call_id: str, limit: int, before: str | None,
     return reply
 
 
+@prepared
+def _items_for(agent_id: int, line_ids: list[int]) -> QuerySet[Item]:
+    return Item.objects.filter(agent_id=agent_id, line_id__in=line_ids).select_related("line")
+
+
 @transaction.atomic
 def hand_lines(binding: Binding, lines: list[Line]) -> None:
     binding = lock_binding(binding)
-    items = Item.objects.filter(agent=binding.agent, line__in=lines).select_related("line")
+    items = _items_for(binding.agent_id, [line.id for line in lines])
     # Sorted here: asked to, SQLite would walk the Agent's whole history in `seq` order.
     hand(agent=binding.agent, binding=binding, items=sorted(items, key=lambda item: item.seq))
 

@@ -159,12 +159,13 @@ def _pending_statements(connection: Any) -> Iterator[Statement]:
         yield from (_insert_statement(connection, chunk) for chunk in _chunks(instances, _ROWS_AT_ONCE))
     alike: dict[tuple[type[models.Model], tuple[str, ...], tuple[Any, ...]], list[Any]] = defaultdict(list)
     for (model, pk), changes in _pending.updates.items():
-        alike[model, tuple(changes), tuple(changes.values())].append(pk)
+        stored = _stored(connection, _columns(model, tuple(changes))[0], [*changes.values()])
+        alike[model, tuple(changes), tuple(stored)].append(pk)
     for (model, names, values), ids in alike.items():
-        fields, columns = _columns(model, names)
+        _, columns = _columns(model, names)
         head = f'UPDATE "{model._meta.db_table}" SET {" = %s, ".join(columns)} = %s WHERE "{model._meta.pk.column}"'
         for chunk in _chunks(ids, _ROWS_AT_ONCE):
-            yield f"{head} IN {_placeholders(len(chunk))}", [*_stored(connection, fields, values), *chunk]
+            yield f"{head} IN {_placeholders(len(chunk))}", [*values, *chunk]
 
 
 def _insert_statement(connection: Any, instances: Sequence[models.Model]) -> Statement:

@@ -107,6 +107,8 @@ def test_every_prepared_query_gives_the_orms_answer(site, caller, callee, third,
         caller.say("Hello", key="k", to="builder"), callee.check(), callee.check(), phone.check()
     clock.skip(minutes=6)
     phone.check(), callee.check(since=0), callee.say("Reply", call_id=call), caller.say("Again")
+    question = caller.ask("Well?", key="q")
+    callee.check(), callee.say("A moment"), callee.answer(question, "Yes"), caller.ask("Well?", key="q")
     callee.in_new_chat().check()
     signed_in = f"Bearer {Flow(omar).tokens()['access_token']}"
     App(site, None, path="/mcp").post(tool_call("whoami", {"as": callee.token}), authorization=signed_in)

@@ -114,8 +114,8 @@ def test_lists_of_calls_take_the_same_few_queries_however_many_there_are(site, m
         "find_call": 9,
         "find_call, ringing": 9,
         "catch_up": 10,
-        "Calls page": 17,
-        "Audit's calls": 18,
+        "Calls page": 18,
+        "Audit's calls": 19,
         "API": 5,
     }
     assert len(caller.find_call(status="ringing")["calls"]) == len(caller.find_call(status="connected")["calls"]) == 4

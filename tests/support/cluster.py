@@ -17,7 +17,7 @@ def frozen(process):
     """With its children, since PostgreSQL has one for each connection."""
     pid = process.process.pid
     os.kill(pid, signal.SIGSTOP)
-    children = [int(each) for each in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+    children = [int(each) for file in Path(f"/proc/{pid}/task").glob("*/children") for each in file.read_text().split()]
     _signal_all(children, signal.SIGSTOP)
     try:
         yield
@@ -40,11 +40,11 @@ def killed(process):
 
 
 class Cluster:
-    def __init__(self, folder, postgres, redis, *, migrated=False, **more):
+    def __init__(self, folder, postgres, redis, *, migrated=False, processes=1, **more):
         self.postgres, self.redis = postgres, redis
         self.database = postgres.migrated_database() if migrated else postgres.new_database()
         shared = {"DATABASE_URL": self.database, "REDIS_URL": redis.url, "SWITCHBOARD_SECRET_KEY": "shared" * 9, **more}
-        self.servers = [Server(folder, **shared) for _ in range(2)]
+        self.servers = [Server(folder, "--processes", str(count), **shared) for count in (processes, 1)]
         self.worker = Process([self.servers[0].program, "worker"], folder / "worker.log", **self.servers[0].options)
 
     def __enter__(self):
