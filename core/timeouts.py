@@ -27,6 +27,8 @@ class _Thread(threading.local):
 
 
 _thread = _Thread()
+_no_talk_waits = threading.Event()
+_no_talk_waits.set()
 
 
 def use_short_lock_timeout() -> None:
@@ -63,17 +65,28 @@ def _set(connection: Any, **values: object) -> None:
 
 
 def run_on_sqlite(run: Callable[..., Any], *statement: Any) -> Any:
-    """Asks for the write lock again and again, since SQLite's own waits grow to 100 ms each and oversleep."""
-    give_up_at = time.monotonic() + SQLITE_WRITE_LOCK
-    while True:
-        _thread.deadline = time.monotonic() + STATEMENT
-        try:
-            return run(*statement)
-        except (sqlite3.OperationalError, OperationalError) as error:
-            code = getattr(error.__cause__ or error, "sqlite_errorcode", None)
-            if code != sqlite3.SQLITE_BUSY or time.monotonic() > give_up_at:
-                raise
-        time.sleep(0.001)
+    """Asks for the write lock again and again, since SQLite's own waits grow to 100 ms each and oversleep.
+
+    That lock keeps no queue, so a tenant's writers could pass it among themselves. They let a waiting `talk` by.
+    """
+    give_up_at, is_quick, has_waited = time.monotonic() + SQLITE_WRITE_LOCK, _thread.lock == QUICK_LOCK, False
+    try:
+        while True:
+            if not is_quick and statement[0].startswith("BEGIN"):
+                _no_talk_waits.wait(give_up_at - time.monotonic())
+            _thread.deadline = time.monotonic() + STATEMENT
+            try:
+                return run(*statement)
+            except (sqlite3.OperationalError, OperationalError) as error:
+                code = getattr(error.__cause__ or error, "sqlite_errorcode", None)
+                if code != sqlite3.SQLITE_BUSY or time.monotonic() > give_up_at:
+                    raise
+            if has_waited := is_quick:
+                _no_talk_waits.clear()
+            time.sleep(0.001)
+    finally:
+        if has_waited:
+            _no_talk_waits.set()
 
 
 def _limit_sqlite_statements(connection: Any) -> None:
