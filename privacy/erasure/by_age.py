@@ -18,7 +18,7 @@ from privacy.erasure.lines import erase_lines, lock_record
 from privacy.erasure.titles import due_titles, erase_titles
 from switchboard_operator.models import Prompt, PromptState
 
-LINES_AT_ONCE = 100
+LINES_AT_ONCE = 50
 _ARTIFACTS_AT_ONCE = 2_000_000  # characters
 _CALLS_AT_ONCE = 20
 _CALLS_LOOKED_AT = 500
