@@ -1,6 +1,6 @@
 // Watches the focus as a test presses Tab through a page.
 () => {
-  const CONTROLS = "a[href], button, input, select, textarea, summary, [hx-get]:not([hx-trigger]), [role=button]";
+  const CONTROLS = "a[href], button, input, select, textarea, summary, [hx-get]:not([hx-trigger], form), [role=button]";
   const reached = new Set();
   const faults = [];
   let passes = 0;
