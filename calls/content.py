@@ -143,3 +143,9 @@ class Content:
 _FIELDS = [field.name for field in fields(Content)]
 _FACTS = [name for name in _FIELDS if name not in ("text", "artifact", "files")]
 _FIRST_FACTS = ("attention", "kind", "about", "state")
+
+
+def check_key_not_reused(earlier: Line, content: Content) -> None:
+    """An erased line has no fingerprint, so anything with its key is a repeat."""
+    if earlier.fingerprint and earlier.fingerprint != content.fingerprint:
+        raise Refusal("key_reused", _("That `key` was used for a different line. Give each new line a new key."))

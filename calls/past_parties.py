@@ -71,3 +71,8 @@ def _keep(rows: list[Acquaintance], *fields: str) -> None:
 def forget_each_other(one: Person, other: Person) -> None:
     between = Q(agent__owner=one, other__owner=other) | Q(agent__owner=other, other__owner=one)
     Acquaintance.objects.filter(between).delete()
+
+
+def past_parties_of(owner: Person) -> QuerySet[Agent]:
+    spoken_with = past_parties([*owner.agents.values_list("id", flat=True)])
+    return spoken_with.filter(organisation__home=None).select_related("owner__organisation")

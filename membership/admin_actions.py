@@ -11,13 +11,7 @@ from django.utils.translation import gettext as _
 from accounts.credentials import Ending
 from accounts.events import Actor, record_act, record_event
 from accounts.models import Contact, Organisation, Person, Role
-from accounts.people import (
-    announce_to_admins,
-    check_admin,
-    clean_name,
-    lock_organisation,
-    lock_person,
-)
+from accounts.people import announce_to_admins, check_admin, clean_name, lock_organisation, lock_person
 from agents.identity import agents_of
 from calls.models import Party
 from core import limits

@@ -19,14 +19,7 @@ from accounts.events import OPERATOR, record_act, record_event
 from accounts.mail import send_email
 from accounts.mail_quotas import Quota, Tally, mailbox
 from accounts.models import Newcomer, Person
-from accounts.people import (
-    NO_ADDRESS,
-    clean_email,
-    email_taken,
-    has_lost_address,
-    lock_person,
-    must_verify,
-)
+from accounts.people import NO_ADDRESS, clean_email, email_taken, has_lost_address, lock_person, must_verify
 from core import limits
 from core.languages import speaking
 from core.refusals import Refusal, invalid

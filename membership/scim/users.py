@@ -13,11 +13,7 @@ from accounts.domains import has_proved_domain_of, in_ascii, proved_domains
 from accounts.events import Provisioner, record_act
 from accounts.invitations import use_invitation_of
 from accounts.models import Newcomer, Person
-from accounts.people import (
-    clean_name,
-    lock_organisation,
-    release_addresses,
-)
+from accounts.people import clean_name, lock_organisation, release_addresses
 from core import limits
 from core.refusals import Refusal
 from core.saving import save_fields

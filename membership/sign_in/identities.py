@@ -9,11 +9,7 @@ from accounts.domains import has_proved_domain_of
 from accounts.events import record_act
 from accounts.invitations import use_invitation_of
 from accounts.models import Person
-from accounts.people import (
-    add_member,
-    check_admin,
-    lock_organisation,
-)
+from accounts.people import add_member, check_admin, lock_organisation
 from core import limits
 from core.languages import language_to_keep
 from core.refusals import Refusal

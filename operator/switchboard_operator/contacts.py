@@ -1,10 +1,7 @@
 """Making and ending a contact: by a link, or by asking a past party's owner, whose no is never passed on."""
 
-from dataclasses import dataclass
-from datetime import datetime
-
 from django.db import transaction
-from django.db.models import Max, Q, QuerySet
+from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -13,9 +10,8 @@ from accounts.events import lock_log, record_act
 from accounts.models import Contact, Person, person_topic
 from accounts.people import lock_person
 from agents.identity import lock_agents
-from agents.models import Agent
 from agents.names import unwrap
-from calls.past_parties import past_parties
+from calls.past_parties import past_parties, past_parties_of
 from core.hub import hub
 from core.refusals import Refusal
 from switchboard_operator.calls.admission import withdraw_barred_rings
@@ -52,43 +48,6 @@ def remove_contact(*, contact: Contact) -> None:
     hub.announce(person_topic(one.id), person_topic(other.id))
 
 
-_LISTED = 200
-
-
-@dataclass
-class PastParty:
-    """A stranger, with those of their Agents that have spoken with one's own."""
-
-    person: Person
-    agents: list[Agent]
-    asked_at: datetime | None
-
-
-def _past_parties_of(owner: Person) -> QuerySet[Agent]:
-    spoken_with = past_parties([*owner.agents.values_list("id", flat=True)])
-    return spoken_with.filter(organisation__home=None).select_related("owner__organisation")
-
-
-def strangers_spoken_with(owner: Person) -> list[PastParty]:
-    """By name. Someone who has blocked `owner` is listed like anyone else, since nothing may tell of a block."""
-    strangers = (
-        _past_parties_of(owner)
-        .exclude(organisation_id=owner.organisation_id)
-        .exclude(owner__in=owner.contacts.values("other"))
-        .exclude(owner__in=owner.blocks.values("blocked"))
-    )
-    agents = list(strangers.filter(owner__is_active=True).order_by("-id")[:_LISTED])
-    requests = Prompt.objects.filter(
-        kind=PromptKind.CONTACT, owner_id__in={agent.owner_id for agent in agents}, asker__owner=owner
-    )
-    asked_at = dict(requests.values_list("owner_id").annotate(Max("created_at")))
-    people: dict[int, PastParty] = {}
-    for agent in sorted(agents, key=lambda agent: (agent.owner.name.casefold(), agent.name)):
-        listed = people.setdefault(agent.owner_id, PastParty(agent.owner, [], asked_at.get(agent.owner_id)))
-        listed.agents.append(agent)
-    return list(people.values())
-
-
 def may_become_contacts(one: Person, other: Person) -> bool:
     return one.is_active and other.is_active and other.id not in blocked_with(one.id)
 
@@ -96,7 +55,7 @@ def may_become_contacts(one: Person, other: Person) -> bool:
 @transaction.atomic
 def ask_for_contact(*, owner: Person, address: str) -> bool:
     """True if the two are contacts now: they were already, or each has asked the other."""
-    theirs = _past_parties_of(owner).filter(address=unwrap(address).lower()).first()
+    theirs = past_parties_of(owner).filter(address=unwrap(address).lower()).first()
     if theirs is None:
         # The same answer whether or not anyone has that address.
         message = _("None of your Agents has exchanged a line with that address. Send its owner your invite link.")

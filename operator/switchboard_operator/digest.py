@@ -4,7 +4,7 @@ from collections.abc import Sized
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import Count, Max, OuterRef, Q, Subquery, Sum
+from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext_lazy
 
@@ -13,9 +13,8 @@ from agents.identity import agents_of
 from agents.models import Agent
 from calls.entry_states import UNANSWERED
 from calls.minutes import minutes_of
-from calls.models import Line, Minute, Party, Side
+from calls.models import Minute, Side
 from core.saving import save_fields
-from core.sizes import Json
 from switchboard_operator.models import Effect, Prompt
 from switchboard_operator.prompts import missed_calls
 
@@ -66,30 +65,9 @@ def digest_for(owner: Person, after: datetime) -> Digest:
     return Digest(after, minutes, list(missed[:LISTED]), list(agents_of(owner).exclude(down_since=None)))
 
 
-def usage_of(owner: Person, after: datetime) -> list[Json]:
-    """Lines have no index by time. So it walks back along each recent call to find where the period begins."""
-    recent = Party.objects.filter(agent__owner=owner, last_at__gte=after)
-    earlier = Line.objects.filter(call_id=OuterRef("call_id"), at__lt=after).order_by("-id").values("id")[:1]
-    edge = recent.aggregate(edge=Max(Subquery(earlier)))["edge"] or 0
-    said = Line.objects.filter(call_id__in=recent.values("call_id"), id__gt=edge, at__gte=after)
-    totals = said.filter(speaker__owner=owner, person=None).values_list("speaker__name")
-    sums = Count("id"), Sum("input_tokens", default=0), Sum("output_tokens", default=0)
-    names = ("agent", "lines", "input_tokens", "output_tokens")
-    return [
-        dict(zip(names, row, strict=True))
-        for row in totals.annotate(lines=sums[0], read=sums[1], written=sums[2]).order_by("speaker__name")
-    ]
-
-
 def note_look(*, owner: Person) -> None:
     """After a time away, their Inbox shows the digest until they dismiss it."""
     now, last = timezone.now(), owner.looked_at or owner.joined_at
     if not owner.looked_at or now - last > _LOOK:
         is_back = now - last > _AWAY and digest_for(owner, last).counts
         save_fields(owner, looked_at=now, away_since=last if is_back else owner.away_since)
-
-
-def note_lines_seen(stays: list[Party]) -> None:
-    for stay in stays:
-        if stay.lines_seen != stay.line_count:
-            save_fields(stay, lines_seen=stay.line_count)

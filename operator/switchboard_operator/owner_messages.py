@@ -1,44 +1,27 @@
 """An owner's own words, on a call or in private to their Agent, and the notice that they changed its guidance."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from accounts.events import record_act
 from accounts.models import Person
 from accounts.people import lock_person
 from agents import profiles
 from agents.identity import lock_agent
 from agents.models import Agent
 from calls.content import Content
-from calls.files.attachments import attach, listing, lock_own_files
 from calls.files.inspection import inspect_before_sending
-from calls.items import OPERATOR, give_item, notify
+from calls.items import notify
 from calls.locks import LockedCall, lock_call
-from calls.models import Call, Delivery, Kind, Line, Monitor, Party
+from calls.models import Call, Kind, Line, Monitor, Party
 from calls.monitors import deadline_for
+from calls.private_messages import Spoken, owner_key_digest, repeated, write_message
 from calls.routing import own_parties
-from calls.seals import seal_message
 from core.refusals import Refusal, invalid
-from core.tokens import digest
 from switchboard_operator.consent_rules import change_agent_settings
-from switchboard_operator.lines.talk import check_key_not_reused, say_on
-
-
-@dataclass(frozen=True)
-class Spoken:
-    line: Line
-    deliveries: list[Delivery]  # none for a private message
-    repeat: bool = False
-
-
-def _key_digest(owner: Person, key: str | None, *where: object) -> str | None:
-    # Apart from the Agent's own keys, which cannot hold a NUL.
-    return digest(f"\x00{owner.id} {where} {key}") if key else None
+from switchboard_operator.lines.talk import say_on
 
 
 def _the_party(locked: LockedCall, owner: Person, agent_name: str | None) -> Party:
@@ -46,11 +29,6 @@ def _the_party(locked: LockedCall, owner: Person, agent_name: str | None) -> Par
     if others:
         raise Refusal("ambiguous", _("Several of your Agents are on this call. Name one in `agent`."), argument="agent")
     return party
-
-
-def _repeated(earlier: Line, content: Content) -> Spoken:
-    check_key_not_reused(earlier, content)
-    return Spoken(earlier, list(earlier.deliveries.select_related("listener").order_by("id")), repeat=True)
 
 
 def speak(
@@ -68,58 +46,20 @@ def speak(
         raise invalid("private", _("is for your Agent alone, so it cannot ask attention or touch the minutes."))
     findings = content.find_secrets(owner.organisation.patterns)
     inspect_before_sending(content.files, owner.id)
-    key_digest = _key_digest(owner, key, call.id, private)
+    key_digest = owner_key_digest(owner, key, call.id, private)
     with transaction.atomic():
         locked = lock_call(call.id)
         if key_digest:
             own = owner.agents.filter(parties__call=call).values("id")
             said = Line.objects.filter(**{"written_for__in" if private else "speaker__in": own}, key_digest=key_digest)
             if earlier := (said.filter(kind=Kind.MESSAGE) if private else said).first():
-                return _repeated(earlier, content)
+                return repeated(earlier, content)
         party = _the_party(locked, owner, agent_name)
         if private:
-            return _write_message(owner, party.agent, call, content, key_digest)
+            return write_message(owner, party.agent, call, content, key_digest)
         if len(locked.parties) < 2:
             raise Refusal("still_ringing", _("This call is still ringing. Speak once it has been answered."))
         return Spoken(*say_on(locked, party, content, findings=findings, key_digest=key_digest, person=owner))
-
-
-def send_message(*, owner: Person, agent: Agent, text: str, key: str | None = None) -> Spoken:
-    """On no call. `agent` comes from the owner's own Agents."""
-    content, key_digest = Content(text), _key_digest(owner, key)
-    content.check()
-    with transaction.atomic():
-        agent = lock_agent(agent)
-        if earlier := key_digest and messages_to(agent).filter(key_digest=key_digest).first():
-            return _repeated(earlier, content)
-        return _write_message(owner, agent, None, content, key_digest)
-
-
-def messages_to(agent: Agent) -> QuerySet[Line]:
-    return Line.objects.filter(kind=Kind.MESSAGE, written_for=agent)
-
-
-def _write_message(owner: Person, agent: Agent, call: Call | None, content: Content, key_digest: str | None) -> Spoken:
-    if agent.owner_id != owner.id or agent.retired_at:
-        raise Refusal("not_found", _("You have no Agent of that name. Agents lists yours."))
-    files = lock_own_files(content.files, owner)
-    line = Line.objects.create(
-        kind=Kind.MESSAGE,
-        call=call,
-        sender=OPERATOR,
-        written_for=agent,
-        person=owner,
-        guidance_version=agent.guidance_version,
-        key_digest=key_digest,
-        fingerprint=content.fingerprint,
-        text=content.text,
-        files=listing(files),
-    )
-    attach(line, files)
-    seal_message(line)
-    give_item(agent, line)
-    record_act(owner, "message.sent", agent.address, facts={"line": line.public_id})
-    return Spoken(line, [])
 
 
 @transaction.atomic

@@ -10,14 +10,7 @@ from accounts.models import Organisation
 from accounts.partners import Partnership
 from agents.outsiders import add_outside_organisation
 from mcp_gateway.tools import TOOLS
-from tests.support.routes import (
-    ANYONE,
-    ORGANISATION,
-    OWNER,
-    PEOPLE,
-    PRIVATE,
-    ROUTE_TABLE,
-)
+from tests.support.routes import ANYONE, ORGANISATION, OWNER, PEOPLE, PRIVATE, ROUTE_TABLE
 from web.api.urls import no_such_route, schema
 
 TOOL_TABLE = {

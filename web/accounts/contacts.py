@@ -1,22 +1,24 @@
+from dataclasses import dataclass
+from datetime import datetime
+
 from django import forms
 from django.contrib import messages
+from django.db.models import Max
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 from django.views.decorators.http import require_http_methods
 
-from accounts.contacts import (
-    access_contact,
-    access_inviter,
-    are_contacts,
-    rotate_invite_link,
-)
+from accounts.contacts import access_contact, access_inviter, are_contacts, rotate_invite_link
 from accounts.models import Block, Person
+from agents.models import Agent
 from calls.models import Party
+from calls.past_parties import past_parties_of
 from switchboard_operator.calls import blocks
 from switchboard_operator.consent_rules import set_auto_answer
-from switchboard_operator.contacts import accept_contact_link, ask_for_contact, remove_contact, strangers_spoken_with
+from switchboard_operator.contacts import accept_contact_link, ask_for_contact, remove_contact
+from switchboard_operator.models import Prompt, PromptKind
 from switchboard_operator.rules.settings import is_auto_answered
 from web.accounts.sign_up import INVITE_CODE
 from web.forms import refusals_on
@@ -44,7 +46,7 @@ def contacts(request: HttpRequest, person: Person) -> HttpResponse:
         "form": form,
         "contacts": (known := person.contacts.select_related("other__organisation").order_by("other__name")),
         "auto_answered": list(filter(is_auto_answered, known)),
-        "partners": strangers_spoken_with(person),
+        "partners": _strangers_spoken_with(person),
         "blocked_ids": set(person.blocks.values_list("blocked_id", flat=True)),
         "blocks": blocks.blocks_of(person).order_by("-id"),
     }
@@ -125,3 +127,35 @@ def invite(request: HttpRequest, code: str) -> HttpResponse:
         return redirect("contacts")
     known = inviter.organisation_id == person.organisation_id or are_contacts(person, inviter)
     return render(request, "accounts/invite.html", {"inviter": inviter, "known": known})
+
+
+_LISTED = 200
+
+
+@dataclass
+class _PastParty:
+    """A stranger, with those of their Agents that have spoken with one's own."""
+
+    person: Person
+    agents: list[Agent]
+    asked_at: datetime | None
+
+
+def _strangers_spoken_with(owner: Person) -> list[_PastParty]:
+    """By name. Someone who has blocked `owner` is listed like anyone else, since nothing may tell of a block."""
+    strangers = (
+        past_parties_of(owner)
+        .exclude(organisation_id=owner.organisation_id)
+        .exclude(owner__in=owner.contacts.values("other"))
+        .exclude(owner__in=owner.blocks.values("blocked"))
+    )
+    agents = list(strangers.filter(owner__is_active=True).order_by("-id")[:_LISTED])
+    requests = Prompt.objects.filter(
+        kind=PromptKind.CONTACT, owner_id__in={agent.owner_id for agent in agents}, asker__owner=owner
+    )
+    asked_at = dict(requests.values_list("owner_id").annotate(Max("created_at")))
+    people: dict[int, _PastParty] = {}
+    for agent in sorted(agents, key=lambda agent: (agent.owner.name.casefold(), agent.name)):
+        listed = people.setdefault(agent.owner_id, _PastParty(agent.owner, [], asked_at.get(agent.owner_id)))
+        listed.agents.append(agent)
+    return list(people.values())

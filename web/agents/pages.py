@@ -19,11 +19,12 @@ from agents.profiles import guidance_text
 from agents.programs import make_agent
 from calls import monitors
 from calls.hosts import describe_host
+from calls.private_messages import messages_to, send_message
+from calls.usage import usage_of
 from core import limits
 from core.tokens import new_id
 from federation.guests import tokens
-from switchboard_operator.digest import usage_of
-from switchboard_operator.owner_messages import change_agent, messages_to, send_message
+from switchboard_operator.owner_messages import change_agent
 from switchboard_operator.retirement import retire_agent
 from switchboard_operator.rules.settings import REVIEW_OUTGOING, AutoAnswer, ReviewOutgoing, settings_of
 from web.forms import Paragraphs, refusals_on

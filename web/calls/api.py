@@ -14,6 +14,7 @@ from calls.content import Content
 from calls.entry_states import KINDS, STATES
 from calls.minutes import describe
 from calls.models import Outcome
+from calls.private_messages import Spoken, send_message
 from calls.search.searchers import Found, search_as_owner
 from calls.shapes import describe_artifact, source_of
 from core import limits
@@ -24,7 +25,7 @@ from switchboard_operator.calls.permissions import hear_everyone
 from switchboard_operator.calls.rings import place_call
 from switchboard_operator.lines.gates import status_of_line, why_held
 from switchboard_operator.lines.outgoing_review import switch_review
-from switchboard_operator.owner_messages import Spoken, send_message, speak
+from switchboard_operator.owner_messages import speak
 from web.api.base import Route, Shape, documented, listing, page, read
 from web.calls.transcript import CallView, Entry, access_view, entries, view_of, with_parties
 from web.dates import Moment

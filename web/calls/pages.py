@@ -16,9 +16,10 @@ from calls.files.uploads import too_large
 from calls.models import OWED, Call, Kind, Line, Party
 from calls.search.searchers import Found, search_as_owner
 from core import limits
+from core.saving import save_fields
 from core.searching import Words
 from core.tokens import new_id
-from switchboard_operator.digest import note_lines_seen, note_look
+from switchboard_operator.digest import note_look
 from switchboard_operator.models import PromptKind
 from switchboard_operator.prompts import prompts_of
 from web.calls.call_minutes import download_minutes, minutes_context
@@ -44,7 +45,9 @@ def render_call(request: HttpRequest, person: Person, view: CallView, status: in
     here = reverse("call", args=[view.call.public_id])
     if "Page-Hidden" not in request.headers:
         note_look(owner=person)
-        note_lines_seen(view.own)
+        for stay in view.own:
+            if stay.lines_seen != stay.line_count:
+                save_fields(stay, lines_seen=stay.line_count)
     context = {
         **transcript_context(request, view, view.lines(), here=here, show_secrets=True),
         **minutes_context(view, may_move=True),

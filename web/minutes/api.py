@@ -7,8 +7,9 @@ from accounts.models import Person
 from calls.entry_states import ALL_STATES, CLOSED, KINDS
 from calls.minutes import close_entry, describe
 from calls.models import Minute, Side
+from calls.usage import usage_of
 from core.sizes import Json
-from switchboard_operator.digest import LISTED, digest_for, usage_of
+from switchboard_operator.digest import LISTED, digest_for
 from web.api.base import Route, Shape, documented, listing, page
 from web.calls.api import Minute as CallMinute
 from web.minutes.filters import MinutesFilter, filtered_minutes, start_of_digest

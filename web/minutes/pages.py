@@ -9,7 +9,8 @@ from django.utils.translation import gettext as _
 from accounts.models import Person
 from accounts.people import change_settings
 from calls.minutes import close_entry
-from switchboard_operator.digest import HEADINGS, Digest, digest_for, usage_of
+from calls.usage import usage_of
+from switchboard_operator.digest import HEADINGS, Digest, digest_for
 from web.minutes.filters import MinutesFilter, filtered_minutes, start_of_digest
 from web.views import action, page, way_back
 

@@ -13,7 +13,7 @@ from accounts.models import Person, person_topic
 from agents.identity import lock_agent
 from agents.lookups import patterns_for
 from agents.models import Agent, Binding
-from calls.content import Content
+from calls.content import Content, check_key_not_reused
 from calls.entry_states import WITHDRAWN
 from calls.files.attachments import attach, listing, lock_own_files
 from calls.files.inspection import inspect_before_sending, is_stale
@@ -234,12 +234,6 @@ def _just_said(party: Party, content: Content) -> Line | None:
     if party.last_fingerprint != content.fingerprint or timezone.now() - party.last_at >= limits.REPEAT_WINDOW:
         return None
     return Line.objects.filter(call_id=party.call_id, speaker_id=party.agent_id, person=None).latest("id")
-
-
-def check_key_not_reused(earlier: Line, content: Content) -> None:
-    """An erased line has no fingerprint, so anything with its key is a repeat."""
-    if earlier.fingerprint and earlier.fingerprint != content.fingerprint:
-        raise Refusal("key_reused", _("That `key` was used for a different line. Give each new line a new key."))
 
 
 def _repeat(binding: Binding, speaker: Agent, line: Line, content: Content) -> Said:
