@@ -40,6 +40,16 @@ def test_an_erased_line_is_not_left_behind_by_the_searches_that_found_it(maya, c
     assert filters_logged(maya)[-1] == {"q": "[not kept]", **kept}
 
 
+def test_the_filters_of_a_read_are_worded_as_its_form_words_them(maya):
+    maya.get(f"audit/lines/?q={PASSPORT}&direction=out")
+
+    (read,) = [event for event in maya.all("audit/events/") if event["details"].get("filters")]
+    assert {each["label"]: each["value"] for each in read["particulars"]} == {
+        "Said by": "Our Agents",
+        "Words": "[not kept]",
+    }
+
+
 @pytest.mark.parametrize("by", ["admin", "retention"])
 def test_an_earlier_releases_searches_stay_until_something_is_erased(site, clock, maya, caller, peer, by):
     caller.calls(peer)

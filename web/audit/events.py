@@ -20,11 +20,12 @@ from core import limits
 from core.searching import Words
 from core.sizes import Json
 from core.times import iso
-from web.audit.filters import Filters
+from privacy.leaving.searches import NOT_KEPT
+from web.audit.filters import Filters, LineFilters
 from web.audit.names import Names, names_in_words, outsiders_named, people_named
 from web.audit.reads import admit_auditor
 from web.audit.rows import stream_rows
-from web.audit.sentences import SENTENCES, addresses_in, particulars_of, sentence_for, worded_with
+from web.audit.sentences import SENTENCES, addresses_in, details_of, particulars_of, sentence_for, worded_with
 
 EVENTS_AT_ONCE = 500
 _MOST_WORDS = 10
@@ -132,6 +133,15 @@ def event_rows(events: Sequence[Event], names: Names) -> list[Json]:
     return [_event_row(event, names.at_link(event.link, addresses_in(event))) for event in events]
 
 
+def _filters_of(event: Event) -> Iterator[tuple[str, str]]:
+    """Those of an audit read, as its form worded them."""
+    given = details_of(event).get("filters")
+    for name, field in (LineFilters.base_fields | EventFilters.base_fields).items():
+        if field.label and isinstance(given, dict) and name in given:
+            in_words = {NOT_KEPT: _("[not kept]"), **dict(getattr(field, "choices", []))}
+            yield str(field.label), str(in_words.get(value := str(given[name]), value))
+
+
 def _event_row(event: Event, names: Names) -> Json:
     return {
         "id": event.public_id,
@@ -143,7 +153,9 @@ def _event_row(event: Event, names: Names) -> Json:
         "link": event.link,
         "seal": event.seal,
         "text": sentence_for(event, names),
-        "particulars": [{"label": label, "value": value} for label, value in particulars_of(event, names)],
+        "particulars": [
+            {"label": label, "value": value} for label, value in (*particulars_of(event, names), *_filters_of(event))
+        ],
         "names": names.listed(addresses_in(event)),
     }
 

@@ -81,7 +81,7 @@ class LineFilters(Filters):
         widget=forms.TextInput({"placeholder": _("Name or address")}),
     )
     q = forms.CharField(label=_("Words"), required=False, max_length=limits.LABEL)
-    call = forms.CharField(required=False, max_length=limits.LABEL, widget=forms.HiddenInput)
+    call = forms.CharField(label=_("Call"), required=False, max_length=limits.LABEL, widget=forms.HiddenInput)
 
     def lines(self, person: Person) -> tuple[QuerySet[Line], Search | None]:
         """The lines that pass every filter but `q`, and the search among them for its words."""

@@ -296,6 +296,4 @@ def particulars_of(event: Event, names: Names) -> list[tuple[str, str]]:
         found.append((gettext("Version of its policies"), str(details["policies_version"])))
     if event.kind.startswith("audit.") and re.search("/audit/[a-z]+/.", event.subject):
         found.append((gettext("Page"), event.subject))
-    if isinstance(filters := details.get("filters"), dict) and filters:
-        found.append((gettext("Filters"), ", ".join(f"{name}={value}" for name, value in filters.items())))
     return found

@@ -42,7 +42,7 @@ class OrganisationRuleForm(forms.ModelForm, RuleForm):  # type: ignore[type-arg]
 @admin.register(Rule, site=site)
 class RuleAdmin(Scoped):
     title = _("Rules")
-    summary = _("What every member's Agents must ask about, or never do.")
+    summary = _("What every member's Agents must ask about, or never do. Each rule is worded as a member reads it.")
     add_label = _("New rule")
     form = OrganisationRuleForm
     list_display = ["text", "added"]
