@@ -89,7 +89,7 @@ class _LimitedRequest(WebRequest):  # type: ignore[misc]
             self._refuse(unavailable())
 
     def requestReceived(self, *request_line: bytes) -> None:
-        if self.refused:
+        if self.refused or hub.stopping:  # a request begun now would be cut off half-way
             self.channel.loseConnection()
         else:
             super().requestReceived(*request_line)
@@ -157,7 +157,7 @@ class _Server(Server):  # type: ignore[misc]
     async def _drain(self) -> None:
         """Parked listens answer now, and requests under way get a moment to finish."""
         hub.stop()
-        self.port.stopReading()
+        self.port.stopListening()  # now, so that the next server can take the port
         if running := [task for each in self.connections.values() if (task := each.get("application_instance"))]:
             _, late = await asyncio.wait(running, timeout=_GRACE_SECONDS)
             for task in late:

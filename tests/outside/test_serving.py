@@ -5,8 +5,10 @@ import shutil
 import signal
 import socket
 import sqlite3
+from http.client import HTTPConnection
 from pathlib import Path
 
+import httpx2
 import pytest
 
 from core.database import SLOW_THREADS
@@ -45,6 +47,40 @@ def test_ctrl_c_answers_parked_listens_and_stops_cleanly(server):
         f"Switchboard is ready. Sign up at {server.url}/accounts/signup/",
         "Switchboard has stopped.",
     ]
+
+
+def test_it_stops_while_pages_keep_coming(server):
+    served = []
+
+    def reload(browser):
+        with contextlib.suppress(httpx2.TransportError):
+            while True:
+                served.append(browser.get("/accounts/login/").status_code)
+
+    browsers = [in_background(reload, server.new_client()) for _ in range(8)]
+    eventually(lambda: len(served) > 16)
+
+    assert server.stop() == 0
+    assert [each.result(30) for each in browsers] and set(served) == {200}
+
+
+def test_a_stopping_server_frees_its_port_before_its_last_request_ends(server):
+    headers = {"Authorization": f"Bearer {server.person('Maya').api_token}", "Content-Type": "application/json"}
+    client = HTTPConnection("127.0.0.1", server.port, timeout=30)
+
+    def is_free():
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", server.port)):
+            return True
+
+    with contextlib.closing(sqlite3.connect(next(server.data.glob("*.sqlite3")))) as database:
+        database.execute("BEGIN IMMEDIATE")
+        client.request("PATCH", "/api/v1/me/", '{"name": "Maya L."}', headers)
+        server.http.get("/accounts/login/")  # by its answer, the server has read the earlier request
+        server.process.terminate()
+        eventually(is_free)
+
+    with contextlib.closing(client):
+        assert client.getresponse().status == 200 and server.process.wait(30) == 0
 
 
 def test_a_client_that_went_away_is_handed_nothing(tmp_path):

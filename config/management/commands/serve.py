@@ -2,6 +2,7 @@ import contextlib
 import os
 import resource
 import socket
+import threading
 from argparse import ArgumentParser
 from typing import Any
 
@@ -19,6 +20,8 @@ from core import workers
 from core.inspection import kingfisher
 from core.migrating import migrate
 from core.origins import is_loopback
+
+_EXIT_SECONDS = 5
 
 
 class Command(BaseCommand):
@@ -51,6 +54,10 @@ class Command(BaseCommand):
                 with running_others(processes - 1, listener, host) if processes > 1 else contextlib.nullcontext():
                     self._serve(listener, greeting)
         self._say("Switchboard has stopped.")
+        # Python waits for every thread, and a page that outlasted the grace period would wait for the loop for ever.
+        last_resort = threading.Timer(_EXIT_SECONDS, os._exit, [0])
+        last_resort.daemon = True
+        last_resort.start()
 
     def _serve(self, listener: socket.socket, greeting: str) -> None:
         # Imported late: only this command wants Twisted's reactor.
