@@ -66,14 +66,18 @@ def pass_file(sender, receiver, name, saved_as):
 
 
 def script(command, **options):
-    arguments = json.dumps({"cmd": command, "yield_time_ms": 25_000} | options)
-    return f"text((await tools.exec_command({arguments})).output)"
+    """A command that takes a while comes back as a session, which is read until it ends."""
+    return f"""
+        let run = await tools.exec_command({json.dumps({"cmd": command} | options)}), output = run.output;
+        while (run.session_id) output += (run = await tools.write_stdin({{session_id: run.session_id}})).output;
+        text(output);
+    """
 
 
 def on_a_call(claude, codex):
     def outside_the_sandbox(command):
         request = script(command, sandbox_permissions="require_escalated", justification="To move a file")
-        return approved(codex, "exec", request, "Yes, proceed", "y")
+        return codex.once_finished(approved(codex, "exec", request, "Yes, proceed", "y"))
 
     def in_bash(command):
         """Only its result. After a slow command, Claude Code adds a system message of its own."""

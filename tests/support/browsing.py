@@ -1,6 +1,9 @@
+import contextlib
 from pathlib import Path
 
 from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import TimeoutError as BrowserTimeout
+from playwright.sync_api import expect
 
 from tests.support.doors import PASSWORD
 
@@ -34,6 +37,17 @@ def sign_in(page, owner):
     page.get_by_label("Email").fill(owner.email)
     page.get_by_label("Password").fill(PASSWORD)
     page.get_by_role("button", name="Sign in").click()
+
+
+def tap(button):
+    """Sends its form once. A page ignores a tap on a button that an update has just moved, so a person taps again."""
+    for _ in range(3):
+        expect(button).to_be_enabled()
+        with contextlib.suppress(BrowserTimeout):
+            with button.page.expect_request(lambda request: request.method == "POST", timeout=10_000) as sent:
+                button.click()
+            return sent.value.response()
+    raise AssertionError("three taps sent nothing")
 
 
 def serious_faults(page):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browsing import faults_on, serious_faults
+from tests.support.browsing import faults_on, serious_faults, tap
 from tests.support.doors import in_background, together
 from tests.support.processes import Server
 
@@ -179,8 +179,7 @@ def test_three_owners_bring_five_agents_to_hear_all_in_seven_taps(caller, callee
         page = pages[owner]
         if button != "Answer":
             expect(page.locator(".everyone [name=shown]")).to_have_count(5)
-        with page.expect_response(lambda response: response.request.method == "POST"):
-            page.get_by_role("button", name=button, exact=True).first.click()
+        tap(page.get_by_role("button", name=button, exact=True).first)
         expect(page.locator("#parties > li:has(b)")).to_have_count(min(joined, 5))
 
     assert [each.say(each.name, call_id=call)["status"] for each in agents] == ["delivered"] * 5

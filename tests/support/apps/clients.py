@@ -169,8 +169,11 @@ class Codex(Client):
             super().follow(snippet)
 
     def script(self, source):
-        """Runs JavaScript. Codex hands the turn back after 30 s, and the model must then ask to wait."""
-        shown = self.model.call("exec", source)
+        """Runs JavaScript."""
+        return self.once_finished(self.model.call("exec", source))
+
+    def once_finished(self, shown):
+        """Codex hands the turn back after 30 s of a script, and the model must then ask to wait."""
         while running := re.match(r"Script running with cell ID (\S+)", shown):
             shown = self.model.call("wait", {"cell_id": running[1]})
         return shown
