@@ -7,6 +7,7 @@ import re
 import pytest
 from django.utils.translation.trans_real import DjangoTranslation
 
+from accounts.models import Organisation
 from config.tasks import send_messages
 from tests.support.every_form import TABLE, Act, filled, open_tab
 from tests.support.french import ROOT, prose_in, words_in
@@ -59,7 +60,7 @@ def follow_links(pages):
 
 
 def test_no_page_refusal_mail_or_relayed_sentence_has_an_untranslated_word(scene, pseudo_language, callee, clock):
-    read = {}
+    read, codes = {}, set()  # a random code may have no digit, and then looks like a word
 
     def note(response):
         if response.headers.get("content-type", "").startswith("text/html") and not response.is_redirect:
@@ -71,6 +72,7 @@ def test_no_page_refusal_mail_or_relayed_sentence_has_an_untranslated_word(scene
     for row in (each for each in TABLE if isinstance(each, Act)):
         if row.before:
             row.before(scene)
+        codes.update(Organisation.objects.values_list("code", flat=True))
         stale, tab = open_tab(scene, row), open_tab(scene, row)
         scene.tab = tab
         fields = filled(scene, row.fields)
@@ -89,10 +91,12 @@ def test_no_page_refusal_mail_or_relayed_sentence_has_an_untranslated_word(scene
 
     assert len(scene.mail) > 3 and len(read) > 1000
     read |= {f"{mail.subject} {mail.body}": mail.subject for mail in scene.mail}
+    codes.update(Organisation.objects.values_list("code", flat=True))
     untranslated = {
         word: (where, text[:200])
         for text, where in read.items()
-        for word in words_in(outside_brackets(text)) - set(NAMES.split())
+        for word in words_in(outside_brackets(text)) - set(NAMES.split()) - codes
+        if not re.fullmatch("[a-z]{16}", word)  # or an id
     }
     assert not untranslated, "\n".join(f"{word}: {place}" for word, place in untranslated.items())
 
