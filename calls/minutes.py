@@ -130,16 +130,19 @@ def minutes_in_brief(party: Party) -> Json:
     return {"minutes": page[::-1], **more, **describe_earlier(party)}
 
 
-def _owed(agent: Agent, side: Side) -> QuerySet[Minute]:
-    return Minute.objects.filter(_still_owed(agent.owner_id), agent=agent, side=side, began_here=True).order_by(
-        "line_id"
-    )
+def _owed(owner_id: int, agent_id: int, side: Side) -> QuerySet[Minute]:
+    owed = Minute.objects.filter(_still_owed(owner_id), agent_id=agent_id, side=side, began_here=True)
+    return owed.order_by("line_id")
 
 
 def describe_owed(agent: Agent, room: int) -> Json:
     """The oldest of what it owes and is owed, on any call. Each of the three lists may take a third of `room`."""
-    owed = with_lines(_owed(agent, Side.ASSIGNEE))
-    lists = {"owed": owed, "awaited": with_lines(_owed(agent, Side.AUTHOR)), "open_tasks": owed.filter(kind=TASK)}
+    owed = with_lines(_owed(agent.owner_id, agent.id, Side.ASSIGNEE))
+    lists = {
+        "owed": owed,
+        "awaited": with_lines(_owed(agent.owner_id, agent.id, Side.AUTHOR)),
+        "open_tasks": owed.filter(kind=TASK),
+    }
     reply: Json = {}
     for name, minutes in lists.items():
         found = [describe(minute, _BRIEF_TEXT) for minute in minutes[:_BRIEF_COUNT]]
@@ -151,8 +154,7 @@ def describe_owed(agent: Agent, room: int) -> Json:
 
 @prepared
 def _open_questions(owner_id: int, agent_id: int, call_id: int) -> QuerySet[Minute]:
-    owed = Minute.objects.filter(_still_owed(owner_id), agent_id=agent_id, side=Side.ASSIGNEE, began_here=True)
-    on_call = owed.filter(kind=QUESTION, line__call_id=call_id).order_by("line_id")
+    on_call = _owed(owner_id, agent_id, Side.ASSIGNEE).filter(kind=QUESTION, line__call_id=call_id)
     return on_call.select_related("line").only("pending", "line__public_id")
 
 
