@@ -50,6 +50,15 @@ def test_the_filters_of_a_read_are_worded_as_its_form_words_them(maya):
     }
 
 
+def test_a_read_names_the_artifact_that_was_opened(maya, caller, peer):
+    call = caller.calls(peer)
+    line = caller.say("Attached", artifact={"name": "plan.md", "content": "# The plan"})["id"]
+    maya.pages.text(f"/audit/calls/{call}/?artifact={line}")
+
+    (read,) = [event for event in maya.all("audit/events/") if event["details"].get("filters")]
+    assert {"label": "Artifact", "value": line} in read["particulars"]
+
+
 @pytest.mark.parametrize("by", ["admin", "retention"])
 def test_an_earlier_releases_searches_stay_until_something_is_erased(site, clock, maya, caller, peer, by):
     caller.calls(peer)

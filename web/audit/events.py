@@ -133,11 +133,16 @@ def event_rows(events: Sequence[Event], names: Names) -> list[Json]:
     return [_event_row(event, names.at_link(event.link, addresses_in(event))) for event in events]
 
 
+_OPENED = {"artifact": forms.Field(label=_("Artifact")), "file": forms.Field(label=_("File"))}  # on a call's page
+_FILTERS = LineFilters.base_fields | EventFilters.base_fields | _OPENED
+
+
 def _filters_of(event: Event) -> Iterator[tuple[str, str]]:
-    """Those of an audit read, as its form worded them."""
-    given = details_of(event).get("filters")
-    for name, field in (LineFilters.base_fields | EventFilters.base_fields).items():
-        if field.label and isinstance(given, dict) and name in given:
+    """Those of an audit read, as its form worded them. The place in a list stays in the details."""
+    if not isinstance(given := details_of(event).get("filters"), dict):
+        return
+    for name, field in _FILTERS.items():
+        if field.label and name in given:
             in_words = {NOT_KEPT: _("[not kept]"), **dict(getattr(field, "choices", []))}
             yield str(field.label), str(in_words.get(value := str(given[name]), value))
 
